@@ -1,0 +1,38 @@
+"""A data disk: a sparse file, and how QEMU presents it."""
+
+import dataclasses
+import hashlib
+from pathlib import Path
+
+
+@dataclasses.dataclass(eq=False)
+class Disk:
+    path: Path
+    serial: str
+    bus: str = "nvme"  # or "scsi", "virtio"
+    lun: int = 0
+    properties: dict = dataclasses.field(default_factory=dict)  # More of QEMU's own: wwn, vendor, product.
+
+    @property
+    def node(self):
+        """QEMU's name for both the device and the block node behind it."""
+        return self.path.stem
+
+    def blockdev(self):
+        file = {"driver": "file", "filename": str(self.path), "cache": {"no-flush": True}}
+        return {"driver": "raw", "node-name": self.node, "discard": "unmap", "file": file}
+
+    def device(self):
+        kind = {
+            "nvme": {"driver": "nvme"},
+            "virtio": {"driver": "virtio-blk-pci"},
+            "scsi": {"driver": "scsi-hd", "bus": "scsi.0", "scsi-id": 0, "lun": self.lun},
+        }[self.bus]
+        return {**kind, "id": self.node, "drive": self.node, "serial": self.serial, **self.properties}
+
+    def checksum(self):
+        total = hashlib.sha256()
+        with open(self.path, "rb") as file:
+            while block := file.read(1 << 20):
+                total.update(block)
+        return total.hexdigest()
