@@ -1,0 +1,162 @@
+#include "base/files.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+int fd_read_all(int fd, const char *name, size_t limit, Buffer *out, Error *err) {
+    for (size_t total = 0;;) {
+        char chunk[8192];
+        ssize_t size = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof(chunk)));
+        if (size < 0)
+            return error_errno(err, "cannot read %s", name);
+
+        total += (size_t) size;
+        if (total > limit)
+            return error_fatal(err, -EFBIG, "%s is larger than the limit of %zu KiB", name, limit / KIB);
+        buffer_add(out, chunk, (size_t) size);
+        if (size == 0)
+            return 0;
+    }
+}
+
+int file_read(const char *path, size_t limit, Buffer *out, Error *err) {
+    auto_fd int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+
+    if (fd < 0)
+        return error_errno(err, "cannot read %s", path);
+    return fd_read_all(fd, path, limit, out, err);
+}
+
+char *file_read_line(const char *path) {
+    auto_buffer Buffer text = { 0 };
+    Error ignored;
+
+    if (file_read(path, 64 * KIB, &text, &ignored) < 0)
+        return NULL;
+
+    auto_free char *line = buffer_take(&text);
+    return str_empty(str_trim(line)) ? NULL : TAKE(line);
+}
+
+int fd_write_all(int fd, const void *bytes, size_t size) {
+    for (const char *p = bytes; size > 0;) {
+        ssize_t written = TEMP_FAILURE_RETRY(write(fd, p, size));
+        if (written < 0)
+            return -errno;
+        p += written;
+        size -= (size_t) written;
+    }
+    return 0;
+}
+
+int directory_sync(const char *path, Error *err) {
+    auto_fd int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    if (fd < 0 || fsync(fd) < 0)
+        return error_errno(err, "cannot sync %s", path);
+    return 0;
+}
+
+static int sync_parent(const char *path, Error *err) {
+    auto_free char *parent = path_parent(path);
+
+    return directory_sync(parent, err);
+}
+
+int file_write(const char *path, const void *bytes, size_t size, mode_t mode, WriteKind kind, Error *err) {
+    auto_free char *temporary = str_printf("%s.tmp-XXXXXX", path);
+    auto_fd int fd = mkostemp(temporary, O_CLOEXEC);
+
+    if (fd < 0)
+        return error_errno(err, "cannot write %s", path);
+    if (fchmod(fd, mode) < 0 || fd_write_all(fd, bytes, size) < 0 ||
+        (kind == WRITE_DURABLE && fsync(fd) < 0) || rename(temporary, path) < 0) {
+        int r = error_errno(err, "cannot write %s", path);
+        (void) unlink(temporary);
+        return r;
+    }
+    return kind == WRITE_DURABLE ? sync_parent(path, err) : 0;
+}
+
+int file_remove(const char *path, Error *err) {
+    if (unlink(path) < 0)
+        return errno == ENOENT ? 0 : error_errno(err, "cannot remove %s", path);
+    return sync_parent(path, err);
+}
+
+int file_move(const char *from, const char *to, Error *err) {
+    if (rename(from, to) < 0)
+        return error_errno(err, "cannot move %s to %s", from, to);
+
+    int r = sync_parent(to, err);
+    return r < 0 ? r : sync_parent(from, err);
+}
+
+int path_exists(const char *path, Error *err) {
+    struct stat st;
+
+    if (lstat(path, &st) == 0)
+        return 1;
+    return errno == ENOENT ? 0 : error_errno(err, "cannot look at %s", path);
+}
+
+static int make_one_directory(const char *path, mode_t mode, Error *err) {
+    struct stat st;
+
+    if (stat(path, &st) == 0)
+        return S_ISDIR(st.st_mode) ? 0 : error_fatal(err, -ENOTDIR, "%s is not a directory", path);
+    if (mkdir(path, mode) < 0)
+        return errno == EEXIST ? 0 : error_errno(err, "cannot create %s", path);
+    return sync_parent(path, err);
+}
+
+int directory_make(const char *path, mode_t mode, Error *err) {
+    for (const char *slash = path; *slash && (slash = strchr(slash + 1, '/'));) {
+        auto_free char *parent = str_ndup(path, (size_t) (slash - path));
+        int r = make_one_directory(parent, 0755, err);
+        if (r < 0)
+            return r;
+    }
+    return make_one_directory(path, mode, err);
+}
+
+DEFINE_CLEANUP(DIR *, closedir)
+
+int directory_list(const char *path, StrList *names, Error *err) {
+    CLEANUP(closedirp) DIR *directory = opendir(path);
+
+    if (!directory)
+        return error_errno(err, "cannot list %s", path);
+    for (;;) {
+        errno = 0;
+        const struct dirent *entry = readdir(directory);
+        if (!entry)
+            break;
+        if (!str_eq(entry->d_name, ".") && !str_eq(entry->d_name, ".."))
+            strlist_add(names, entry->d_name);
+    }
+    if (errno != 0)
+        return error_errno(err, "cannot list %s", path);
+    strlist_sort(names);
+    return 0;
+}
+
+char *path_join(const char *directory, const char *name) {
+    return str_printf("%s%s%s", directory, str_ends_with(directory, "/") ? "" : "/", name);
+}
+
+char *path_parent(const char *path) {
+    const char *slash = strrchr(path, '/');
+
+    if (!slash)
+        return str_dup(".");
+    return str_ndup(path, slash == path ? 1 : (size_t) (slash - path));
+}
+
+bool path_within(const char *path, const char *directory) {
+    const char *rest = str_after(path, directory);
+
+    return rest && (!rest[0] || rest[0] == '/' || str_eq(directory, "/"));
+}

@@ -1,0 +1,46 @@
+/* Files and directories, read with limits and written so that a crash leaves the old or the new. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "base/strings.h"
+
+/* Appends the whole file to `out`. -ENOENT when it is not there; -EFBIG, permanent, beyond `limit`. */
+int file_read(const char *path, size_t limit, Buffer *out, Error *err);
+int fd_read_all(int fd, const char *name, size_t limit, Buffer *out, Error *err);
+
+/* A short file, such as a sysfs attribute, with white space trimmed. NULL if unreadable or empty. */
+char *file_read_line(const char *path);
+
+typedef enum {
+    WRITE_DURABLE,  /* on the disk, name included, before the call returns */
+    WRITE_VOLATILE, /* atomic but not synced: for /run */
+} WriteKind;
+
+/* Replaces the file in one step. */
+int file_write(const char *path, const void *bytes, size_t size, mode_t mode, WriteKind kind, Error *err);
+int fd_write_all(int fd, const void *bytes, size_t size);
+
+/* Durable. A missing file is success. */
+int file_remove(const char *path, Error *err);
+
+/* Durable; never replaces a non-empty directory. */
+int file_move(const char *from, const char *to, Error *err);
+
+/* 1 present, 0 proven absent, negative when it could not be told. */
+int path_exists(const char *path, Error *err);
+
+/* Durably creates the directory with `mode`, and missing parents with 0755. Existing ones are left alone. */
+int directory_make(const char *path, mode_t mode, Error *err);
+int directory_sync(const char *path, Error *err);
+
+/* Appends the entries' names, sorted, without "." and "..". -ENOENT when the directory is not there. */
+int directory_list(const char *path, StrList *names, Error *err);
+
+char *path_join(const char *directory, const char *name);
+char *path_parent(const char *path);
+
+/* True when `path` is `directory` or lies under it. Compares text; both must be normalised. */
+bool path_within(const char *path, const char *directory);

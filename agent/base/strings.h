@@ -1,0 +1,70 @@
+/* Text and lists of text. Every `char *` returned belongs to the caller. */
+#pragma once
+
+#include <stdarg.h>
+#include <string.h>
+
+#include "base/macro.h"
+
+#define DIGITS "0123456789"
+#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define WHITESPACE " \t\r\n"
+
+/* NULL equals only NULL. */
+static inline bool str_eq(const char *a, const char *b) {
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+static inline bool str_empty(const char *text) {
+    return !text || !text[0];
+}
+
+/* What follows the prefix, or NULL when `text` does not start with it. */
+const char *str_after(const char *text, const char *prefix);
+bool str_ends_with(const char *text, const char *suffix);
+
+/* True when `text` is not empty and holds nothing but these characters. */
+bool str_only(const char *text, const char *characters);
+
+/* NULL stays NULL. */
+char *str_dup(const char *text);
+char *str_ndup(const char *text, size_t size);
+PRINTF_LIKE(1) __attribute__((returns_nonnull)) char *str_printf(const char *format, ...);
+__attribute__((format(printf, 1, 0), returns_nonnull)) char *str_vprintf(const char *format, va_list args);
+
+/* Frees *slot and stores a copy of `text`. */
+void str_replace(char **slot, const char *text);
+
+/* Fill a char array, cutting what does not fit. NULL copies as "". */
+#define STR_COPY(array, text) str_format(array, sizeof(array), "%s", (const char *){ text } ?: "")
+#define STR_FORMAT(array, ...) str_format(array, sizeof(array), __VA_ARGS__)
+PRINTF_LIKE(3) void str_format(char *out, size_t size, const char *format, ...);
+
+/* Cuts white space from both ends, in place. */
+char *str_trim(char *text);
+
+/* Spells control characters and invalid UTF-8 as \xNN, so that a message shows what is really there. */
+char *str_visible(const char *text);
+
+/* Decimal digits alone; false on anything else, or on overflow. */
+bool str_to_u64(const char *text, uint64_t *ret);
+
+/* A zeroed StrList is empty. Once it has an item, a NULL follows the last, so it serves as an argv. */
+typedef struct StrList {
+    char **items;
+    size_t count;
+} StrList;
+
+void strlist_add(StrList *list, const char *text);
+PRINTF_LIKE(2) void strlist_addf(StrList *list, const char *format, ...);
+
+/* Appends the non-empty pieces between any of the separators. */
+void strlist_split(StrList *list, const char *text, const char *separators);
+bool strlist_has(const StrList *list, const char *text);
+void strlist_sort(StrList *list);
+char *strlist_join(const StrList *list, const char *separator);
+void strlist_clear(StrList *list);
+#define auto_strlist CLEANUP(strlist_clear)
+
+/* The candidate with the fewest edits from `word`, ignoring case; NULL for an empty list. */
+const char *strlist_nearest(const StrList *candidates, const char *word);

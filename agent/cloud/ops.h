@@ -1,0 +1,20 @@
+/* What a platform must provide. Each call makes one try; the caller repeats it unless the error is permanent.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "config/config.h"
+#include "node/node.h"
+
+typedef struct CloudOps {
+    const char *name; /* as Platform= spells it */
+
+    /* By DMI alone: nothing is sent anywhere. */
+    bool (*detect)(void);
+
+    /* Sets `id`, `platform_address` and `region`. NULL for a platform without a metadata service. */
+    int (*identify)(const Config *config, Node *node, Error *err);
+
+    /* Appends the raw user data, or nothing if the platform says that there is none. NULL as above. */
+    int (*user_data)(const Config *config, Buffer *out, Error *err);
+} CloudOps;

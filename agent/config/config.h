@@ -1,0 +1,109 @@
+/* The merged configuration. Unset texts are NULL; keys.c holds the defaults and limits. */
+#pragma once
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/strings.h"
+#include "config/sources.h"
+
+/* The settings of one section as they were written, with their files and lines. */
+typedef struct Section Section;
+
+/* Every section's struct starts with `source`, so that any layer can point at the line it rejects. */
+
+typedef struct NodeConfig {
+    const Section *source;
+    const char *platform, *id, *address;
+    Usec timeout;
+    StrList require;
+    bool require_config;
+} NodeConfig;
+
+typedef struct VolumeConfig {
+    const Section *source;
+    const char *name;
+    const char *device, *where, *type, *format;
+    StrList options;
+    const char *owner, *mode;
+    bool grow, required;
+    StrList bind, before;
+} VolumeConfig;
+
+typedef struct ClusterConfig {
+    const Section *source;
+    const char *type; /* NULL without a [Cluster] section */
+    const char *name, *role, *store, *ready_when, *found;
+    uint64_t size;
+    StrList peers;
+    Usec takeover_after, reap_after;
+} ClusterConfig;
+
+typedef struct EtcdConfig {
+    const Section *source;
+    const char *data_directory, *binary, *tls;
+    uint64_t client_port, peer_port;
+    StrList options;
+} EtcdConfig;
+
+typedef struct SignalConfig {
+    const Section *source;
+    const char *name; /* "" for [Signal] */
+    const char *type, *url, *stack, *resource;
+    StrList command;
+} SignalConfig;
+
+typedef struct EndpointsConfig {
+    const Section *source;
+    const char *metadata, *s3, *ec2, *cloudformation;
+} EndpointsConfig;
+
+typedef struct Config {
+    NodeConfig node;
+    struct {
+        VolumeConfig *items;
+        size_t count;
+    } volumes;
+    ClusterConfig cluster;
+    EtcdConfig etcd;
+    struct {
+        SignalConfig *items;
+        size_t count;
+    } signals;
+    EndpointsConfig endpoints;
+
+    struct {
+        Section **items;
+        size_t count;
+    } sections;
+} Config;
+
+/* Later sources override earlier ones. The error reads "file:line: cause", and is permanent. */
+int config_parse(const Sources *sources, Config **ret, Error *err);
+
+/* Skips every faulty line and incomplete section, so that a mistake in one place can still be signalled
+ * through another. Nothing but the platform, the deadline and the signals may act on the result. */
+Config *config_salvage(const Sources *sources);
+
+void config_free(Config *config);
+DEFINE_CLEANUP(Config *, config_free)
+#define auto_config CLEANUP(config_freep)
+
+/* True when there is no volume, cluster, signal or required unit. */
+bool config_is_empty(const Config *config);
+
+/* The merged settings as INI text. With `reveal` false, secrets are hidden. */
+char *config_print(const Config *config, bool reveal);
+
+/* Whether the user wrote this section, or this key of it. */
+bool section_is_written(const Section *section);
+bool section_has(const Section *section, const char *key);
+
+/* A permanent error at the line that set `key`, or at the section's header if none did (or `key` is NULL).
+ * Evaluates to -EINVAL. */
+#define section_error(section, key, err, ...)                                                                \
+    (error_write(err, true, __VA_ARGS__), section_locate(section, key, err), -EINVAL)
+void section_locate(const Section *section, const char *key, Error *err);
+
+/* The error for a value that is not among `choices`; it lists them and names the nearest. */
+int section_error_choice(const Section *section, const char *key, const char *value, const StrList *choices,
+                         Error *err);

@@ -1,0 +1,108 @@
+#include "config/keys.h"
+
+#include "base/memory.h"
+
+#define ROW(section_type, key, key_type, field, ...)                                                         \
+    { .name = (key), .type = (key_type), .offset = offsetof(section_type, field), __VA_ARGS__ }
+#define PORT .least = 1, .most = 65535
+#define WAIT .least = SECOND, .most = 48 * HOUR
+
+static const Key node_keys[] = {
+    ROW(NodeConfig, "Platform", KEY_TEXT, platform, .fallback = "auto"),
+    ROW(NodeConfig, "Id", KEY_NAME, id),
+    ROW(NodeConfig, "Address", KEY_TEXT, address),
+    ROW(NodeConfig, "Timeout", KEY_DURATION, timeout, .fallback = "15min", WAIT),
+    ROW(NodeConfig, "Require", KEY_UNITS, require),
+    ROW(NodeConfig, "RequireConfig", KEY_BOOL, require_config, .fallback = "no"),
+    { 0 },
+};
+
+static const Key volume_keys[] = {
+    ROW(VolumeConfig, "Device", KEY_TEXT, device, .required = true),
+    ROW(VolumeConfig, "Where", KEY_PATH, where, .required = true),
+    ROW(VolumeConfig, "Type", KEY_TEXT, type, .fallback = "ext4"),
+    ROW(VolumeConfig, "Format", KEY_CHOICE, format, .fallback = "if-blank", .choices = "if-blank never"),
+    ROW(VolumeConfig, "Options", KEY_LIST, options),
+    ROW(VolumeConfig, "Owner", KEY_TEXT, owner),
+    ROW(VolumeConfig, "Mode", KEY_TEXT, mode),
+    ROW(VolumeConfig, "Grow", KEY_BOOL, grow, .fallback = "yes"),
+    ROW(VolumeConfig, "Required", KEY_BOOL, required, .fallback = "yes"),
+    ROW(VolumeConfig, "Bind", KEY_LIST, bind),
+    ROW(VolumeConfig, "Before", KEY_UNITS, before),
+    { 0 },
+};
+
+static const Key cluster_keys[] = {
+    ROW(ClusterConfig, "Type", KEY_TEXT, type, .required = true),
+    ROW(ClusterConfig, "Name", KEY_NAME, name, .required = true),
+    ROW(ClusterConfig, "Role", KEY_CHOICE, role, .fallback = "voter", .choices = "voter worker"),
+    ROW(ClusterConfig, "Size", KEY_NUMBER, size, .fallback = "1", .least = 1, .most = 15),
+    ROW(ClusterConfig, "Store", KEY_TEXT, store),
+    ROW(ClusterConfig, "Peers", KEY_LIST, peers),
+    ROW(ClusterConfig, "ReadyWhen", KEY_CHOICE, ready_when, .fallback = "member", .choices = "member full"),
+    ROW(ClusterConfig, "Found", KEY_CHOICE, found, .fallback = "auto", .choices = "auto never"),
+    ROW(ClusterConfig, "TakeoverAfter", KEY_DURATION, takeover_after, .fallback = "1min", WAIT),
+    ROW(ClusterConfig, "ReapAfter", KEY_DURATION, reap_after, .fallback = "2min", WAIT),
+    { 0 },
+};
+
+static const Key etcd_keys[] = {
+    ROW(EtcdConfig, "DataDirectory", KEY_PATH, data_directory, .fallback = "/var/lib/etcd/data"),
+    ROW(EtcdConfig, "Binary", KEY_TEXT, binary, .fallback = "etcd"),
+    ROW(EtcdConfig, "ClientPort", KEY_NUMBER, client_port, .fallback = "2379", PORT),
+    ROW(EtcdConfig, "PeerPort", KEY_NUMBER, peer_port, .fallback = "2380", PORT),
+    ROW(EtcdConfig, "TLS", KEY_CHOICE, tls, .fallback = "auto", .choices = "auto off"),
+    ROW(EtcdConfig, "Option", KEY_PAIRS, options),
+    { 0 },
+};
+
+static const Key signal_keys[] = {
+    ROW(SignalConfig, "Type", KEY_TEXT, type, .required = true),
+    ROW(SignalConfig, "URL", KEY_URL, url, .secret = true),
+    ROW(SignalConfig, "Command", KEY_COMMAND, command, .secret = true),
+    ROW(SignalConfig, "Stack", KEY_TEXT, stack),
+    ROW(SignalConfig, "Resource", KEY_TEXT, resource),
+    { 0 },
+};
+
+static const Key endpoints_keys[] = {
+    ROW(EndpointsConfig, "Metadata", KEY_URL, metadata),
+    ROW(EndpointsConfig, "S3", KEY_URL, s3),
+    ROW(EndpointsConfig, "EC2", KEY_URL, ec2),
+    ROW(EndpointsConfig, "CloudFormation", KEY_URL, cloudformation),
+    { 0 },
+};
+
+#define SINGLE(member)                                                                                       \
+    static void *place_##member(Config *config, UNUSED const char *name) {                                   \
+        return &config->member;                                                                              \
+    }
+
+SINGLE(node)
+SINGLE(cluster)
+SINGLE(etcd)
+SINGLE(endpoints)
+
+static void *place_volume(Config *config, const char *name) {
+    VolumeConfig *volume = APPEND(&config->volumes);
+
+    volume->name = name;
+    return volume;
+}
+
+static void *place_signal(Config *config, const char *name) {
+    SignalConfig *signal = APPEND(&config->signals);
+
+    signal->name = name;
+    return signal;
+}
+
+const SectionKind section_kinds[] = {
+    { "Node", NAME_NEVER, node_keys, place_node },
+    { "Volume", NAME_REQUIRED, volume_keys, place_volume },
+    { "Cluster", NAME_NEVER, cluster_keys, place_cluster },
+    { "Etcd", NAME_NEVER, etcd_keys, place_etcd },
+    { "Signal", NAME_OPTIONAL, signal_keys, place_signal },
+    { "Endpoints", NAME_NEVER, endpoints_keys, place_endpoints },
+    { 0 },
+};

@@ -1,0 +1,34 @@
+/* One section's settings, merged over all sources. Private to config/. */
+#pragma once
+
+#include "config/value.h"
+
+typedef struct Origin {
+    char *file; /* NULL: never written */
+    unsigned line;
+} Origin;
+
+typedef struct Setting {
+    Origin origin;
+    StrList lines; /* as written */
+    Value value;
+} Setting;
+
+struct Section {
+    const SectionKind *kind;
+    char *name;
+    Origin origin;
+    Setting *settings; /* one for each of the kind's keys */
+};
+
+Section *section_new(const SectionKind *kind, const char *name);
+void section_free(Section *section);
+
+/* Applies one line. A later file replaces a key; the same file may repeat only a list. */
+int section_assign(Section *section, const char *key, const char *text, const char *file, unsigned line,
+                   Error *err);
+
+/* Adds the defaults and fills the section's struct in `config`, unless a required key is missing. */
+int section_finish(Section *section, Config *config, Error *err);
+
+void section_print(const Section *section, bool reveal, Buffer *out);

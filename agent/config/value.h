@@ -1,0 +1,30 @@
+/* From the text after "Key=" to a checked value. */
+#pragma once
+
+#include "config/keys.h"
+
+enum {
+    LIST_LENGTH_MAX = 256
+};
+
+/* Texts are in `words`, alone or as a list; flags, numbers and durations in `number`. */
+typedef struct Value {
+    StrList words;
+    uint64_t number;
+} Value;
+
+/* Appends to `value->words`. The error starts with the key, and quotes the text unless it is secret. */
+int value_parse(const Key *key, const char *text, Value *value, Error *err);
+
+/* Whether a second line in the same file adds to the first. */
+bool key_accumulates(const Key *key);
+
+/* Writes the value into the key's field of a section's struct, which then borrows from `value`. */
+void value_store(const Key *key, const Value *value, void *section_struct);
+
+/* What KEY_NAME accepts: safe in a path, a unit name, a URL and a list. */
+bool name_is_valid(const char *name);
+#define NAME_RULE "up to 64 letters, digits, '.', '_' and '-', starting with a letter or digit"
+
+/* Appends "use one of: a, b (did you mean a?)" to the error. */
+void error_add_choices(Error *err, const char *value, const StrList *choices);

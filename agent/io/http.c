@@ -1,0 +1,213 @@
+#include "io/http.h"
+
+#include <curl/curl.h>
+#include <inttypes.h>
+#include <strings.h>
+
+#include "base/memory.h"
+
+enum {
+    HEADER_COUNT_MAX = 128
+};
+
+struct Http {
+    CURL *curl;
+};
+
+typedef struct Transfer {
+    HttpReply *reply;
+    size_t limit;
+    bool too_large;
+} Transfer;
+
+DEFINE_CLEANUP(Http *, http_free)
+DEFINE_CLEANUP(struct curl_slist *, curl_slist_free_all)
+DEFINE_CLEANUP(CURLU *, curl_url_cleanup)
+DEFINE_CLEANUP(char *, curl_free)
+
+Http *http_new(void) {
+    return NEW(Http);
+}
+
+void http_free(Http *http) {
+    if (http && http->curl)
+        curl_easy_cleanup(http->curl);
+    free(http);
+}
+
+void http_reply_clear(HttpReply *reply) {
+    strlist_clear(&reply->headers);
+    buffer_clear(&reply->body);
+    reply->status = 0;
+}
+
+const char *http_reply_header(const HttpReply *reply, const char *name) {
+    size_t size = strlen(name);
+
+    FOR_EACH (header, &reply->headers)
+        if (strncasecmp(*header, name, size) == 0 && (*header)[size] == ':')
+            return *header + size + 1 + strspn(*header + size + 1, " \t");
+    return NULL;
+}
+
+/* Counts for itself: older libcurl's own limit ignores replies of unannounced length. */
+static size_t on_body(char *bytes, UNUSED size_t one, size_t size, void *context) {
+    Transfer *transfer = context;
+
+    transfer->too_large = transfer->reply->body.size + size > transfer->limit;
+    if (transfer->too_large)
+        return 0;
+    buffer_add(&transfer->reply->body, bytes, size);
+    return size;
+}
+
+static size_t on_header(char *bytes, UNUSED size_t one, size_t size, void *context) {
+    Transfer *transfer = context;
+    auto_free char *line = str_ndup(bytes, size);
+
+    transfer->too_large = transfer->reply->headers.count >= HEADER_COUNT_MAX;
+    if (transfer->too_large)
+        return 0;
+    strlist_add(&transfer->reply->headers, str_trim(line));
+    return size;
+}
+
+static int build_headers(const StrList *given, struct curl_slist **headers, Error *err) {
+    const StrList none = { 0 };
+    bool typed = false;
+
+    FOR_EACH (header, given ?: &none) {
+        if (strpbrk(*header, "\r\n"))
+            return error_set(err, -EINVAL, "the HTTP header %.*s holds a line break",
+                             (int) strcspn(*header, ":\r\n"), *header);
+        typed |= strncasecmp(*header, "Content-Type:", strlen("Content-Type:")) == 0;
+        *headers = must(curl_slist_append(*headers, *header));
+    }
+    /* A name with no value removes a header that libcurl would add. */
+    *headers = must(curl_slist_append(*headers, "Expect:"));
+    if (!typed)
+        *headers = must(curl_slist_append(*headers, "Content-Type:"));
+    return 0;
+}
+
+static void apply_request(CURL *curl, const HttpRequest *request) {
+    const char *method = request->method ?: "GET";
+
+    curl_easy_setopt(curl, CURLOPT_URL, request->url);
+    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L);
+    curl_easy_setopt(curl, CURLOPT_USERAGENT, "muster/" MUSTER_VERSION);
+    curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long) CURL_HTTP_VERSION_1_1);
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long) MAX((request->timeout ?: 10 * SECOND) / MSEC, 1));
+#if CURL_AT_LEAST_VERSION(7, 85, 0)
+    curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
+#else
+    curl_easy_setopt(curl, CURLOPT_PROTOCOLS, (long) (CURLPROTO_HTTP | CURLPROTO_HTTPS));
+#endif
+    if (!request->allow_proxy)
+        curl_easy_setopt(curl, CURLOPT_NOPROXY, "*");
+    if (request->unix_socket)
+        curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, request->unix_socket);
+    if (request->tls) {
+        curl_easy_setopt(curl, CURLOPT_CAINFO, request->tls->ca_file);
+        curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+        curl_easy_setopt(curl, CURLOPT_SSLCERT, request->tls->cert_file);
+        curl_easy_setopt(curl, CURLOPT_SSLKEY, request->tls->key_file);
+    }
+    if (request->body || str_eq(method, "POST") || str_eq(method, "PUT")) {
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t) request->body_size);
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request->body ?: "");
+    }
+    if (str_eq(method, "HEAD"))
+        curl_easy_setopt(curl, CURLOPT_NOBODY, 1L);
+    else
+        curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method);
+}
+
+/* The texts hold no timings, so that a fault that repeats reads the same and is logged once. */
+static int explain_failure(CURL *curl, CURLcode code, const HttpRequest *request, const char *detail,
+                           Error *err) {
+    auto_free char *peer = request->unix_socket ? str_dup(request->unix_socket) : url_origin(request->url);
+    long os_error = 0;
+
+    if (code == CURLE_OPERATION_TIMEDOUT)
+        return error_set(err, -ETIMEDOUT, "%s did not answer in time", peer);
+    if (code == CURLE_COULDNT_RESOLVE_HOST || code == CURLE_COULDNT_RESOLVE_PROXY)
+        return error_set(err, -EHOSTUNREACH, "%s: %s", peer, curl_easy_strerror(code));
+    if (code == CURLE_COULDNT_CONNECT) {
+        (void) curl_easy_getinfo(curl, CURLINFO_OS_ERRNO, &os_error);
+        return error_set(err, os_error == ECONNREFUSED || os_error == ENOENT ? -ECONNREFUSED : -EHOSTUNREACH,
+                         "cannot connect to %s: %s", peer, strerror((int) os_error ?: EHOSTUNREACH));
+    }
+    if (code == CURLE_SSL_CONNECT_ERROR || code == CURLE_PEER_FAILED_VERIFICATION ||
+        code == CURLE_SSL_CERTPROBLEM || code == CURLE_SSL_CACERT_BADFILE || strstr(detail, "SSL"))
+        return error_set(err, -EPROTO, "TLS with %s failed: %s", peer, detail);
+    return error_set(err, -EIO, "%s: %s", peer, curl_easy_strerror(code));
+}
+
+int http_send(Http *http, const HttpRequest *request, HttpReply *reply, Error *err) {
+    CLEANUP(curl_slist_free_allp) struct curl_slist *headers = NULL;
+    Transfer transfer = { .reply = reply, .limit = request->reply_limit ?: MIB };
+    char detail[CURL_ERROR_SIZE] = "";
+    CLEANUP(http_freep) Http *single_use = http ? NULL : http_new();
+
+    http_reply_clear(reply);
+    int r = build_headers(request->headers, &headers, err);
+    if (r < 0)
+        return r;
+
+    http = http ?: single_use;
+    CURL *curl = http->curl = http->curl ?: must(curl_easy_init());
+    apply_request(curl, request);
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
+    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, detail);
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, &transfer);
+    curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header);
+    curl_easy_setopt(curl, CURLOPT_HEADERDATA, &transfer);
+
+    CURLcode code = curl_easy_perform(curl);
+    if (transfer.too_large) {
+        auto_free char *origin = url_origin(request->url);
+        r = error_set(err, -EFBIG, "the reply from %s is beyond the limit of %zu KiB and %d headers", origin,
+                      transfer.limit / KIB, HEADER_COUNT_MAX);
+    } else if (code != CURLE_OK)
+        r = explain_failure(curl, code, request, detail, err);
+    else
+        (void) curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &reply->status);
+
+    curl_easy_reset(curl);
+    if (r < 0)
+        http_reply_clear(reply);
+    return r;
+}
+
+static char *url_part(CURLU *parsed, CURLUPart which) {
+    CLEANUP(curl_freep) char *part = NULL;
+
+    return curl_url_get(parsed, which, &part, 0) == CURLUE_OK ? str_dup(part) : NULL;
+}
+
+char *url_origin(const char *url) {
+    CLEANUP(curl_url_cleanupp) CURLU *parsed = must(curl_url());
+
+    if (curl_url_set(parsed, CURLUPART_URL, url, 0) != CURLUE_OK)
+        return str_dup("an invalid URL");
+
+    auto_free char *scheme = url_part(parsed, CURLUPART_SCHEME);
+    auto_free char *host = url_part(parsed, CURLUPART_HOST);
+    auto_free char *port = url_part(parsed, CURLUPART_PORT);
+    return str_printf("%s://%s%s%s", scheme ?: "", host ?: "", port ? ":" : "", port ?: "");
+}
+
+bool url_is_http(const char *url) {
+    CLEANUP(curl_url_cleanupp) CURLU *parsed = must(curl_url());
+    const char *rest = str_after(url, "http://") ?: str_after(url, "https://");
+
+    return rest && rest[0] != '/' && !strpbrk(url, WHITESPACE) &&
+           curl_url_set(parsed, CURLUPART_URL, url, 0) == CURLUE_OK;
+}
+
+char *host_and_port(const char *host, uint64_t port) {
+    return str_printf(strchr(host, ':') ? "[%s]:%" PRIu64 : "%s:%" PRIu64, host, port);
+}

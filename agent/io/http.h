@@ -1,0 +1,60 @@
+/* One blocking HTTP exchange, with a limit on its time and on the reply's size. Redirects are not followed.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/strings.h"
+
+/* With this, the server must chain to `ca_file` alone, and we present a certificate. */
+typedef struct HttpTls {
+    const char *ca_file, *cert_file, *key_file;
+} HttpTls;
+
+typedef struct HttpRequest {
+    const char *method; /* NULL means GET */
+    const char *url;
+    const StrList *headers; /* "Name: value"; a Content-Type is sent only if given here */
+    const char *body;
+    size_t body_size;
+    Usec timeout;       /* 0 means 10 s */
+    size_t reply_limit; /* 0 means 1 MiB */
+    bool allow_proxy;   /* for public APIs only: never for metadata or peers */
+    const char *unix_socket;
+    const HttpTls *tls;
+} HttpRequest;
+
+typedef struct HttpReply {
+    long status;
+    StrList headers;
+    Buffer body;
+} HttpReply;
+
+void http_reply_clear(HttpReply *reply);
+#define auto_reply CLEANUP(http_reply_clear)
+
+/* The header's value, lent; NULL if there is none. */
+const char *http_reply_header(const HttpReply *reply, const char *name);
+
+/* Keeps connections open between requests. */
+typedef struct Http Http;
+Http *http_new(void);
+void http_free(Http *http);
+
+/* 0 when the server answered, whatever the status. `http` may be NULL for a single use.
+ *   -ECONNREFUSED  nothing listens there
+ *   -EHOSTUNREACH  no route, or the name does not resolve
+ *   -EPROTO        TLS failed
+ *   -ETIMEDOUT, -EFBIG, -EIO  the request may or may not have taken effect
+ * The error names the URL's scheme and host, never its path or query, which may be secret. */
+int http_send(Http *http, const HttpRequest *request, HttpReply *reply, Error *err);
+
+/* "scheme://host:port" of a URL, without user, path or query: the part that is safe to log. */
+char *url_origin(const char *url);
+
+/* True for an http:// or https:// URL with a host. */
+bool url_is_http(const char *url);
+
+/* "host:port", with brackets around an IPv6 address. */
+char *host_and_port(const char *host, uint64_t port);

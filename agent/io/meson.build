@@ -1,0 +1,6 @@
+sources += files(
+  'http.c',
+  'json.c',
+  'process.c',
+  'systemd.c',
+)

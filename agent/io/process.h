@@ -1,0 +1,34 @@
+/* Child processes, always from an argument vector. A child never outlives its parent. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/buffer.h"
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/strings.h"
+
+typedef struct Command {
+    const char *const *argv;    /* argv[0] is looked up by program_find() */
+    const StrList *environment; /* NAME=value, added to ours; may be NULL */
+    Usec timeout;               /* 0 means none */
+} Command;
+
+/* Runs it to its end and returns its exit status. `output` gets the last 4 KiB of what it printed.
+ * Negative if it was not found (-ENOENT, permanent), was killed by a signal, or ran out of time. */
+int process_run(const Command *command, Buffer *output, Error *err);
+
+/* The same, for when only status 0 will do: the error then quotes the program's last line. */
+int process_check(const Command *command, Error *err);
+
+/* The program's path, searched in $PATH and the sbin directories unless `name` has a slash; or NULL. */
+char *program_find(const char *name);
+
+/* fork(), with default signal handling in the child, which is killed when its parent dies. */
+pid_t process_fork(void);
+
+/* "exited with status 3" or "was killed by SIGKILL", from a waitpid() status. */
+char *process_describe_end(int wait_status);
+
+/* The last line that is not blank. */
+char *text_last_line(const char *text);

@@ -1,0 +1,7 @@
+sources = []
+foreach layer : ['base', 'io', 'config', 'node', 'cloud', 'store', 'signal', 'cluster', 'volume', 'steps', 'cli']
+  subdir(layer)
+endforeach
+
+agent_library = static_library('muster', sources, dependencies: libraries)
+agent = declare_dependency(link_with: agent_library, dependencies: libraries, include_directories: '.')

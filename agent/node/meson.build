@@ -1,0 +1,6 @@
+sources += files(
+  'machine.c',
+  'node.c',
+  'paths.c',
+  'record.c',
+)

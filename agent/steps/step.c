@@ -1,0 +1,170 @@
+#include "steps/step.h"
+
+#include <systemd/sd-daemon.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "io/systemd.h"
+
+Step *step_new(const char *name, Paths paths) {
+    Step *step = NEW(Step);
+
+    *step = (Step){ .name = name, .paths = paths, .supervisor = -1 };
+    log_set_step(name);
+    record_read(paths.runtime, name, &step->record);
+    step->record.started = step->record.started ?: clock_now();
+    step->late = step->record.state == STEP_FAILED;
+    return step;
+}
+
+void step_free(Step *step) {
+    if (!step)
+        return;
+    paths_clear(&step->paths);
+    config_free(step->config);
+    node_clear(&step->node);
+    record_clear(&step->record);
+    free(step->progress);
+    free(step);
+}
+
+int step_load(Step *step, bool salvage, Error *err) {
+    auto_free char *path = path_join(step->paths.runtime, "sources");
+    auto_sources Sources sources = { 0 };
+    Config *config = NULL;
+
+    int r = node_load(step->paths.runtime, &step->node, err);
+    if (r >= 0)
+        r = sources_load(&sources, path, err);
+    if (r < 0)
+        return error_wrap(err, r, "the config step has not run");
+
+    if (salvage)
+        config = config_salvage(&sources);
+    else if ((r = config_parse(&sources, &config, err)) < 0)
+        return r;
+    config_free(step->config);
+    step->config = config;
+    return 0;
+}
+
+static void save_record(const Step *step) {
+    Error err;
+
+    if (record_write(step->paths.runtime, step->name, &step->record, &err) < 0)
+        log_warning("%s", err.text);
+}
+
+/* False if nothing changed. */
+static bool publish(Step *step, StepState state, const char *detail) {
+    StepRecord *record = &step->record;
+    auto_free char *line = str_visible(detail);
+    char text[sizeof(record->detail)];
+
+    STR_COPY(text, line);
+    (void) sd_notifyf(0, "%sSTATUS=%s", state == STEP_DONE ? "READY=1\n" : "", line);
+    if (record->state == state && str_eq(record->detail, text))
+        return false;
+
+    if (record->state != state)
+        record->finished = state == STEP_WORKING ? 0 : clock_now();
+    record->state = state;
+    STR_COPY(record->detail, text);
+    save_record(step);
+    return true;
+}
+
+void step_progress(Step *step, const char *format, ...) {
+    va_list args;
+
+    va_start(args, format);
+    auto_free char *text = str_vprintf(format, args);
+    va_end(args);
+
+    if (str_eq(text, step->progress) && step->record.state != STEP_DONE)
+        return;
+    str_replace(&step->progress, text);
+    log_info("%s", text);
+
+    /* The record keeps the cause of the failure. */
+    if (step->record.state == STEP_FAILED)
+        (void) sd_notifyf(0, "STATUS=failed, and still trying: %s", step->record.detail);
+    else
+        (void) publish(step, STEP_WORKING, text);
+}
+
+void step_set_facts(Step *step, json_object *facts) {
+    bool changed = !json_object_equal(step->record.facts, facts);
+
+    json_object_put(step->record.facts);
+    step->record.facts = facts;
+    if (changed)
+        save_record(step);
+}
+
+/* One failed start cancels the jobs of all that require the unit, and systemd never queues them again. */
+static int start_cancelled_units(const Step *step, Error *err) {
+    auto_systemd Systemd *systemd = systemd_new();
+    auto_strlist StrList units = { 0 };
+
+    strlist_addf(&units, "muster-%s.service", step->name);
+    strlist_add(&units, "muster-ready.target");
+    int r = systemd_queue(systemd, "StartUnit", "muster-ready.target", err);
+
+    for (size_t i = 0; r >= 0 && i < units.count; i++) {
+        auto_strlist StrList dependents = { 0 };
+        r = systemd_get_list(systemd, units.items[i], "Unit", "RequiredBy", &dependents, err);
+        FOR_EACH (unit, &dependents) {
+            auto_free char *state = NULL;
+            if (strlist_has(&units, *unit))
+                continue;
+            strlist_add(&units, *unit);
+            if (systemd_get_string(systemd, *unit, "Unit", "UnitFileState", &state, err) >= 0 &&
+                str_after(state, "enabled") && systemd_queue(systemd, "StartUnit", *unit, err) < 0)
+                log_warning("%s", err->text);
+        }
+    }
+    return r;
+}
+
+int step_succeed(Step *step, const char *format, ...) {
+    va_list args;
+    Error err;
+
+    va_start(args, format);
+    auto_free char *text = str_vprintf(format, args);
+    va_end(args);
+
+    if (publish(step, STEP_DONE, text))
+        log_event(LOG_INFO, EVENT_STEP_DONE, "%s", text);
+    if (step->late && step->under_systemd && start_cancelled_units(step, &err) < 0)
+        log_warning("%s", err.text);
+    step->late = false;
+    return EXIT_SUCCESS;
+}
+
+int step_fail(Step *step, const Error *cause) {
+    if (publish(step, STEP_FAILED, cause->text))
+        log_event(LOG_ERR, EVENT_STEP_FAILED, "%s", cause->text);
+    step->late = true;
+    return cause->permanent ? EXIT_PERMANENT : EXIT_FAILURE;
+}
+
+int step_time_out(Step *step) {
+    Error cause;
+
+    error_write(&cause, false, "timed out after %s: %s",
+                duration_text(step->node.deadline - step->node.began).text,
+                step->progress ?: step->record.detail);
+    return step_fail(step, &cause);
+}
+
+bool step_overdue(const Step *step) {
+    return step->record.state != STEP_FAILED && clock_left(step->node.deadline) == 0;
+}
+
+Usec step_pause(const Step *step, Usec wanted) {
+    Usec left = clock_left(step->node.deadline);
+
+    return left > 0 ? MIN(wanted, left) : wanted;
+}

@@ -1,0 +1,45 @@
+/* What a store must provide: small objects, read whole and replaced by compare-and-swap. */
+#pragma once
+
+#include "base/buffer.h"
+#include "config/config.h"
+#include "node/node.h"
+
+#define STORE_OBJECT_MAX (256 * KIB)
+
+/* Outcomes. A negative result means "could not tell": a write may have landed, or may land later. */
+enum {
+    STORE_ABSENT = 0,
+    STORE_FOUND = 1
+};
+enum {
+    STORE_CONFLICT = 0,
+    STORE_WRITTEN = 1
+};
+
+typedef struct Store Store;
+
+/* Keys are relative to the store's URL, and made of letters, digits, '.', '_', '-' and '/'. */
+typedef struct StoreOps {
+    const char *scheme;
+
+    /* Offline. */
+    int (*check_url)(const char *url, Error *err);
+
+    /* Does no I/O. `config` and `node` outlive the store. */
+    Store *(*open)(const char *url, const Config *config, const Node *node);
+    void (*close)(Store *store);
+
+    /* STORE_ABSENT only on proof. With STORE_FOUND, fills `body` and gives the caller a version. */
+    int (*get)(Store *store, const char *key, Buffer *body, char **ret_version, Error *err);
+
+    /* Writes only if the object is at `version`; NULL means only if there is none. A conflict can be the
+     * echo of one's own earlier write, so read again and judge by the content. */
+    int (*put)(Store *store, const char *key, const char *body, size_t size, const char *version, Error *err);
+} StoreOps;
+
+/* The first member of each back end's own struct. */
+struct Store {
+    const StoreOps *ops;
+    char *url;
+};

@@ -1,0 +1,16 @@
+/* Opening a store by its URL. Reads and writes go through `store->ops`. */
+#pragma once
+
+#include "store/ops.h"
+
+/* Offline. The error names the cause and the valid forms; the caller adds the file and line. */
+int store_check_url(const char *url, Error *err);
+
+/* Does no I/O. */
+int store_open(const char *url, const Config *config, const Node *node, Store **ret, Error *err);
+void store_close(Store *store);
+DEFINE_CLEANUP(Store *, store_close)
+#define auto_store CLEANUP(store_closep)
+
+/* Proves on a scratch object of this node's that the store refuses stale writes. Permanent if it does not. */
+int store_prove(Store *store, const char *node_id, Error *err);

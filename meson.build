@@ -1,0 +1,40 @@
+project('muster', 'c',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>= 0.61',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'werror=true', 'buildtype=debugoptimized', 'b_pie=true'],
+)
+
+compiler = meson.get_compiler('c')
+bindir = get_option('prefix') / get_option('bindir')
+
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DMUSTER_VERSION="@0@"'.format(meson.project_version()),
+  '-DMUSTER_SYSCONFDIR="@0@"'.format(get_option('prefix') / get_option('sysconfdir')),
+  compiler.get_supported_arguments(
+    '-Wshadow', '-Wmissing-prototypes', '-Wstrict-prototypes', '-Wformat=2', '-Wno-format-nonliteral',
+    '-Wvla', '-Wundef', '-Wwrite-strings', '-Wimplicit-fallthrough', '-Wno-missing-field-initializers',
+    '-fstack-protector-strong', '-ffunction-sections', '-fdata-sections',
+  ),
+  language: 'c',
+)
+add_project_link_arguments(
+  compiler.get_supported_link_arguments('-Wl,--gc-sections', '-Wl,-z,relro', '-Wl,-z,now'),
+  language: 'c',
+)
+
+libraries = [
+  dependency('libsystemd', version: '>= 249'),
+  dependency('libudev', version: '>= 249'),
+  dependency('blkid', version: '>= 2.37'),
+  dependency('mount', version: '>= 2.37'),
+  dependency('libcurl', version: '>= 7.76'),
+  dependency('json-c', version: '>= 0.14'),
+  dependency('libcrypto', version: '>= 3.0'),
+  dependency('expat'),
+  dependency('zlib'),
+]
+
+subdir('agent')
+subdir('tests/unit')

@@ -1,0 +1,11 @@
+cmocka = dependency('cmocka', required: get_option('tests'))
+
+unit_tests = [
+  'base',
+]
+
+if cmocka.found()
+  foreach name : unit_tests
+    test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: [agent, cmocka]), timeout: 300)
+  endforeach
+endif
