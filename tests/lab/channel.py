@@ -70,7 +70,8 @@ class Monitor:
 
     def call(self, command, arguments=None):
         with self._lock:
-            self._stream.write(json.dumps({"execute": command, "arguments": arguments or {}}).encode() + b"\n")
+            request = {"execute": command, "arguments": arguments or {}}
+            self._stream.write(json.dumps(request).encode() + b"\n")
             self._stream.flush()
             while "event" in (message := self._read()):
                 self.events.append(message)

@@ -53,7 +53,7 @@ def call(*argv, root=False):
         argv = ("sudo", "--preserve-env=MUSTER_LAB_MIRROR,http_proxy", *argv)
     done = subprocess.run(argv, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     if done.returncode != 0:
-        raise RuntimeError(f"{' '.join(map(str, argv))} exited with {done.returncode}:\n{done.stdout[-6000:]}")
+        raise RuntimeError(f"{' '.join(map(str, argv))} gave {done.returncode}:\n{done.stdout[-6000:]}")
     return done.stdout
 
 

@@ -213,7 +213,8 @@ class Guest:
             "-chardev", f"socket,id=commands,fd={commands_fd}",
             "-device", "virtio-serial-pci,max_ports=2", "-device", "virtserialport,chardev=commands,nr=1",
             "-device", "virtio-rng-pci", "-device", "virtio-scsi-pci,id=scsi",
-            "-drive", "if=none,id=root,file=root.qcow2,cache=unsafe", "-device", "nvme,drive=root,serial=root",
+            "-drive", "if=none,id=root,file=root.qcow2,cache=unsafe",
+            "-device", "nvme,drive=root,serial=root",
         ]
         netdevs = [self.lab.segments[0].netdev(), network.service_netdev(self.services)]
         if self.second_address:

@@ -16,7 +16,8 @@ OPEN_LABS = []
 def lab_maker(tmp_path_factory):
     with contextlib.ExitStack() as stack:
         def make(files=None, enable=(), suite=None, install=True):
-            lab = stack.enter_context(Lab(tmp_path_factory.mktemp("lab"), image.build(files, enable, suite, install)))
+            built = image.build(files, enable, suite, install)
+            lab = stack.enter_context(Lab(tmp_path_factory.mktemp("lab"), built))
             OPEN_LABS.append(lab)
             stack.callback(OPEN_LABS.remove, lab)
             return lab
