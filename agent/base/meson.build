@@ -2,6 +2,7 @@ sources += files(
   'backoff.c',
   'buffer.c',
   'clock.c',
+  'encoding.c',
   'error.c',
   'files.c',
   'log.c',

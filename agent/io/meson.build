@@ -3,4 +3,5 @@ sources += files(
   'json.c',
   'process.c',
   'systemd.c',
+  'xml.c',
 )

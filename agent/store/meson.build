@@ -1,2 +1,7 @@
 sources += files(
+  'file.c',
+  'key.c',
+  'prove.c',
+  'registry.c',
+  's3.c',
 )

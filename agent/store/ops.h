@@ -19,18 +19,21 @@ enum {
 
 typedef struct Store Store;
 
-/* Keys are relative to the store's URL, and made of letters, digits, '.', '_', '-' and '/'. */
+/* Keys are relative to the store's URL, and made of letters, digits, '.', '_', '-' and '/'. No part of
+ * one is empty or starts with a dot. */
 typedef struct StoreOps {
     const char *scheme;
+    const char *form; /* of its URLs, for messages */
 
     /* Offline. */
     int (*check_url)(const char *url, Error *err);
 
-    /* Does no I/O. `config` and `node` outlive the store. */
+    /* Does no I/O, and leaves the fields of Store to store_open(). Copies what it needs. */
     Store *(*open)(const char *url, const Config *config, const Node *node);
     void (*close)(Store *store);
 
-    /* STORE_ABSENT only on proof. With STORE_FOUND, fills `body` and gives the caller a version. */
+    /* STORE_ABSENT only on proof. With STORE_FOUND, replaces `body` and gives the caller a version, if
+     * `ret_version` is not NULL. Equal content has an equal version on most stores. */
     int (*get)(Store *store, const char *key, Buffer *body, char **ret_version, Error *err);
 
     /* Writes only if the object is at `version`; NULL means only if there is none. A conflict can be the

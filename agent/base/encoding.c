@@ -1,0 +1,59 @@
+#include "base/encoding.h"
+
+#include <openssl/sha.h>
+
+#include "base/strings.h"
+
+char *hex_encode(const void *bytes, size_t size) {
+    Buffer text = { 0 };
+
+    for (const uint8_t *byte = bytes; size > 0; size--)
+        buffer_printf(&text, "%02x", *byte++);
+    return buffer_take(&text);
+}
+
+char *sha256_hex(const void *bytes, size_t size) {
+    uint8_t digest[SHA256_DIGEST_LENGTH];
+
+    if (!SHA256(bytes ?: "", size, digest))
+        abort();
+    return hex_encode(digest, sizeof(digest));
+}
+
+char *percent_encode(const char *text, const char *keep) {
+    Buffer encoded = { 0 };
+
+    for (const char *p = text; *p; p++)
+        if (strchr(LETTERS DIGITS "-._~", *p) || strchr(keep, *p))
+            buffer_add(&encoded, p, 1);
+        else
+            buffer_printf(&encoded, "%%%02X", (uint8_t) *p);
+    return buffer_take(&encoded);
+}
+
+bool base64_decode(const char *text, size_t size, Buffer *out) {
+    static const char alphabet[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz" DIGITS "+/";
+    size_t symbols = 0, padding = 0;
+    unsigned bits = 0, bit_count = 0;
+
+    for (size_t i = 0; i < size; i++) {
+        if (text[i] && strchr(WHITESPACE, text[i]))
+            continue;
+        if (text[i] == '=') {
+            padding++;
+            continue;
+        }
+
+        const char *symbol = memchr(alphabet, text[i], sizeof(alphabet) - 1);
+        if (!symbol || padding > 0)
+            return false;
+        symbols++;
+        bits = (bits & 0xff) << 6 | (unsigned) (symbol - alphabet);
+        bit_count += 6;
+        if (bit_count >= 8) {
+            bit_count -= 8;
+            buffer_add(out, &(uint8_t){ (uint8_t) (bits >> bit_count) }, 1);
+        }
+    }
+    return padding <= 2 && (symbols + padding) % 4 == 0;
+}

@@ -1,0 +1,15 @@
+/* Bytes as text, and back. Every `char *` returned belongs to the caller. */
+#pragma once
+
+#include "base/buffer.h"
+
+/* Lower case. */
+char *hex_encode(const void *bytes, size_t size);
+char *sha256_hex(const void *bytes, size_t size);
+
+/* Writes %XX for every byte but letters, digits, "-._~" and those in `keep`. */
+char *percent_encode(const char *text, const char *keep);
+
+/* Skips white space. False when the text is not whole, padded base64; `out` then has what came before the
+ * fault. */
+bool base64_decode(const char *text, size_t size, Buffer *out);

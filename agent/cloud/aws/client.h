@@ -1,0 +1,43 @@
+/* Signed calls to AWS. Each makes one try; the caller repeats it unless the error is permanent. */
+#pragma once
+
+#include "cloud/aws/imds.h"
+#include "cloud/aws/reply.h"
+
+/* Remembers credentials, connections, how wrong our clock is, and how long a permission has been missing. */
+typedef struct Aws Aws;
+
+/* Does no I/O. */
+Aws *aws_new(const Config *config, const Node *node);
+void aws_free(Aws *aws);
+
+/* Lent; NULL when the platform is not AWS. */
+Imds *aws_imds(Aws *aws);
+
+/* Lends the instance's region, else $AWS_REGION, else $AWS_DEFAULT_REGION, else us-east-1. */
+int aws_region(Aws *aws, const char **ret, Error *err);
+
+typedef struct AwsRequest {
+    const char *action;   /* as IAM names it, such as "s3:GetObject"; the service comes from it */
+    const char *resource; /* for messages */
+    const char *region, *method, *url;
+    const StrList *headers; /* may be NULL */
+    const char *body;
+    size_t body_size;
+    size_t reply_limit; /* 0 means 1 MiB */
+} AwsRequest;
+
+/* 0 for a 2xx reply. -EREMOTE for any other, with the refusal in `reply` for callers that expect some; the
+ * error names the action and the resource. Otherwise there was no reply, and the call may still take effect.
+ * A request refused for expired credentials or a wrong clock is corrected and sent again at once. */
+int aws_send(Aws *aws, const AwsRequest *request, AwsReply *reply, Error *err);
+
+typedef struct AwsQuery {
+    const char *action, *resource; /* as above */
+    const char *version;
+    const char *base;              /* the service's key in [Endpoints], or NULL */
+    const char *const *parameters; /* name, value, name, value, NULL */
+} AwsQuery;
+
+/* The same, for the services that take a form: EC2, CloudFormation, Auto Scaling. */
+int aws_query(Aws *aws, const AwsQuery *query, AwsReply *reply, Error *err);

@@ -1,0 +1,154 @@
+#include "cloud/aws/credentials.h"
+
+#include <time.h>
+
+#include "base/log.h"
+#include "config/ini.h"
+
+#define ROLE_ITEM "meta-data/iam/security-credentials/"
+#define RECHECK_AFTER MINUTE
+
+/* Each source returns 1 when it has filled the struct, 0 when it has no keys, or a negative errno. */
+
+void aws_credentials_clear(AwsCredentials *credentials) {
+    free(credentials->access_key);
+    free(credentials->secret_key);
+    free(credentials->token);
+    *credentials = (AwsCredentials){ 0 };
+}
+
+/* Halfway to the expiry. The bounds keep a wrong wall clock from mattering much. */
+static Usec time_to_refresh(const char *expiration) {
+    struct tm parsed = { 0 };
+
+    if (!expiration || !strptime(expiration, "%Y-%m-%dT%H:%M:%S", &parsed))
+        return RECHECK_AFTER;
+
+    time_t seconds = (timegm(&parsed) - time(NULL)) / 2;
+    return MIN((Usec) MAX(seconds, 1) * SECOND, HOUR);
+}
+
+static int from_role(Imds *imds, AwsCredentials *found, Error *err) {
+    auto_buffer Buffer listing = { 0 };
+    auto_buffer Buffer text = { 0 };
+    auto_json json_object *document = NULL;
+
+    int r = imds ? imds_get_optional(imds, ROLE_ITEM, &listing, err) : 0;
+    if (r <= 0)
+        return r;
+
+    auto_free char *role = str_trim(buffer_take(&listing));
+    if (!str_only(role, LETTERS DIGITS "+=,.@_-"))
+        return error_set(err, -EBADMSG, "metadata service: the reply is not a role's name");
+
+    auto_free char *item = str_printf(ROLE_ITEM "%s", role);
+    r = imds_get(imds, item, &text, err);
+    if (r < 0)
+        return r;
+    r = json_parse(buffer_text(&text), text.size, &document, err);
+
+    const char *access_key = json_get_string(document, "AccessKeyId");
+    const char *secret_key = json_get_string(document, "SecretAccessKey");
+    const char *token = json_get_string(document, "Token");
+    if (r < 0 || !str_eq(json_get_string(document, "Code"), "Success") || !access_key || !secret_key ||
+        !token)
+        return error_set(err, -EBADMSG,
+                         "metadata service: no credentials for the role %s; EC2 must be allowed "
+                         "to assume it",
+                         role);
+
+    *found = (AwsCredentials){ str_dup(access_key), str_dup(secret_key), str_dup(token),
+                               clock_now() + time_to_refresh(json_get_string(document, "Expiration")) };
+    return 1;
+}
+
+static int from_environment(AwsCredentials *found, Error *err) {
+    const char *access_key = getenv("AWS_ACCESS_KEY_ID"), *secret_key = getenv("AWS_SECRET_ACCESS_KEY");
+    const char *token = getenv("AWS_SESSION_TOKEN");
+
+    if (str_empty(access_key) && str_empty(secret_key))
+        return 0;
+    if (str_empty(access_key) || str_empty(secret_key))
+        return error_fatal(err, -EINVAL, "set both AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or neither");
+
+    *found = (AwsCredentials){ str_dup(access_key), str_dup(secret_key),
+                               str_empty(token) ? NULL : str_dup(token), clock_now() + RECHECK_AFTER };
+    return 1;
+}
+
+static char **field_named(AwsCredentials *credentials, const char *name) {
+    if (str_eq(name, "aws_access_key_id"))
+        return &credentials->access_key;
+    if (str_eq(name, "aws_secret_access_key"))
+        return &credentials->secret_key;
+    return str_eq(name, "aws_session_token") ? &credentials->token : NULL;
+}
+
+/* The format of ~/.aws/credentials. */
+static int from_systemd(AwsCredentials *found, Error *err) {
+    const char *directory = getenv("CREDENTIALS_DIRECTORY");
+    auto_free char *path = directory ? path_join(directory, AWS_CREDENTIAL_NAME) : NULL;
+    auto_buffer Buffer text = { 0 };
+
+    int r = path ? file_read(path, 64 * KIB, &text, err) : -ENOENT;
+    if (r == -ENOENT || (r >= 0 && text.size == 0))
+        return 0;
+    if (r < 0)
+        return r;
+
+    IniReader reader = { .text = buffer_text(&text), .size = text.size };
+    bool in_default_profile = true;
+    for (IniKind kind; (kind = ini_next(&reader, err)) != INI_END;) {
+        if (kind == INI_MALFORMED)
+            return error_fatal(err, -EINVAL, "%s:%u: expected [profile] or key = value", path, reader.line);
+
+        char **field = field_named(found, reader.name);
+        if (kind == INI_SECTION)
+            in_default_profile = str_eq(reader.name, "default");
+        else if (in_default_profile && field && !str_empty(reader.value))
+            str_replace(field, reader.value);
+    }
+    if (!found->access_key || !found->secret_key)
+        return error_fatal(err, -EINVAL, "%s needs aws_access_key_id and aws_secret_access_key in [default]",
+                           path);
+    found->refresh_at = clock_now() + RECHECK_AFTER;
+    return 1;
+}
+
+static int find_credentials(Imds *imds, AwsCredentials *found, Error *err) {
+    int r = from_role(imds, found, err);
+    if (r == 0)
+        r = from_environment(found, err);
+    if (r == 0)
+        r = from_systemd(found, err);
+    if (r != 0)
+        return r;
+
+    /* A role can be attached to a running instance; the other two sources cannot change. */
+    error_write(
+        err, !imds,
+        "no AWS credentials: %s, set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or pass the systemd "
+        "credential " AWS_CREDENTIAL_NAME,
+        imds ? "give the instance a role" : "run on EC2 with a role");
+    return -ENOKEY;
+}
+
+int aws_credentials_update(AwsCredentials *credentials, Imds *imds, Error *err) {
+    CLEANUP(aws_credentials_clear) AwsCredentials found = { 0 };
+
+    if (credentials->access_key && clock_left(credentials->refresh_at) > 0)
+        return 0;
+
+    int r = find_credentials(imds, &found, err);
+    if (r < 0 && !credentials->access_key)
+        return r;
+    if (r < 0) {
+        log_warning("keeping the old AWS credentials: %s", err->text);
+        credentials->refresh_at = clock_now() + RECHECK_AFTER;
+        return 0;
+    }
+    aws_credentials_clear(credentials);
+    *credentials = found;
+    found = (AwsCredentials){ 0 };
+    return 0;
+}

@@ -1,0 +1,20 @@
+/* The keys that AWS requests are signed with. */
+#pragma once
+
+#include "cloud/aws/imds.h"
+
+#define AWS_CREDENTIAL_NAME "muster.aws-credentials"
+
+/* A zeroed struct holds none. */
+typedef struct AwsCredentials {
+    char *access_key, *secret_key;
+    char *token;     /* or NULL */
+    Usec refresh_at; /* set it to 0 once the keys have been refused */
+} AwsCredentials;
+
+void aws_credentials_clear(AwsCredentials *credentials);
+
+/* Makes sure that there are keys, and looks for newer ones when it is time: the instance's role (`imds` is
+ * NULL off EC2), else the AWS_* environment variables, else the systemd credential. When newer ones cannot
+ * be had, the old ones stay in use. */
+int aws_credentials_update(AwsCredentials *credentials, Imds *imds, Error *err);

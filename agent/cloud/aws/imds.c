@@ -1,0 +1,128 @@
+#include "cloud/aws/imds.h"
+
+#include <arpa/inet.h>
+
+#include "cloud/aws/endpoint.h"
+#include "io/http.h"
+
+#define IMDS_ADDRESS "http://169.254.169.254"
+#define IMDS_TIMEOUT (3 * SECOND)
+#define IMDS_REPLY_MAX (128 * KIB)
+
+Imds imds_make(const Config *config) {
+    return (Imds){ .base = str_dup(config->endpoints.metadata ?: IMDS_ADDRESS) };
+}
+
+void imds_clear(Imds *imds) {
+    free(imds->base);
+    free(imds->token);
+    *imds = (Imds){ 0 };
+}
+
+static int exchange(const Imds *imds, const char *method, const char *item, const char *header,
+                    HttpReply *reply, Error *err) {
+    auto_free char *path = path_join("latest", item);
+    auto_free char *url = path_join(imds->base, path);
+    auto_strlist StrList headers = { 0 };
+
+    strlist_add(&headers, header);
+    const HttpRequest request = {
+        .method = method,
+        .url = url,
+        .headers = &headers,
+        .timeout = IMDS_TIMEOUT,
+        .reply_limit = IMDS_REPLY_MAX,
+    };
+    int r = http_send(NULL, &request, reply, err);
+    return r < 0 ? error_wrap(err, r, "metadata service") : 0;
+}
+
+static int fetch_token(Imds *imds, Error *err) {
+    auto_reply HttpReply reply = { 0 };
+
+    int r = exchange(imds, "PUT", "api/token", "X-aws-ec2-metadata-token-ttl-seconds: 21600", &reply, err);
+    if (r < 0)
+        return r;
+    if (reply.status != 200)
+        return error_set(err, -EIO, "metadata service: HTTP %ld instead of a token%s", reply.status,
+                         reply.status == 403 ? "; is it switched off for this instance?" : "");
+
+    auto_free char *token = str_trim(buffer_take(&reply.body));
+    if (!str_only(token, LETTERS DIGITS "+/=-_."))
+        return error_set(err, -EBADMSG, "metadata service: the reply is not a token");
+    imds->token = TAKE(token);
+    return 0;
+}
+
+static int get_with_token(Imds *imds, const char *item, HttpReply *reply, Error *err) {
+    int r = imds->token ? 0 : fetch_token(imds, err);
+    if (r < 0)
+        return r;
+
+    auto_free char *header = str_printf("X-aws-ec2-metadata-token: %s", imds->token);
+    r = exchange(imds, "GET", item, header, reply, err);
+    if (r >= 0 && reply->status == 401)
+        free(TAKE(imds->token));
+    return r;
+}
+
+int imds_get(Imds *imds, const char *item, Buffer *out, Error *err) {
+    auto_reply HttpReply reply = { 0 };
+
+    int r = get_with_token(imds, item, &reply, err);
+    if (r >= 0 && reply.status == 401)
+        r = get_with_token(imds, item, &reply, err);
+    if (r < 0)
+        return r;
+    if (reply.status != 200)
+        return error_set(err, reply.status == 404 ? -ENOENT : -EIO, "metadata service: HTTP %ld for %s",
+                         reply.status, item);
+    buffer_add(out, reply.body.data, reply.body.size);
+    return 0;
+}
+
+int imds_get_optional(Imds *imds, const char *item, Buffer *out, Error *err) {
+    auto_buffer Buffer always_there = { 0 };
+
+    int r = imds_get(imds, item, out, err);
+    if (r == -ENOENT) {
+        /* A service that is still starting says 404 to everything. Believe only one that has just served
+         * something else. */
+        r = imds_get(imds, "meta-data/instance-id", &always_there, err);
+        if (r < 0)
+            return -EIO;
+        r = imds_get(imds, item, out, err);
+    }
+    if (r == -ENOENT)
+        return 0;
+    return r < 0 ? r : 1;
+}
+
+static bool is_address(const char *text) {
+    struct in6_addr parsed;
+
+    return text && (inet_pton(AF_INET, text, &parsed) == 1 || inet_pton(AF_INET6, text, &parsed) == 1);
+}
+
+int imds_identify(Imds *imds, Node *node, Error *err) {
+    auto_buffer Buffer text = { 0 };
+    auto_json json_object *document = NULL;
+
+    int r = imds_get(imds, "dynamic/instance-identity/document", &text, err);
+    if (r < 0)
+        return r;
+    r = json_parse(buffer_text(&text), text.size, &document, err);
+    if (r < 0)
+        return error_set(err, r, "metadata service: the identity document is not JSON");
+
+    const char *id = json_get_string(document, "instanceId"), *region = json_get_string(document, "region");
+    const char *address = json_get_string(document, "privateIp");
+    if (!id || !str_only(id, LETTERS DIGITS "-") || strlen(id) > 63 || !aws_region_is_valid(region))
+        return error_set(err, -EBADMSG,
+                         "metadata service: the identity document names no instance or region");
+
+    str_replace(&node->id, id);
+    str_replace(&node->region, region);
+    str_replace(&node->platform_address, is_address(address) ? address : NULL);
+    return 0;
+}

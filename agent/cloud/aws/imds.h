@@ -1,0 +1,24 @@
+/* The EC2 instance metadata service, version 2. Always asked directly, never through a proxy. */
+#pragma once
+
+#include "base/buffer.h"
+#include "config/config.h"
+#include "node/node.h"
+
+typedef struct Imds {
+    char *base;
+    char *token; /* kept between calls, and renewed when it is refused */
+} Imds;
+
+Imds imds_make(const Config *config);
+void imds_clear(Imds *imds);
+#define auto_imds CLEANUP(imds_clear)
+
+/* Appends the item, a path under /latest/. Any status but 200 is a failure that may pass; 404 is -ENOENT. */
+int imds_get(Imds *imds, const char *item, Buffer *out, Error *err);
+
+/* For items that an instance need not have: 1 and appended, 0 proven absent, or negative. */
+int imds_get_optional(Imds *imds, const char *item, Buffer *out, Error *err);
+
+/* Sets the node's `id`, `platform_address` and `region`. */
+int imds_identify(Imds *imds, Node *node, Error *err);

@@ -1,0 +1,63 @@
+#include "cloud/aws/tags.h"
+
+#include "io/xml.h"
+
+static int tags_from_metadata(Imds *imds, const char *const *keys, StrList *values, Error *err) {
+    for (const char *const *key = keys; *key; key++) {
+        auto_free char *item = path_join("meta-data/tags/instance", *key);
+        auto_buffer Buffer value = { 0 };
+
+        int r = imds_get(imds, item, &value, err);
+        if (r < 0)
+            return r;
+        strlist_add(values, buffer_text(&value));
+    }
+    return 0;
+}
+
+static const char *tag_value(const Xml *instance, const char *key) {
+    for (const Xml *tag = xml_find(instance, "tagSet/item"); tag; tag = xml_next(tag))
+        if (str_eq(xml_text(tag, "key"), key))
+            return xml_text(tag, "value");
+    return NULL;
+}
+
+static int tags_from_ec2(Aws *aws, const Config *config, const char *instance_id, const char *const *keys,
+                         StrList *values, Error *err) {
+    const AwsQuery query = {
+        .action = "ec2:DescribeInstances",
+        .resource = instance_id,
+        .version = "2016-11-15",
+        .base = config->endpoints.ec2,
+        .parameters = (const char *const[]){ "InstanceId.1", instance_id, NULL },
+    };
+    auto_aws_reply AwsReply reply = { 0 };
+    auto_xml Xml *root = NULL;
+
+    int r = aws_query(aws, &query, &reply, err);
+    if (r < 0)
+        return r;
+    r = xml_parse(buffer_text(&reply.http.body), reply.http.body.size, &root, err);
+    if (r < 0)
+        return error_wrap(err, r, "%s", query.action);
+
+    const Xml *instance = xml_find(root, "reservationSet/item/instancesSet/item");
+    for (const char *const *key = keys; *key; key++) {
+        const char *value = tag_value(instance, *key);
+        if (!value)
+            return error_set(err, -ENOENT, "the instance has no tag %s", *key);
+        strlist_add(values, value);
+    }
+    return 0;
+}
+
+int aws_own_tags(Aws *aws, const Config *config, const char *instance_id, const char *const *keys,
+                 StrList *values, Error *err) {
+    strlist_clear(values);
+    int r = tags_from_metadata(aws_imds(aws), keys, values, err);
+    if (r != -ENOENT)
+        return r;
+
+    strlist_clear(values);
+    return tags_from_ec2(aws, config, instance_id, keys, values, err);
+}

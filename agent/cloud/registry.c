@@ -1,0 +1,32 @@
+#include "cloud/cloud.h"
+
+#include "cloud/aws/platform.h"
+
+static bool detect_always(void) {
+    return true;
+}
+
+static const CloudOps cloud_none = { .name = "none", .detect = detect_always };
+
+/* In the order of detection. */
+static const CloudOps *const platforms[] = { &cloud_aws, &cloud_none };
+
+int cloud_check_config(const Config *config, Error *err) {
+    auto_strlist StrList names = { 0 };
+
+    strlist_add(&names, "auto");
+    for (size_t i = 0; i < ELEMENTS(platforms); i++)
+        strlist_add(&names, platforms[i]->name);
+    if (strlist_has(&names, config->node.platform))
+        return 0;
+    return section_error_choice(config->node.source, "Platform", config->node.platform, &names, err);
+}
+
+const CloudOps *cloud_select(const Config *config) {
+    const char *wanted = config->node.platform;
+
+    for (size_t i = 0; i < ELEMENTS(platforms); i++)
+        if (str_eq(wanted, "auto") ? platforms[i]->detect() : str_eq(wanted, platforms[i]->name))
+            return platforms[i];
+    return &cloud_none;
+}

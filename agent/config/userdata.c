@@ -1,0 +1,236 @@
+/* User data comes in layers. Each is recognised by its content, peeled off, and what is inside is queued. */
+#define ZLIB_CONST
+#include "config/userdata.h"
+
+#include <zlib.h>
+
+#include "base/encoding.h"
+#include "base/memory.h"
+#include "config/config.h"
+#include "config/mime.h"
+
+#define MARKER "#muster"
+#define OUR_TYPE "text/x-muster"
+#define UNPACKED_MAX (8 * MIB) /* over all layers, so that a small input cannot take much memory or time */
+
+enum {
+    DEPTH_MAX = 8
+};
+
+typedef struct Layer {
+    Buffer bytes;
+    unsigned depth;
+    bool is_part; /* of a multipart document, so it begins with headers */
+    bool ours;    /* inside a part of our type, where the marker is optional */
+    bool damaged; /* what could be saved of something that may have been meant as base64 */
+} Layer;
+
+typedef struct Search {
+    struct {
+        Layer *items;
+        size_t count;
+    } layers;
+    size_t unpacked;
+    bool found;
+    Buffer text;
+} Search;
+
+static void search_clear(Search *search) {
+    FOR_EACH (layer, &search->layers)
+        buffer_clear(&layer->bytes);
+    free(search->layers.items);
+    buffer_clear(&search->text);
+}
+
+static int error_too_large(Error *err) {
+    return error_fatal(err, -EFBIG, "it unpacks to more than the limit of %zu MiB", UNPACKED_MAX / MIB);
+}
+
+/* Takes the layer's bytes over. */
+static int queue(Search *search, Layer *layer, Error *err) {
+    search->unpacked += layer->bytes.size;
+    if (search->unpacked > UNPACKED_MAX)
+        return error_too_large(err);
+    if (layer->depth > DEPTH_MAX)
+        return error_fatal(err, -ELOOP, "it is wrapped more than the limit of %d times", DEPTH_MAX);
+
+    *APPEND(&search->layers) = *layer;
+    layer->bytes = (Buffer){ 0 };
+    return 0;
+}
+
+static void layer_clear(Layer *layer) {
+    buffer_clear(&layer->bytes);
+}
+#define auto_layer CLEANUP(layer_clear)
+
+static Layer layer_inside(const Layer *outer) {
+    return (Layer){ .depth = outer->depth + 1, .ours = outer->ours, .damaged = outer->damaged };
+}
+
+static Span span_of(const Buffer *bytes) {
+    return (Span){ buffer_text(bytes), bytes->size };
+}
+
+static bool starts_with(Span span, const char *prefix, size_t size) {
+    return span.size >= size && memcmp(span.data, prefix, size) == 0;
+}
+#define STARTS_WITH(span, literal) starts_with(span, literal, sizeof(literal) - 1)
+
+/* Templates and editors put blank lines, indentation and a byte order mark in front. */
+static Span skip_lead_in(const Buffer *bytes) {
+    const char *text = buffer_text(bytes), *start = str_after(text, "\xef\xbb\xbf") ?: text;
+
+    start += strspn(start, WHITESPACE);
+    return (Span){ start, bytes->size - (size_t) (start - text) };
+}
+
+static bool is_gzip(Span bytes) {
+    return STARTS_WITH(bytes, "\x1f\x8b\x08");
+}
+
+static bool has_marker(Span text) {
+    const char *rest = str_after(text.data, MARKER);
+
+    return rest && (!rest[0] || strchr(WHITESPACE, rest[0]));
+}
+
+static bool has_marker_in_utf16(Span text) {
+    return memmem(text.data, MIN(text.size, 2 * sizeof(MARKER)), "#\0m\0u\0s\0t\0e\0r",
+                  2 * strlen(MARKER) - 1);
+}
+
+static int gunzip(Span packed, size_t limit, Buffer *out, Error *err) {
+    z_stream stream = { .next_in = (const Bytef *) packed.data, .avail_in = (uInt) packed.size };
+    int status = inflateInit2(&stream, 16 + MAX_WBITS);
+
+    while (status == Z_OK && out->size <= limit) {
+        Bytef chunk[16 * KIB];
+        stream.next_out = chunk;
+        stream.avail_out = sizeof(chunk);
+        status = inflate(&stream, Z_NO_FLUSH);
+        buffer_add(out, chunk, sizeof(chunk) - stream.avail_out);
+
+        /* Streams may follow one another, and a line break may follow the last. */
+        if (status == Z_STREAM_END && strspn((const char *) stream.next_in, WHITESPACE) < stream.avail_in)
+            status = inflateReset(&stream);
+    }
+    (void) inflateEnd(&stream);
+
+    if (out->size > limit)
+        return error_too_large(err);
+    if (status != Z_STREAM_END)
+        return error_fatal(err, -EBADMSG, "the gzip stream is %s",
+                           status == Z_BUF_ERROR ? "cut short" : "damaged");
+    return 0;
+}
+
+/* Types that say nothing about whose the content is. */
+static bool may_hold_ours(const char *type) {
+    static const char *const types[] = {
+        OUR_TYPE,           "text/plain",         "text/x-not-multipart",
+        "application/gzip", "application/x-gzip", "application/octet-stream"
+    };
+
+    for (size_t i = 0; type && i < ELEMENTS(types); i++)
+        if (str_eq(type, types[i]))
+            return true;
+    return !type || str_after(type, "multipart/");
+}
+
+static int queue_parts(Search *search, const Layer *layer, const MimeEntity *entity, Error *err) {
+    Spans parts = { 0 };
+
+    int r = mime_split(entity, &parts, err);
+    for (size_t i = 0; r >= 0 && i < parts.count; i++) {
+        auto_layer Layer part = layer_inside(layer);
+        part.is_part = true;
+        buffer_add(&part.bytes, parts.items[i].data, parts.items[i].size);
+        r = queue(search, &part, err);
+    }
+    free(parts.items);
+    return r;
+}
+
+static int peel_mime(Search *search, const Layer *layer, Span text, Error *err) {
+    CLEANUP(mime_entity_clear) MimeEntity entity = { 0 };
+    auto_layer Layer body = layer_inside(layer);
+
+    int r = mime_parse(text, &entity, err);
+    if (!may_hold_ours(entity.type))
+        return 0;
+    if (r < 0)
+        return r;
+    if (entity.type && str_after(entity.type, "multipart/"))
+        return queue_parts(search, layer, &entity, err);
+
+    body.ours |= str_eq(entity.type, OUR_TYPE);
+    r = mime_decode(&entity, &body.bytes, err);
+    return r < 0 ? r : queue(search, &body, err);
+}
+
+static bool is_valid_configuration(Span text) {
+    auto_sources Sources sources = { 0 };
+    auto_config Config *config = NULL;
+    Error ignored;
+
+    return text.data[0] == '[' && sources_add(&sources, "user data", text.data, text.size, &ignored) >= 0 &&
+           config_parse(&sources, &config, &ignored) >= 0 && !config_is_empty(config);
+}
+
+static int keep(Search *search, const Layer *layer, Error *err) {
+    if (search->found)
+        return error_fatal(err, -EINVAL, "it has more than one part for muster; merge them");
+    search->found = true;
+    buffer_add(&search->text, layer->bytes.data, layer->bytes.size);
+    return 0;
+}
+
+static int peel(Search *search, const Layer *layer, Error *err) {
+    Span bytes = span_of(&layer->bytes), text = skip_lead_in(&layer->bytes);
+    auto_layer Layer inner = layer_inside(layer);
+
+    if (layer->damaged && (is_gzip(bytes) || has_marker(text) || mime_detect(text)))
+        return error_fatal(err, -EBADMSG, "the base64 is damaged or cut short");
+    if (layer->is_part || mime_detect(text))
+        return peel_mime(search, layer, layer->is_part ? bytes : text, err);
+    if (is_gzip(bytes)) {
+        int r = gunzip(bytes, UNPACKED_MAX - search->unpacked, &inner.bytes, err);
+        return r < 0 ? r : queue(search, &inner, err);
+    }
+    if (has_marker(text))
+        return keep(search, layer, err);
+    if (has_marker_in_utf16(text))
+        return error_fatal(err, -EILSEQ, "it is UTF-16; save it as UTF-8");
+
+    /* Any word looks like the start of base64. Only what it decodes to tells whether it was. */
+    bool whole = base64_decode(text.data, text.size, &inner.bytes);
+    if (layer->ours && (!whole || inner.bytes.size == 0) && !is_gzip(span_of(&inner.bytes)))
+        return keep(search, layer, err);
+    if (is_valid_configuration(text))
+        return error_fatal(err, -EINVAL, "it is a muster configuration, but its first line is not " MARKER);
+    inner.damaged |= !whole;
+    return inner.bytes.size > 0 ? queue(search, &inner, err) : 0;
+}
+
+int userdata_extract(const char *data, size_t size, Buffer *out, Error *err) {
+    CLEANUP(search_clear) Search search = { 0 };
+    auto_layer Layer outermost = { 0 };
+
+    if (size > USERDATA_SIZE_MAX)
+        return error_fatal(err, -EFBIG, "user data: it is larger than the limit of %zu MiB",
+                           USERDATA_SIZE_MAX / MIB);
+
+    buffer_add(&outermost.bytes, data, size);
+    int r = queue(&search, &outermost, err);
+    for (size_t i = 0; r >= 0 && i < search.layers.count; i++) {
+        const Layer layer = search.layers.items[i]; /* a copy, since queueing moves the items */
+        r = peel(&search, &layer, err);
+    }
+    if (r < 0)
+        return error_wrap(err, r, "user data");
+
+    if (search.found)
+        buffer_add(out, search.text.data, search.text.size);
+    return search.found;
+}

@@ -1,0 +1,172 @@
+/* file://: a directory, local or shared. An object's version is the hash of its content. Writers take turns
+ * under one lock and replace files by renaming, so readers need no lock and a crash leaves no part of a
+ * write.
+ */
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "base/backoff.h"
+#include "base/encoding.h"
+#include "base/memory.h"
+#include "store/backends.h"
+
+#define LOCK_PATIENCE (5 * SECOND)
+
+typedef struct FileStore {
+    Store store;
+    char *root;
+    char *synced; /* the last version known to be on the disk */
+} FileStore;
+
+static int file_check_url(const char *url, Error *err) {
+    if (!str_after(url, "file:///") || str_only(url + strlen("file://"), "/"))
+        return error_fatal(err, -EINVAL, "expected file:///DIRECTORY, with three slashes");
+    return 0;
+}
+
+static Store *file_open(const char *url, UNUSED const Config *config, UNUSED const Node *node) {
+    FileStore *self = NEW(FileStore);
+
+    self->root = str_dup(url + strlen("file://"));
+    return &self->store;
+}
+
+static void file_close(Store *store) {
+    FileStore *self = (FileStore *) store;
+
+    free(self->root);
+    free(self->synced);
+    free(self);
+}
+
+/* Never created here: it may be a share that is not mounted yet. */
+static int open_root(const FileStore *self, Error *err) {
+    int fd = open(self->root, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    if (fd < 0 && errno == ENOENT)
+        return error_set(err, -ENOENT, "the store's directory %s is not there; create or mount it",
+                         self->root);
+    return fd < 0 ? error_errno(err, "cannot open the store %s", self->root) : fd;
+}
+
+static int read_object(int root, const char *key, const char *path, Buffer *body, Error *err) {
+    auto_fd int fd = openat(root, key, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    struct stat st;
+
+    if (fd < 0 && errno != ENOENT)
+        return error_errno(err, "cannot read %s", path);
+    if (fstat(fd < 0 ? root : fd, &st) < 0)
+        return error_errno(err, "cannot read %s", path);
+    if (fd < 0)
+        return st.st_nlink > 0 ? STORE_ABSENT : error_set(err, -ENOENT, "the store of %s was removed", path);
+    if (!S_ISREG(st.st_mode))
+        return error_fatal(err, -EINVAL, "%s is not a file", path);
+
+    int r = fd_read_all(fd, path, STORE_OBJECT_MAX, body, err);
+    return r < 0 ? r : STORE_FOUND;
+}
+
+static int file_get(Store *store, const char *key, Buffer *body, char **ret_version, Error *err) {
+    FileStore *self = (FileStore *) store;
+    auto_free char *path = path_join(self->root, key);
+    auto_buffer Buffer content = { 0 };
+
+    int r = store_check_object(key, 0, err);
+    if (r < 0)
+        return r;
+
+    auto_fd int root = open_root(self, err);
+    r = root < 0 ? root : read_object(root, key, path, &content, err);
+    if (r != STORE_FOUND)
+        return r;
+
+    /* Its writer may have died between the rename and the sync. Nobody may act on what a power cut could
+     * still undo. A read-only mount cannot sync, and has nothing of its own to lose. */
+    auto_free char *version = sha256_hex(content.data, content.size);
+    auto_free char *parent = path_parent(path);
+    r = str_eq(version, self->synced) ? 0 : directory_sync(parent, err);
+    if (r < 0 && r != -EROFS && r != -EINVAL)
+        return r;
+    str_replace(&self->synced, version);
+
+    buffer_clear(body);
+    buffer_add(body, content.data, content.size);
+    if (ret_version)
+        *ret_version = TAKE(version);
+    return STORE_FOUND;
+}
+
+/* Returns the descriptor that holds the lock. NFS grants it only on a file that is open for writing. */
+static int lock_store(const FileStore *self, int root, Error *err) {
+    auto_fd int fd = openat(root, ".lock", O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    Backoff pause = { .first = MSEC, .longest = 50 * MSEC };
+    Usec deadline = clock_now() + LOCK_PATIENCE;
+
+    if (fd < 0)
+        return error_errno(err, "cannot write to the store %s", self->root);
+    while (flock(fd, LOCK_EX | LOCK_NB) < 0) {
+        if (errno != EWOULDBLOCK)
+            return error_errno(err, "cannot lock the store %s", self->root);
+        if (!backoff_sleep(&pause, deadline))
+            return error_set(err, -EBUSY, "another process keeps the store %s locked", self->root);
+    }
+    return take_fd(&fd);
+}
+
+static int make_parents(const FileStore *self, int root, const char *key, Error *err) {
+    for (const char *slash = key; (slash = strchr(slash + 1, '/'));) {
+        auto_free char *name = str_ndup(key, (size_t) (slash - key));
+        auto_free char *path = path_join(self->root, name);
+        auto_free char *parent = path_parent(path);
+
+        if (mkdirat(root, name, 0700) < 0 && errno != EEXIST)
+            return error_errno(err, "cannot create %s", path);
+
+        /* Even if it was there: whoever made it may have died before syncing. */
+        int r = directory_sync(parent, err);
+        if (r < 0)
+            return r;
+    }
+    return 0;
+}
+
+static int file_put(Store *store, const char *key, const char *body, size_t size, const char *version,
+                    Error *err) {
+    FileStore *self = (FileStore *) store;
+    auto_free char *path = path_join(self->root, key);
+    auto_buffer Buffer current = { 0 };
+
+    int r = store_check_object(key, size, err);
+    if (r < 0)
+        return r;
+
+    auto_fd int root = open_root(self, err);
+    auto_fd int lock = root < 0 ? root : lock_store(self, root, err);
+    r = lock < 0 ? lock : read_object(root, key, path, &current, err);
+    if (r < 0)
+        return r;
+
+    auto_free char *current_version = r == STORE_FOUND ? sha256_hex(current.data, current.size) : NULL;
+    if (!str_eq(current_version, version))
+        return STORE_CONFLICT;
+
+    r = version ? 0 : make_parents(self, root, key, err);
+    if (r >= 0)
+        r = file_write(path, body, size, 0600, WRITE_DURABLE, err);
+    if (r < 0)
+        return r;
+    free(self->synced);
+    self->synced = sha256_hex(body, size);
+    return STORE_WRITTEN;
+}
+
+const StoreOps store_file = {
+    .scheme = "file",
+    .form = "file:///DIRECTORY",
+    .check_url = file_check_url,
+    .open = file_open,
+    .close = file_close,
+    .get = file_get,
+    .put = file_put,
+};

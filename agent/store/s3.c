@@ -1,0 +1,181 @@
+/* s3://: conditional writes on S3, or on a look-alike. An object's version is its ETag, taken as opaque. */
+#include "base/log.h"
+#include "base/memory.h"
+#include "cloud/aws/client.h"
+#include "cloud/aws/endpoint.h"
+#include "store/backends.h"
+
+#define FORM "s3://BUCKET/PREFIX"
+
+typedef struct S3Store {
+    Store store;
+    Aws *aws;
+    char *endpoint; /* or NULL for AWS itself */
+    char *bucket, *prefix;
+    char *region; /* the bucket's, once S3 has said that it is not ours */
+} S3Store;
+
+static char *bucket_of(const char *url) {
+    const char *start = url + strlen("s3://");
+
+    return str_ndup(start, strcspn(start, "/"));
+}
+
+/* Without the slash before it, or one after it. */
+static char *prefix_of(const char *url) {
+    const char *slash = strchr(url + strlen("s3://"), '/');
+
+    if (!slash || !slash[1])
+        return str_dup("");
+    return str_ndup(slash + 1, strlen(slash + 1) - (slash[2] && str_ends_with(slash, "/")));
+}
+
+static int s3_check_url(const char *url, Error *err) {
+    auto_free char *bucket = bucket_of(url);
+    auto_free char *prefix = prefix_of(url);
+    size_t size = strlen(bucket);
+
+    if (size < 3 || size > 63 || !str_only(bucket, "abcdefghijklmnopqrstuvwxyz" DIGITS ".-") ||
+        strchr(".-", bucket[0]) || strchr(".-", bucket[size - 1]))
+        return error_fatal(err, -EINVAL,
+                           "expected " FORM ", with a bucket of 3 to 63 lower-case letters, digits, dots and "
+                           "hyphens");
+    if (prefix[0] && !store_key_is_valid(prefix))
+        return error_fatal(err, -EINVAL,
+                           "expected " FORM
+                           ", with a prefix of at most 512 letters, digits and ._-/ in which "
+                           "no part is empty or starts with a dot");
+    return 0;
+}
+
+static Store *s3_open(const char *url, const Config *config, const Node *node) {
+    S3Store *self = NEW(S3Store);
+
+    *self = (S3Store){
+        .aws = aws_new(config, node),
+        .endpoint = str_dup(config->endpoints.s3),
+        .bucket = bucket_of(url),
+        .prefix = prefix_of(url),
+    };
+    return &self->store;
+}
+
+static void s3_close(Store *store) {
+    S3Store *self = (S3Store *) store;
+
+    aws_free(self->aws);
+    free(self->endpoint);
+    free(self->bucket);
+    free(self->prefix);
+    free(self->region);
+    free(self);
+}
+
+/* Completes `request` with the object's address in the region now believed. */
+static int send_to_region(S3Store *self, const char *key, AwsRequest request, AwsReply *reply, Error *err) {
+    auto_free char *name = self->prefix[0] ? path_join(self->prefix, key) : str_dup(key);
+    auto_free char *resource = str_printf("s3://%s/%s", self->bucket, name);
+
+    request.region = self->region;
+    int r = request.region ? 0 : aws_region(self->aws, &request.region, err);
+    if (r < 0)
+        return r;
+
+    auto_free char *url = aws_object_url(self->endpoint, request.region, self->bucket, name);
+    request.url = url;
+    request.resource = resource;
+    request.reply_limit = STORE_OBJECT_MAX;
+    r = aws_send(self->aws, &request, reply, err);
+
+    if (str_eq(reply->region, request.region))
+        reply->region[0] = '\0';
+    return r;
+}
+
+static int send_request(S3Store *self, const char *key, const AwsRequest *request, AwsReply *reply,
+                        Error *err) {
+    int r = store_check_object(key, request->body_size, err);
+    if (r >= 0)
+        r = send_to_region(self, key, *request, reply, err);
+    if (r != -EREMOTE || !reply->region[0] || reply->http.status > 400)
+        return r;
+
+    log_debug("the bucket %s is in %s", self->bucket, reply->region);
+    str_replace(&self->region, reply->region);
+    return send_to_region(self, key, *request, reply, err);
+}
+
+/* A bare 404 can come from a proxy, and NoSuchBucket from a typing mistake. */
+static bool says_no_such_key(const AwsReply *reply) {
+    return reply->http.status == 404 && str_eq(reply->code, "NoSuchKey");
+}
+
+/* S3 always sends an ETag. Without one, something else has answered. */
+static int check_success(const Store *store, const AwsReply *reply, Error *err) {
+    if (reply->http.status == 200 && !str_empty(http_reply_header(&reply->http, "ETag")))
+        return 0;
+    return error_set(err, -EBADMSG, "%s: the reply (HTTP %ld, with no usable ETag) is not from S3",
+                     store->url, reply->http.status);
+}
+
+static int s3_get(Store *store, const char *key, Buffer *body, char **ret_version, Error *err) {
+    const AwsRequest request = { .action = "s3:GetObject", .method = "GET" };
+    auto_aws_reply AwsReply reply = { 0 };
+
+    int r = send_request((S3Store *) store, key, &request, &reply, err);
+    if (says_no_such_key(&reply))
+        return STORE_ABSENT;
+    if (str_eq(reply.code, "AccessDenied"))
+        error_write(err, err->permanent, "%s (to learn that an object is missing takes s3:ListBucket too)",
+                    err->text);
+    if (r >= 0)
+        r = check_success(store, &reply, err);
+    if (r < 0)
+        return r;
+
+    buffer_clear(body);
+    buffer_add(body, reply.http.body.data, reply.http.body.size);
+    if (ret_version)
+        *ret_version = str_dup(http_reply_header(&reply.http, "ETag"));
+    return STORE_FOUND;
+}
+
+static int s3_put(Store *store, const char *key, const char *body, size_t size, const char *version,
+                  Error *err) {
+    auto_strlist StrList headers = { 0 };
+    auto_aws_reply AwsReply reply = { 0 };
+
+    strlist_add(&headers, "Content-Type: application/octet-stream");
+    if (version)
+        strlist_addf(&headers, "If-Match: %s", version);
+    else
+        strlist_add(&headers, "If-None-Match: *");
+
+    const AwsRequest request = {
+        .action = "s3:PutObject",
+        .method = "PUT",
+        .headers = &headers,
+        .body = body,
+        .body_size = size,
+    };
+    int r = send_request((S3Store *) store, key, &request, &reply, err);
+
+    /* Not 409: that is a race with a write that may itself fail, and says nothing about the condition. */
+    if (reply.http.status == 412 || (version && says_no_such_key(&reply)))
+        return STORE_CONFLICT;
+    if (str_eq(reply.code, "NotImplemented"))
+        return error_wrap(err, r, "this store has no conditional writes, which muster needs");
+    if (r >= 0)
+        r = check_success(store, &reply, err);
+    return r < 0 ? r : STORE_WRITTEN;
+}
+
+const StoreOps store_s3 = {
+    .scheme = "s3",
+    .form = FORM,
+    .check_url = s3_check_url,
+    .open = s3_open,
+    .close = s3_close,
+    .get = s3_get,
+    .put = s3_put,
+};
