@@ -1,2 +1,9 @@
 sources += files(
+  'cloudformation.c',
+  'command.c',
+  'decide.c',
+  'delivery.c',
+  'registry.c',
+  'verdict.c',
+  'webhook.c',
 )

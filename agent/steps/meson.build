@@ -1,3 +1,4 @@
 sources += files(
+  'signal.c',
   'step.c',
 )

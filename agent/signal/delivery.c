@@ -1,0 +1,82 @@
+#include "signal/delivery.h"
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "signal/signal.h"
+
+Delivery delivery_open(const Config *config, const Node *node) {
+    Delivery delivery = { 0 };
+
+    FOR_EACH (signal, &config->signals) {
+        Sender sender = { 0 };
+        Error reported_by_config_step;
+
+        if (sender_open(signal, config, node, &sender, &reported_by_config_step) < 0)
+            continue;
+        *APPEND(&delivery) = (Recipient){
+            .sender = sender,
+            .label = signal_label(signal),
+            .backoff = { .first = 100 * MSEC, .longest = 20 * SECOND },
+        };
+    }
+    return delivery;
+}
+
+void delivery_clear(Delivery *delivery) {
+    FOR_EACH (recipient, delivery) {
+        sender_close(&recipient->sender);
+        free(recipient->label);
+    }
+    free(delivery->items);
+    *delivery = (Delivery){ 0 };
+}
+
+static bool is_served(const Recipient *recipient, const Verdict *verdict) {
+    return strlist_has(&verdict->delivered, recipient->sender.signal->name);
+}
+
+static void try_recipient(Recipient *recipient, Verdict *verdict, const char *state_directory) {
+    Sender *sender = &recipient->sender;
+    Error err;
+
+    if (sender->ops->send(sender, verdict, &recipient->error) < 0) {
+        recipient->due =
+            recipient->error.permanent ? FOREVER : clock_now() + backoff_next(&recipient->backoff);
+        return;
+    }
+
+    /* Losing this write costs a repeat of the same verdict, which is no reason to hold up the others. */
+    strlist_add(&verdict->delivered, sender->signal->name);
+    if (verdict_save(state_directory, verdict, &err) < 0)
+        log_warning("%s may get the verdict again: %s", recipient->label, err.text);
+    log_event(LOG_INFO, EVENT_SIGNAL_SENT, "signalled %s by %s", verdict_status(verdict), recipient->label);
+}
+
+Usec delivery_try(Delivery *delivery, Verdict *verdict, const char *state_directory) {
+    Usec next = FOREVER;
+
+    FOR_EACH (recipient, delivery) {
+        if (!is_served(recipient, verdict) && clock_left(recipient->due) == 0)
+            try_recipient(recipient, verdict, state_directory);
+        if (!is_served(recipient, verdict))
+            next = MIN(next, recipient->due);
+    }
+    return next;
+}
+
+char *delivery_problems(const Delivery *delivery, const Verdict *verdict) {
+    auto_strlist StrList problems = { 0 };
+
+    FOR_EACH (recipient, delivery)
+        if (!is_served(recipient, verdict))
+            strlist_addf(&problems, "%s: %s", recipient->label, recipient->error.text);
+    return problems.count > 0 ? strlist_join(&problems, "; ") : NULL;
+}
+
+char *delivery_labels(const Delivery *delivery) {
+    auto_strlist StrList labels = { 0 };
+
+    FOR_EACH (recipient, delivery)
+        strlist_add(&labels, recipient->label);
+    return strlist_join(&labels, ", ");
+}

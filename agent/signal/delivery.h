@@ -1,0 +1,33 @@
+/* Getting one verdict to every [Signal] section. They take turns, and none depends on another's fate. */
+#pragma once
+
+#include "base/backoff.h"
+#include "signal/ops.h"
+
+typedef struct Recipient {
+    Sender sender;
+    char *label;
+    Backoff backoff;
+    Usec due;
+    Error error; /* of the last try; empty before the first */
+} Recipient;
+
+typedef struct Delivery {
+    Recipient *items;
+    size_t count;
+} Delivery;
+
+/* One recipient for each section that can be sent at all. `config` and `node` outlive the result. */
+Delivery delivery_open(const Config *config, const Node *node);
+void delivery_clear(Delivery *delivery);
+#define auto_delivery CLEANUP(delivery_clear)
+
+/* Tries those that are due, and saves the verdict after each that takes it. Returns when the next try is due,
+ * or FOREVER when there is none to make. */
+Usec delivery_try(Delivery *delivery, Verdict *verdict, const char *state_directory);
+
+/* "label: error; label: error" for those still without the verdict, or NULL. The caller frees it. */
+char *delivery_problems(const Delivery *delivery, const Verdict *verdict);
+
+/* The labels, separated by commas. The caller frees it. */
+char *delivery_labels(const Delivery *delivery);

@@ -1,0 +1,6 @@
+/* The types of signal, for registry.c. */
+#pragma once
+
+#include "signal/ops.h"
+
+extern const SignalOps signal_cloudformation, signal_command, signal_webhook;

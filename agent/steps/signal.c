@@ -1,0 +1,233 @@
+/* The signal step: watches the boot, settles on one verdict, and delivers it. */
+#include "steps/steps.h"
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "io/systemd.h"
+#include "signal/decide.h"
+#include "signal/delivery.h"
+#include "signal/signal.h"
+
+#define READY_TARGET "muster-ready.target"
+
+/* A verdict reached at the deadline still needs time to travel. */
+#define DELIVERY_GRACE (2 * MINUTE)
+
+static const char *const watched_steps[] = { "config", "volumes", "cluster" };
+
+static void facts_clear(VerdictFacts *facts) {
+    free(facts->items);
+}
+#define auto_facts CLEANUP(facts_clear)
+
+static Usec timeout_of(const Node *node) {
+    return node->deadline - node->began;
+}
+
+static bool has_recipient(const Step *step) {
+    auto_delivery Delivery delivery = delivery_open(step->config, &step->node);
+
+    return delivery.count > 0;
+}
+
+/* Takes a faulty configuration too: that is a failure to report. */
+static int await_configuration(Step *step, int watch, Error *err) {
+    for (;;) {
+        auto_record StepRecord config = { 0 };
+        record_read(step->paths.runtime, "config", &config);
+
+        int r = step_load(step, true, err);
+        bool overdue = step->node.deadline > 0 && clock_left(step->node.deadline) == 0;
+        bool timed_out = config.state == STEP_FAILED && overdue && config.finished >= step->node.deadline;
+        if (config.state == STEP_DONE || (config.state == STEP_FAILED && !timed_out))
+            return r;
+
+        /* With nobody to tell yet, stay: user data that comes late may name someone. */
+        if (overdue && r >= 0 && has_recipient(step))
+            return 0;
+        step_progress(step, "waiting for the configuration");
+        records_wait(watch, step_pause(step, MINUTE));
+    }
+}
+
+static bool observe_step(const Step *step, Condition *condition) {
+    auto_record StepRecord record = { 0 };
+
+    record_read(step->paths.runtime, condition->name, &record);
+    if (record.state == STEP_DONE)
+        condition->state = CONDITION_MET;
+    else if (record.state == STEP_FAILED)
+        condition->state = CONDITION_FAILED;
+    STR_COPY(condition->detail, record.detail[0] ? record.detail : "not started");
+    return condition->state == CONDITION_MET;
+}
+
+static void observe_unit(Systemd *systemd, Condition *condition) {
+    const char *unit = condition->name;
+    auto_free char *active = NULL;
+    auto_free char *load = NULL;
+    Error err;
+
+    if (systemd_get_string(systemd, unit, "Unit", "ActiveState", &active, &err) < 0)
+        STR_COPY(condition->detail, err.text);
+    else if (str_eq(active, "active") || str_eq(active, "reloading"))
+        condition->state = CONDITION_MET;
+    else if (str_eq(active, "failed") && systemd_has_job(systemd, unit, &err) == 0) {
+        condition->state = CONDITION_FAILED;
+        STR_FORMAT(condition->detail, "the unit failed; see journalctl -u %s", unit);
+    } else if (systemd_get_string(systemd, unit, "Unit", "LoadState", &load, &err) >= 0 &&
+               !str_eq(load, "loaded"))
+        STR_FORMAT(condition->detail, "the unit is %s", load); /* cloud-init may yet install it */
+    else
+        STR_FORMAT(condition->detail, "the unit is %s", active);
+}
+
+static Condition *add_condition(VerdictFacts *facts, const char *name) {
+    Condition *condition = APPEND(facts);
+
+    condition->name = name;
+    return condition;
+}
+
+static VerdictFacts observe(const Step *step, Systemd *systemd) {
+    VerdictFacts facts = { .overdue = clock_left(step->node.deadline) == 0,
+                           .timeout = timeout_of(&step->node) };
+    bool steps_done = true;
+
+    for (size_t i = 0; i < ELEMENTS(watched_steps); i++)
+        steps_done &= observe_step(step, add_condition(&facts, watched_steps[i]));
+    if (!step->under_systemd)
+        return facts;
+
+    if (steps_done)
+        observe_unit(systemd, add_condition(&facts, READY_TARGET));
+    FOR_EACH (unit, &step->config->node.require)
+        observe_unit(systemd, add_condition(&facts, *unit));
+    return facts;
+}
+
+/* Returns true when a unit is to blame for a failure, which then no other step's record shows. */
+static bool await_verdict(Step *step, int watch, Verdict *ret) {
+    auto_systemd Systemd *systemd = systemd_new();
+    Backoff unit_poll = { .first = 10 * MSEC, .longest = SECOND };
+
+    if (!step->under_systemd && step->config->node.require.count > 0)
+        log_warning("Require= is ignored without systemd");
+
+    for (;;) {
+        auto_facts VerdictFacts facts = observe(step, systemd);
+        VerdictDecision decision = verdict_decide(&facts);
+        bool on_unit = decision.cause && decision.cause >= facts.items + ELEMENTS(watched_steps);
+
+        if (decision.action != VERDICT_WAIT) {
+            *ret = verdict_make(&step->node, decision.action == VERDICT_SUCCESS, decision.reason);
+            return on_unit;
+        }
+
+        /* The other steps log their own progress. */
+        if (on_unit)
+            step_progress(step, "%s", decision.reason);
+        else {
+            step_progress(step, "waiting for the %s step", decision.cause->name);
+            backoff_reset(&unit_poll);
+        }
+        records_wait(watch, step_pause(step, on_unit ? backoff_next(&unit_poll) : SECOND));
+    }
+}
+
+static int deliver(Step *step, Delivery *delivery, Verdict *verdict, Error *err) {
+    Usec limit = MAX(step->node.deadline, clock_now() + MIN(DELIVERY_GRACE, timeout_of(&step->node)));
+
+    for (;;) {
+        Usec next = delivery_try(delivery, verdict, step->paths.state);
+        auto_free char *problems = delivery_problems(delivery, verdict);
+        if (!problems)
+            return 0;
+
+        /* Permanent, or systemd would start the step again and the retries would have no bound. */
+        if (next == FOREVER || clock_left(limit) == 0)
+            return error_fatal(err, -EIO, "could not signal %s by %s", verdict_status(verdict), problems);
+        step_progress(step, "still to signal %s by %s", verdict_status(verdict), problems);
+        clock_sleep(clock_left(MIN(next, limit)));
+    }
+}
+
+static void publish_verdict(Step *step, const Verdict *verdict) {
+    json_object *facts = json_new_object();
+
+    json_set_string(facts, "verdict", verdict_status(verdict));
+    json_set_string(facts, "reason", verdict->reason);
+    step_set_facts(step, facts);
+}
+
+static int fail_for_unit(Step *step, const Verdict *verdict) {
+    Error err;
+
+    error_write(&err, true, "%s", verdict->reason);
+    return step_fail(step, &err);
+}
+
+/* No verdict is kept, so a signal that is configured later still gets a true one. */
+static int run_without_recipients(Step *step, int watch) {
+    auto_verdict Verdict verdict = { 0 };
+
+    if (step->config->node.require.count > 0 && await_verdict(step, watch, &verdict))
+        return fail_for_unit(step, &verdict);
+    return step_succeed(step, "no %ssignal is configured", step->config->signals.count > 0 ? "usable " : "");
+}
+
+int signal_step(Step *step) {
+    auto_fd int watch = records_watch(step->paths.runtime);
+    auto_verdict Verdict verdict = { 0 };
+    bool unit_to_blame = false;
+    Error err;
+
+    if (await_configuration(step, watch, &err) < 0) {
+        err.permanent = true;
+        return step_fail(step, &err);
+    }
+
+    auto_delivery Delivery delivery = delivery_open(step->config, &step->node);
+    if (delivery.count == 0)
+        return run_without_recipients(step, watch);
+
+    int r = verdict_load(step->paths.state, &step->node, &verdict, &err);
+    if (r == 0) {
+        unit_to_blame = await_verdict(step, watch, &verdict);
+        r = verdict_save(step->paths.state, &verdict, &err);
+    }
+    if (r < 0)
+        return step_fail(step, &err);
+
+    size_t delivered_before = verdict.delivered.count;
+    publish_verdict(step, &verdict);
+    if (deliver(step, &delivery, &verdict, &err) < 0)
+        return step_fail(step, &err);
+    if (unit_to_blame)
+        return fail_for_unit(step, &verdict);
+
+    auto_free char *labels = delivery_labels(&delivery);
+    return step_succeed(step, "%s %s by %s%s%s", verdict_status(&verdict),
+                        verdict.delivered.count > delivered_before ? "sent" : "was sent earlier", labels,
+                        verdict.success ? "" : ": ", verdict.success ? "" : verdict.reason);
+}
+
+void signal_plan(const Config *config, const Node *node, const Paths *paths, json_object *rows) {
+    auto_verdict Verdict verdict = { 0 };
+    Error err;
+
+    int r = verdict_load(paths->state, node, &verdict, &err);
+    FOR_EACH (signal, &config->signals) {
+        bool sent = strlist_has(&verdict.delivered, signal->name);
+        char reason[ERROR_TEXT_MAX];
+
+        if (r < 0)
+            STR_COPY(reason, err.text);
+        else if (r == 0)
+            STR_FORMAT(reason, "%s gets the verdict once the boot has succeeded or failed", signal->type);
+        else
+            STR_FORMAT(reason, "%s has %s this node's verdict, %s", signal->type,
+                       sent ? "had" : "not yet had", verdict_status(&verdict));
+        plan_add(rows, "signal", signal->name, r < 0 ? "refuse" : sent ? "none" : "send", reason);
+    }
+}
