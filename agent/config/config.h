@@ -25,7 +25,7 @@ typedef struct VolumeConfig {
     const char *device, *where, *type, *format;
     StrList options;
     const char *owner, *mode;
-    bool grow, required;
+    bool grow, required, attach;
     StrList bind, before;
 } VolumeConfig;
 

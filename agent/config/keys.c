@@ -27,6 +27,7 @@ static const Key volume_keys[] = {
     ROW(VolumeConfig, "Mode", KEY_TEXT, mode),
     ROW(VolumeConfig, "Grow", KEY_BOOL, grow, .fallback = "yes"),
     ROW(VolumeConfig, "Required", KEY_BOOL, required, .fallback = "yes"),
+    ROW(VolumeConfig, "Attach", KEY_BOOL, attach, .fallback = "no"),
     ROW(VolumeConfig, "Bind", KEY_LIST, bind),
     ROW(VolumeConfig, "Before", KEY_UNITS, before),
     { 0 },

@@ -1,0 +1,237 @@
+#include "base/files.h"
+#include "base/memory.h"
+#include "volume/layout.h"
+#include "volume/registry.h"
+#include "volume/selector.h"
+#include "volume/volume.h"
+
+enum {
+    UNIT_NAME_MAX = 255,
+    BINDS_MAX = 16,
+    OWNER_LENGTH_MAX = 128,
+};
+
+static bool is_system_directory(const char *path) {
+    static const char *const exactly[] = { "/",
+                                           "/root",
+                                           "/run",
+                                           "/tmp",
+                                           "/var",
+                                           "/var/lib",
+                                           "/var/log",
+                                           "/var/tmp",
+                                           "/var/cache",
+                                           "/usr/local",
+                                           "/usr/local/bin",
+                                           "/usr/local/sbin",
+                                           "/usr/local/lib" };
+    static const char *const trees[] = {
+        "/bin",
+        "/boot",
+        "/dev",
+        "/efi",
+        "/etc",
+        "/lib",
+        "/lib32",
+        "/lib64",
+        "/proc",
+        "/sbin",
+        "/sys",
+        "/usr",
+        "/run/muster",
+        "/run/systemd",
+        "/run/udev",
+        "/var/run",
+        "/var/lock",
+        "/var/lib/dpkg",
+        "/var/lib/rpm",
+        "/var/lib/muster",
+        "/var/lib/systemd",
+        "/var/log/journal",
+    };
+
+    for (size_t i = 0; i < ELEMENTS(exactly); i++)
+        if (str_eq(path, exactly[i]))
+            return true;
+    for (size_t i = 0; i < ELEMENTS(trees); i++)
+        if (path_within(path, trees[i]) && !path_within(path, "/usr/local"))
+            return true;
+    return false;
+}
+
+/* Unit files give these a meaning of their own. */
+static bool is_plain(const char *text) {
+    auto_free char *visible = str_visible(text);
+
+    return str_eq(text, visible) && !strpbrk(text, "\\\"'");
+}
+
+static bool is_normal_path(const char *path) {
+    auto_free char *closed = str_printf("%s/", path);
+
+    return path[0] == '/' && !strstr(closed, "//") && !strstr(closed, "/./") && !strstr(closed, "/../");
+}
+
+static int check_mount_point(const VolumeConfig *volume, const char *key, const char *path, Error *err) {
+    size_t unit_length = strlen(".mount");
+
+    for (const char *p = path + 1; *p; p++)
+        unit_length += strchr(LETTERS DIGITS "/:_.", *p) ? 1 : strlen("\\x00");
+    if (is_system_directory(path))
+        return section_error(
+            volume->source, key, err,
+            "%s=: %s is a system directory, and a volume would hide what is in it; choose one "
+            "such as /srv/%s",
+            key, path, volume->name);
+    if (!is_plain(path))
+        return section_error(volume->source, key, err,
+                             "%s=: a mount point cannot hold quotes, backslashes or control characters", key);
+    if (unit_length > UNIT_NAME_MAX)
+        return section_error(volume->source, key, err, "%s=: the path is too long to name a mount unit", key);
+    return 0;
+}
+
+static int check_binds(const VolumeConfig *volume, Error *err) {
+    if (volume->bind.count > BINDS_MAX)
+        return section_error(volume->source, "Bind", err, "Bind= takes at most %d items", BINDS_MAX);
+    FOR_EACH (bind, &volume->bind) {
+        const char *colon = strchr(*bind, ':');
+        auto_free char *root = str_printf("/%.*s", (int) strcspn(*bind, ":"), *bind);
+        if (!colon || !is_normal_path(root) || !is_plain(root) || !is_normal_path(colon + 1))
+            return section_error(volume->source, "Bind", err,
+                                 "Bind=%.120s: expected SUBDIRECTORY:/absolute/target, such as "
+                                 "docker:/var/lib/docker, without . or .. or a slash at the end",
+                                 *bind);
+    }
+    return 0;
+}
+
+static int check_mount_points(const VolumeConfig *volume, Error *err) {
+    auto_mount_points MountPoints points = mount_points_of(volume);
+
+    FOR_EACH (point, &points) {
+        int r = check_mount_point(volume, point == points.items ? "Where" : "Bind", point->path, err);
+        if (r < 0)
+            return r;
+        FOR_EACH (other, &points)
+            if (other != point && path_within(point->path, other->path))
+                return section_error(volume->source, "Bind", err,
+                                     "Bind=: %s and %s overlap; give each its own directory", point->path,
+                                     other->path);
+    }
+    return 0;
+}
+
+static int check_options(const VolumeConfig *volume, Error *err) {
+    auto_strlist StrList reserved = { 0 };
+
+    /* Each would mount something other than the file system that was examined, or not now. */
+    strlist_split(&reserved, "bind rbind move remount loop offset sizelimit noauto x-systemd.automount", " ");
+    FOR_EACH (option, &volume->options) {
+        auto_free char *name = str_ndup(*option, strcspn(*option, "="));
+        if (strlist_has(&reserved, name) || !is_plain(*option))
+            return section_error(volume->source, "Options", err, "Options=: %.120s cannot be used here",
+                                 *option);
+    }
+    return 0;
+}
+
+static bool is_owner(const char *owner) {
+    const char *colon = strchr(owner, ':');
+
+    return str_only(owner, LETTERS DIGITS "._-@$:") && strlen(owner) <= OWNER_LENGTH_MAX &&
+           (!colon || (colon != owner && colon[1] && !strchr(colon + 1, ':')));
+}
+
+static int check_volume(const VolumeConfig *volume, Error *err) {
+    const Section *source = volume->source;
+
+    if (selector_check(volume->device, err) < 0)
+        return section_error(source, "Device", err, "Device=%.120s: %s", volume->device, err->text);
+    if (!filesystem_find(volume->type)) {
+        auto_strlist StrList names = { 0 };
+        for (const FilesystemOps *const *ops = filesystems; *ops; ops++)
+            strlist_add(&names, (*ops)->name);
+        return section_error_choice(source, "Type", volume->type, &names, err);
+    }
+    if (volume->attach)
+        return section_error(
+            source, "Attach", err,
+            "Attach=yes: this version cannot attach volumes; attach it in the launch template "
+            "or from outside, and muster will wait for it");
+    if (volume->owner && !is_owner(volume->owner))
+        return section_error(source, "Owner", err, "Owner=%.120s: expected USER or USER:GROUP",
+                             volume->owner);
+    if (volume->mode &&
+        (!str_only(volume->mode, "01234567") || strlen(volume->mode) < 3 || strlen(volume->mode) > 4))
+        return section_error(source, "Mode", err, "Mode=%.120s: expected an octal mode such as 0750",
+                             volume->mode);
+    FOR_EACH (unit, &volume->before)
+        if (str_after(*unit, "muster-") || strstr(*unit, "@."))
+            return section_error(source, "Before", err,
+                                 "Before=%s: muster's own units and templates cannot be named", *unit);
+
+    int r = check_options(volume, err);
+    if (r >= 0)
+        r = check_binds(volume, err);
+    return r < 0 ? r : check_mount_points(volume, err);
+}
+
+static int check_pair(const VolumeConfig *volume, const VolumeConfig *earlier, Error *err) {
+    auto_free char *device = selector_canonical(volume->device);
+    auto_free char *earlier_device = selector_canonical(earlier->device);
+    auto_mount_points MountPoints points = mount_points_of(volume);
+    auto_mount_points MountPoints earlier_points = mount_points_of(earlier);
+
+    if (str_eq(device, earlier_device))
+        return section_error(
+            volume->source, "Device", err,
+            "volumes %s and %s name the same disk, %.120s; use Bind= to show one disk in two places",
+            earlier->name, volume->name, volume->device);
+    FOR_EACH (point, &points)
+        FOR_EACH (other, &earlier_points)
+            if (str_eq(point->path, other->path))
+                return section_error(volume->source, point == points.items ? "Where" : "Bind", err,
+                                     "volumes %s and %s have the same mount point, %s", earlier->name,
+                                     volume->name, point->path);
+    return 0;
+}
+
+/* Places the volumes outermost first; any that is left waits for itself. */
+static int check_nesting(const Config *config, Error *err) {
+    auto_strlist StrList placed = { 0 };
+
+    for (size_t before = SIZE_MAX; before != placed.count;) {
+        before = placed.count;
+        FOR_EACH (volume, &config->volumes) {
+            bool blocked = strlist_has(&placed, volume->name);
+            FOR_EACH (outer, &config->volumes)
+                blocked = blocked || (!strlist_has(&placed, outer->name) && volume_is_inside(volume, outer));
+            if (!blocked)
+                strlist_add(&placed, volume->name);
+        }
+    }
+    FOR_EACH (volume, &config->volumes) {
+        if (!strlist_has(&placed, volume->name))
+            return section_error(
+                volume->source, "Where", err,
+                "volume %s can never be mounted: volumes have mount points inside each other", volume->name);
+        FOR_EACH (outer, &config->volumes)
+            if (volume->required && !outer->required && volume_is_inside(volume, outer))
+                return section_error(volume->source, "Where", err,
+                                     "volume %s is required, but lies inside volume %s, which is not",
+                                     volume->name, outer->name);
+    }
+    return 0;
+}
+
+int volume_check_config(const Config *config, Error *err) {
+    FOR_EACH (volume, &config->volumes) {
+        int r = check_volume(volume, err);
+        for (const VolumeConfig *earlier = config->volumes.items; r >= 0 && earlier < volume; earlier++)
+            r = check_pair(volume, earlier, err);
+        if (r < 0)
+            return r;
+    }
+    return check_nesting(config, err);
+}

@@ -1,0 +1,18 @@
+/* What a disk was found to hold. */
+#pragma once
+
+#include "base/error.h"
+
+typedef enum {
+    CONTENT_UNREADABLE, /* could not tell; first, so that a zeroed Content permits nothing */
+    CONTENT_BLANK,
+    CONTENT_UNFINISHED, /* our own mkfs, cut short and never mounted */
+    CONTENT_FILESYSTEM,
+    CONTENT_OTHER,
+} ContentKind;
+
+typedef struct Content {
+    ContentKind kind;
+    char type[32], label[256], uuid[64]; /* in libblkid's words; "" if there is none */
+    char description[ERROR_TEXT_MAX];    /* "a gpt partition table", or why it is unreadable */
+} Content;

@@ -1,0 +1,182 @@
+#include "volume/mount.h"
+
+#include <libmount.h>
+#include <sys/stat.h>
+
+#include "base/files.h"
+#include "base/memory.h"
+
+#define MANAGER "org.freedesktop.systemd1", "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager"
+#define UNIT_EXISTS "org.freedesktop.systemd1.UnitExists"
+#define TRANSIENT_UNITS "/run/systemd/transient"
+
+char *mount_unit_name(const char *path) {
+    auto_buffer Buffer name = { 0 };
+
+    for (const char *p = path + 1; *p; p++) {
+        if (*p == '/')
+            buffer_add_text(&name, "-");
+        else if (strchr(LETTERS DIGITS ":_", *p) || (*p == '.' && p != path + 1))
+            buffer_add(&name, p, 1);
+        else
+            buffer_printf(&name, "\\x%02x", (unsigned char) *p);
+    }
+    buffer_add_text(&name, ".mount");
+    return buffer_take(&name);
+}
+
+/* PID 1 sends every signal down a direct connection, so there is nothing to subscribe to. */
+static void await_job_signal(sd_bus *bus, Usec deadline) {
+    while (clock_left(deadline) > 0) {
+        CLEANUP(sd_bus_message_unrefp) sd_bus_message *message = NULL;
+
+        int r = sd_bus_process(bus, &message);
+        if (r < 0 || (message && sd_bus_message_is_signal(message, NULL, "JobRemoved")) ||
+            (r == 0 && sd_bus_wait(bus, clock_left(deadline)) < 0))
+            return;
+    }
+}
+
+int unit_await_job(Systemd *systemd, const char *unit, Error *err) {
+    sd_bus *bus = NULL;
+    int r;
+
+    while ((r = systemd_has_job(systemd, unit, err)) > 0 && (r = systemd_bus(systemd, &bus, err)) >= 0)
+        await_job_signal(bus, clock_now() + SECOND);
+    return r;
+}
+
+int units_reload(Systemd *systemd, Error *err) {
+    sd_bus *bus = NULL;
+
+    int r = systemd_bus(systemd, &bus, err);
+    if (r < 0)
+        return r;
+    r = sd_bus_call_method(bus, MANAGER, "Reload", NULL, NULL, "");
+    return r < 0 ? error_code(err, r, "systemd did not reload") : 0;
+}
+
+static int append_units(sd_bus_message *call, const char *property, const StrList *units) {
+    int r = 0;
+
+    FOR_EACH (unit, units)
+        if (r >= 0)
+            r = sd_bus_message_append(call, "(sv)", property, "as", 1, *unit);
+    return r;
+}
+
+static int start_transient(Systemd *systemd, const char *unit, const MountRequest *request, Error *err) {
+    CLEANUP(sd_bus_message_unrefp) sd_bus_message *call = NULL;
+    CLEANUP(sd_bus_error_free) sd_bus_error failure = SD_BUS_ERROR_NULL;
+    /* Without nofail it would be ordered before local-fs.target, which is long past. */
+    auto_free char *options = str_printf("nofail%s%s", request->options[0] ? "," : "", request->options);
+    sd_bus *bus = NULL;
+
+    if (systemd_bus(systemd, &bus, err) < 0)
+        return -EAGAIN;
+    int r = sd_bus_message_new_method_call(bus, &call, MANAGER, "StartTransientUnit");
+    if (r >= 0)
+        r = sd_bus_message_append(call, "ss", unit, "fail");
+    if (r >= 0)
+        r = sd_bus_message_open_container(call, 'a', "(sv)");
+    if (r >= 0)
+        r = sd_bus_message_append(call, "(sv)(sv)(sv)(sv)(sv)(sv)(sv)", "Description", "s",
+                                  request->description, "What", "s", request->link ?: request->what, "Type",
+                                  "s", request->type, "Options", "s", options, "CollectMode", "s",
+                                  "inactive-or-failed", "TimeoutUSec", "t", HOUR, /* replaying a long log */
+                                  "Before", "as", 1, "muster-volumes.service");
+    if (r >= 0)
+        r = append_units(call, "Before", request->users);
+    if (r >= 0)
+        r = append_units(call, "PropagatesStopTo", request->users);
+    if (r >= 0)
+        r = sd_bus_message_close_container(call);
+    if (r >= 0)
+        r = sd_bus_message_append(call, "a(sa(sv))", 0);
+    if (r >= 0)
+        r = sd_bus_call(bus, call, 0, &failure, NULL);
+    if (r >= 0)
+        return 0;
+    return error_set(err, sd_bus_error_has_name(&failure, UNIT_EXISTS) ? -EEXIST : -EAGAIN, "systemd: %s: %s",
+                     unit, failure.message ?: strerror(-r));
+}
+
+static bool is_same_file(const char *a, const char *b) {
+    struct stat first, second;
+
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+/* The name is taken by our own earlier mount, which some unit still refers to, or by fstab or a unit file. */
+static int start_despite_existing(Systemd *systemd, const char *unit, const MountRequest *request,
+                                  Error *err) {
+    auto_free char *fragment = NULL;
+    auto_free char *what = NULL;
+
+    if (systemd_get_string(systemd, unit, "Unit", "FragmentPath", &fragment, err) < 0 ||
+        systemd_get_string(systemd, unit, "Mount", "What", &what, err) < 0)
+        return -EAGAIN;
+    if (is_same_file(what, request->what) && !path_within(fragment, TRANSIENT_UNITS))
+        return systemd_queue(systemd, "StartUnit", unit, err) < 0 ? -EAGAIN : 0;
+    if (fragment[0] && !path_within(fragment, TRANSIENT_UNITS))
+        return error_set(err, access(what, F_OK) == 0 ? -EEXIST : -EAGAIN,
+                         "/etc/fstab or the unit %s gives that mount point to %s; remove the entry", unit,
+                         what);
+
+    if (unit_await_job(systemd, unit, err) < 0 || (fragment[0] && file_remove(fragment, err) < 0) ||
+        units_reload(systemd, err) < 0 || start_transient(systemd, unit, request, err) < 0)
+        return -EAGAIN;
+    return 0;
+}
+
+static int explain_failure(const char *unit, Error *err) {
+    auto_strlist StrList lines = { 0 };
+
+    journal_tail(unit, 2, &lines);
+    FOR_EACH (line, &lines)
+        if (str_after(*line, "mount: "))
+            return error_set(err, -EIO, "%s (see dmesg)", *line);
+    return error_set(err, -EIO, "%s failed; check Options=, and see dmesg", unit);
+}
+
+static int mount_by_systemd(Systemd *systemd, const MountRequest *request, Error *err) {
+    auto_free char *unit = mount_unit_name(request->where);
+    auto_free char *state = NULL;
+
+    /* A unit that named /dev/sdb could be started again when that is another disk. The link lasts only while
+     * the caller holds the disk open. */
+    if (request->link && symlink(request->what, request->link) < 0)
+        return error_errno(err, "cannot create %s", request->link);
+    int r = start_transient(systemd, unit, request, err);
+    if (r == -EEXIST)
+        r = start_despite_existing(systemd, unit, request, err);
+    if (r >= 0 && (unit_await_job(systemd, unit, err) < 0 ||
+                   systemd_get_string(systemd, unit, "Unit", "ActiveState", &state, err) < 0))
+        r = -EAGAIN;
+    if (request->link)
+        (void) unlink(request->link);
+    return r < 0 || str_eq(state, "active") ? r : explain_failure(unit, err);
+}
+
+static int mount_directly(const MountRequest *request, Error *err) {
+    struct libmnt_context *context = must(mnt_new_context());
+    char cause[256] = "";
+
+    int r = mnt_context_set_source(context, request->what);
+    r = r ?: mnt_context_set_target(context, request->where);
+    r = r ?: mnt_context_set_fstype(context, request->type);
+    r = r ?: mnt_context_set_options(context, request->options);
+    r = r ?: mnt_context_mount(context);
+    r = mnt_context_get_excode(context, r, cause, sizeof(cause));
+    mnt_free_context(context);
+    return r == MNT_EX_SUCCESS ? 0 : error_set(err, -EIO, "%s", cause);
+}
+
+int mount_make(Systemd *systemd, const MountRequest *request, Error *err) {
+    int r = directory_make(request->where, 0755, err);
+
+    if (r < 0)
+        return r;
+    return systemd ? mount_by_systemd(systemd, request, err) : mount_directly(request, err);
+}

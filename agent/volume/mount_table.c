@@ -1,0 +1,82 @@
+#include "volume/mount_table.h"
+
+#include <libmount.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include "base/files.h"
+#include "base/memory.h"
+
+/* btrfs reports a made-up device number. */
+static dev_t device_of(struct libmnt_fs *entry) {
+    const char *source = mnt_fs_get_srcpath(entry);
+    dev_t device = mnt_fs_get_devno(entry);
+    struct stat st;
+
+    if (major(device) == 0 && source && str_after(source, "/dev/") && stat(source, &st) == 0 &&
+        S_ISBLK(st.st_mode))
+        return st.st_rdev;
+    return device;
+}
+
+int mount_table_read(MountTable *table, Error *err) {
+    struct libmnt_table *entries = must(mnt_new_table());
+    struct libmnt_iter *walk = must(mnt_new_iter(MNT_ITER_FORWARD));
+    struct libmnt_fs *entry = NULL;
+
+    int r = mnt_table_parse_file(entries, "/proc/self/mountinfo");
+    while (r >= 0 && mnt_table_next_fs(entries, walk, &entry) == 0)
+        *APPEND(table) = (Mount){
+            .device = device_of(entry),
+            .target = str_dup(mnt_fs_get_target(entry) ?: ""),
+            .source = str_dup(mnt_fs_get_source(entry) ?: "none"),
+            .type = str_dup(mnt_fs_get_fstype(entry) ?: ""),
+            .root = str_dup(mnt_fs_get_root(entry) ?: "/"),
+            .read_only = mnt_fs_get_option(entry, "ro", NULL, NULL) == 0,
+        };
+    mnt_free_iter(walk);
+    mnt_unref_table(entries);
+    return r < 0 ? error_code(err, r, "cannot read /proc/self/mountinfo") : 0;
+}
+
+void mount_table_clear(MountTable *table) {
+    FOR_EACH (mount, table) {
+        free(mount->target);
+        free(mount->source);
+        free(mount->type);
+        free(mount->root);
+    }
+    free(table->items);
+    *table = (MountTable){ 0 };
+}
+
+const Mount *mount_holding(const MountTable *table, const char *path) {
+    const Mount *found = NULL;
+
+    FOR_EACH (mount, table)
+        if (path_within(path, mount->target) && (!found || strlen(mount->target) >= strlen(found->target)))
+            found = mount;
+    return found;
+}
+
+const Mount *mount_at(const MountTable *table, const char *path) {
+    const Mount *mount = mount_holding(table, path);
+
+    return mount && str_eq(mount->target, path) ? mount : NULL;
+}
+
+/* Mounts first: a disk that is mounted and then not listed has truly gone, and is not merely new. */
+int machine_disks(Disks *disks, MountTable *table, Error *err) {
+    static const char *const system_paths[] = { "/", "/usr", "/boot", "/sysroot" };
+    DiskSource source = disk_source_of_system();
+
+    int r = mount_table_read(table, err);
+    if (r >= 0)
+        r = disks_list(&source, disks, err);
+    for (size_t i = 0; r >= 0 && i < ELEMENTS(system_paths); i++) {
+        const Mount *mount = mount_at(table, system_paths[i]);
+        if (mount)
+            disks_mark_root(disks, mount->device);
+    }
+    return r;
+}

@@ -1,0 +1,219 @@
+#include "volume/observe.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include "base/backoff.h"
+#include "base/files.h"
+#include "volume/directory.h"
+#include "volume/layout.h"
+#include "volume/match.h"
+#include "volume/probe.h"
+#include "volume/registry.h"
+#include "volume/selector.h"
+
+#define OPEN_DISK (O_RDONLY | O_CLOEXEC | O_NONBLOCK)
+
+/* udev holds the lock while it examines a disk. */
+#define LOCK_PATIENCE (3 * SECOND)
+
+bool observation_is_dead(const Observation *seen, const char *path) {
+    const Mount *mount = mount_at(&seen->mounts, path);
+
+    return mount && major(mount->device) != 0 && !disks_find(&seen->disks, mount->device);
+}
+
+static PointState point_state(const Observation *seen, const MountPoint *point, dev_t device) {
+    const Mount *mount = mount_at(&seen->mounts, point->path);
+
+    if (!mount)
+        return POINT_EMPTY;
+    if (observation_is_dead(seen, point->path))
+        return POINT_DEAD;
+    return device && mount->device == device && str_eq(mount->root, point->root) ? POINT_MOUNTED
+                                                                                 : POINT_FOREIGN;
+}
+
+static void observe_neighbours(const Config *config, const VolumeConfig *volume, Observation *seen) {
+    FOR_EACH (other, &config->volumes) {
+        CLEANUP(disk_clear) Disk image = { 0 };
+        VolumeFacts unused = { 0 };
+
+        if (other == volume)
+            continue;
+        const Disk *disk = match_device(other->device, &seen->disks, &image, &unused);
+        if (disk && seen->disk && match_same_disk(disk, seen->disk))
+            STR_COPY(seen->facts.rival, other->name);
+        if (!volume_is_inside(volume, other))
+            continue;
+
+        auto_mount_points MountPoints points = mount_points_of(other);
+        FOR_EACH (point, &points)
+            if (!disk || point_state(seen, point, match_mounted_number(disk, &seen->disks)) != POINT_MOUNTED)
+                STR_COPY(seen->facts.outer, other->name);
+    }
+}
+
+static void observe_empty_point(const char *path, Observation *seen) {
+    VolumeFacts *facts = &seen->facts;
+    Error err;
+
+    if (directory_check_mountable(path, &err) < 0) {
+        str_format(err.permanent ? facts->obstacle : facts->hindrance, sizeof(Phrase), "%s", err.text);
+        return;
+    }
+    FOR_EACH (mount, &seen->mounts)
+        if (path_within(mount->target, path))
+            STR_FORMAT(facts->obstacle, "a mount at %s would hide the one at %s; unmount that first", path,
+                       mount->target);
+    if (seen->disk && !seen->disk->syspath && path_within(seen->disk->node, path))
+        STR_FORMAT(facts->obstacle, "a mount at %s would hide its own image file", path);
+
+    auto_free char *user = seen->disk ? directory_find_user(path) : NULL;
+    if (user)
+        STR_FORMAT(facts->hindrance, "%s, and a mount at %s would hide it", user, path);
+}
+
+static void observe_points(const VolumeConfig *volume, Observation *seen) {
+    auto_mount_points MountPoints points = mount_points_of(volume);
+    VolumeFacts *facts = &seen->facts;
+
+    FOR_EACH (point, &points) {
+        const Mount *mount = mount_at(&seen->mounts, point->path);
+        PointState state = point_state(seen, point, seen->mounted_as);
+        bool is_bind = point != points.items;
+
+        if (!is_bind || state == POINT_DEAD)
+            facts->where = state;
+        if (!is_bind && mount) {
+            STR_COPY(facts->mounted_source, mount->source);
+            STR_COPY(facts->mounted_type, mount->type);
+        }
+        if (is_bind && mount && state == POINT_FOREIGN && seen->disk)
+            STR_FORMAT(facts->obstacle, "%s is already mounted at %s, and is not %s%s; unmount it",
+                       mount->source, point->path, volume->where, point->root);
+        if (is_bind && state == POINT_EMPTY && !facts->unbound[0])
+            STR_COPY(facts->unbound, point->path);
+        if (state == POINT_EMPTY)
+            observe_empty_point(point->path, seen);
+    }
+}
+
+static int open_disk(const Disk *disk, Error *err) {
+    auto_fd int fd = open(disk->node, OPEN_DISK);
+    struct stat st;
+
+    if (fd < 0 || fstat(fd, &st) < 0)
+        return error_errno(err, "cannot open it");
+    if (disk->syspath ? st.st_rdev != disk->number || !disk_is_present(disk) : st.st_ino != disk->sequence)
+        return error_set(err, -ENODEV, "it has just been replaced");
+    return take_fd(&fd);
+}
+
+static bool lock_disk(Observation *seen) {
+    const Disk *whole = seen->disk->whole ? disks_find_name(&seen->disks, seen->disk->whole) : seen->disk;
+    Backoff pause = { .first = MSEC, .longest = 20 * MSEC };
+    Usec deadline = clock_now() + LOCK_PATIENCE;
+
+    seen->lock_fd = whole ? open(whole->node, OPEN_DISK) : -1;
+    while (seen->lock_fd >= 0 && flock(seen->lock_fd, LOCK_EX | LOCK_NB) < 0)
+        if (errno != EWOULDBLOCK || !backoff_sleep(&pause, deadline))
+            close_fd(&seen->lock_fd);
+    return seen->lock_fd >= 0;
+}
+
+static void observe_users(Observation *seen, ObservePurpose purpose) {
+    VolumeFacts *facts = &seen->facts;
+
+    FOR_EACH (mount, &seen->mounts)
+        if (seen->mounted_as && mount->device == seen->mounted_as && !facts->user[0])
+            STR_FORMAT(facts->user, "mounted at %s", mount->target);
+    if (facts->user[0])
+        return;
+    if (!seen->disk->syspath && seen->mounted_as)
+        STR_COPY(facts->user, "attached to a loop device");
+
+    /* Even a moment's exclusive use could make another's mount or mkfs fail, so a plan does without. */
+    if (purpose == OBSERVE_TO_TELL)
+        return;
+    if (!lock_disk(seen)) {
+        STR_COPY(facts->user, "locked by another program");
+        return;
+    }
+    auto_fd int exclusive = seen->disk->syspath ? open(seen->disk->node, OPEN_DISK | O_EXCL) : -1;
+    if (seen->disk->syspath && exclusive < 0)
+        STR_COPY(facts->user, errno == EBUSY ? "in use" : "not answering");
+}
+
+static void observe_size(const VolumeConfig *volume, Observation *seen) {
+    const Mount *mount = mount_at(&seen->mounts, volume->where);
+    const Disk *device = disks_find(&seen->disks, seen->mounted_as);
+    Error ignored;
+
+    if (!volume->grow || !mount || !device || mount->read_only || !str_eq(mount->type, volume->type))
+        return;
+
+    auto_fd int device_fd = open(device->node, OPEN_DISK);
+    auto_fd int top_fd = open(volume->where, O_RDONLY | O_CLOEXEC | O_DIRECTORY);
+    if (filesystem_find(volume->type)->measure(device_fd, top_fd, &seen->facts.filesystem_size, &ignored) < 0)
+        seen->facts.filesystem_size = 0;
+}
+
+static void observe_disk(const VolumeConfig *volume, ObservePurpose purpose, Observation *seen) {
+    VolumeFacts *facts = &seen->facts;
+    const Disk *disk = seen->disk;
+    Error err;
+
+    facts->disk_size = disk->size;
+    facts->holds_root = disk->holds_root;
+    facts->read_only = disk->read_only;
+    facts->has_partitions = disk->has_partitions;
+    if (disk->holders.count > 0)
+        STR_FORMAT(facts->holder, "/dev/%s", disk->holders.items[0]);
+    if (facts->where == POINT_MOUNTED)
+        observe_size(volume, seen);
+    if (facts->where != POINT_EMPTY || disk->holds_root)
+        return;
+
+    seen->disk_fd = open_disk(disk, &err);
+    if (seen->disk_fd < 0) {
+        STR_COPY(facts->content.description, err.text);
+        return;
+    }
+    observe_users(seen, purpose);
+
+    /* What a busy disk holds may be half written, but what something is built on is worth naming. */
+    if (!facts->user[0] || facts->holder[0] || facts->has_partitions)
+        probe_content(seen->disk_fd, &facts->content);
+}
+
+int volume_observe(const Config *config, const VolumeConfig *volume, ObservePurpose purpose,
+                   Observation *seen, Error *err) {
+    bool needs_labels = false;
+
+    int r = machine_disks(&seen->disks, &seen->mounts, err);
+    if (r < 0 && !(r == -ENOENT && selector_is_path(volume->device))) /* a container may have no /sys */
+        return r;
+    FOR_EACH (other, &config->volumes)
+        needs_labels = needs_labels || selector_is_label(other->device);
+    if (needs_labels)
+        disks_read_labels(&seen->disks);
+
+    seen->disk = match_device(volume->device, &seen->disks, &seen->image, &seen->facts);
+    seen->mounted_as = seen->disk ? match_mounted_number(seen->disk, &seen->disks) : 0;
+    observe_neighbours(config, volume, seen);
+    observe_points(volume, seen);
+    if (seen->disk)
+        observe_disk(volume, purpose, seen);
+    return 0;
+}
+
+void observation_clear(Observation *seen) {
+    close_fd(&seen->lock_fd);
+    close_fd(&seen->disk_fd);
+    disks_clear(&seen->disks);
+    mount_table_clear(&seen->mounts);
+    disk_clear(&seen->image);
+}

@@ -1,0 +1,75 @@
+/* What muster knows about one type of file system. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "base/strings.h"
+
+/* mkfs gives this label, and it is taken off only when everything else is safely on the disk. */
+#define LABEL_UNFINISHED "muster-new"
+
+enum {
+    SUPERBLOCK_MAX = 4096,
+    UUID_SIZE = 16
+};
+
+typedef struct Superblock {
+    uint64_t offset;
+    size_t length;
+    uint8_t bytes[SUPERBLOCK_MAX];
+    bool has_magic, checksum_ok, labelled_unfinished;
+    uint8_t uuid[UUID_SIZE];
+    uint64_t size; /* of the file system, in bytes */
+} Superblock;
+
+typedef struct Offsets {
+    uint64_t *items;
+    size_t count;
+} Offsets;
+
+typedef struct TopDirectory {
+    uid_t uid;
+    gid_t gid;
+    mode_t mode;
+} TopDirectory;
+
+typedef struct FilesystemOps {
+    const char *name;
+    const char *mount_option; /* always given, or NULL */
+    uint64_t primary_offset;
+
+    /* Fills in the rest from `bytes`, whatever they are. */
+    void (*parse)(Superblock *super);
+
+    /* Empties the label in `bytes`, and mends the checksum. */
+    void (*clear_label)(Superblock *super);
+
+    /* Where the spare superblocks are, and where the first would be by mkfs's defaults. */
+    void (*list_spares)(const Superblock *primary, Offsets *out);
+    void (*guess_spares)(uint64_t disk_size, Offsets *out);
+
+    /* Whether a kernel has ever mounted it for writing: 1, 0 or negative. */
+    int (*was_mounted)(int fd, const Superblock *primary, Error *err);
+
+    /* Runs mkfs, with LABEL_UNFINISHED. */
+    int (*make)(const char *node, const TopDirectory *top, Error *err);
+
+    /* Repairs what is safe to repair, without asking. NULL if mounting does that. */
+    int (*check)(const char *node, Error *err);
+
+    /* For a mounted file system, given its device and its top directory. */
+    int (*measure)(int device_fd, int top_fd, uint64_t *ret_size, Error *err);
+    int (*grow)(int top_fd, uint64_t size, Error *err);
+} FilesystemOps;
+
+/* Reads exactly `size` bytes. */
+int disk_read_at(int fd, uint64_t offset, void *bytes, size_t size, Error *err);
+int superblock_read(const FilesystemOps *ops, int fd, uint64_t offset, Superblock *super, Error *err);
+
+/* Without the final inversion. */
+uint32_t crc32c(uint32_t crc, const uint8_t *bytes, size_t size);
+
+uint64_t read_little(const uint8_t *bytes, size_t size);
+uint64_t read_big(const uint8_t *bytes, size_t size);
+void write_little32(uint8_t *bytes, uint32_t value);

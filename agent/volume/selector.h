@@ -1,0 +1,24 @@
+/* The forms of Device=, other than a path: which disks each selects. */
+#pragma once
+
+#include "volume/disk.h"
+
+/* Rejects, permanently, a text that is neither a path nor a known form. */
+int selector_check(const char *device, Error *err);
+
+/* One spelling for all the ways to write a checked selector. */
+char *selector_canonical(const char *device);
+
+/* False for a path. */
+bool selector_matches(const char *device, const Disk *disk);
+
+/* Appends every selector that matches the disk, the most telling first. */
+void selectors_of_disk(const Disk *disk, StrList *out);
+
+static inline bool selector_is_path(const char *device) {
+    return device[0] == '/';
+}
+
+static inline bool selector_is_label(const char *device) {
+    return str_after(device, "label:") != NULL;
+}

@@ -1,0 +1,239 @@
+#include "volume/tend.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include "base/files.h"
+#include "base/log.h"
+#include "volume/consumers.h"
+#include "volume/directory.h"
+#include "volume/layout.h"
+#include "volume/probe.h"
+#include "volume/scsi.h"
+#include "volume/selector.h"
+
+/* Release, format, mount, bind and grow, with room to spare. More means that something undoes our work. */
+#define ACTIONS_MAX 12
+
+const char *volume_state_name(VolumeState state) {
+    static const char *const names[] = { "waiting", "preparing", "mounted", "refused" };
+
+    return names[state];
+}
+
+static void set_state(Tending *tending, VolumeState state, const char *detail) {
+    tending->report.state = state;
+    STR_COPY(tending->report.detail, detail);
+}
+
+static void announce(Tending *tending, const char *doing, const Observation *seen) {
+    tending->report.state = VOLUME_PREPARING;
+    STR_FORMAT(tending->report.detail, "%s %s", doing,
+               seen->disk ? seen->disk->node : tending->site.volume->where);
+    tending->announce(&tending->report, tending->context);
+}
+
+/* The note holds the mount point, as `muster up` may have changed it since. */
+static bool is_in_service(const VolumeSite *site) {
+    auto_free char *path = site_file(site, "mounted");
+    auto_free char *where = file_read_line(path);
+
+    return str_eq(where, site->volume->where);
+}
+
+static size_t report_hidden_entries(const VolumeConfig *volume, bool aloud) {
+    auto_mount_points MountPoints points = mount_points_of(volume);
+    size_t total = 0;
+
+    FOR_EACH (point, &points) {
+        size_t count = directory_count_hidden(point->path);
+        if (count > 0 && aloud)
+            log_warning("volume %s: the mount at %s hides %zu %s; nothing was deleted", volume->name,
+                        point->path, count, count == 1 ? "file or directory" : "files or directories");
+        total += count;
+    }
+    return total;
+}
+
+static void warn_of_kernel_name(const VolumeConfig *volume, const Disk *disk) {
+    auto_strlist StrList stable = { 0 };
+
+    if (!str_eq(volume->device, disk->node) || !disk->syspath)
+        return;
+    selectors_of_disk(disk, &stable);
+    if (stable.count > 0)
+        log_warning("volume %s: %s may be another disk after a reboot; prefer Device=%s", volume->name,
+                    disk->node, stable.items[0]);
+}
+
+static int enter_service(Tending *tending, const Observation *seen, Error *err) {
+    const VolumeSite *site = &tending->site;
+    const VolumeConfig *volume = site->volume;
+    auto_free char *note = site_file(site, "mounted");
+    auto_free char *ledger = site_file(site, "stopped");
+    bool is_new = !is_in_service(site);
+
+    if (is_new || tending->report.state != VOLUME_READY)
+        tending->report.hidden_entries = report_hidden_entries(volume, is_new);
+    if (is_new)
+        warn_of_kernel_name(volume, seen->disk);
+    if (is_new && site->systemd && !volume->required)
+        consumers_start_enabled(site->systemd, volume);
+
+    int r = is_new ? file_write(note, volume->where, strlen(volume->where), 0644, WRITE_VOLATILE, err) : 0;
+    return r < 0 || !site->systemd ? r : consumers_resume(site->systemd, ledger, err);
+}
+
+static int leave_service(Tending *tending, const char *reason, Error *err) {
+    const VolumeSite *site = &tending->site;
+    auto_free char *note = site_file(site, "mounted");
+
+    log_event(LOG_ERR, EVENT_VOLUME_LOST, "volume %s: %s", site->volume->name, reason);
+    int r = volume_release(site, err);
+    if (r >= 0)
+        r = file_remove(note, err);
+
+    /* The gate then waits for the disk, and says so. */
+    if (r >= 0 && site->systemd && site->volume->required && !site->is_gate)
+        r = systemd_queue(site->systemd, "StartUnit", VOLUMES_UNIT, err);
+    return r;
+}
+
+/* A failure on a disk that is still there and readable will not pass by itself. */
+static void record_failure(Tending *tending, const Observation *seen, int code, const Error *cause) {
+    Content content = { 0 };
+
+    if (code != -EAGAIN && code != -EINTR && seen->disk && disk_is_present(seen->disk))
+        probe_node(seen->disk->node, &content);
+    tending->report.gave_up = cause->permanent || content.kind != CONTENT_UNREADABLE;
+    tending->report.gave_up_on = seen->disk ? seen->disk->sequence : 0;
+    set_state(tending, tending->report.gave_up ? VOLUME_REFUSED : VOLUME_WAITING, cause->text);
+}
+
+static int prepare(Tending *tending, VolumeAction action, Observation *seen, Error *err) {
+    const VolumeSite *site = &tending->site;
+
+    if (action == VOLUME_BIND)
+        return volume_bind(site, seen, err);
+    if (action == VOLUME_MOUNT) {
+        announce(tending, "checking and mounting", seen);
+        return volume_mount(site, seen, false, err);
+    }
+
+    announce(tending, "formatting", seen);
+    int r = volume_format(site, seen, err);
+    if (r >= 0 && !seen->facts.outer[0])
+        r = volume_mount(site, seen, true, err);
+
+    /* Closing a writable descriptor, with the lock gone, has udev look at the new file system. */
+    close_fd(&seen->lock_fd);
+    UNUSED auto_fd int nudge = open(seen->disk->node, O_WRONLY | O_CLOEXEC | O_NONBLOCK);
+    return r;
+}
+
+/* True if there may be more to do. */
+static bool act(Tending *tending, const VolumeDecision *decision, Observation *seen) {
+    VolumeReport *report = &tending->report;
+    Error err;
+    int r = 0;
+
+    switch (decision->action) {
+    case VOLUME_WAIT:
+    case VOLUME_REFUSE:
+        report->gave_up = false;
+        set_state(tending, decision->action == VOLUME_WAIT ? VOLUME_WAITING : VOLUME_REFUSED,
+                  decision->reason);
+        return false;
+    case VOLUME_NONE:
+        if (enter_service(tending, seen, &err) < 0)
+            log_warning("%s", err.text);
+        report->gave_up = false;
+        set_state(tending, VOLUME_READY, decision->reason);
+        return false;
+    case VOLUME_GROW:
+        /* A volume that cannot grow still serves. */
+        report->grown_to = seen->disk->size;
+        if (volume_grow(&tending->site, seen, &err) < 0)
+            log_warning("volume %s: %s", tending->site.volume->name, err.text);
+        return true;
+    case VOLUME_RELEASE:
+        announce(tending, "releasing", seen);
+        report->grown_to = 0;
+        r = leave_service(tending, decision->reason, &err);
+        if (r < 0)
+            set_state(tending, VOLUME_WAITING, err.text);
+        return r >= 0;
+    case VOLUME_FORMAT:
+    case VOLUME_MOUNT:
+    case VOLUME_BIND:
+        if (report->gave_up && report->gave_up_on == seen->disk->sequence)
+            return false;
+        r = prepare(tending, decision->action, seen, &err);
+        if (r < 0)
+            record_failure(tending, seen, r, &err);
+        return r >= 0;
+    }
+    return false;
+}
+
+/* True if the kernel's picture of the disk was out of date. */
+static bool correct_kernel(Tending *tending, const Observation *seen) {
+    const Disk *disk =
+        seen->disk && seen->disk->whole ? disks_find_name(&seen->disks, seen->disk->whole) : seen->disk;
+
+    if (!disk || disk->holds_root)
+        return false;
+    if (scsi_is_stale(disk)) {
+        log_warning("volume %s: %s is no longer the disk at its LUN", tending->site.volume->name, disk->node);
+        scsi_forget(disk);
+        return true;
+    }
+    if (tending->rescan && tending->site.volume->grow && seen->facts.where == POINT_MOUNTED)
+        scsi_refresh_size(disk);
+    tending->rescan = false;
+    return false;
+}
+
+static bool take_one_step(Tending *tending) {
+    const VolumeSite *site = &tending->site;
+    VolumeReport *report = &tending->report;
+    auto_free char *ledger = site_file(site, "stopped");
+    OBSERVATION(seen);
+    Error err;
+
+    if (volume_observe(site->config, site->volume, OBSERVE_TO_ACT, &seen, &err) < 0) {
+        set_state(tending, VOLUME_WAITING, err.text);
+        return false;
+    }
+    if (correct_kernel(tending, &seen))
+        return true;
+
+    STR_COPY(report->node, seen.disk ? seen.disk->node : "");
+    report->size = seen.facts.disk_size;
+    report->absent = seen.facts.matches == 0;
+    seen.facts.was_in_service = is_in_service(site);
+    if (report->grown_to == seen.facts.disk_size)
+        seen.facts.filesystem_size = 0;
+
+    VolumeDecision decision = volume_decide(site->volume, &seen.facts);
+    bool is_bare = seen.facts.where == POINT_EMPTY || seen.facts.unbound[0];
+    if (site->systemd && is_bare && decision.action != VOLUME_REFUSE && decision.action != VOLUME_RELEASE &&
+        consumers_hold_back(site->systemd, site->volume, ledger, &err) < 0)
+        log_warning("%s", err.text);
+    return act(tending, &decision, &seen);
+}
+
+void volume_tend(Tending *tending) {
+    auto_free char *path = site_file(&tending->site, "lock");
+    auto_fd int lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+
+    if (lock < 0 || flock(lock, LOCK_EX) < 0) {
+        auto_free char *cause = str_printf("cannot lock %s: %s", path, strerror(errno));
+        set_state(tending, VOLUME_WAITING, cause);
+        return;
+    }
+    for (int i = 0; i < ACTIONS_MAX; i++)
+        if (!take_one_step(tending))
+            return;
+    set_state(tending, VOLUME_WAITING, "its disk or its mount keeps changing");
+}

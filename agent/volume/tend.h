@@ -1,0 +1,41 @@
+/* Observe, decide and act for one volume, until there is nothing more to do for now. */
+#pragma once
+
+#include "volume/act.h"
+
+typedef enum {
+    VOLUME_WAITING,
+    VOLUME_PREPARING,
+    VOLUME_READY,
+    VOLUME_REFUSED,
+} VolumeState;
+
+/* Plain data, so that it can be sent from one process to another. Each round starts from the last one's. */
+typedef struct VolumeReport {
+    VolumeState state;
+    char detail[ERROR_TEXT_MAX];
+    Phrase node;
+    uint64_t size;
+    size_t hidden_entries;
+    bool absent;
+
+    /* Repairs and failed mounts cause udev events, so trying again at each event would never end. */
+    bool gave_up;
+    uint64_t gave_up_on; /* the disk's sequence number */
+    uint64_t grown_to;   /* the disk's size at the last try */
+} VolumeReport;
+
+typedef struct Tending {
+    VolumeSite site;
+    VolumeReport report;
+    bool rescan; /* ask the disk for its size, in case the controller kept quiet */
+
+    /* Called before anything slow. */
+    void (*announce)(const VolumeReport *report, void *context);
+    void *context;
+} Tending;
+
+/* May block for as long as a disk does. Two processes that tend one volume take turns. */
+void volume_tend(Tending *tending);
+
+const char *volume_state_name(VolumeState state);
