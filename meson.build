@@ -37,4 +37,9 @@ libraries = [
 ]
 
 subdir('agent')
-subdir('tests/unit')
+
+# Package builds leave the tests out of the tree.
+if import('fs').is_dir('tests')
+  subdir('tests/unit')
+  subdir('tests/drivers')
+endif

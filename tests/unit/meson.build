@@ -1,7 +1,11 @@
 cmocka = dependency('cmocka', required: get_option('tests'))
 
 unit_tests = [
+  'aws',
   'base',
+  'signal',
+  'store',
+  'userdata',
 ]
 
 if cmocka.found()

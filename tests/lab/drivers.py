@@ -1,0 +1,58 @@
+"""The programs of tests/drivers, which are built beside the agent."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+from types import SimpleNamespace
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def driver_path(name):
+    agent = Path(os.environ.get("MUSTER", ROOT / "build/plain/agent/muster"))
+    return agent.parents[1] / "tests/drivers" / f"{name}-driver"
+
+
+class Driver:
+    """Inherits nothing from the environment, so no real credentials or proxy can reach it."""
+
+    def __init__(self, name, *arguments, environment=None):
+        self.process = subprocess.Popen(
+            [driver_path(name), *arguments], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True,
+            env=environment or {}, umask=0,
+        )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.process.communicate()
+        assert self.process.returncode in (0, -9)
+
+    def send(self, **request):
+        self.process.stdin.write(json.dumps(request) + "\n")
+        self.process.stdin.flush()
+
+    def receive(self):
+        return SimpleNamespace(**json.loads(self.process.stdout.readline()))
+
+    def call(self, **request):
+        self.send(**request)
+        return self.receive()
+
+
+class StoreDriver(Driver):
+    """An outcome is found, absent, written, conflict, proven, unknown (try again) or refused (for good)."""
+
+    def __init__(self, url, config="[Node]\nPlatform=none\n", environment=None):
+        super().__init__("store", url, config, environment=environment)
+
+    def get(self, key):
+        return self.call(op="get", key=key)
+
+    def put(self, key, body, version=None):
+        return self.call(op="put", key=key, body=body, version=version)
+
+    def prove(self, node="n1"):
+        return self.call(op="prove", key=node)

@@ -1,0 +1,120 @@
+"""What every store must do, over a directory, the stand-in's S3 and moto's."""
+
+import contextlib
+import dataclasses
+import secrets
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from lab.cloud import Cloud
+from lab.drivers import StoreDriver
+from lab.moto import run_moto
+
+
+@pytest.fixture(scope="module")
+def moto(tmp_path_factory):
+    with run_moto(tmp_path_factory.mktemp("moto")) as server:
+        server.s3 = server.client("s3")
+        yield server
+
+
+def s3_driver(bucket, url, credentials):
+    config = f"[Node]\nPlatform=none\n[Endpoints]\nS3={url}\n"
+    return StoreDriver(f"s3://{bucket}/prod", config, credentials.environment)
+
+
+@pytest.fixture(params=["file", "stand-in", "moto", "moto-checking-signatures"])
+def connect(request, tmp_path):
+    """Opens one more process on the same, empty store; or on a bucket or directory that is not there."""
+    name = "acme-" + secrets.token_hex(4)
+    with contextlib.ExitStack() as stack:
+        if request.param == "file":
+            (tmp_path / name).mkdir()
+            yield lambda place=name: stack.enter_context(StoreDriver(f"file://{tmp_path / place}"))
+            return
+        if request.param == "stand-in":
+            server = stack.enter_context(Cloud())
+            server.s3.create_bucket(name)
+            credentials = server.add_user()
+        else:
+            server = request.getfixturevalue("moto")
+            server.check_signatures(request.param != "moto")
+            server.s3.create_bucket(Bucket=name)
+            credentials = server.credentials
+        yield lambda place=name: stack.enter_context(s3_driver(place, server.url, credentials))
+
+
+def test_an_object_is_created_once(connect):
+    store = connect()
+    assert store.get("a/roster.json").outcome == "absent"
+    assert store.put("a/roster.json", "first é\n").outcome == "written"
+    assert store.put("a/roster.json", "second").outcome == "conflict"
+    assert connect().get("a/roster.json").body == "first é\n"
+    assert store.get("a/other").outcome == "absent"
+
+
+def test_a_swap_needs_the_current_version(connect):
+    store = connect()
+    store.put("k", "one")
+    first = store.get("k").version
+    assert store.put("k", "two", first).outcome == "written"
+    assert store.put("k", "three", first).outcome == "conflict"
+    assert store.get("k").body == "two"
+
+    assert store.put("missing", "x", first).outcome == "conflict"
+    assert store.get("missing").outcome == "absent"
+
+
+def test_sizes_from_nothing_to_the_limit_are_kept_whole(connect):
+    store = connect()
+    for size in (0, 256 * 1024):
+        assert store.put(f"k{size}", "x" * size).outcome == "written"
+        assert store.get(f"k{size}").body == "x" * size
+    beyond = store.put("big", "x" * (256 * 1024 + 1))
+    assert beyond.outcome == "refused" and "256 KiB" in beyond.error
+
+
+def test_a_key_cannot_leave_the_store(connect):
+    store = connect()
+    for key in ("../x", "/x", "a//b", "a/", ".lock", "a b", ""):
+        assert store.put(key, "x").outcome == store.get(key).outcome == "refused"
+
+
+def test_a_store_that_is_not_there_is_never_empty(connect, tmp_path):
+    store = connect("mistyped")
+    for reply in (store.get("k"), store.put("a/k", "x"), store.prove()):
+        assert reply.outcome in ("unknown", "refused") and "mistyped" in reply.error
+    assert not (tmp_path / "mistyped").exists()
+
+
+def test_the_proof_passes_and_can_be_repeated(connect):
+    store = connect()
+    assert [store.prove().outcome for _ in range(2)] == ["proven", "proven"]
+
+
+# moto checks a condition and writes in two steps, so it cannot referee a race.
+@pytest.mark.parametrize("connect", ["file", "stand-in"], indirect=True)
+def test_racing_writers_lose_no_update(connect):
+    def count_up(store):
+        wins = 0
+        while wins < 15:
+            seen = store.get("deep/counter")
+            outcome = store.put("deep/counter", str(int(seen.body or 0) + 1), seen.version).outcome
+            assert outcome != "refused"
+            wins += outcome == "written"
+
+    stores = [connect() for _ in range(6)]
+    with ThreadPoolExecutor(len(stores)) as pool:
+        list(pool.map(count_up, stores))
+    assert stores[0].get("deep/counter").body == "90"
+
+
+def test_moto_refuses_a_wrong_secret_and_holds_what_we_wrote(moto):
+    moto.check_signatures(True)
+    moto.s3.create_bucket(Bucket="signed")
+    with s3_driver("signed", moto.url, dataclasses.replace(moto.credentials, secret_key="wrong")) as store:
+        assert "SignatureDoesNotMatch" in store.put("k", "forged").error
+    with s3_driver("signed", moto.url, moto.credentials) as store:
+        assert store.put("k", "a=b&c").outcome == "written"
+    assert moto.s3.get_object(Bucket="signed", Key="prod/k")["Body"].read() == b"a=b&c"
