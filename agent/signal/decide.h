@@ -15,6 +15,7 @@ typedef struct Condition {
     const char *name;
     ConditionState state;
     char detail[ERROR_TEXT_MAX]; /* what it waits for, or why it failed */
+    bool is_unit;
 } Condition;
 
 typedef struct VerdictFacts {

@@ -68,6 +68,7 @@ static void observe_unit(Systemd *systemd, Condition *condition) {
     auto_free char *load = NULL;
     Error err;
 
+    condition->is_unit = true;
     if (systemd_get_string(systemd, unit, "Unit", "ActiveState", &active, &err) < 0)
         STR_COPY(condition->detail, err.text);
     else if (str_eq(active, "active") || str_eq(active, "reloading"))
@@ -117,9 +118,9 @@ static bool await_verdict(Step *step, int watch, Verdict *ret) {
     for (;;) {
         auto_facts VerdictFacts facts = observe(step, systemd);
         VerdictDecision decision = verdict_decide(&facts);
-        bool on_unit = decision.cause && decision.cause >= facts.items + ELEMENTS(watched_steps);
+        bool on_unit = decision.cause && decision.cause->is_unit;
 
-        if (decision.action != VERDICT_WAIT) {
+        if (decision.action != VERDICT_WAIT || !decision.cause) {
             *ret = verdict_make(&step->node, decision.action == VERDICT_SUCCESS, decision.reason);
             return on_unit;
         }

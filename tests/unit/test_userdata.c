@@ -187,8 +187,8 @@ TEST(mime_is_read_as_tools_and_people_write_it) {
         MULTIPART "--==B==\n\n" OURS "\n" CLOSE,
         MULTIPART "--==B==\nContent-Type: multipart/mixed; boundary=I\n\n"
                   "--I\nContent-Type: text/x-muster\n\n" OURS "\n--I--\n" CLOSE,
-        "Content-Type: text/x-muster\nContent-Transfer-Encoding: quoted-printable\n\n"
-        "#muster\n[Signal]\nType=3Dcloud=\nformation\n",
+        ("Content-Type: text/x-muster\nContent-Transfer-Encoding: quoted-printable\n\n"
+         "#muster\n[Signal]\nType=3Dcloud=\nformation\n"),
     };
 
     for (size_t i = 0; i < ELEMENTS(documents); i++)
