@@ -37,6 +37,7 @@ libraries = [
 ]
 
 subdir('agent')
+subdir('units')
 
 # Package builds leave the tests out of the tree.
 if import('fs').is_dir('tests')

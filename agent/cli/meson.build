@@ -1,2 +1,12 @@
 sources += files(
+  'check.c',
+  'context.c',
+  'members.c',
+  'options.c',
+  'output.c',
+  'plan.c',
+  'run.c',
+  'status.c',
+  'step.c',
+  'up.c',
 )

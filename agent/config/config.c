@@ -134,6 +134,13 @@ bool config_is_empty(const Config *config) {
            config->node.require.count == 0;
 }
 
+const Section *config_section(const Config *config, const char *kind) {
+    FOR_EACH (section, &config->sections)
+        if (str_eq((*section)->kind->name, kind) && !(*section)->name[0])
+            return *section;
+    return NULL;
+}
+
 char *config_print(const Config *config, bool reveal) {
     Buffer out = { 0 };
 

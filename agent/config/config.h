@@ -94,6 +94,9 @@ bool config_is_empty(const Config *config);
 /* The merged settings as INI text. With `reveal` false, secrets are hidden. */
 char *config_print(const Config *config, bool reveal);
 
+/* The section of this kind that has no name, written or not; NULL for any other. */
+const Section *config_section(const Config *config, const char *kind);
+
 /* Whether the user wrote this section, or this key of it. */
 bool section_is_written(const Section *section);
 bool section_has(const Section *section, const char *key);

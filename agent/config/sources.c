@@ -3,11 +3,16 @@
 #include "base/files.h"
 #include "base/memory.h"
 
+void sources_drop_last(Sources *sources) {
+    Source *last = &sources->items[--sources->count];
+
+    free(last->name);
+    buffer_clear(&last->text);
+}
+
 void sources_clear(Sources *sources) {
-    FOR_EACH (source, sources) {
-        free(source->name);
-        buffer_clear(&source->text);
-    }
+    while (sources->count > 0)
+        sources_drop_last(sources);
     free(sources->items);
     *sources = (Sources){ 0 };
 }

@@ -59,7 +59,7 @@ static int bus_failure(const sd_bus_error *failure, int r, const char *what, con
     return error_set(err, r, "systemd: %s %s: %s", what, unit, failure->message ?: strerror(-r));
 }
 
-int systemd_queue(Systemd *systemd, const char *method, const char *unit, Error *err) {
+static int queue_job(Systemd *systemd, const char *method, const char *unit, const char *mode, Error *err) {
     CLEANUP(sd_bus_error_free) sd_bus_error failure = SD_BUS_ERROR_NULL;
     sd_bus *bus = NULL;
 
@@ -67,10 +67,17 @@ int systemd_queue(Systemd *systemd, const char *method, const char *unit, Error 
     if (r < 0)
         return r;
 
-    /* Mode "replace" could cancel the jobs of a shutdown only if they were reversible, and they are not. */
     r = sd_bus_call_method(bus, DESTINATION, MANAGER_PATH, DESTINATION ".Manager", method, &failure, NULL,
-                           "ss", unit, "replace");
+                           "ss", unit, mode);
     return r < 0 ? bus_failure(&failure, r, method, unit, err) : 0;
+}
+
+int systemd_queue(Systemd *systemd, const char *method, const char *unit, Error *err) {
+    return queue_job(systemd, method, unit, "replace", err);
+}
+
+int systemd_queue_alone(Systemd *systemd, const char *method, const char *unit, Error *err) {
+    return queue_job(systemd, method, unit, "ignore-dependencies", err);
 }
 
 static int get_property(Systemd *systemd, const char *unit, const char *interface, const char *property,

@@ -20,6 +20,9 @@ int systemd_bus(Systemd *systemd, sd_bus **ret, Error *err);
 /* Queues a job and returns without waiting. `method` is StartUnit, StopUnit, RestartUnit and so on. */
 int systemd_queue(Systemd *systemd, const char *method, const char *unit, Error *err);
 
+/* The same for this unit alone: nothing that requires it, or that it requires, gets a job. */
+int systemd_queue_alone(Systemd *systemd, const char *method, const char *unit, Error *err);
+
 /* `interface` is the last word of the D-Bus name: "Unit", "Service", "Mount". */
 int systemd_get_string(Systemd *systemd, const char *unit, const char *interface, const char *property,
                        char **ret, Error *err);

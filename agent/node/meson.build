@@ -1,4 +1,5 @@
 sources += files(
+  'address.c',
   'machine.c',
   'node.c',
   'paths.c',

@@ -1,7 +1,16 @@
 sources += files(
+  'cluster.c',
+  'config.c',
+  'host.c',
   'hotplug.c',
+  'joined.c',
+  'lastgood.c',
+  'services.c',
+  'settings.c',
   'signal.c',
   'step.c',
+  'supervisor.c',
+  'table.c',
   'volume_crew.c',
   'volumes.c',
 )

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "io/systemd.h"
+#include "steps/settings.h"
 
 Step *step_new(const char *name, Paths paths) {
     Step *step = NEW(Step);
@@ -13,7 +14,7 @@ Step *step_new(const char *name, Paths paths) {
     log_set_step(name);
     record_read(paths.runtime, name, &step->record);
     step->record.started = step->record.started ?: clock_now();
-    step->late = step->record.state == STEP_FAILED;
+    step->late = step->record.state == STEP_FAILED || step->record.state == STEP_WORKING;
     return step;
 }
 
@@ -29,13 +30,12 @@ void step_free(Step *step) {
 }
 
 int step_load(Step *step, bool salvage, Error *err) {
-    auto_free char *path = path_join(step->paths.runtime, "sources");
     auto_sources Sources sources = { 0 };
     Config *config = NULL;
 
     int r = node_load(step->paths.runtime, &step->node, err);
     if (r >= 0)
-        r = sources_load(&sources, path, err);
+        r = settings_load(&step->paths, &sources, err);
     if (r < 0)
         return error_wrap(err, r, "the config step has not run");
 

@@ -25,7 +25,7 @@ typedef struct Step {
     Node node;      /* likewise */
     StepRecord record;
     char *progress; /* what step_progress() last said */
-    bool late;      /* it has failed in this boot, and not succeeded since */
+    bool late;      /* it failed or was killed in this boot, and has not succeeded since */
 } Step;
 
 /* Takes `paths` over, and picks up the record of an earlier process of this boot. */

@@ -1,0 +1,26 @@
+#include <stdio.h>
+
+#include "cli/context.h"
+#include "cli/output.h"
+#include "cli/verbs.h"
+
+int check_verb(const Options *options) {
+    auto_context Context context = { 0 };
+    Error err = { 0 };
+
+    if (options->argument && options->config) {
+        error_write(&err, true, "name one file, with or without --config");
+        return print_failure(&err, EX_USAGE);
+    }
+    if (context_load_config(&context, options->argument ?: options->config, &err) < 0)
+        return print_config_failure(&err);
+
+    auto_free char *merged = config_print(context.config, false);
+    if (options->print)
+        (void) fputs(merged, stdout);
+    else if (config_is_empty(context.config))
+        (void) puts("The configuration is valid, but has no volume, cluster or signal.");
+    else
+        (void) puts("The configuration is valid.");
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,21 @@
+/* The configuration and identity that a command works with. */
+#pragma once
+
+#include "config/config.h"
+#include "node/node.h"
+#include "node/paths.h"
+
+typedef struct Context {
+    Paths paths;
+    Config *config;
+    Node node;
+} Context;
+
+/* The named file; else what a `muster run` is running with; else what a boot would read now. */
+int context_load_config(Context *context, const char *config_file, Error *err);
+
+/* From this boot's record, else from the platform. */
+int context_identify(Context *context, Error *err);
+
+void context_clear(Context *context);
+#define auto_context CLEANUP(context_clear)

@@ -1,0 +1,76 @@
+#include "cli/options.h"
+
+#include <stdio.h>
+
+#include "base/strings.h"
+
+typedef struct Option {
+    OptionSet flag;
+    const char *name;
+    const char *value_name; /* NULL for a switch */
+    size_t offset;
+    const char *help;
+} Option;
+
+static const Option all_options[] = {
+    { OPTION_CONFIG, "--config", "FILE", offsetof(Options, config),
+      "use this file in place of every other source" },
+    { OPTION_STORE, "--store", "URL", offsetof(Options, store),
+      "read this store's roster, from any machine" },
+    { OPTION_JSON, "--json", NULL, offsetof(Options, json), "print JSON" },
+    { OPTION_PRINT, "--print", NULL, offsetof(Options, print),
+      "print the merged result, with secrets hidden" },
+    { OPTION_WAIT, "--wait", NULL, offsetof(Options, wait), "wait until the node is ready or has failed" },
+    { OPTION_HELP, "--help", NULL, offsetof(Options, help), "print this" },
+};
+
+static const Option *find_option(const char *name) {
+    for (size_t i = 0; i < ELEMENTS(all_options); i++)
+        if (str_eq(all_options[i].name, str_eq(name, "-h") ? "--help" : name))
+            return &all_options[i];
+    return NULL;
+}
+
+bool option_takes_next(const char *word) {
+    const Option *option = find_option(word);
+
+    return option && option->value_name;
+}
+
+int options_parse(char *const *words, unsigned allowed, bool takes_argument, Options *ret, Error *err) {
+    *ret = (Options){ 0 };
+    for (; *words; words++) {
+        const char *word = *words, *equals = strchr(word, '=');
+        if (word[0] != '-') {
+            if (!takes_argument || ret->argument)
+                return error_fatal(err, -EINVAL, "unexpected argument %s", word);
+            ret->argument = word;
+            continue;
+        }
+
+        auto_free char *name = str_ndup(word, strcspn(word, "="));
+        const Option *option = find_option(name);
+        if (!option || !(option->flag & (allowed | OPTION_HELP)))
+            return error_fatal(err, -EINVAL, "unknown option %s", name);
+
+        void *field = (char *) ret + option->offset;
+        if (!option->value_name && equals)
+            return error_fatal(err, -EINVAL, "%s takes no value", name);
+        if (option->value_name && str_empty(equals ? equals + 1 : words[1]))
+            return error_fatal(err, -EINVAL, "%s needs a %s", name, option->value_name);
+        if (option->value_name)
+            *(const char **) field = equals ? equals + 1 : *++words;
+        else
+            *(bool *) field = true;
+    }
+    return 0;
+}
+
+void options_print_help(unsigned allowed) {
+    for (size_t i = 0; i < ELEMENTS(all_options); i++) {
+        const Option *option = &all_options[i];
+        auto_free char *usage = str_printf("%s %s", option->name, option->value_name ?: "");
+        if (option->flag & (allowed | OPTION_HELP))
+            printf("  %-15s %s\n", usage, option->help);
+    }
+}

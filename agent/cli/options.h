@@ -1,0 +1,27 @@
+/* Command-line options. Each verb names those that it takes. */
+#pragma once
+
+#include "base/error.h"
+
+typedef enum {
+    OPTION_CONFIG = 1 << 0,
+    OPTION_JSON = 1 << 1,
+    OPTION_PRINT = 1 << 2,
+    OPTION_WAIT = 1 << 3,
+    OPTION_STORE = 1 << 4,
+    OPTION_HELP = 1 << 5,
+} OptionSet;
+
+typedef struct Options {
+    const char *config, *store;
+    const char *argument; /* the one word after the verb, or NULL */
+    bool json, print, wait, help;
+} Options;
+
+/* `words` are those after the program's name, without the verb. */
+int options_parse(char *const *words, unsigned allowed, bool takes_argument, Options *ret, Error *err);
+
+/* Whether `word` is an option whose value is the next word. */
+bool option_takes_next(const char *word);
+
+void options_print_help(unsigned allowed);

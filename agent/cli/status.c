@@ -1,0 +1,143 @@
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "cli/output.h"
+#include "cli/verbs.h"
+#include "steps/supervisor.h"
+#include "steps/table.h"
+
+static void set_seconds(json_object *object, const char *key, Usec span) {
+    auto_free char *text = str_printf("%" PRIu64 ".%03" PRIu64, span / SECOND, span % SECOND / MSEC);
+
+    json_set(object, key, json_object_new_double_s((double) span / (double) SECOND, text));
+}
+
+static DurationText seconds_text(json_object *object, const char *key) {
+    return duration_text(
+        (Usec) (json_object_get_double(json_object_object_get(object, key)) * (double) SECOND));
+}
+
+static void add_step(json_object *status, const char *name, const StepRecord *record) {
+    json_object *step = json_append(json_get_array(status, "steps"), json_new_object());
+
+    json_set_string(step, "step", name);
+    json_set_string(step, "state", step_state_name(record->state));
+    json_set_string(step, "detail", record->detail);
+    if (record->state == STEP_PENDING)
+        json_set(step, "seconds", NULL);
+    else
+        set_seconds(step, "seconds", (record->finished ?: clock_now()) - record->started);
+}
+
+static json_object *facts_of(const Paths *paths, const char *step) {
+    auto_record StepRecord record = { 0 };
+
+    record_read(paths->runtime, step, &record);
+    return TAKE(record.facts);
+}
+
+static const char *overall_state(const Paths *paths, json_object *status) {
+    bool failed = false, done = true;
+
+    for (size_t i = 0; i < STEP_KIND_COUNT; i++) {
+        auto_record StepRecord record = { 0 };
+        if (!step_kinds[i].gates_readiness)
+            continue;
+        record_read(paths->runtime, step_kinds[i].name, &record);
+        add_step(status, step_kinds[i].name, &record);
+        failed |= record.state == STEP_FAILED;
+        done &= record.state == STEP_DONE;
+    }
+
+    auto_json json_object *config = facts_of(paths, "config");
+    if (failed)
+        return "failed";
+    if (supervisor_has_ended(paths) || access(paths->runtime, F_OK) < 0)
+        return "stopped";
+    if (config && !json_get_bool(config, "configured"))
+        return "unconfigured";
+    return done ? "ready" : "working";
+}
+
+static json_object *gather(const Paths *paths) {
+    json_object *status = json_new_object();
+    auto_node Node node = { 0 };
+
+    (void) node_load(paths->runtime, &node, &(Error){ 0 });
+    json_set(status, "state", NULL);
+    json_set_string(status, "node", node.id);
+    json_set_string(status, "platform", node.platform);
+    json_set(status, "seconds_left", NULL);
+    json_set(status, "steps", json_new_array());
+
+    const char *state = overall_state(paths, status);
+    json_set_string(status, "state", state);
+    if (str_eq(state, "working") && clock_left(node.deadline) > 0)
+        set_seconds(status, "seconds_left", clock_left(node.deadline));
+    json_set(status, "volumes", facts_of(paths, "hotplug") ?: facts_of(paths, "volumes") ?: json_new_array());
+    json_set(status, "cluster", facts_of(paths, "cluster"));
+    json_set(status, "signal", facts_of(paths, "signal"));
+    return status;
+}
+
+static void print_cluster(json_object *cluster) {
+    uint64_t voters = json_get_u64(cluster, "voters");
+
+    printf("\n%s cluster %s (id %s): member %s at %s", json_get_string(cluster, "type"),
+           json_get_string(cluster, "name"), json_get_string(cluster, "cluster_id"),
+           json_get_string(cluster, "member_id"), json_get_string(cluster, "address"));
+    if (voters > 0)
+        printf(", %" PRIu64 " of %" PRIu64 " voters", voters, json_get_u64(cluster, "size"));
+    printf("\n");
+}
+
+static void print_status(json_object *status) {
+    const char *state = json_get_string(status, "state"), *node = json_get_string(status, "node");
+    json_object *steps = json_get_array(status, "steps"), *volumes = json_get_array(status, "volumes");
+
+    printf("%s: %s", node ?: "muster", state);
+    if (json_object_object_get(status, "seconds_left"))
+        printf(", %s left", seconds_text(status, "seconds_left").text);
+    printf("%s\n", str_eq(state, "stopped") ? " (start it with muster up or muster run)" : "");
+    if (str_eq(state, "unconfigured") || str_eq(state, "stopped"))
+        return;
+
+    JSON_FOR_EACH (step, steps)
+        if (json_object_object_get(step, "seconds"))
+            json_set_string(step, "time", seconds_text(step, "seconds").text);
+    printf("\n");
+    print_table(steps, "step state time detail");
+
+    if (json_count(volumes) > 0) {
+        printf("\n");
+        print_table(volumes, "name where device state detail");
+    }
+    if (json_get_string(json_get_object(status, "cluster"), "member_id"))
+        print_cluster(json_get_object(status, "cluster"));
+}
+
+static int exit_status(const char *state) {
+    if (str_eq(state, "ready") || str_eq(state, "unconfigured"))
+        return EXIT_SUCCESS;
+    return str_eq(state, "failed") ? EXIT_FAILURE : EXIT_STILL_WORKING;
+}
+
+int status_verb(const Options *options) {
+    for (;;) {
+        /* Found anew each time: a `muster run` may start while this waits. */
+        auto_paths Paths paths = paths_find_active();
+        auto_fd int watch = options->wait ? records_watch(paths.runtime) : -1;
+        auto_json json_object *status = gather(&paths);
+        int result = exit_status(json_get_string(status, "state"));
+
+        if (options->wait && result == EXIT_STILL_WORKING) {
+            records_wait(watch, SECOND);
+            continue;
+        }
+        if (options->json)
+            print_json(status);
+        else
+            print_status(status);
+        return result;
+    }
+}

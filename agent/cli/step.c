@@ -1,0 +1,30 @@
+/* The entry points of the units. */
+#include "cli/output.h"
+#include "cli/verbs.h"
+#include "cluster/launch.h"
+#include "steps/table.h"
+
+int step_verb(const Options *options) {
+    const StepKind *kind = step_kind_find(options->argument);
+    Error err;
+
+    if (!kind) {
+        error_write(&err, true, "there is no step %s", options->argument ?: "");
+        return print_failure(&err, EX_USAGE);
+    }
+
+    auto_step Step *step = step_new(kind->name, paths_find(false));
+    step->under_systemd = true;
+    step->config_file = options->config;
+    if (paths_make(&step->paths, &err) < 0)
+        return print_failure(&err, EXIT_FAILURE);
+    return step_kind_run(kind, step);
+}
+
+int engine_verb(const Options *options) {
+    auto_paths Paths paths = paths_find(false);
+    Error err;
+
+    (void) launch_exec(paths.runtime, options->argument ?: "", &err);
+    return print_failure(&err, EXIT_FAILURE);
+}

@@ -1,0 +1,95 @@
+#include <stdio.h>
+
+#include "base/backoff.h"
+#include "base/log.h"
+#include "cli/output.h"
+#include "cli/verbs.h"
+#include "io/systemd.h"
+#include "steps/settings.h"
+#include "steps/supervisor.h"
+#include "steps/table.h"
+
+#define TARGET "muster-ready.target"
+
+static int read_afresh(const Paths *paths, Config **ret, Error *err) {
+    auto_sources Sources sources = { 0 };
+
+    int r = settings_gather_offline(paths, NULL, &sources, err);
+    if (r < 0)
+        return r;
+
+    auto_config Config *known = config_salvage(&sources);
+    r = settings_fetch_user_data(known, &sources, err);
+    if (r < 0 && err->permanent)
+        return r;
+    if (r < 0)
+        log_warning("%s; going by the user data of this boot", err->text);
+    return settings_check(&sources, ret, err);
+}
+
+/* A failed step starts over too: running this again is how one says that its cause has been dealt with. */
+static bool is_in_effect(const Paths *paths, const Config *config) {
+    auto_sources Sources sources = { 0 };
+    auto_config Config *current = NULL;
+    Error ignored;
+
+    for (size_t i = 0; i < STEP_KIND_COUNT; i++) {
+        auto_record StepRecord record = { 0 };
+        record_read(paths->runtime, step_kinds[i].name, &record);
+        if (record.state == STEP_FAILED && step_kinds[i].gates_readiness)
+            return false;
+    }
+    if (settings_load(paths, &sources, &ignored) < 0 || config_parse(&sources, &current, &ignored) < 0)
+        return false;
+
+    auto_free char *before = config_print(current, true);
+    auto_free char *after = config_print(config, true);
+    return str_eq(before, after);
+}
+
+static int stop_alone(Systemd *systemd, const char *unit, Error *err) {
+    Backoff backoff = { .first = 5 * MSEC, .longest = 200 * MSEC };
+    Usec deadline = clock_now() + 2 * MINUTE;
+
+    int r = systemd_queue_alone(systemd, "StopUnit", unit, err);
+    while (r >= 0 && (r = systemd_has_job(systemd, unit, err)) > 0)
+        if (!backoff_sleep(&backoff, deadline))
+            return error_set(err, -ETIMEDOUT, "%s has not stopped", unit);
+    return r;
+}
+
+/* Whatever requires these units, an engine included, keeps running. */
+static int stop_steps(Systemd *systemd, const Paths *paths, Error *err) {
+    int r = stop_alone(systemd, TARGET, err);
+
+    for (size_t i = STEP_KIND_COUNT; r >= 0 && i-- > 0;) {
+        auto_free char *unit = str_printf("muster-%s.service", step_kinds[i].name);
+        r = stop_alone(systemd, unit, err);
+    }
+    return r < 0 ? r : steps_forget_boot(paths, err);
+}
+
+int up_verb(UNUSED const Options *options) {
+    auto_paths Paths paths = paths_find(false);
+    auto_systemd Systemd *systemd = systemd_new();
+    auto_config Config *config = NULL;
+    Error err = { 0 };
+
+    if (!systemd_runs_the_steps(&paths) || geteuid() != 0) {
+        error_write(&err, true,
+                    "muster up needs root, and systemd running muster's units; elsewhere use muster run");
+        return print_failure(&err, EXIT_FAILURE);
+    }
+    if (read_afresh(&paths, &config, &err) < 0)
+        return print_config_failure(&err);
+
+    /* Nothing waits for a job to start, so this is safe from within another unit's start. */
+    bool unchanged = is_in_effect(&paths, config);
+    if ((!unchanged && stop_steps(systemd, &paths, &err) < 0) ||
+        systemd_queue(systemd, "StartUnit", TARGET, &err) < 0)
+        return print_failure(&err, EXIT_FAILURE);
+
+    (void) puts(unchanged ? "The configuration is unchanged."
+                          : "Started. Follow it with: muster status --wait");
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,17 @@
+/* The commands. Each takes its parsed options and returns the exit status. */
+#pragma once
+
+#include <sysexits.h>
+
+#include "cli/options.h"
+
+int check_verb(const Options *options);
+int plan_verb(const Options *options);
+int status_verb(const Options *options);
+int up_verb(const Options *options);
+int run_verb(const Options *options);
+int members_verb(const Options *options);
+
+/* For the units. */
+int step_verb(const Options *options);
+int engine_verb(const Options *options);

@@ -1,0 +1,241 @@
+#include "cluster/act.h"
+
+#include <inttypes.h>
+#include <time.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "cluster/observe.h"
+#include "store/store.h"
+
+static const char *data_directory(const Cluster *cluster) {
+    return cluster->engine->ops->data_directory(cluster->engine->config);
+}
+
+static uint64_t draw(const Cluster *cluster) {
+    Clock *clock = &cluster->engine->host->clock;
+
+    return clock->random(clock);
+}
+
+/* A conflict counts as a change too: someone else moved, so look again. */
+static int swap_roster(Cluster *cluster, const Roster *roster, Error *err) {
+    int r = roster_write(cluster->engine->store, roster, err);
+
+    /* The copy in memory has been edited and may not have been stored. */
+    roster_free(TAKE(cluster->roster));
+    cluster->roster_fact = ROSTER_UNKNOWN;
+    if (r >= 0)
+        cluster->next_roster_read = 0;
+    return r < 0 ? r : 1;
+}
+
+static void describe_self(const Cluster *cluster, Voter *voter, VoterState state) {
+    STR_COPY(voter->node, cluster->engine->node_id);
+    STR_COPY(voter->member_id, cluster->data.member_id);
+    voter->endpoint = cluster->engine->self;
+    voter->state = state;
+}
+
+static int claim(Cluster *cluster, Error *err) {
+    Engine *engine = cluster->engine;
+    const ClusterConfig *config = &engine->config->cluster;
+
+    if (!cluster->store_proven) {
+        int r = store_prove(engine->store, engine->node_id, err);
+        cluster->store_proven = r >= 0;
+        return r < 0 ? r : 1;
+    }
+
+    auto_free char *generation = str_printf("%016" PRIx64 "%016" PRIx64, draw(cluster), draw(cluster));
+    auto_roster Roster *roster = roster_new(config->type, config->name, generation, cluster->roster);
+    Voter *founder = APPEND(&roster->voters);
+    describe_self(cluster, founder, VOTER_JOINING);
+    founder->member_id[0] = '\0';
+    return swap_roster(cluster, roster, err);
+}
+
+/* Whatever `stamp` says, it now says so for this node and this volume. */
+static int write_stamp(Cluster *cluster, Stamp stamp, Error *err) {
+    STR_COPY(stamp.name, cluster->engine->config->cluster.name);
+    STR_COPY(stamp.node, cluster->engine->node_id);
+    STR_COPY(stamp.volume, cluster->volume);
+
+    int r = stamp_write(cluster->engine->host, data_directory(cluster), &stamp, err);
+    return r < 0 ? r : 1;
+}
+
+static Stamp stamp_from_roster(const Cluster *cluster) {
+    Stamp stamp = { 0 };
+
+    STR_COPY(stamp.generation, cluster->roster->generation);
+    STR_COPY(stamp.cluster_id, cluster->roster->cluster_id);
+    return stamp;
+}
+
+static int prepare(Cluster *cluster, Error *err) {
+    int r = cluster->engine->ops->prepare(cluster->engine, cluster->roster, err);
+
+    return r < 0 ? r : write_stamp(cluster, stamp_from_roster(cluster), err);
+}
+
+static int seal(Cluster *cluster, Error *err) {
+    Stamp stamp = stamp_from_roster(cluster);
+    bool founded = !cluster->stamp.cluster_id[0];
+
+    stamp.sealed = true;
+    STR_COPY(stamp.member_id, cluster->data.member_id);
+    int r = write_stamp(cluster, stamp, err);
+    if (r >= 0)
+        log_event(LOG_NOTICE, founded ? EVENT_CLUSTER_FOUNDED : EVENT_CLUSTER_JOINED,
+                  "%s %s cluster %s (id %s) as member %s", founded ? "founded" : "joined",
+                  cluster->facts.engine, cluster->facts.name, stamp.cluster_id, stamp.member_id);
+    return r;
+}
+
+/* The commit point: nobody joins before this swap, and it is conditional on the claim. */
+static int commit(Cluster *cluster, Error *err) {
+    Roster *roster = cluster->roster;
+
+    int r = cluster->engine->ops->publish_secrets(cluster->engine, roster->generation, err);
+    if (r < 0)
+        return r;
+    roster->formed = true;
+    STR_COPY(roster->cluster_id, cluster->data.cluster_id);
+    describe_self(cluster, &roster->voters.items[0], VOTER_MEMBER);
+    return swap_roster(cluster, roster, err);
+}
+
+static int record(Cluster *cluster, Error *err) {
+    Roster *roster = cluster->roster;
+    Voter *mine = roster_find_node(roster, cluster->engine->node_id)
+                      ?: roster_find_member(roster, cluster->data.member_id);
+    bool member = cluster->data.present && cluster->view.standing == STANDING_MEMBER;
+
+    describe_self(cluster, mine ?: APPEND(&roster->voters), member ? VOTER_MEMBER : VOTER_JOINING);
+    return swap_roster(cluster, roster, err);
+}
+
+/* The roster first, since its swap lets only one of two claimants have the member. */
+static int rebind(Cluster *cluster, Error *err) {
+    Roster *roster = cluster->roster;
+    Voter *entry = roster_find_member(roster, cluster->data.member_id);
+
+    if (entry && str_eq(entry->node, cluster->engine->node_id))
+        return write_stamp(cluster, cluster->stamp, err);
+
+    VoterState state = entry ? entry->state : VOTER_MEMBER;
+    describe_self(cluster, entry ?: APPEND(&roster->voters), state);
+    return swap_roster(cluster, roster, err);
+}
+
+static int recreate_roster(Cluster *cluster, Error *err) {
+    Engine *engine = cluster->engine;
+    const Stamp *stamp = &cluster->stamp;
+
+    int r = engine->ops->publish_secrets(engine, stamp->generation, err);
+    if (r < 0)
+        return r;
+
+    auto_roster Roster *roster =
+        roster_new(engine->ops->type, stamp->name, stamp->generation, cluster->roster);
+    roster->formed = true;
+    STR_COPY(roster->cluster_id, stamp->cluster_id);
+    describe_self(cluster, APPEND(&roster->voters), VOTER_MEMBER);
+    log_event(
+        LOG_WARNING, EVENT_ROSTER_RECREATED,
+        "the roster of cluster %s was missing from %s, and is being written again; find out what deleted it",
+        stamp->name, engine->store->url);
+    return swap_roster(cluster, roster, err);
+}
+
+int cluster_set_aside(Cluster *cluster, const char *reason, Error *err) {
+    time_t now = time(NULL);
+    struct tm utc;
+    char date[32] = "";
+
+    (void) strftime(date, sizeof(date), "%Y%m%dT%H%M%SZ", gmtime_r(&now, &utc));
+    auto_free char *home = stamp_directory(data_directory(cluster));
+    auto_free char *destination =
+        str_printf("%s/set-aside/%s-%04" PRIx64, home, date, draw(cluster) & 0xffff);
+
+    int r = cluster->engine->ops->set_aside(cluster->engine, destination, err);
+    if (r < 0)
+        return r;
+    log_event(LOG_WARNING, EVENT_DATA_SET_ASIDE, "moved the data of cluster %s to %s, since %s",
+              cluster->data.cluster_id, destination, reason);
+    return 1;
+}
+
+/* Irrevocable: whoever reads the mark may finish the removal. */
+static int retire(Cluster *cluster, Voter *voter, Error *err) {
+    voter->state = VOTER_REMOVING;
+    cluster->blocker = (Endpoint){ 0 };
+    return swap_roster(cluster, cluster->roster, err);
+}
+
+static int finish_removal(Cluster *cluster, Error *err) {
+    Voter *voter = roster_find_state(cluster->roster, VOTER_REMOVING);
+
+    int r = cluster->engine->ops->remove(cluster->engine, cluster->roster, voter, err);
+    if (r < 0)
+        return error_wrap(err, r, "node %s", voter->node);
+    log_event(LOG_NOTICE, EVENT_MEMBER_REMOVED, "removed the earlier member of node %s at %s", voter->node,
+              voter->endpoint.address);
+    roster_drop(cluster->roster, voter);
+    return swap_roster(cluster, cluster->roster, err);
+}
+
+static int changed(int result) {
+    return result < 0 ? result : 1;
+}
+
+int cluster_act(Cluster *cluster, const ClusterDecision *decision, Error *err) {
+    Engine *engine = cluster->engine;
+
+    switch (decision->action) {
+    case ACTION_CLAIM:
+        return claim(cluster, err);
+    case ACTION_PREPARE:
+        return prepare(cluster, err);
+    case ACTION_FOUND:
+        return changed(engine->ops->found(engine, cluster->roster, err));
+    case ACTION_COMMIT:
+        return commit(cluster, err);
+    case ACTION_RECORD:
+        return record(cluster, err);
+    case ACTION_JOIN:
+        cluster->blocker = (Endpoint){ 0 };
+        return changed(engine->ops->join(engine, cluster->roster, &cluster->blocker, err));
+    case ACTION_SEAL:
+        return seal(cluster, err);
+    case ACTION_START:
+        cluster->start_tried = true;
+        return changed(engine->ops->start(engine, err));
+    case ACTION_TEND:
+        return engine->ops->tend(engine, cluster->roster, err);
+    case ACTION_RESTAMP:
+        /* Data that had no stamp lacks the secrets that lie beside one, too. */
+        return cluster->facts.data == DATA_MOVED ? write_stamp(cluster, cluster->stamp, err)
+                                                 : prepare(cluster, err);
+    case ACTION_REBIND:
+        return rebind(cluster, err);
+    case ACTION_RECREATE_ROSTER:
+        return recreate_roster(cluster, err);
+    case ACTION_SET_ASIDE:
+        return cluster_set_aside(cluster, decision->reason, err);
+    case ACTION_RETIRE_OWN_ENTRY:
+        return retire(cluster, roster_find_node(cluster->roster, engine->node_id), err);
+    case ACTION_RETIRE_BLOCKER:
+        return retire(cluster, cluster_blocker(cluster), err);
+    case ACTION_FINISH_REMOVAL:
+        return finish_removal(cluster, err);
+    case ACTION_WAIT:
+    case ACTION_REFUSE:
+    case ACTION_ASK_PEERS:
+    case ACTION_ASK_HOLDER:
+    case ACTION_ASK_QUORUM:
+        break;
+    }
+    return 0;
+}

@@ -1,0 +1,51 @@
+#include "cluster/cluster.h"
+
+#include "base/memory.h"
+#include "cluster/act.h"
+#include "cluster/observe.h"
+
+Cluster *cluster_new(Engine *engine) {
+    Cluster *cluster = NEW(Cluster);
+
+    cluster->engine = engine;
+    return cluster;
+}
+
+void cluster_free(Cluster *cluster) {
+    if (cluster)
+        roster_free(cluster->roster);
+    free(cluster);
+}
+
+ClusterDecision cluster_consider(Cluster *cluster) {
+    const ClusterFacts *facts = &cluster->facts;
+    ClusterDecision decision;
+
+    cluster_observe(cluster);
+    do
+        decision = cluster_decide(facts);
+    while (cluster_answer(cluster, decision.action));
+
+    bool hopeless = facts->data == DATA_UNKNOWN
+                        ? cluster->data_problem.permanent
+                        : facts->roster == ROSTER_UNKNOWN && cluster->roster_problem.permanent;
+    if (decision.action == ACTION_WAIT && hopeless)
+        decision.action = ACTION_REFUSE;
+    return decision;
+}
+
+void cluster_turn(Cluster *cluster, ClusterTurn *ret) {
+    ClusterDecision decision = cluster_consider(cluster);
+    Error err = { 0 };
+
+    *ret = (ClusterTurn){ .ready = cluster_is_ready(&cluster->facts) };
+    cluster->roster_settled = decision.action == ACTION_TEND && cluster->facts.roster == ROSTER_FORMED;
+
+    int r = cluster_act(cluster, &decision, &err);
+    ret->moved_on = r > 0;
+    ret->troubled = r < 0;
+    if (r < 0)
+        error_write(&ret->report, err.permanent, "%s: %s", decision.reason, err.text);
+    else
+        error_write(&ret->report, decision.action == ACTION_REFUSE, "%s", decision.reason);
+}

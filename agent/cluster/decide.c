@@ -1,0 +1,253 @@
+#include "cluster/decide.h"
+
+#include <inttypes.h>
+
+#include "base/strings.h"
+
+PRINTF_LIKE(2) static ClusterDecision choose(ClusterAction action, const char *format, ...) {
+    ClusterDecision decision = { .action = action };
+    va_list args;
+
+    va_start(args, format);
+    auto_free char *reason = str_vprintf(format, args);
+    va_end(args);
+    STR_COPY(decision.reason, reason);
+    return decision;
+}
+
+static ClusterDecision ask(ClusterAction question) {
+    return (ClusterDecision){ .action = question };
+}
+
+static bool rival_cluster(const ClusterFacts *f) {
+    return f->roster == ROSTER_FORMED && !f->same_cluster;
+}
+
+static ClusterDecision refuse_rival_cluster(const ClusterFacts *f) {
+    return choose(ACTION_REFUSE,
+                  "the data in %s belongs to cluster %s, but the roster in %s names cluster %s; the data is "
+                  "kept. Correct Store=, or move the data away to join the other cluster",
+                  f->data_directory, f->data_cluster_id, f->store, f->roster_cluster_id);
+}
+
+bool cluster_is_ready(const ClusterFacts *f) {
+    return f->data == DATA_OWN && f->sealed && f->standing == STANDING_MEMBER && !rival_cluster(f) &&
+           f->entry != ENTRY_REMOVING && f->voters >= f->voters_wanted;
+}
+
+/* Sealed data of this node. Nothing here waits for the store. */
+static ClusterDecision decide_as_member(const ClusterFacts *f) {
+    if (f->standing == STANDING_REMOVED && !rival_cluster(f))
+        return choose(ACTION_SET_ASIDE, "the cluster removed this member while it was away");
+    if (!f->running)
+        return choose(ACTION_START, "starting %s from this node's own data", f->engine);
+    if (rival_cluster(f))
+        return refuse_rival_cluster(f);
+
+    /* A live quorum outranks a newcomer's claim on a roster that had been deleted. */
+    bool claimed = f->roster == ROSTER_CLAIMED_BY_OTHER || f->roster == ROSTER_CLAIMED_BY_ME;
+    if (f->voter && (f->roster == ROSTER_ABSENT || (claimed && f->standing == STANDING_MEMBER)))
+        return choose(ACTION_RECREATE_ROSTER, "the roster of this member's cluster is missing from %s",
+                      f->store);
+
+    if (f->voter && f->roster == ROSTER_FORMED && f->standing == STANDING_MEMBER) {
+        if (f->removal_pending)
+            return choose(ACTION_FINISH_REMOVAL, "finishing a removal that the roster records");
+        if (f->entry != ENTRY_MEMBER || !f->entry_id_matches || !f->entry_address_matches)
+            return choose(ACTION_RECORD, "bringing this node's roster entry up to date");
+    }
+    if (f->standing != STANDING_MEMBER)
+        return choose(ACTION_TEND, "waiting for %s: %s", f->engine, f->engine_detail);
+    if (f->voters < f->voters_wanted)
+        return choose(ACTION_TEND, "waiting for %" PRIu64 " voters (ReadyWhen=full); there are %" PRIu64,
+                      f->voters_wanted, f->voters);
+    return choose(ACTION_TEND, "this node is a member of %s cluster %s", f->engine, f->name);
+}
+
+static ClusterDecision decide_without_roster(const ClusterFacts *f) {
+    if (!f->voter || !f->may_found)
+        return choose(ACTION_WAIT, "waiting for another node to found the cluster: %s has no roster, and %s",
+                      f->store, f->voter ? "Found=never is set" : "a worker never founds");
+    if (f->saw_cluster)
+        return choose(ACTION_WAIT,
+                      "the roster is missing from %s, but this node has seen the cluster formed; restart "
+                      "muster on a member to write it again, or remove %s/muster to start anew",
+                      f->store, f->data_directory);
+    if (!f->peers_asked)
+        return ask(ACTION_ASK_PEERS);
+
+    switch (f->peers) {
+    case PEER_NO_CLUSTER:
+        return choose(ACTION_CLAIM, "%s has no roster, so this node claims the founding", f->store);
+    case PEER_IN_CLUSTER:
+        return choose(ACTION_WAIT, "not founding: %s has no roster, but %s; check Store=", f->store,
+                      f->asked_detail);
+    case PEER_SILENT:
+    case PEER_UNCLEAR:
+        break;
+    }
+    return choose(ACTION_WAIT, "not founding, since a peer may be in a cluster: %s", f->asked_detail);
+}
+
+static ClusterDecision decide_as_founder(const ClusterFacts *f) {
+    /* Only now is it certain that a delayed commit of an earlier claim can no longer land. */
+    if (f->data != DATA_NONE && (f->data != DATA_OWN || !f->prepared))
+        return choose(ACTION_SET_ASIDE, "the data here is older than this node's claim");
+    if (!f->prepared)
+        return choose(ACTION_PREPARE, "preparing to found %s cluster %s", f->engine, f->name);
+    if (f->data == DATA_NONE || f->standing != STANDING_MEMBER)
+        return choose(ACTION_FOUND, "founding %s cluster %s", f->engine, f->name);
+    return choose(ACTION_COMMIT, "recording the new cluster in the roster");
+}
+
+/* The roster has an entry for this node that describes a member whose data is not here. */
+static ClusterDecision decide_about_old_entry(const ClusterFacts *f) {
+    if (!f->holder_asked)
+        return ask(ACTION_ASK_HOLDER);
+    if (f->holder == PEER_IN_CLUSTER)
+        return choose(ACTION_REFUSE,
+                      "another machine has this node's id: %s; give each its own Id=", f->asked_detail);
+    if (f->holder == PEER_UNCLEAR)
+        return choose(ACTION_WAIT, "this node's earlier member may still be running: %s", f->asked_detail);
+    if (!f->quorum_asked)
+        return ask(ACTION_ASK_QUORUM);
+    if (!f->quorum)
+        return choose(ACTION_WAIT, "this node's data is gone, and replacing its member needs quorum: %s",
+                      f->asked_detail);
+    return choose(ACTION_RETIRE_OWN_ENTRY, "this node came back without its earlier member's data");
+}
+
+static ClusterDecision decide_as_joiner(const ClusterFacts *f) {
+    bool usable = f->data == DATA_OWN && f->same_cluster;
+    bool data_lost = f->entry_has_id && !(usable && f->entry_id_matches);
+
+    if (f->voter && !f->other_voters && !usable)
+        return choose(ACTION_REFUSE,
+                      "cluster %s is lost: the roster in %s lists no other voter, and its data is not in %s. "
+                      "Bring that data back; or, to start an empty cluster, delete the roster and %s/muster",
+                      f->name, f->store, f->data_directory, f->data_directory);
+    if (f->data == DATA_COPIED || f->data == DATA_MOVED)
+        return choose(ACTION_SET_ASIDE, "the data here is a copy of what node %s made", f->stamp_node);
+    if (f->data == DATA_OWN && !f->same_cluster)
+        return choose(ACTION_SET_ASIDE, "another node's founding won");
+    if (f->standing == STANDING_REMOVED && f->data == DATA_OWN)
+        return choose(ACTION_SET_ASIDE, "the cluster removed this node's unfinished join");
+    if (f->data == DATA_NONE && !f->prepared)
+        return choose(ACTION_PREPARE, "preparing to join %s cluster %s", f->engine, f->name);
+
+    if (f->voter) {
+        if (f->removal_pending)
+            return choose(ACTION_FINISH_REMOVAL, "finishing a removal that the roster records");
+        if (data_lost || (f->entry == ENTRY_JOINING && !f->entry_address_matches))
+            return decide_about_old_entry(f);
+        if (f->entry == ENTRY_NONE || (usable && !f->entry_has_id))
+            return choose(ACTION_RECORD, "recording this node's join in the roster");
+        if (f->blocker_expired)
+            return choose(ACTION_RETIRE_BLOCKER, "another node's abandoned join is in the way");
+    }
+    if (!usable || f->standing != STANDING_MEMBER)
+        return choose(ACTION_JOIN, "joining %s cluster %s", f->engine, f->name);
+
+    /* The entry first: its swap fails if someone has marked this join as abandoned meanwhile. */
+    if (f->voter && f->entry != ENTRY_MEMBER)
+        return choose(ACTION_RECORD, "recording this node's membership in the roster");
+    return choose(ACTION_SEAL, "stamping the data as this member's");
+}
+
+static ClusterDecision decide_about_foreign_data(const ClusterFacts *f) {
+    if (f->same_cluster && f->entry_id_matches)
+        return choose(ACTION_RESTAMP, "the data has no stamp, but the roster shows that it is this node's");
+    return choose(ACTION_REFUSE,
+                  "%s holds data of %s cluster %s that muster did not make (the roster names %s); it is left "
+                  "alone. Move it away, or use another directory",
+                  f->data_directory, f->engine, f->data_cluster_id,
+                  f->roster == ROSTER_FORMED ? f->roster_cluster_id : "no cluster");
+}
+
+/* A member's volume, now on this node. */
+static ClusterDecision decide_about_moved_data(const ClusterFacts *f) {
+    if (rival_cluster(f))
+        return refuse_rival_cluster(f);
+    if (f->roster != ROSTER_FORMED)
+        return choose(ACTION_RESTAMP, "this volume has moved here from node %s", f->stamp_node);
+    if (!f->may_rebind)
+        return decide_as_joiner(f);
+
+    /* Serial numbers that people assign can repeat, and then a clone looks like a move. */
+    if (!f->holder_asked)
+        return ask(ACTION_ASK_HOLDER);
+    if (f->holder == PEER_IN_CLUSTER)
+        return decide_as_joiner(f);
+    if (f->holder == PEER_UNCLEAR)
+        return choose(ACTION_WAIT, "node %s may still be running with this data: %s", f->stamp_node,
+                      f->asked_detail);
+    return choose(ACTION_REBIND, "this volume has moved here from node %s", f->stamp_node);
+}
+
+ClusterDecision cluster_decide(const ClusterFacts *f) {
+    if (f->data == DATA_UNKNOWN)
+        return choose(ACTION_WAIT, "%s", f->data_detail);
+    if (f->data == DATA_OWN && f->sealed)
+        return decide_as_member(f);
+    if (f->roster == ROSTER_UNKNOWN)
+        return choose(ACTION_WAIT, "waiting for the roster: %s", f->roster_detail);
+    if (f->data == DATA_FOREIGN)
+        return decide_about_foreign_data(f);
+    if (f->data == DATA_MOVED && (f->sealed || f->same_cluster))
+        return decide_about_moved_data(f);
+
+    switch (f->roster) {
+    case ROSTER_FORMED:
+        return decide_as_joiner(f);
+    case ROSTER_ABSENT:
+        return decide_without_roster(f);
+    case ROSTER_CLAIMED_BY_ME:
+        if (f->voter && f->may_found)
+            return decide_as_founder(f);
+        break;
+    case ROSTER_CLAIMED_BY_OTHER:
+    case ROSTER_UNKNOWN:
+        break;
+    }
+    if (f->claim_expired && f->voter && f->may_found && !f->saw_cluster)
+        return choose(ACTION_CLAIM, "node %s has not finished founding, so this node takes over",
+                      f->claimant);
+    return choose(ACTION_WAIT, "waiting for node %s to found the cluster", f->claimant);
+}
+
+const char *cluster_action_name(ClusterAction action) {
+    switch (action) {
+    case ACTION_REFUSE:
+        return "refuse";
+    case ACTION_CLAIM:
+    case ACTION_FOUND:
+    case ACTION_COMMIT:
+        return "found";
+    case ACTION_PREPARE:
+        return "prepare";
+    case ACTION_JOIN:
+        return "join";
+    case ACTION_RECORD:
+    case ACTION_SEAL:
+    case ACTION_RESTAMP:
+    case ACTION_REBIND:
+    case ACTION_RECREATE_ROSTER:
+        return "record";
+    case ACTION_START:
+        return "start";
+    case ACTION_TEND:
+        return "none";
+    case ACTION_SET_ASIDE:
+        return "set-aside";
+    case ACTION_RETIRE_OWN_ENTRY:
+    case ACTION_RETIRE_BLOCKER:
+    case ACTION_FINISH_REMOVAL:
+        return "remove";
+    case ACTION_WAIT:
+    case ACTION_ASK_PEERS:
+    case ACTION_ASK_HOLDER:
+    case ACTION_ASK_QUORUM:
+        break;
+    }
+    return "wait";
+}

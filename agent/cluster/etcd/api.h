@@ -1,0 +1,43 @@
+/* Calls to etcd's JSON gateway. Ids are hexadecimal here, as etcd's logs and etcdctl show them. */
+#pragma once
+
+#include "cluster/etcd/state.h"
+
+typedef struct EtcdStatus {
+    char cluster_id[ID_SIZE], member_id[ID_SIZE];
+    char leader_id[ID_SIZE]; /* "" without a leader */
+    bool learner;
+} EtcdStatus;
+
+/* A membership, and the voter that vouched for it. */
+typedef struct EtcdMembership {
+    char cluster_id[ID_SIZE];
+    Members members;
+    Endpoint asked;
+} EtcdMembership;
+
+static inline void etcd_membership_clear(EtcdMembership *membership) {
+    members_clear(&membership->members);
+}
+#define auto_membership CLEANUP(etcd_membership_clear)
+
+char *etcd_url(const Etcd *etcd, const char *address, uint64_t port);
+
+int etcd_status(Etcd *etcd, const Endpoint *member, EtcdStatus *ret, Error *err);
+
+/* Lists after a quorum read, since a list alone comes from the member's own memory. */
+int etcd_list(Etcd *etcd, const Endpoint *voter, EtcdMembership *ret, Error *err);
+
+/* The same, from the first of the roster's other voters that has quorum in the roster's cluster. */
+int etcd_list_from_others(Etcd *etcd, const Roster *roster, EtcdMembership *ret, Error *err);
+
+/* After any failure of these, the change may still have been made: list again. */
+int etcd_add_learner(Etcd *etcd, const Endpoint *voter, Error *err);
+int etcd_promote(Etcd *etcd, const Endpoint *voter, const char *member_id, Error *err);
+int etcd_remove(Etcd *etcd, const Endpoint *voter, const char *member_id, Error *err);
+int etcd_update_peer_url(Etcd *etcd, const Endpoint *voter, const char *member_id, Error *err);
+
+void etcd_probe(Engine *engine, const Endpoint *peer, PeerView *ret);
+
+const Member *etcd_find_id(const Members *members, const char *member_id);
+const Member *etcd_find_peer(const Members *members, const Endpoint *endpoint);

@@ -1,0 +1,191 @@
+#include "cluster/etcd/etcd.h"
+
+#include "base/memory.h"
+#include "cluster/etcd/api.h"
+#include "cluster/etcd/join.h"
+#include "cluster/etcd/service.h"
+#include "cluster/etcd/tls.h"
+#include "cluster/etcd/wal.h"
+#include "cluster/stamp.h"
+
+static const char *data_directory(const Config *config) {
+    return config->etcd.data_directory;
+}
+
+static Engine *open_engine(const Engine *base) {
+    const EtcdConfig *config = &base->config->etcd;
+    auto_free char *home = stamp_directory(config->data_directory);
+    Etcd *etcd = NEW(Etcd);
+
+    *etcd = (Etcd){
+        .base = *base,
+        .config = config,
+        .tls = str_eq(config->tls, "auto"),
+        .member_directory = path_join(config->data_directory, "member"),
+        .secrets_file = path_join(home, "secrets.json"),
+        .ca_file = path_join(home, "ca.crt"),
+        .cert_file = path_join(home, "member.crt"),
+        .key_file = path_join(home, "member.key"),
+        .http = http_new(),
+        .relaunch = { .first = SECOND, .longest = 15 * SECOND },
+    };
+    etcd->base.self.client_port = config->client_port;
+    etcd->base.self.peer_port = config->peer_port;
+    return &etcd->base;
+}
+
+static void close_engine(Engine *engine) {
+    Etcd *etcd = as_etcd(engine);
+
+    free(etcd->member_directory);
+    free(etcd->secrets_file);
+    free(etcd->ca_file);
+    free(etcd->cert_file);
+    free(etcd->key_file);
+    http_free(etcd->http);
+    free(etcd);
+}
+
+static int read_data(Engine *engine, EngineData *ret, Error *err) {
+    return wal_read_identity(as_etcd(engine)->member_directory, ret, err);
+}
+
+static Standing judge_voter(Etcd *etcd, Error *why) {
+    auto_membership EtcdMembership seen = { 0 };
+
+    if (etcd_list(etcd, &etcd->base.self, &seen, why) < 0)
+        return error_wrap(why, STANDING_UNKNOWN, "no quorum");
+
+    const Member *mine = etcd_find_id(&seen.members, etcd->data.member_id);
+    if (!mine || !str_eq(mine->role, "voter"))
+        return error_set(why, STANDING_UNKNOWN, "this member is not listed as a voter");
+    FOR_EACH (member, &seen.members)
+        etcd->view.voters += str_eq(member->role, "voter");
+
+    etcd->peer_url_stale = etcd_find_peer(&seen.members, &etcd->base.self) != mine;
+    if (etcd->peer_url_stale)
+        return error_set(why, STANDING_JOINING, "the cluster still lists this member at %s",
+                         mine->endpoint.address);
+    return STANDING_MEMBER;
+}
+
+static Standing judge_running(Etcd *etcd, Error *why) {
+    EtcdStatus status;
+
+    int r = etcd->data.present ? etcd_status(etcd, &etcd->base.self, &status, why) : -ECONNREFUSED;
+    if (r == -ECONNREFUSED)
+        return error_set(why, STANDING_UNKNOWN, "%s",
+                         etcd->last_stop.text[0] ? etcd->last_stop.text : "etcd is starting");
+    if (r == -ETIMEDOUT)
+        return error_set(why, STANDING_UNKNOWN, "etcd serves nothing yet: it is starting, or has no quorum");
+    if (r < 0)
+        return STANDING_UNKNOWN;
+    if (!str_eq(status.cluster_id, etcd->data.cluster_id) || !str_eq(status.member_id, etcd->data.member_id))
+        return error_set(why, STANDING_UNKNOWN, "another etcd, of cluster %s, answers on this node's port",
+                         status.cluster_id);
+
+    etcd->last_stop = (Error){ 0 };
+    backoff_reset(&etcd->relaunch);
+    if (!status.leader_id[0])
+        return error_set(why, STANDING_UNKNOWN, "no quorum: etcd has no leader");
+    etcd->learner_with_leader = status.learner;
+    return status.learner ? error_set(why, STANDING_JOINING, "this member is still a learner")
+                          : judge_voter(etcd, why);
+}
+
+/* A removed member exits at every start, so the others are asked only when it is not running. */
+static Standing judge_stopped(Etcd *etcd, const Roster *roster, Error *why) {
+    auto_membership EtcdMembership seen = { 0 };
+
+    bool removed = roster && etcd->data.present && str_eq(roster->cluster_id, etcd->data.cluster_id) &&
+                   etcd_list_from_others(etcd, roster, &seen, why) >= 0 &&
+                   !etcd_find_id(&seen.members, etcd->data.member_id);
+    return error_set(why, removed ? STANDING_REMOVED : STANDING_UNKNOWN, "etcd is not running");
+}
+
+static void observe(Engine *engine, const EngineData *data, const Roster *roster, EngineView *ret) {
+    Etcd *etcd = as_etcd(engine);
+    Error why = { 0 };
+
+    etcd->data = *data;
+    etcd->learner_with_leader = etcd->peer_url_stale = false;
+
+    /* When it cannot be told, assume that it runs, so that nothing is started twice. */
+    int running = engine->host->ops->running(engine->host, ETCD_UNIT, &why);
+    etcd->view = (EngineView){ .running = running != 0 };
+    if (running >= 0)
+        etcd->view.standing = running ? judge_running(etcd, &why) : judge_stopped(etcd, roster, &why);
+    STR_COPY(etcd->view.detail, why.text);
+    *ret = etcd->view;
+}
+
+static int list_members(Engine *engine, const Roster *roster, Members *out, Error *err) {
+    Etcd *etcd = as_etcd(engine);
+    auto_membership EtcdMembership seen = { 0 };
+
+    int r = etcd_list(etcd, &engine->self, &seen, err);
+    if (roster && (r < 0 || !str_eq(seen.cluster_id, roster->cluster_id)))
+        r = etcd_list_from_others(etcd, roster, &seen, err);
+    if (r < 0)
+        return r;
+
+    FOR_EACH (member, &seen.members) {
+        EtcdStatus status;
+        bool up = member->endpoint.client_port && etcd_status(etcd, &member->endpoint, &status, err) >= 0 &&
+                  str_eq(status.member_id, member->id);
+        member->health = up ? "up" : "down";
+        member->leader = up && str_eq(status.leader_id, member->id);
+        *APPEND(out) = *member;
+    }
+    return 0;
+}
+
+static int stop(Etcd *etcd, Error *err) {
+    etcd->launched = false;
+    etcd->last_stop = (Error){ 0 };
+    return etcd->base.host->ops->stop(etcd->base.host, ETCD_UNIT, err);
+}
+
+static int prepare(Engine *engine, const Roster *roster, Error *err) {
+    Etcd *etcd = as_etcd(engine);
+
+    /* It runs here only if its data was taken from under it. */
+    int r = etcd->view.running && !etcd->data.present ? stop(etcd, err) : 0;
+    if (r >= 0)
+        r = directory_make(etcd->config->data_directory, 0700, err);
+    if (r >= 0)
+        r = etcd_fetch_secrets(etcd, roster, err);
+    return r < 0 ? r : etcd_ensure_certificate(etcd, err);
+}
+
+static int set_aside(Engine *engine, const char *destination, Error *err) {
+    Etcd *etcd = as_etcd(engine);
+    auto_free char *target = path_join(destination, "member");
+
+    int r = stop(etcd, err);
+    if (r >= 0)
+        r = directory_make(destination, 0700, err);
+    return r < 0 ? r : file_move(etcd->member_directory, target, err);
+}
+
+const EngineOps etcd_engine = {
+    .type = "etcd",
+    .section = "Etcd",
+    .check_config = etcd_check_config,
+    .data_directory = data_directory,
+    .open = open_engine,
+    .close = close_engine,
+    .check_machine = etcd_check_machine,
+    .read_data = read_data,
+    .observe = observe,
+    .probe = etcd_probe,
+    .members = list_members,
+    .prepare = prepare,
+    .found = etcd_found,
+    .publish_secrets = etcd_publish_secrets,
+    .join = etcd_join,
+    .start = etcd_start,
+    .tend = etcd_tend,
+    .remove = etcd_remove_entry,
+    .set_aside = set_aside,
+};

@@ -1,0 +1,183 @@
+#include "cluster/etcd/service.h"
+
+#include "cluster/etcd/api.h"
+#include "cluster/etcd/tls.h"
+#include "cluster/launch.h"
+#include "io/process.h"
+#include "node/address.h"
+
+/* Flags that would undo what muster promises, or that it sets itself. */
+#define RESERVED_FLAGS                                                                                       \
+    "name data-dir wal-dir config-file force-new-cluster enable-grpc-gateway proxy discovery discovery-srv " \
+    "discovery-token discovery-endpoints initial-cluster initial-cluster-state initial-cluster-token "       \
+    "initial-advertise-peer-urls advertise-client-urls listen-peer-urls listen-client-urls cert-file "       \
+    "key-file trusted-ca-file client-cert-auth auto-tls peer-cert-file peer-key-file peer-trusted-ca-file "  \
+    "peer-client-cert-auth peer-auto-tls"
+
+int etcd_check_config(const Config *config, Error *err) {
+    const EtcdConfig *etcd = &config->etcd;
+    auto_strlist StrList reserved = { 0 };
+
+    if (etcd->client_port == etcd->peer_port)
+        return section_error(etcd->source, section_has(etcd->source, "PeerPort") ? "PeerPort" : "ClientPort",
+                             err, "ClientPort= and PeerPort= must differ");
+    if (str_eq(etcd->data_directory, "/"))
+        return section_error(etcd->source, "DataDirectory", err,
+                             "DataDirectory= must be a directory of its own");
+    if (etcd->binary[0] != '/' && strchr(etcd->binary, '/'))
+        return section_error(etcd->source, "Binary", err, "Binary= is a program's name or its absolute path");
+
+    strlist_split(&reserved, RESERVED_FLAGS, " ");
+    FOR_EACH (option, &etcd->options) {
+        auto_free char *name = str_ndup(*option, strcspn(*option, "="));
+        if (!str_only(name, "abcdefghijklmnopqrstuvwxyz" DIGITS "-") || name[0] == '-')
+            return section_error(etcd->source, "Option", err,
+                                 "Option=%s: write etcd's flag without its dashes, as in "
+                                 "Option=quota-backend-bytes=4294967296",
+                                 name);
+        if (strlist_has(&reserved, name))
+            return section_error(etcd->source, "Option", err,
+                                 "Option=%s: muster manages this flag; remove it", name);
+    }
+    return 0;
+}
+
+static int find_binary(const Etcd *etcd, char **ret, Error *err) {
+    *ret = program_find(etcd->config->binary);
+    if (!*ret)
+        return error_fatal(err, -ENOENT,
+                           "cannot find the program %s; install etcd 3.4 or later, or set Binary= in [Etcd]",
+                           etcd->config->binary);
+    return 0;
+}
+
+int etcd_check_machine(Engine *engine, Error *err) {
+    auto_free char *binary = NULL;
+
+    return find_binary(as_etcd(engine), &binary, err);
+}
+
+/* The line that best says why etcd ended: a fatal one if there is one, since usage text may follow it. */
+static char *last_words(Host *host) {
+    static const char *const marks[] = {
+        "\"level\":\"fatal\"",           "\"level\":\"panic\"", "panic: ",
+        "flag provided but not defined", "invalid value",       "permanently removed"
+    };
+    auto_strlist StrList lines = { 0 };
+    auto_json json_object *entry = NULL;
+
+    host->ops->output(host, ETCD_UNIT, &lines);
+    const char *line = lines.count > 0 ? lines.items[lines.count - 1] : "it printed nothing";
+    FOR_EACH (candidate, &lines)
+        for (size_t i = 0; i < ELEMENTS(marks); i++)
+            if (strstr(*candidate, marks[i]))
+                line = *candidate;
+
+    if (json_parse(line, strlen(line), &entry, &(Error){ 0 }) < 0)
+        return str_ndup(line, 400);
+    const char *cause = json_get_string(entry, "error");
+    return str_ndup(cause ?: json_get_string(entry, "msg") ?: line, 400);
+}
+
+int etcd_may_launch(Etcd *etcd, Error *err) {
+    Host *host = etcd->base.host;
+
+    if (!etcd->launched)
+        return 0;
+
+    auto_free char *words = last_words(host);
+    error_write(&etcd->last_stop, false, "etcd stopped: %s", words);
+    if (host->clock.now(&host->clock) >= etcd->next_launch)
+        return 0;
+    *err = etcd->last_stop;
+    return -EAGAIN;
+}
+
+static void add_tls_flags(const Etcd *etcd, const char *side, StrList *argv) {
+    strlist_addf(argv, "--%sclient-cert-auth=true", side);
+    strlist_addf(argv, "--%strusted-ca-file=%s", side, etcd->ca_file);
+    strlist_addf(argv, "--%scert-file=%s", side, etcd->cert_file);
+    strlist_addf(argv, "--%skey-file=%s", side, etcd->key_file);
+}
+
+static void add_flags(const Etcd *etcd, StrList *argv) {
+    const Endpoint *self = &etcd->base.self;
+    auto_free char *peer_url = etcd_url(etcd, self->address, self->peer_port);
+    auto_free char *client_url = etcd_url(etcd, self->address, self->client_port);
+    auto_free char *local_url = etcd_url(etcd, "127.0.0.1", self->client_port);
+    bool also_local = !address_is_loopback(self->address);
+
+    strlist_addf(argv, "--name=%s", etcd->base.node_id);
+    strlist_addf(argv, "--data-dir=%s", etcd->config->data_directory);
+    strlist_addf(argv, "--listen-peer-urls=%s", peer_url);
+    strlist_addf(argv, "--initial-advertise-peer-urls=%s", peer_url);
+    strlist_addf(argv, "--listen-client-urls=%s%s%s", client_url, also_local ? "," : "",
+                 also_local ? local_url : "");
+    strlist_addf(argv, "--advertise-client-urls=%s", client_url);
+    strlist_add(argv, "--logger=zap");
+
+    /* Ignored when there is data. Without data they make etcd exit, where its defaults would found. */
+    strlist_add(argv, "--initial-cluster-state=existing");
+    strlist_addf(argv, "--initial-cluster=%s=%s", etcd->base.node_id, peer_url);
+
+    if (etcd->tls) {
+        add_tls_flags(etcd, "", argv);
+        add_tls_flags(etcd, "peer-", argv);
+    }
+    FOR_EACH (option, &etcd->config->options)
+        strlist_addf(argv, "--%s", *option);
+}
+
+/* Paths only, so it is readable by all. Quoted alike for a shell and for EnvironmentFile=. */
+static int write_client_environment(const Etcd *etcd, Error *err) {
+    auto_free char *path = path_join(etcd->base.host->runtime_directory, "etcdctl.env");
+    auto_free char *url = etcd_url(etcd, etcd->base.self.address, etcd->base.self.client_port);
+    const char *const pairs[][2] = {
+        { "ENDPOINTS", url },
+        { "CACERT", etcd->ca_file },
+        { "CERT", etcd->cert_file },
+        { "KEY", etcd->key_file },
+    };
+    auto_buffer Buffer text = { 0 };
+
+    for (size_t i = 0; i < (etcd->tls ? ELEMENTS(pairs) : 1); i++) {
+        buffer_printf(&text, "ETCDCTL_%s=", pairs[i][0]);
+        for (const char *p = pairs[i][1]; *p; p++)
+            buffer_printf(&text, "%s%c", strchr(LETTERS DIGITS "/:.-_[]", *p) ? "" : "\\", *p);
+        buffer_add_text(&text, "\n");
+    }
+    return file_write(path, text.data, text.size, 0644, WRITE_VOLATILE, err);
+}
+
+int etcd_launch(Etcd *etcd, const StrList *first_start, Error *err) {
+    Host *host = etcd->base.host;
+    auto_launch Launch launch = { .user = host->under_systemd ? "etcd" : NULL };
+    auto_free char *binary = NULL;
+
+    int r = find_binary(etcd, &binary, err);
+    if (r >= 0)
+        r = etcd_ensure_certificate(etcd, err);
+    if (r < 0)
+        return r;
+
+    strlist_add(&launch.argv, binary);
+    add_flags(etcd, &launch.argv);
+    if (first_start)
+        FOR_EACH (flag, first_start)
+            strlist_add(&launch.once, *flag);
+    strlist_add(&launch.own_trees, etcd->member_directory);
+    strlist_add(&launch.own_paths, etcd->config->data_directory);
+    strlist_add(&launch.own_paths, etcd->key_file);
+
+    r = launch_save(host->runtime_directory, ETCD_UNIT, &launch, err);
+    if (r >= 0)
+        r = write_client_environment(etcd, err);
+    if (r >= 0)
+        r = host->ops->start(host, ETCD_UNIT, err);
+    if (r < 0)
+        return r;
+
+    etcd->launched = true;
+    etcd->next_launch = host->clock.now(&host->clock) + backoff_next(&etcd->relaunch);
+    return 0;
+}

@@ -1,0 +1,33 @@
+/* What the files of the etcd engine share. */
+#pragma once
+
+#include "base/backoff.h"
+#include "cluster/ops.h"
+#include "io/http.h"
+
+#define ETCD_UNIT "muster-etcd.service"
+
+typedef struct Etcd {
+    Engine base;
+    const EtcdConfig *config;
+    bool tls;
+    char *member_directory; /* etcd's own, within the data directory */
+    char *secrets_file, *ca_file, *cert_file, *key_file;
+    Http *http;
+
+    /* What observe() last saw. */
+    EngineData data;
+    EngineView view;
+    bool learner_with_leader;
+    bool peer_url_stale;
+
+    size_t preferred_contact;
+    bool launched;
+    Error last_stop; /* why it last ended, until it next answers */
+    Backoff relaunch;
+    Usec next_launch;
+} Etcd;
+
+static inline Etcd *as_etcd(Engine *engine) {
+    return (Etcd *) engine;
+}

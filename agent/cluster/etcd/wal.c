@@ -1,0 +1,126 @@
+#include "cluster/etcd/wal.h"
+
+#include <endian.h>
+#include <fcntl.h>
+#include <inttypes.h>
+
+/* Every log file opens with a checksum record and a metadata record. A record is a 64-bit frame word (length
+ * in the low 56 bits, padding in the top byte) and a protobuf message. */
+enum {
+    RECORD_FIELD_TYPE = 1,
+    RECORD_FIELD_DATA = 3,
+    RECORD_TYPE_METADATA = 1
+};
+enum {
+    METADATA_FIELD_MEMBER = 1,
+    METADATA_FIELD_CLUSTER = 2,
+    FIELD_COUNT = 4
+};
+enum {
+    WIRE_NUMBER = 0,
+    WIRE_BYTES = 2
+};
+
+typedef struct Span {
+    const uint8_t *bytes;
+    size_t size;
+} Span;
+
+typedef struct Message {
+    uint64_t numbers[FIELD_COUNT];
+    Span spans[FIELD_COUNT];
+} Message;
+
+static bool take_span(Span *input, uint64_t size, Span *ret) {
+    if (size > input->size)
+        return false;
+    *ret = (Span){ input->bytes, size };
+    *input = (Span){ input->bytes + size, input->size - size };
+    return true;
+}
+
+static bool take_varint(Span *input, uint64_t *ret) {
+    Span byte;
+
+    *ret = 0;
+    for (unsigned shift = 0; shift < 64 && take_span(input, 1, &byte); shift += 7) {
+        *ret |= (uint64_t) (byte.bytes[0] & 0x7f) << shift;
+        if (byte.bytes[0] < 0x80)
+            return true;
+    }
+    return false;
+}
+
+static bool parse_message(Span input, Message *ret) {
+    *ret = (Message){ 0 };
+    while (input.size > 0) {
+        uint64_t tag = 0, number = 0;
+        Span span = { 0 };
+
+        if (!take_varint(&input, &tag) || !take_varint(&input, &number))
+            return false;
+        if ((tag & 7) == WIRE_BYTES ? !take_span(&input, number, &span) : (tag & 7) != WIRE_NUMBER)
+            return false;
+        if (tag >> 3 < FIELD_COUNT) {
+            ret->numbers[tag >> 3] = number;
+            ret->spans[tag >> 3] = span;
+        }
+    }
+    return true;
+}
+
+static bool take_record(Span *input, Message *ret) {
+    Span word, body, padding;
+    uint64_t frame = 0;
+
+    if (!take_span(input, sizeof(frame), &word))
+        return false;
+    memcpy(&frame, word.bytes, sizeof(frame));
+    frame = le64toh(frame);
+    return take_span(input, frame & (UINT64_MAX >> 8), &body) &&
+           take_span(input, frame >> 63 ? frame >> 56 & 7 : 0, &padding) && parse_message(body, ret);
+}
+
+bool wal_parse_identity(const uint8_t *bytes, size_t size, EngineData *ret) {
+    Span input = { bytes, size };
+    Message checksum, record, metadata;
+
+    if (!take_record(&input, &checksum) || !take_record(&input, &record) ||
+        record.numbers[RECORD_FIELD_TYPE] != RECORD_TYPE_METADATA ||
+        !parse_message(record.spans[RECORD_FIELD_DATA], &metadata) ||
+        !metadata.numbers[METADATA_FIELD_MEMBER] || !metadata.numbers[METADATA_FIELD_CLUSTER])
+        return false;
+
+    ret->present = true;
+    STR_FORMAT(ret->member_id, "%" PRIx64, metadata.numbers[METADATA_FIELD_MEMBER]);
+    STR_FORMAT(ret->cluster_id, "%" PRIx64, metadata.numbers[METADATA_FIELD_CLUSTER]);
+    return true;
+}
+
+int wal_read_identity(const char *member_directory, EngineData *ret, Error *err) {
+    auto_free char *directory = path_join(member_directory, "wal");
+    auto_strlist StrList names = { 0 };
+    const char *newest = NULL;
+    uint8_t head[512];
+
+    int r = directory_list(directory, &names, err);
+    if (r < 0 && r != -ENOENT)
+        return r;
+    FOR_EACH (name, &names)
+        if (str_ends_with(*name, ".wal"))
+            newest = *name;
+    if (!newest) {
+        *ret = (EngineData){ 0 };
+        return 0;
+    }
+
+    auto_free char *path = path_join(directory, newest);
+    auto_fd int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    ssize_t size = fd < 0 ? -1 : read(fd, head, sizeof(head));
+    if (size < 0)
+        return error_errno(err, "cannot read %s", path);
+    if (!wal_parse_identity(head, (size_t) size, ret))
+        return error_fatal(err, -EBADMSG, "%s is damaged, and is left alone; to join afresh, move %s away",
+                           path, member_directory);
+    return 0;
+}

@@ -1,0 +1,108 @@
+#include "cluster/launch.h"
+
+#include <fts.h>
+#include <grp.h>
+#include <pwd.h>
+#include <signal.h>
+#include <sys/stat.h>
+
+#include "io/json.h"
+
+void launch_clear(Launch *launch) {
+    strlist_clear(&launch->argv);
+    strlist_clear(&launch->once);
+    strlist_clear(&launch->own_trees);
+    strlist_clear(&launch->own_paths);
+}
+
+static char *launch_path(const char *runtime_directory, const char *unit) {
+    return str_printf("%s/%s.json", runtime_directory, unit);
+}
+
+int launch_save(const char *runtime_directory, const char *unit, const Launch *launch, Error *err) {
+    auto_free char *path = launch_path(runtime_directory, unit);
+    auto_json json_object *record = json_new_object();
+
+    json_set_u64(record, "format", 1);
+    json_set(record, "argv", json_from_strlist(&launch->argv));
+    json_set(record, "once", json_from_strlist(&launch->once));
+    json_set_string(record, "user", launch->user);
+    json_set(record, "own_trees", json_from_strlist(&launch->own_trees));
+    json_set(record, "own_paths", json_from_strlist(&launch->own_paths));
+    return json_write_file(path, record, 0600, WRITE_VOLATILE, err);
+}
+
+static int give_path(const char *path, const struct passwd *user, Error *err) {
+    if (lchown(path, user->pw_uid, user->pw_gid) < 0 && errno != ENOENT)
+        return error_errno(err, "cannot give %s to user %s", path, user->pw_name);
+    return 0;
+}
+
+DEFINE_CLEANUP(FTS *, fts_close)
+
+/* The user's number can differ in the next image. The top goes last, so that it marks a finished job. */
+static int give_tree(const char *top, const struct passwd *user, Error *err) {
+    auto_free char *root = str_dup(top);
+    struct stat st;
+
+    if (lstat(top, &st) < 0 || st.st_uid == user->pw_uid)
+        return 0;
+
+    CLEANUP(fts_closep)
+    FTS *walk = fts_open((char *[]){ root, NULL }, FTS_PHYSICAL | FTS_XDEV | FTS_NOCHDIR, NULL);
+    if (!walk)
+        return error_errno(err, "cannot list %s", top);
+    for (const FTSENT *entry; (entry = fts_read(walk));) {
+        int r = entry->fts_info == FTS_D ? 0 : give_path(entry->fts_path, user, err);
+        if (r < 0)
+            return r;
+    }
+    return 0;
+}
+
+static int become_user(json_object *record, const char *name, Error *err) {
+    const struct passwd *user = getpwnam(name);
+    int r = 0;
+
+    if (!user)
+        return error_fatal(err, -ESRCH, "there is no user %s; run systemd-sysusers in the image", name);
+    JSON_FOR_EACH (path, json_get_array(record, "own_trees"))
+        r = r < 0 ? r : give_tree(json_as_string(path), user, err);
+    JSON_FOR_EACH (path, json_get_array(record, "own_paths"))
+        r = r < 0 ? r : give_path(json_as_string(path), user, err);
+    if (r < 0)
+        return r;
+
+    if (setgroups(0, NULL) < 0 || setgid(user->pw_gid) < 0 || setuid(user->pw_uid) < 0)
+        return error_errno(err, "cannot become user %s", name);
+    return 0;
+}
+
+int launch_exec(const char *runtime_directory, const char *unit, Error *err) {
+    auto_free char *path = launch_path(runtime_directory, unit);
+    auto_json json_object *record = NULL;
+    auto_strlist StrList argv = { 0 };
+
+    int r = json_read_file(path, &record, err);
+    if (r < 0)
+        return error_wrap(err, r, "%s is started by muster-cluster.service, not by hand", unit);
+
+    JSON_FOR_EACH (word, json_get_array(record, "argv"))
+        strlist_add(&argv, json_as_string(word) ?: "");
+    if (argv.count == 0)
+        return error_fatal(err, -EBADMSG, "%s names no program", path);
+    JSON_FOR_EACH (word, json_get_array(record, "once"))
+        strlist_add(&argv, json_as_string(word) ?: "");
+
+    json_set(record, "once", json_new_array());
+    r = json_write_file(path, record, 0600, WRITE_VOLATILE, err);
+    if (r >= 0 && json_get_string(record, "user"))
+        r = become_user(record, json_get_string(record, "user"), err);
+    if (r < 0)
+        return r;
+
+    /* Inherited variables could reconfigure the engine, or send its peers' traffic to a proxy. */
+    (void) signal(SIGPIPE, SIG_DFL);
+    execve(argv.items[0], argv.items, (char *[]){ NULL });
+    return error_errno(err, "cannot run %s", argv.items[0]);
+}

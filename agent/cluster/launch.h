@@ -1,0 +1,25 @@
+/* How an engine's process is to be started, handed from the agent to the engine's unit through /run. */
+#pragma once
+
+#include "base/error.h"
+#include "base/strings.h"
+
+typedef struct Launch {
+    StrList argv;
+
+    /* Appended for the next start only. Flags that found or join must not be there for a restart to find:
+     * after a lost disk they would make a second cluster. */
+    StrList once;
+
+    const char *user;  /* to run as, or NULL */
+    StrList own_trees; /* given to that user, with all that is in them */
+    StrList own_paths; /* given to that user */
+} Launch;
+
+void launch_clear(Launch *launch);
+#define auto_launch CLEANUP(launch_clear)
+
+int launch_save(const char *runtime_directory, const char *unit, const Launch *launch, Error *err);
+
+/* Becomes the engine, with an empty environment. Returns only on failure. */
+int launch_exec(const char *runtime_directory, const char *unit, Error *err);

@@ -1,0 +1,282 @@
+#include "cluster/observe.h"
+
+#include <inttypes.h>
+
+#include "cluster/peers.h"
+
+/* A member works without the store, so it does not press one that is down or has nothing new to say. */
+#define MEMBER_REREAD_PAUSE SECOND
+#define MEMBER_RETRY_PAUSE (30 * SECOND)
+
+static Usec now(const Cluster *cluster) {
+    Clock *clock = &cluster->engine->host->clock;
+
+    return clock->now(clock);
+}
+
+static Usec watch(const Cluster *cluster, Vigil *vigil, const char *subject) {
+    if (!str_eq(vigil->subject, subject)) {
+        STR_COPY(vigil->subject, subject);
+        vigil->since = now(cluster);
+    }
+    return now(cluster) - vigil->since;
+}
+
+static int read_disk(Cluster *cluster, Error *err) {
+    Engine *engine = cluster->engine;
+    Host *host = engine->host;
+    const char *directory = engine->ops->data_directory(engine->config);
+    auto_free char *before = NULL;
+    auto_free char *after = NULL;
+
+    /* Asked on both sides, or a volume that goes in between would read as "no data". */
+    int r = host->ops->volume_of(host, directory, &before, err);
+    if (r >= 0)
+        r = stamp_read(host, directory, &cluster->stamp, err);
+    if (r >= 0)
+        r = engine->ops->read_data(engine, &cluster->data, err);
+    if (r >= 0)
+        r = host->ops->volume_of(host, directory, &after, err);
+    if (r < 0)
+        return r;
+    if (!str_eq(before, after))
+        return error_set(err, -EAGAIN, "the disk under %s has just changed", directory);
+
+    STR_COPY(cluster->volume, after);
+    return 0;
+}
+
+static DataFact stamp_provenance(const Cluster *cluster) {
+    const Stamp *stamp = &cluster->stamp;
+
+    if (!stamp->present)
+        return DATA_FOREIGN;
+    if (!str_eq(stamp->volume, cluster->volume))
+        return DATA_COPIED;
+    if (str_eq(stamp->node, cluster->engine->node_id))
+        return DATA_OWN;
+    return stamp->volume[0] ? DATA_MOVED : DATA_COPIED;
+}
+
+DataFact cluster_observe_data(Cluster *cluster) {
+    const Stamp *stamp = &cluster->stamp;
+    const EngineData *data = &cluster->data;
+    const char *name = cluster->engine->config->cluster.name;
+
+    if (read_disk(cluster, &cluster->data_problem) < 0) {
+        cluster->data = (EngineData){ 0 };
+        return DATA_UNKNOWN;
+    }
+    if (!data->present)
+        return DATA_NONE;
+    if (stamp->sealed &&
+        (!str_eq(stamp->cluster_id, data->cluster_id) || !str_eq(stamp->member_id, data->member_id)))
+        return DATA_FOREIGN;
+
+    DataFact provenance = stamp_provenance(cluster);
+    if (stamp->sealed && provenance != DATA_COPIED && !str_eq(stamp->name, name))
+        return error_fatal(
+            &cluster->data_problem, DATA_UNKNOWN,
+            "the data here belongs to cluster %s, not %s; correct Name=, or move the data away", stamp->name,
+            name);
+    return provenance;
+}
+
+static RosterFact classify_roster(const Cluster *cluster) {
+    const Roster *roster = cluster->roster;
+    const Voter *mine = roster_find_node(roster, cluster->engine->node_id);
+
+    if (roster->formed)
+        return ROSTER_FORMED;
+    return mine && endpoint_equal(&mine->endpoint, &cluster->engine->self) ? ROSTER_CLAIMED_BY_ME
+                                                                           : ROSTER_CLAIMED_BY_OTHER;
+}
+
+static void read_roster(Cluster *cluster, bool member) {
+    Store *store = cluster->engine->store;
+    const ClusterConfig *config = &cluster->engine->config->cluster;
+    auto_roster Roster *roster = NULL;
+
+    int r = roster_read(store, &roster, &cluster->roster_problem);
+    if (r == STORE_FOUND && (!str_eq(roster->name, config->name) || !str_eq(roster->type, config->type)))
+        r = error_fatal(&cluster->roster_problem, -EEXIST,
+                        "%s holds %s cluster %s, not %s cluster %s; give each cluster its own Store=",
+                        store->url, roster->type, roster->name, config->type, config->name);
+    cluster->next_roster_read = now(cluster) + (r < 0 ? MEMBER_RETRY_PAUSE : MEMBER_REREAD_PAUSE);
+
+    /* A member keeps what it last read: it still needs the addresses, and its writes are conditional. */
+    if (r < 0 && member)
+        return;
+    roster_free(cluster->roster);
+    cluster->roster = r == STORE_FOUND ? TAKE(roster) : NULL;
+    cluster->roster_fact = r < 0               ? ROSTER_UNKNOWN
+                           : r == STORE_ABSENT ? ROSTER_ABSENT
+                                               : classify_roster(cluster);
+}
+
+static bool member_needs_roster(const Cluster *cluster) {
+    const EngineView *view = &cluster->view;
+
+    if (!view->running && !cluster->start_tried)
+        return false;
+    return (!cluster->roster_settled || view->wants_roster || view->standing != STANDING_MEMBER) &&
+           now(cluster) >= cluster->next_roster_read;
+}
+
+static void observe_engine_and_roster(Cluster *cluster, bool member) {
+    Engine *engine = cluster->engine;
+
+    /* Anyone else reads the roster first, so that a swap fails if it changed while the engine was asked. */
+    if (!member)
+        read_roster(cluster, false);
+    engine->ops->observe(engine, &cluster->data, cluster->roster, &cluster->view);
+    if (member && member_needs_roster(cluster))
+        read_roster(cluster, true);
+}
+
+static void describe_entry(const Cluster *cluster, ClusterFacts *facts) {
+    static const EntryFact by_state[] = {
+        [VOTER_JOINING] = ENTRY_JOINING,
+        [VOTER_MEMBER] = ENTRY_MEMBER,
+        [VOTER_LEAVING] = ENTRY_REMOVING,
+        [VOTER_REMOVING] = ENTRY_REMOVING,
+    };
+    const Roster *roster = cluster->roster;
+    const Voter *mine = roster_find_node(roster, cluster->engine->node_id);
+    const Voter *of_data = roster_find_member(roster, cluster->data.member_id);
+
+    facts->same_cluster = cluster->data.present && str_eq(roster->cluster_id, cluster->data.cluster_id);
+    facts->removal_pending = roster_find_state(roster, VOTER_REMOVING) != NULL;
+    FOR_EACH (voter, &roster->voters)
+        facts->other_voters |= voter != mine && voter->member_id[0];
+    if (mine) {
+        facts->entry = by_state[mine->state];
+        facts->entry_has_id = mine->member_id[0] != '\0';
+        facts->entry_id_matches = mine == of_data;
+        facts->entry_address_matches = endpoint_equal(&mine->endpoint, &cluster->engine->self);
+    }
+
+    bool held_by_others = of_data && of_data != mine && !str_eq(of_data->node, cluster->stamp.node);
+    facts->may_rebind = facts->voter && !held_by_others && (!mine || mine == of_data) &&
+                        (!of_data || by_state[of_data->state] != ENTRY_REMOVING);
+}
+
+static bool claim_has_expired(Cluster *cluster) {
+    const Roster *roster = cluster->roster;
+    auto_free char *subject = str_printf("%s %" PRIu64, roster->generation, roster->revision);
+
+    /* Doubling lets a founder that is only slow finish in the end. */
+    Usec patience = cluster->engine->config->cluster.takeover_after << MIN(roster->takeovers, 10);
+    return watch(cluster, &cluster->claim, subject) >= patience;
+}
+
+Voter *cluster_blocker(const Cluster *cluster) {
+    if (cluster->roster && cluster->blocker.address[0])
+        FOR_EACH (voter, &cluster->roster->voters)
+            if (voter->state == VOTER_JOINING && str_eq(voter->endpoint.address, cluster->blocker.address) &&
+                voter->endpoint.peer_port == cluster->blocker.peer_port)
+                return voter;
+    return NULL;
+}
+
+static bool blocker_has_expired(Cluster *cluster) {
+    Engine *engine = cluster->engine;
+    const Voter *blocker = cluster_blocker(cluster);
+    PeerView peer = { 0 };
+
+    if (watch(cluster, &cluster->blocked, blocker ? blocker->node : "") <
+            engine->config->cluster.reap_after ||
+        !blocker)
+        return false;
+
+    engine->ops->probe(engine, &blocker->endpoint, &peer);
+    if (peer.answer == PEER_SILENT || peer.answer == PEER_NO_CLUSTER)
+        return true;
+    cluster->blocked.since = now(cluster);
+    return false;
+}
+
+void cluster_observe(Cluster *cluster) {
+    Engine *engine = cluster->engine;
+    const ClusterConfig *config = &engine->config->cluster;
+    const Stamp *stamp = &cluster->stamp;
+    ClusterFacts *facts = &cluster->facts;
+
+    *facts = (ClusterFacts){
+        .voter = str_eq(config->role, "voter"),
+        .may_found = str_eq(config->found, "auto"),
+        .voters_wanted = str_eq(config->ready_when, "full") ? config->size : 0,
+        .data = cluster_observe_data(cluster),
+        .engine = config->type,
+        .name = config->name,
+        .data_directory = engine->ops->data_directory(engine->config),
+        .store = engine->store->url,
+        .data_cluster_id = cluster->data.cluster_id,
+        .stamp_node = stamp->node,
+        .data_detail = cluster->data_problem.text,
+        .roster_detail = cluster->roster_problem.text,
+        .engine_detail = cluster->view.detail,
+        .asked_detail = cluster->asked.text,
+    };
+    if (facts->data == DATA_UNKNOWN)
+        return;
+
+    bool own_stamp = stamp_provenance(cluster) == DATA_OWN;
+    facts->sealed = stamp->sealed;
+    facts->saw_cluster = own_stamp && stamp->cluster_id[0];
+
+    observe_engine_and_roster(cluster, facts->data == DATA_OWN && facts->sealed);
+    facts->running = cluster->view.running;
+    facts->standing = cluster->view.standing;
+    facts->voters = cluster->view.voters;
+    facts->roster = cluster->roster_fact;
+    if (!cluster->roster)
+        return;
+
+    facts->prepared = own_stamp && !stamp->sealed && str_eq(stamp->generation, cluster->roster->generation);
+    if (facts->roster == ROSTER_FORMED) {
+        facts->roster_cluster_id = cluster->roster->cluster_id;
+        describe_entry(cluster, facts);
+        facts->blocker_expired = blocker_has_expired(cluster);
+    } else {
+        facts->claimant = cluster->roster->voters.items[0].node;
+        facts->claim_expired = claim_has_expired(cluster);
+    }
+}
+
+static PeerAnswer ask_holder(Cluster *cluster) {
+    Engine *engine = cluster->engine;
+    const Voter *entry = cluster->facts.data == DATA_MOVED
+                             ? roster_find_member(cluster->roster, cluster->data.member_id)
+                             : roster_find_node(cluster->roster, engine->node_id);
+    PeerView peer = { 0 };
+
+    if (!entry || endpoint_equal(&entry->endpoint, &engine->self))
+        return PEER_NO_CLUSTER;
+
+    engine->ops->probe(engine, &entry->endpoint, &peer);
+    error_write(&cluster->asked, false, "%s", peer.detail);
+
+    /* Its address has gone to some other member. */
+    bool reused = peer.member_id[0] && entry->member_id[0] && !str_eq(peer.member_id, entry->member_id);
+    return reused ? PEER_NO_CLUSTER : peer.answer;
+}
+
+bool cluster_answer(Cluster *cluster, ClusterAction question) {
+    Engine *engine = cluster->engine;
+    ClusterFacts *facts = &cluster->facts;
+
+    if (question == ACTION_ASK_PEERS) {
+        facts->peers = peers_ask(engine, &cluster->asked);
+        facts->peers_asked = true;
+    } else if (question == ACTION_ASK_HOLDER) {
+        facts->holder = ask_holder(cluster);
+        facts->holder_asked = true;
+    } else if (question == ACTION_ASK_QUORUM) {
+        auto_members Members members = { 0 };
+        facts->quorum = engine->ops->members(engine, cluster->roster, &members, &cluster->asked) >= 0;
+        facts->quorum_asked = true;
+    } else
+        return false;
+    return true;
+}

@@ -1,0 +1,94 @@
+/* What a cluster engine must provide. The loop decides what happens; an engine knows how.
+ *
+ * Every call is one short try, safe to repeat and to be killed in. A negative result carries the words that
+ * `muster status` shows; -EAGAIN is the usual one for "not yet". */
+#pragma once
+
+#include "cluster/host.h"
+#include "cluster/roster.h"
+#include "cluster/standing.h"
+
+typedef struct EngineOps EngineOps;
+
+/* The first member of each engine's own struct. */
+typedef struct Engine {
+    const EngineOps *ops;
+    const Config *config;
+    const char *node_id;
+    Endpoint self;
+    bool address_is_local; /* false for a NAT address */
+    Host *host;
+    Store *store;
+} Engine;
+
+/* What lies on the disk, read without starting the engine. */
+typedef struct EngineData {
+    bool present;
+    char cluster_id[ID_SIZE], member_id[ID_SIZE];
+} EngineData;
+
+typedef struct EngineView {
+    bool running;
+    Standing standing;
+    uint64_t voters;             /* with STANDING_MEMBER, where this node can see them */
+    bool wants_roster;           /* a member reads the store only while this is set */
+    char detail[ERROR_TEXT_MAX]; /* why the standing is not STANDING_MEMBER */
+} EngineView;
+
+typedef struct PeerView {
+    PeerAnswer answer;
+    char member_id[ID_SIZE]; /* with PEER_IN_CLUSTER, if it says */
+    char detail[ERROR_TEXT_MAX];
+} PeerView;
+
+struct EngineOps {
+    const char *type;    /* as Type= spells it */
+    const char *section; /* its own configuration section */
+    bool has_workers;
+    bool allows_nat_address;
+
+    /* Offline. */
+    int (*check_config)(const Config *config, Error *err);
+    const char *(*data_directory)(const Config *config);
+
+    /* Copies `base`, and sets the ports in `self`. Does no I/O. */
+    Engine *(*open)(const Engine *base);
+    void (*close)(Engine *engine);
+
+    /* Whether it can run here at all; asked before this node touches the roster. */
+    int (*check_machine)(Engine *engine, Error *err);
+
+    /* Looking. These change nothing. `roster` is NULL when it is not known. */
+    int (*read_data)(Engine *engine, EngineData *ret, Error *err);
+    void (*observe)(Engine *engine, const EngineData *data, const Roster *roster, EngineView *ret);
+    void (*probe)(Engine *engine, const Endpoint *peer, PeerView *ret);
+
+    /* The membership, as a quorum confirms it now. */
+    int (*members)(Engine *engine, const Roster *roster, Members *out, Error *err);
+
+    /* Acting. Each follows an observe() of the same turn, and may rely on what that saw. */
+
+    /* Readies this node to found (the roster is claimed) or to join (it is formed). */
+    int (*prepare)(Engine *engine, const Roster *roster, Error *err);
+
+    /* One move towards a serving cluster of one. */
+    int (*found)(Engine *engine, const Roster *roster, Error *err);
+
+    /* Puts into the store whatever joiners need, from what this member holds. */
+    int (*publish_secrets)(Engine *engine, const char *generation, Error *err);
+
+    /* One move towards membership. If another's unfinished join is in the way, says where that node is. */
+    int (*join)(Engine *engine, const Roster *roster, Endpoint *ret_blocker, Error *err);
+
+    /* Starts a member from its data alone. */
+    int (*start)(Engine *engine, Error *err);
+
+    /* A running member's routine duties. 1 if it changed something, and wants another turn at once. */
+    int (*tend)(Engine *engine, const Roster *roster, Error *err);
+
+    /* 0 once the cluster no longer lists this entry's member. */
+    int (*remove)(Engine *engine, const Roster *roster, const Voter *voter, Error *err);
+
+    /* Stops the engine, makes the directory `destination` and moves the data into it in one rename. */
+    int (*set_aside)(Engine *engine, const char *destination, Error *err);
+};

@@ -1,0 +1,15 @@
+#include "cluster/registry.h"
+
+#include "cluster/etcd/etcd.h"
+
+const EngineOps *const engines[] = {
+    &etcd_engine,
+    NULL,
+};
+
+const EngineOps *engine_find(const char *type) {
+    for (const EngineOps *const *engine = engines; *engine; engine++)
+        if (str_eq((*engine)->type, type))
+            return *engine;
+    return NULL;
+}

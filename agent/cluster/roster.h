@@ -1,0 +1,68 @@
+/* The roster: the one object in the store that decides who founds, and afterwards lists the voters. */
+#pragma once
+
+#include "cluster/member.h"
+#include "io/json.h"
+#include "store/ops.h"
+
+enum {
+    ROSTER_FORMAT = 1,
+    ROSTER_VOTERS_MAX = 64
+};
+
+typedef enum {
+    VOTER_JOINING,
+    VOTER_MEMBER,
+    VOTER_LEAVING,
+    VOTER_REMOVING
+} VoterState;
+
+typedef struct Voter {
+    char node[ID_SIZE];
+    char member_id[ID_SIZE]; /* "" until the node has data */
+    Endpoint endpoint;
+    VoterState state;
+    json_object *as_read; /* lent by the roster, so that fields of a later version survive a rewrite */
+} Voter;
+
+typedef struct Roster {
+    char type[ID_SIZE], name[ID_SIZE];
+    char generation[ID_SIZE]; /* the claim's nonce */
+    char cluster_id[ID_SIZE]; /* "" while claimed */
+    bool formed;
+    uint64_t revision;
+    uint64_t takeovers;
+    struct {
+        Voter *items; /* while claimed, the founder alone */
+        size_t count;
+    } voters;
+
+    char *version; /* the store's, which the next write is conditional on; NULL to create */
+    json_object *as_read;
+} Roster;
+
+const char *voter_state_name(VoterState state);
+
+/* A claimed roster with no voters, which will replace `previous`; that may be NULL. */
+Roster *roster_new(const char *type, const char *name, const char *generation, const Roster *previous);
+void roster_free(Roster *roster);
+DEFINE_CLEANUP(Roster *, roster_free)
+#define auto_roster CLEANUP(roster_freep)
+
+int roster_parse(const char *text, size_t size, Roster **ret, Error *err);
+
+/* The text of the next revision. */
+char *roster_format_next(const Roster *roster);
+
+/* STORE_FOUND, STORE_ABSENT or negative. A roster that cannot be understood is never absent. */
+int roster_read(Store *store, Roster **ret, Error *err);
+
+/* STORE_WRITTEN, STORE_CONFLICT or negative. Whatever the outcome, read again before deciding anything. */
+int roster_write(Store *store, const Roster *roster, Error *err);
+
+/* These take a NULL roster, and give NULL when there is no such voter. */
+Voter *roster_find_node(const Roster *roster, const char *node);
+Voter *roster_find_member(const Roster *roster, const char *member_id);
+Voter *roster_find_state(const Roster *roster, VoterState state);
+
+void roster_drop(Roster *roster, Voter *voter);

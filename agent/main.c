@@ -1,0 +1,102 @@
+#include <signal.h>
+#include <stdio.h>
+
+#include "base/log.h"
+#include "base/strings.h"
+#include "cli/verbs.h"
+
+typedef struct Verb {
+    const char *name;
+    int (*run)(const Options *options);
+    unsigned options;
+    const char *argument; /* its name in the usage line, or NULL */
+    const char *summary;
+    bool for_units; /* left out of --help */
+} Verb;
+
+static const Verb verbs[] = {
+    { "status", status_verb, OPTION_JSON | OPTION_WAIT, NULL,
+      "show each step; exit 0 ready, 1 failed, 75 still working" },
+    { "check", check_verb, OPTION_CONFIG | OPTION_PRINT, "[FILE]",
+      "validate the configuration offline; exit 78 if it is wrong" },
+    { "plan", plan_verb, OPTION_CONFIG | OPTION_JSON, NULL,
+      "say what each step would do now, and why; change nothing" },
+    { "up", up_verb, 0, NULL, "read the configuration again and start the units" },
+    { "run", run_verb, OPTION_CONFIG, NULL, "do the same steps in the foreground, without systemd" },
+    { "members", members_verb, OPTION_CONFIG | OPTION_STORE | OPTION_JSON, NULL,
+      "list the cluster's members" },
+    { "step", step_verb, OPTION_CONFIG, "NAME", "run one step of the boot", .for_units = true },
+    { "engine", engine_verb, 0, "UNIT", "become the engine, as the agent has prepared it",
+      .for_units = true },
+};
+
+static void print_help(void) {
+    (void) puts("Usage: muster COMMAND [OPTIONS]\n\n"
+                "Mounts a VM's data volumes, joins it to its cluster exactly once, and tells the cloud.\n\n"
+                "Commands:");
+    for (size_t i = 0; i < ELEMENTS(verbs); i++)
+        if (!verbs[i].for_units)
+            printf("  %-9s %s\n", verbs[i].name, verbs[i].summary);
+    (void) puts("\nmuster COMMAND --help lists a command's options; muster --version prints the version.");
+}
+
+static int run_verb_named(const char *name, char *const *words) {
+    auto_strlist StrList names = { 0 };
+    const Verb *verb = NULL;
+    Options options;
+    Error err;
+
+    for (size_t i = 0; i < ELEMENTS(verbs); i++) {
+        if (str_eq(verbs[i].name, name))
+            verb = &verbs[i];
+        if (!verbs[i].for_units)
+            strlist_add(&names, verbs[i].name);
+    }
+    if (!verb) {
+        log_error("unknown command %s; did you mean %s? See muster --help", name,
+                  strlist_nearest(&names, name));
+        return EX_USAGE;
+    }
+    if (options_parse(words, verb->options, verb->argument != NULL, &options, &err) < 0) {
+        log_error("%s; see muster %s --help", err.text, name);
+        return EX_USAGE;
+    }
+    if (!options.help)
+        return verb->run(&options);
+
+    printf("Usage: muster %s [OPTIONS]%s%s\n  %s\n\nOptions:\n", name, verb->argument ? " " : "",
+           verb->argument ?: "", verb->summary);
+    options_print_help(verb->options);
+    return EXIT_SUCCESS;
+}
+
+static int dispatch(int argc, char **argv) {
+    /* Options may stand before the verb too. */
+    for (int i = 1; i < argc; i += option_takes_next(argv[i]) ? 2 : 1)
+        if (argv[i][0] != '-') {
+            const char *name = argv[i];
+            memmove(&argv[i], &argv[i + 1], (size_t) (argc - i) * sizeof(char *));
+            return run_verb_named(name, argv + 1);
+        }
+
+    if (argc == 2 && str_eq(argv[1], "--version"))
+        (void) puts("muster " MUSTER_VERSION);
+    else if (argc == 2 && (str_eq(argv[1], "--help") || str_eq(argv[1], "-h")))
+        print_help();
+    else {
+        log_error("a command is needed, such as status; see muster --help");
+        return EX_USAGE;
+    }
+    return EXIT_SUCCESS;
+}
+
+int main(int argc, char **argv) {
+    (void) signal(SIGPIPE, SIG_IGN);
+
+    int status = dispatch(argc, argv);
+    if (fflush(stdout) != 0 && errno != EPIPE) {
+        log_error("cannot write the output: %s", strerror(errno));
+        return EXIT_FAILURE;
+    }
+    return status;
+}

@@ -1,0 +1,13 @@
+/* What the metadata service last said, kept so that a reboot does not depend on it. It is tied to the
+ * hardware's identity, so a copy in an image is inert. */
+#pragma once
+
+#include "config/sources.h"
+#include "node/node.h"
+#include "node/paths.h"
+
+/* `user_data` may be NULL. */
+int last_good_save(const Paths *paths, const Node *node, const Source *user_data, Error *err);
+
+/* Fills in the node and appends the user data; false if nothing was kept for this machine and platform. */
+bool last_good_load(const Paths *paths, Node *node, Buffer *user_data);

@@ -1,0 +1,33 @@
+/* Gathering and checking the configuration, for the config step and for the commands that need it too. */
+#pragma once
+
+#include "config/config.h"
+#include "node/node.h"
+#include "node/paths.h"
+
+#define USER_DATA_SOURCE "user-data"
+
+/* Parses, then lets every layer check its own keys. Offline. */
+int settings_check(const Sources *sources, Config **ret, Error *err);
+
+/* A file that the user named, which may be wrapped as user data is. */
+int settings_add_named_file(Sources *sources, const char *path, Error *err);
+
+/* For a command: the named file if there is one; else the files as they are now, with the credential and the
+ * user data that this boot found. */
+int settings_gather_offline(const Paths *paths, const char *config_file, Sources *sources, Error *err);
+
+/* Replaces any user data among the sources with the platform's, else with cloud-init's saved copy. */
+int settings_fetch_user_data(const Config *local, Sources *sources, Error *err);
+
+/* Asks the platform, if it has a metadata service, who this node is. */
+int settings_identify(const Config *local, Node *node, Error *err);
+
+/* Applies Id=, or falls back on the machine's own identity. */
+int settings_settle_id(const Config *config, Node *node, Error *err);
+
+const Source *settings_find_user_data(const Sources *sources);
+
+/* The sources of this boot, which the config step saves for the others. */
+int settings_save(const Paths *paths, const Sources *sources, Error *err);
+int settings_load(const Paths *paths, Sources *sources, Error *err);

@@ -1,0 +1,28 @@
+/* `muster run`: what PID 1 does for the steps and the engine, in one foreground process. */
+#pragma once
+
+#include "base/error.h"
+#include "node/paths.h"
+
+/* Returns the exit status: 0 after SIGTERM or SIGINT, 78 once a faulty configuration has been signalled. */
+int supervisor_run(const Paths *paths, const char *config_file);
+
+/* Whether a `muster run` is using these directories now. */
+bool supervisor_is_running(const Paths *paths);
+
+/* Whether the records there are, or will be, those of systemd's units. */
+bool systemd_runs_the_steps(const Paths *paths);
+
+/* Whether the records there were left by a `muster run` that has ended. */
+bool supervisor_has_ended(const Paths *paths);
+
+typedef enum {
+    SUPERVISOR_QUERY = '?',
+    SUPERVISOR_START = '+',
+    SUPERVISOR_STOP = '-'
+} SupervisorRequest;
+
+/* From a step: 1 if the engine runs once the request is done, else 0. */
+int supervisor_ask(int socket, SupervisorRequest request, const char *unit, Error *err);
+
+char *supervisor_log_path(const char *runtime_directory, const char *unit);

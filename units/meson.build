@@ -1,0 +1,15 @@
+system_directory = get_option('prefix') / 'lib'
+unit_directory = system_directory / 'systemd/system'
+
+foreach name : ['config', 'volumes', 'hotplug', 'cluster', 'joined', 'signal', 'etcd']
+  unit = 'muster-@0@.service'.format(name)
+  configure_file(input: unit, output: unit, configuration: {'bindir': bindir}, install_dir: unit_directory)
+endforeach
+install_data('muster-ready.target', install_dir: unit_directory)
+
+foreach consumer : ['docker', 'containerd']
+  install_data('after-muster-volumes.conf', install_dir: unit_directory / consumer + '.service.d')
+endforeach
+
+install_data('muster.catalog', install_dir: system_directory / 'systemd/catalog')
+install_data('muster.sysusers', rename: 'muster.conf', install_dir: system_directory / 'sysusers.d')
