@@ -1,8 +1,30 @@
 """A data disk: a sparse file, and how QEMU presents it."""
 
 import dataclasses
+import errno
 import hashlib
+import os
 from pathlib import Path
+
+CHUNK = 1 << 20
+
+
+def checksum(path):
+    """Of a file's contents, without reading its holes."""
+    total = hashlib.sha256(b"%d" % os.path.getsize(path))
+    with open(path, "rb") as file:
+        offset = 0
+        while True:
+            try:
+                offset = os.lseek(file.fileno(), offset, os.SEEK_DATA) // CHUNK * CHUNK
+            except OSError as error:
+                if error.errno != errno.ENXIO:
+                    raise
+                return total.hexdigest()
+            chunk = os.pread(file.fileno(), CHUNK, offset)
+            if chunk != bytes(len(chunk)):
+                total.update(b"%d:" % offset + chunk)
+            offset += CHUNK
 
 
 @dataclasses.dataclass(eq=False)
@@ -31,8 +53,4 @@ class Disk:
         return {**kind, "id": self.node, "drive": self.node, "serial": self.serial, **self.properties}
 
     def checksum(self):
-        total = hashlib.sha256()
-        with open(self.path, "rb") as file:
-            while block := file.read(1 << 20):
-                total.update(block)
-        return total.hexdigest()
+        return checksum(self.path)

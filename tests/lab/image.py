@@ -31,7 +31,7 @@ ENDPOINTS = {"/etc/muster/muster.conf.d/00-lab.conf": "[Endpoints]\n" + "".join(
 COMMON_PACKAGES = """
     systemd systemd-sysv udev dbus kmod iproute2 iptables procps curl ca-certificates e2fsprogs xfsprogs
     dmsetup fdisk busybox-static docker.io etcd-server etcd-client linux-image-cloud-amd64 tiny-initramfs
-    libcurl4 libjson-c5 libexpat1 zlib1g
+    libcurl4 libjson-c5 libexpat1 zlib1g lvm2 mdadm
 """.split()
 PACKAGES = {"bookworm": COMMON_PACKAGES, "trixie": COMMON_PACKAGES + ["docker-cli"]}
 

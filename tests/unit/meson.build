@@ -6,6 +6,9 @@ unit_tests = [
   'signal',
   'store',
   'userdata',
+  'volume_decide',
+  'volume_format',
+  'volume_names',
 ]
 
 if cmocka.found()
