@@ -1,6 +1,7 @@
 sources += files(
   'check.c',
   'context.c',
+  'disks.c',
   'members.c',
   'options.c',
   'output.c',
