@@ -4,6 +4,7 @@
  * `muster status` shows; -EAGAIN is the usual one for "not yet". */
 #pragma once
 
+#include "cloud/fleet.h"
 #include "cluster/host.h"
 #include "cluster/roster.h"
 #include "cluster/standing.h"
@@ -19,6 +20,7 @@ typedef struct Engine {
     bool address_is_local; /* false for a NAT address */
     Host *host;
     Store *store;
+    Fleet *fleet; /* NULL on a platform without one */
 } Engine;
 
 /* What lies on the disk, read without starting the engine. */

@@ -36,6 +36,7 @@ typedef struct ClusterConfig {
     uint64_t size;
     StrList peers;
     Usec takeover_after, reap_after;
+    const char *termination_hook;
 } ClusterConfig;
 
 typedef struct EtcdConfig {

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/memory.h"
+#include "cloud/cloud.h"
 #include "cluster/registry.h"
 #include "node/address.h"
 #include "steps/services.h"
@@ -19,6 +20,7 @@ struct Machinery {
     Services services;
     bool looking_only;
     Store *store;
+    Fleet *fleet;
     Engine *engine;
 };
 
@@ -98,6 +100,7 @@ static const HostOps host_ops = {
 };
 
 Machinery *machinery_new(const Config *config, const Node *node, const Paths *paths, const Step *step) {
+    const FleetOps *fleet = cloud_select(config)->fleet;
     Machinery *machinery = NEW(Machinery);
     bool under_systemd = step ? step->under_systemd : systemd_runs_the_steps(paths);
 
@@ -108,6 +111,7 @@ Machinery *machinery_new(const Config *config, const Node *node, const Paths *pa
         .paths = paths,
         .services = { under_systemd ? systemd_new() : NULL, step ? step->supervisor : -1, paths->runtime },
         .looking_only = !step,
+        .fleet = fleet ? fleet->open(config, node) : NULL,
     };
     return machinery;
 }
@@ -117,6 +121,8 @@ void machinery_free(Machinery *machinery) {
         return;
     if (machinery->engine)
         machinery->engine->ops->close(machinery->engine);
+    if (machinery->fleet)
+        machinery->fleet->ops->close(machinery->fleet);
     if (machinery->store)
         store_close(machinery->store);
     systemd_free(machinery->services.systemd);
@@ -161,7 +167,8 @@ int machinery_engine(Machinery *machinery, Engine **ret, Error *err) {
                     .node_id = machinery->node->id,
                     .address_is_local = address.local,
                     .host = &machinery->host,
-                    .store = machinery->store };
+                    .store = machinery->store,
+                    .fleet = machinery->fleet };
     STR_COPY(base.self.address, address.text);
     *ret = machinery->engine = ops->open(&base);
     return 0;

@@ -1,0 +1,58 @@
+/* What a cloud knows about the VMs of a cluster. Each call makes one try. */
+#pragma once
+
+#include "config/config.h"
+#include "node/node.h"
+
+typedef enum {
+    VM_UNKNOWN, /* not asked about, or the id is not of a form that this cloud gives */
+    VM_RUNNING, /* or starting */
+    VM_STOPPED,
+    VM_ABSENT,     /* a successful query by id did not list it: just born, or long dead */
+    VM_TERMINATED, /* or irreversibly on its way there */
+} VmState;
+
+typedef struct Vm {
+    char id[65];
+    char address[64]; /* private; "" if it has none */
+    VmState state;
+} Vm;
+
+typedef struct Vms {
+    Vm *items;
+    size_t count;
+} Vms;
+
+static inline void vms_clear(Vms *vms) {
+    free(vms->items);
+    *vms = (Vms){ 0 };
+}
+#define auto_vms CLEANUP(vms_clear)
+
+typedef struct Fleet Fleet;
+
+typedef struct FleetOps {
+    /* Does no I/O. `config` and `node` outlive the fleet. */
+    Fleet *(*open)(const Config *config, const Node *node);
+    void (*close)(Fleet *fleet);
+
+    /* Sets the state of each VM, by its id. After an error none of the states means anything. */
+    int (*look_up)(Fleet *fleet, Vms *vms, Error *err);
+
+    /* Appends the VMs that a Peers= item selects: "group" or "tag:K=V". */
+    int (*discover)(Fleet *fleet, const char *selector, Vms *out, Error *err);
+
+    /* 1 while this VM has notice that it is being taken out of service for good, else 0. A stop or a reboot
+     * is no notice. It asks the metadata service only, and is polled every few seconds. */
+    int (*notice)(Fleet *fleet, Error *err);
+
+    /* During a notice: ask the cloud to wait longer, or tell it to go ahead. Both succeed at once when
+     * there is no TerminationHook=, or when the cloud is past waiting. */
+    int (*hold)(Fleet *fleet, Error *err);
+    int (*release)(Fleet *fleet, Error *err);
+} FleetOps;
+
+/* The first member of each cloud's own struct. */
+struct Fleet {
+    const FleetOps *ops;
+};
