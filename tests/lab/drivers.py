@@ -7,11 +7,11 @@ from pathlib import Path
 from types import SimpleNamespace
 
 ROOT = Path(__file__).resolve().parents[2]
+AGENT = Path(os.environ.get("MUSTER", ROOT / "build/plain/agent/muster"))
 
 
 def driver_path(name):
-    agent = Path(os.environ.get("MUSTER", ROOT / "build/plain/agent/muster"))
-    return agent.parents[1] / "tests/drivers" / f"{name}-driver"
+    return AGENT.parents[1] / "tests/drivers" / f"{name}-driver"
 
 
 class Driver:
