@@ -1,5 +1,6 @@
 sources += files(
   'check.c',
+  'confirm.c',
   'context.c',
   'disks.c',
   'members.c',

@@ -21,6 +21,7 @@ static const Option all_options[] = {
     { OPTION_PRINT, "--print", NULL, offsetof(Options, print),
       "print the merged result, with secrets hidden" },
     { OPTION_WAIT, "--wait", NULL, offsetof(Options, wait), "wait until the node is ready or has failed" },
+    { OPTION_YES, "--yes", NULL, offsetof(Options, yes), "go ahead without asking" },
     { OPTION_HELP, "--help", NULL, offsetof(Options, help), "print this" },
 };
 

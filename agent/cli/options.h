@@ -10,12 +10,13 @@ typedef enum {
     OPTION_WAIT = 1 << 3,
     OPTION_STORE = 1 << 4,
     OPTION_HELP = 1 << 5,
+    OPTION_YES = 1 << 6,
 } OptionSet;
 
 typedef struct Options {
     const char *config, *store;
     const char *argument; /* the one word after the verb, or NULL */
-    bool json, print, wait, help;
+    bool json, print, wait, yes, help;
 } Options;
 
 /* `words` are those after the program's name, without the verb. */

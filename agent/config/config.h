@@ -17,6 +17,7 @@ typedef struct NodeConfig {
     Usec timeout;
     StrList require;
     bool require_config;
+    uint64_t health_port; /* 0: none */
 } NodeConfig;
 
 typedef struct VolumeConfig {

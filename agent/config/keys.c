@@ -14,6 +14,7 @@ static const Key node_keys[] = {
     ROW(NodeConfig, "Timeout", KEY_DURATION, timeout, .fallback = "15min", WAIT),
     ROW(NodeConfig, "Require", KEY_UNITS, require),
     ROW(NodeConfig, "RequireConfig", KEY_BOOL, require_config, .fallback = "no"),
+    ROW(NodeConfig, "HealthPort", KEY_NUMBER, health_port, PORT),
     { 0 },
 };
 

@@ -5,6 +5,7 @@
 #include "base/backoff.h"
 #include "base/log.h"
 #include "base/random.h"
+#include "steps/health.h"
 #include "steps/host.h"
 #include "steps/steps.h"
 
@@ -72,9 +73,24 @@ static Engine *await_engine(Step *step, Machinery *machinery) {
     }
 }
 
+/* Stays only if there is a health port to serve. */
+static int run_without_cluster(Step *step, Health *health) {
+    health_set(health, true, true);
+    int status = step_succeed(step, "no cluster is configured");
+    if (health)
+        for (;;)
+            (void) pause();
+    return status;
+}
+
 int cluster_step(Step *step) {
+    auto_health Health *health = NULL;
+    Error err;
+
+    if (health_start(step, &health, &err) < 0)
+        return step_fail(step, &err);
     if (!step->config->cluster.type)
-        return step_succeed(step, "no cluster is configured");
+        return run_without_cluster(step, health);
 
     /* The unit is up as soon as the loop runs; muster-joined.service is what waits for membership. */
     (void) sd_notify(0, "READY=1");
@@ -88,6 +104,7 @@ int cluster_step(Step *step) {
     for (unsigned changes_in_a_row = 0;;) {
         ClusterTurn turn;
         cluster_turn(cluster, &turn);
+        health_set(health, cluster->view.running, turn.ready);
         step_set_facts(step, describe(cluster, turn.ready));
         if (turn.moved_on || turn.ready != (step->record.state == STEP_DONE))
             last_change = clock_now();

@@ -1,6 +1,7 @@
 sources += files(
   'cluster.c',
   'config.c',
+  'health.c',
   'host.c',
   'hotplug.c',
   'joined.c',
