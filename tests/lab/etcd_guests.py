@@ -1,0 +1,41 @@
+"""The etcd cluster that the VM tests and the demo boot, and etcd's own view of it."""
+
+import json
+
+from lab.aws import BUCKET
+
+MOUNT_POINT = "/var/lib/etcd"
+
+USER_DATA = f"""\
+#muster
+[Cluster]
+Type=etcd
+Name=prod
+Size=3
+Store=s3://{BUCKET}/prod
+
+[Volume data]
+Device=serial:data
+Where={MOUNT_POINT}
+
+[Signal]
+Type=cloudformation
+"""
+
+
+def etcdctl(guest, *argv):
+    settings = guest.read("/run/muster/etcdctl.env").split()
+    return guest.out("env", *settings, "etcdctl", "--dial-timeout=2m", "--command-timeout=2m", *argv)
+
+
+def members(guest):
+    """{peer URL: member id}. Fails if a member is a learner or has never started."""
+    listed = json.loads(etcdctl(guest, "member", "list", "--write-out=json"))["members"]
+    assert all(member.get("name") and not member.get("isLearner") for member in listed), listed
+    by_url = {member["peerURLs"][0]: member["ID"] for member in listed}
+    assert len(by_url) == len(listed), listed
+    return by_url
+
+
+def peer_urls(guests):
+    return {f"https://{guest.address}:2380" for guest in guests}
