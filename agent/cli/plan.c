@@ -3,7 +3,16 @@
 #include "cli/context.h"
 #include "cli/output.h"
 #include "cli/verbs.h"
+#include "cloud/cloud.h"
 #include "steps/steps.h"
+
+/* Until then an empty configuration does not mean that there is nothing to do. */
+static bool awaits_user_data(const Context *context) {
+    auto_record StepRecord record = { 0 };
+
+    record_read(context->paths.runtime, "config", &record);
+    return cloud_select(context->config)->user_data && record.state != STEP_DONE;
+}
 
 int plan_verb(const Options *options) {
     auto_context Context context = { 0 };
@@ -13,6 +22,9 @@ int plan_verb(const Options *options) {
 
     if (context_load_config(&context, options->config, &err) < 0)
         return print_config_failure(&err);
+
+    if (!options->config && awaits_user_data(&context))
+        plan_add(rows, "config", "user-data", "wait", "it has not been read yet, and may add to this plan");
 
     /* Volumes need no identity, and can be planned where the metadata service is out of reach. */
     const Config *config = context.config;

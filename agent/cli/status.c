@@ -3,6 +3,7 @@
 
 #include "cli/output.h"
 #include "cli/verbs.h"
+#include "io/systemd.h"
 #include "steps/supervisor.h"
 #include "steps/table.h"
 
@@ -36,6 +37,15 @@ static json_object *facts_of(const Paths *paths, const char *step) {
     return TAKE(record.facts);
 }
 
+/* Early in a boot, as while the network comes up, the units are queued but none has run. */
+static bool has_begun(const Paths *paths) {
+    auto_systemd Systemd *systemd = systemd_new();
+
+    return access(paths->runtime, F_OK) == 0 ||
+           (systemd_runs_the_steps(paths) &&
+            systemd_has_job(systemd, "muster-ready.target", &(Error){ 0 }) > 0);
+}
+
 static const char *overall_state(const Paths *paths, json_object *status) {
     bool failed = false, done = true;
 
@@ -52,7 +62,7 @@ static const char *overall_state(const Paths *paths, json_object *status) {
     auto_json json_object *config = facts_of(paths, "config");
     if (failed)
         return "failed";
-    if (supervisor_has_ended(paths) || access(paths->runtime, F_OK) < 0)
+    if (supervisor_has_ended(paths) || !has_begun(paths))
         return "stopped";
     if (config && !json_get_bool(config, "configured"))
         return "unconfigured";

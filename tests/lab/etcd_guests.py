@@ -22,6 +22,13 @@ Where={MOUNT_POINT}
 Type=cloudformation
 """
 
+# With etcd's usual time-outs, emulated guests on a busy host hold one election after another.
+IMAGE_FILES = {"/etc/muster/muster.conf.d/10-emulation.conf": """\
+[Etcd]
+Option=heartbeat-interval=500
+Option=election-timeout=5000
+"""}
+
 
 def etcdctl(guest, *argv):
     settings = guest.read("/run/muster/etcdctl.env").split()

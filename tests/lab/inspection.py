@@ -41,7 +41,7 @@ def assert_clean_boot(guest):
     assert guest.failed_units() == []
     messages = guest.journal("--boot", "_PID=1")
     assert "Reached target multi-user.target" in messages
-    for trouble in ("ordering cycle", "Failed with result", "Dependency failed", "Unknown key"):
+    for trouble in ("ordering cycle", "Failed with result", "Dependency failed", "Unknown key", "ignoring:"):
         assert trouble not in messages
 
 

@@ -1,7 +1,7 @@
 """VMs that are created one after another, and things that come late."""
 
 from lab.aws import Aws
-from lab.etcd_guests import MOUNT_POINT, USER_DATA, members, peer_urls
+from lab.etcd_guests import IMAGE_FILES, MOUNT_POINT, USER_DATA, members, peer_urls
 from lab.inspection import assert_clean_boot, assert_in_order, files_beneath, has_started, serial_under
 from lab.inspection import status, wait_settled, wait_status
 from lab.vm import each
@@ -27,7 +27,7 @@ def assert_nothing_began(guest):
 
 
 def test_each_starts_after_the_last_has_signalled_though_a_disk_and_an_address_are_late(make_lab):
-    lab = make_lab()
+    lab = make_lab(IMAGE_FILES)
     aws = Aws(lab)
 
     def expect_success(guest):
@@ -62,7 +62,7 @@ def test_each_starts_after_the_last_has_signalled_though_a_disk_and_an_address_a
 
 
 def test_a_missing_disk_fails_once_at_the_deadline_and_a_late_one_still_starts_the_target(make_lab):
-    lab = make_lab(files={"/etc/systemd/system/dependent.service": DEPENDENT}, enable=["dependent.service"])
+    lab = make_lab({**IMAGE_FILES, "/etc/systemd/system/user.service": DEPENDENT}, enable=["user.service"])
     aws = Aws(lab)
     guest = aws.guest(USER_DATA + "[Node]\nTimeout=30s\n").start()
 
@@ -71,11 +71,11 @@ def test_a_missing_disk_fails_once_at_the_deadline_and_a_late_one_still_starts_t
     result = wait_status(guest, "timed out after 30s")
     assert result.status == 1 and "serial:data" in result.stdout
     assert_nothing_began(guest)
-    assert not has_started(guest, "dependent.service")
+    assert not has_started(guest, "user.service")
 
     disk = lab.disk("data")
     guest.attach(disk)
-    guest.wait_active("dependent.service")
+    guest.wait_active("user.service")
     assert guest.unit("muster-ready.target") == "active"
     first_members = members(guest)
     assert set(first_members) == peer_urls([guest])
@@ -89,6 +89,6 @@ def test_a_missing_disk_fails_once_at_the_deadline_and_a_late_one_still_starts_t
         or not guest.succeeds("pgrep", "--exact", "etcd")
     assert files_beneath(guest, MOUNT_POINT) == []
     guest.attach(disk)
-    guest.wait_active("dependent.service")
+    guest.wait_active("user.service")
     assert members(guest) == first_members
     assert aws.signals(guest) == [signal]

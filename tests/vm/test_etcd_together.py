@@ -7,7 +7,7 @@ import pytest
 
 from lab import image
 from lab.aws import Aws
-from lab.etcd_guests import MOUNT_POINT, USER_DATA, etcdctl, members, peer_urls
+from lab.etcd_guests import IMAGE_FILES, MOUNT_POINT, USER_DATA, etcdctl, members, peer_urls
 from lab.inspection import assert_clean_boot, assert_in_order, files_beneath, invocations, serial_under
 from lab.inspection import wait_settled
 from lab.vm import each
@@ -25,7 +25,7 @@ def identity(guest):
 
 @pytest.fixture(scope="module")
 def cluster(make_module_lab):
-    lab = make_module_lab()
+    lab = make_module_lab(IMAGE_FILES)
     aws = Aws(lab)
     guests = [aws.guest(USER_DATA, disks=[lab.disk("data")]).start() for _ in range(3)]
     first_signals = [aws.wait_for_signal(guest) for guest in guests]

@@ -91,7 +91,8 @@ static int from_systemd(AwsCredentials *found, Error *err) {
     auto_buffer Buffer text = { 0 };
 
     int r = path ? file_read(path, 64 * KIB, &text, err) : -ENOENT;
-    if (r == -ENOENT || (r >= 0 && text.size == 0))
+    /* A lone "#" is the units' fallback, since systemd refuses an empty one. */
+    if (r == -ENOENT || (r >= 0 && (text.size == 0 || str_eq(buffer_text(&text), "#"))))
         return 0;
     if (r < 0)
         return r;
