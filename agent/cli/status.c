@@ -99,6 +99,8 @@ static void print_cluster(json_object *cluster) {
     if (voters > 0)
         printf(", %" PRIu64 " of %" PRIu64 " voters", voters, json_get_u64(cluster, "size"));
     printf("\n");
+    if (json_get_string(cluster, "concern"))
+        printf("%s\n", json_get_string(cluster, "concern"));
 }
 
 static void print_status(json_object *status) {

@@ -5,6 +5,7 @@
 #include "cli/output.h"
 #include "cli/verbs.h"
 #include "io/systemd.h"
+#include "steps/leave.h"
 #include "steps/settings.h"
 #include "steps/supervisor.h"
 #include "steps/table.h"
@@ -66,6 +67,8 @@ static int stop_steps(Systemd *systemd, const Paths *paths, Error *err) {
         auto_free char *unit = str_printf("muster-%s.service", step_kinds[i].name);
         r = stop_alone(systemd, unit, err);
     }
+    if (r >= 0)
+        r = leave_cancel(paths, err);
     return r < 0 ? r : steps_forget_boot(paths, err);
 }
 

@@ -5,7 +5,6 @@
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "cluster/observe.h"
 #include "store/store.h"
 
 static const char *data_directory(const Cluster *cluster) {
@@ -16,6 +15,10 @@ static uint64_t draw(const Cluster *cluster) {
     Clock *clock = &cluster->engine->host->clock;
 
     return clock->random(clock);
+}
+
+static Voter *own_entry(const Cluster *cluster) {
+    return roster_find_node(cluster->roster, cluster->engine->node_id);
 }
 
 /* A conflict counts as a change too: someone else moved, so look again. */
@@ -31,10 +34,16 @@ static int swap_roster(Cluster *cluster, const Roster *roster, Error *err) {
 }
 
 static void describe_self(const Cluster *cluster, Voter *voter, VoterState state) {
-    STR_COPY(voter->node, cluster->engine->node_id);
+    const Engine *engine = cluster->engine;
+    bool readdressed = voter->member_id[0] && !endpoint_equal(&voter->endpoint, &engine->self);
+
+    STR_COPY(voter->node, engine->node_id);
     STR_COPY(voter->member_id, cluster->data.member_id);
-    voter->endpoint = cluster->engine->self;
+    STR_COPY(voter->site, engine->site);
+    voter->endpoint = engine->self;
     voter->state = state;
+    voter->moved = (voter->moved || readdressed) && cluster->view.standing != STANDING_MEMBER;
+    voter->data_lost = false;
 }
 
 static int claim(Cluster *cluster, Error *err) {
@@ -108,9 +117,9 @@ static int commit(Cluster *cluster, Error *err) {
 
 static int record(Cluster *cluster, Error *err) {
     Roster *roster = cluster->roster;
-    Voter *mine = roster_find_node(roster, cluster->engine->node_id)
-                      ?: roster_find_member(roster, cluster->data.member_id);
-    bool member = cluster->data.present && cluster->view.standing == STANDING_MEMBER;
+    Voter *mine = own_entry(cluster) ?: roster_find_member(roster, cluster->data.member_id);
+    bool member =
+        cluster->data.present && (cluster->stamp.sealed || cluster->view.standing == STANDING_MEMBER);
 
     describe_self(cluster, mine ?: APPEND(&roster->voters), member ? VOTER_MEMBER : VOTER_JOINING);
     return swap_roster(cluster, roster, err);
@@ -168,10 +177,26 @@ int cluster_set_aside(Cluster *cluster, const char *reason, Error *err) {
 }
 
 /* Irrevocable: whoever reads the mark may finish the removal. */
-static int retire(Cluster *cluster, Voter *voter, Error *err) {
+static int retire(Cluster *cluster, const ClusterDecision *decision, Error *err) {
+    Voter *voter =
+        decision->subject ? roster_find_node(cluster->roster, decision->subject->node) : own_entry(cluster);
+
     voter->state = VOTER_REMOVING;
-    cluster->blocker = (Endpoint){ 0 };
+    if (decision->subject)
+        log_event(LOG_NOTICE, NULL, "%s", decision->reason);
     return swap_roster(cluster, cluster->roster, err);
+}
+
+static int prune(Cluster *cluster, const ClusterDecision *decision, Error *err) {
+    Voter worker = { 0 };
+
+    STR_COPY(worker.node, decision->subject->node);
+    STR_COPY(worker.member_id, decision->subject->member_id);
+    int r = cluster->engine->ops->remove(cluster->engine, cluster->roster, &worker, err);
+    if (r < 0)
+        return r;
+    log_event(LOG_NOTICE, EVENT_MEMBER_REMOVED, "removed worker %s, whose VM is gone", worker.node);
+    return 1;
 }
 
 static int finish_removal(Cluster *cluster, Error *err) {
@@ -180,7 +205,7 @@ static int finish_removal(Cluster *cluster, Error *err) {
     int r = cluster->engine->ops->remove(cluster->engine, cluster->roster, voter, err);
     if (r < 0)
         return error_wrap(err, r, "node %s", voter->node);
-    log_event(LOG_NOTICE, EVENT_MEMBER_REMOVED, "removed the earlier member of node %s at %s", voter->node,
+    log_event(LOG_NOTICE, EVENT_MEMBER_REMOVED, "node %s at %s is no longer in the cluster", voter->node,
               voter->endpoint.address);
     roster_drop(cluster->roster, voter);
     return swap_roster(cluster, cluster->roster, err);
@@ -205,8 +230,7 @@ int cluster_act(Cluster *cluster, const ClusterDecision *decision, Error *err) {
     case ACTION_RECORD:
         return record(cluster, err);
     case ACTION_JOIN:
-        cluster->blocker = (Endpoint){ 0 };
-        return changed(engine->ops->join(engine, cluster->roster, &cluster->blocker, err));
+        return changed(engine->ops->join(engine, cluster->roster, err));
     case ACTION_SEAL:
         return seal(cluster, err);
     case ACTION_START:
@@ -224,17 +248,27 @@ int cluster_act(Cluster *cluster, const ClusterDecision *decision, Error *err) {
         return recreate_roster(cluster, err);
     case ACTION_SET_ASIDE:
         return cluster_set_aside(cluster, decision->reason, err);
-    case ACTION_RETIRE_OWN_ENTRY:
-        return retire(cluster, roster_find_node(cluster->roster, engine->node_id), err);
-    case ACTION_RETIRE_BLOCKER:
-        return retire(cluster, cluster_blocker(cluster), err);
+    case ACTION_RETIRE:
+        return retire(cluster, decision, err);
+    case ACTION_PRUNE:
+        return prune(cluster, decision, err);
+    case ACTION_DECLARE_DATA_LOST:
+        own_entry(cluster)->data_lost = true;
+        return swap_roster(cluster, cluster->roster, err);
+    case ACTION_ANNOUNCE_LEAVING:
+        own_entry(cluster)->state = VOTER_LEAVING;
+        return swap_roster(cluster, cluster->roster, err);
+    case ACTION_LEAVE:
+        return changed(engine->ops->leave(engine, cluster->roster, err));
     case ACTION_FINISH_REMOVAL:
         return finish_removal(cluster, err);
     case ACTION_WAIT:
     case ACTION_REFUSE:
     case ACTION_ASK_PEERS:
     case ACTION_ASK_HOLDER:
-    case ACTION_ASK_QUORUM:
+    case ACTION_ASK_SURVEY:
+    case ACTION_STAY_OUT:
+    case ACTION_STAY_AS_LAST:
         break;
     }
     return 0;

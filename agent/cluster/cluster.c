@@ -8,12 +8,20 @@ Cluster *cluster_new(Engine *engine) {
     Cluster *cluster = NEW(Cluster);
 
     cluster->engine = engine;
+    cluster->roster_wanted = true;
+    cluster->last_progress = cluster_now(cluster);
+    cluster->cloud_pause = (Backoff){ .first = SECOND, .longest = 30 * SECOND };
     return cluster;
 }
 
 void cluster_free(Cluster *cluster) {
-    if (cluster)
-        roster_free(cluster->roster);
+    if (!cluster)
+        return;
+    roster_free(cluster->roster);
+    members_clear(&cluster->members);
+    free(cluster->facts.others.items);
+    free(cluster->watches.items);
+    free(cluster->last_picture);
     free(cluster);
 }
 
@@ -39,11 +47,14 @@ void cluster_turn(Cluster *cluster, ClusterTurn *ret) {
     Error err = { 0 };
 
     *ret = (ClusterTurn){ .ready = cluster_is_ready(&cluster->facts) };
-    cluster->roster_settled = decision.action == ACTION_TEND && cluster->facts.roster == ROSTER_FORMED;
+    ret->may_go = decision.action == ACTION_STAY_OUT || decision.action == ACTION_STAY_AS_LAST;
+    cluster->roster_wanted |= decision.action != ACTION_TEND || cluster->facts.roster != ROSTER_FORMED;
 
     int r = cluster_act(cluster, &decision, &err);
     ret->moved_on = r > 0;
     ret->troubled = r < 0;
+    if (ret->moved_on || cluster->facts.standing == STANDING_MEMBER)
+        cluster->last_progress = cluster_now(cluster);
     if (r < 0)
         error_write(&ret->report, err.permanent, "%s: %s", decision.reason, err.text);
     else

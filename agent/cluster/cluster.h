@@ -1,18 +1,27 @@
 /* The cluster loop: observe, decide, act. The caller owns the pace and the deadline. */
 #pragma once
 
+#include "base/backoff.h"
 #include "cluster/decide.h"
 #include "cluster/ops.h"
 #include "cluster/stamp.h"
 
-/* How long something has been seen unchanged. */
-typedef struct Vigil {
-    char subject[ADDRESS_SIZE + ID_SIZE];
-    Usec since;
-} Vigil;
+/* A node that is not up, and what the cloud has said about it. */
+typedef struct Watch {
+    char node[ID_SIZE], member_id[ID_SIZE];
+    Presence presence;
+    Usec since, absent_since;
+    bool gone;
+} Watch;
+
+typedef struct Watches {
+    Watch *items;
+    size_t count;
+} Watches;
 
 typedef struct Cluster {
     Engine *engine;
+    const char *leave_reason; /* the caller sets it while the node is to leave */
 
     /* What the last turn saw. */
     Stamp stamp;
@@ -21,18 +30,25 @@ typedef struct Cluster {
     Roster *roster;
     RosterFact roster_fact;
     EngineView view;
+    Members members;
     ClusterFacts facts;
     Error data_problem, roster_problem, asked;
 
     /* Memory between turns. Losing it costs only time. */
-    Vigil claim, blocked;
-    Endpoint blocker;
-    bool store_proven, start_tried, roster_settled;
-    Usec next_roster_read;
+    uint64_t claim_revision;
+    Usec claim_since;
+    bool store_proven, start_tried, roster_wanted;
+    Usec next_roster_read, last_progress, last_survey;
+    Watches watches;
+    char *last_picture;
+    Backoff cloud_pause;
+    Usec next_cloud_query;
+    Error cloud_problem;
 } Cluster;
 
 typedef struct ClusterTurn {
     bool ready;
+    bool may_go;   /* it was to leave, and has done all that it can */
     bool moved_on; /* something changed, so look again at once */
     bool troubled; /* the action could not be done */
     Error report;  /* what is going on; `permanent` makes it a failure */
@@ -43,6 +59,10 @@ Cluster *cluster_new(Engine *engine);
 void cluster_free(Cluster *cluster);
 DEFINE_CLEANUP(Cluster *, cluster_free)
 #define auto_cluster CLEANUP(cluster_freep)
+
+static inline Usec cluster_now(const Cluster *cluster) {
+    return cluster->engine->host->clock.now(&cluster->engine->host->clock);
+}
 
 /* Observes and decides; changes nothing. */
 ClusterDecision cluster_consider(Cluster *cluster);

@@ -1,10 +1,7 @@
-#include "cluster/decide.h"
+/* How a node that is not yet a member becomes one: by founding, by joining, or by taking over moved data. */
+#include "cluster/decide_parts.h"
 
-#include <inttypes.h>
-
-#include "base/strings.h"
-
-PRINTF_LIKE(2) static ClusterDecision choose(ClusterAction action, const char *format, ...) {
+ClusterDecision choose(ClusterAction action, const char *format, ...) {
     ClusterDecision decision = { .action = action };
     va_list args;
 
@@ -15,53 +12,11 @@ PRINTF_LIKE(2) static ClusterDecision choose(ClusterAction action, const char *f
     return decision;
 }
 
-static ClusterDecision ask(ClusterAction question) {
-    return (ClusterDecision){ .action = question };
-}
-
-static bool rival_cluster(const ClusterFacts *f) {
-    return f->roster == ROSTER_FORMED && !f->same_cluster;
-}
-
-static ClusterDecision refuse_rival_cluster(const ClusterFacts *f) {
+ClusterDecision refuse_rival_cluster(const ClusterFacts *f) {
     return choose(ACTION_REFUSE,
                   "the data in %s belongs to cluster %s, but the roster in %s names cluster %s; the data is "
                   "kept. Correct Store=, or move the data away to join the other cluster",
                   f->data_directory, f->data_cluster_id, f->store, f->roster_cluster_id);
-}
-
-bool cluster_is_ready(const ClusterFacts *f) {
-    return f->data == DATA_OWN && f->sealed && f->standing == STANDING_MEMBER && !rival_cluster(f) &&
-           f->entry != ENTRY_REMOVING && f->voters >= f->voters_wanted;
-}
-
-/* Sealed data of this node. Nothing here waits for the store. */
-static ClusterDecision decide_as_member(const ClusterFacts *f) {
-    if (f->standing == STANDING_REMOVED && !rival_cluster(f))
-        return choose(ACTION_SET_ASIDE, "the cluster removed this member while it was away");
-    if (!f->running)
-        return choose(ACTION_START, "starting %s from this node's own data", f->engine);
-    if (rival_cluster(f))
-        return refuse_rival_cluster(f);
-
-    /* A live quorum outranks a newcomer's claim on a roster that had been deleted. */
-    bool claimed = f->roster == ROSTER_CLAIMED_BY_OTHER || f->roster == ROSTER_CLAIMED_BY_ME;
-    if (f->voter && (f->roster == ROSTER_ABSENT || (claimed && f->standing == STANDING_MEMBER)))
-        return choose(ACTION_RECREATE_ROSTER, "the roster of this member's cluster is missing from %s",
-                      f->store);
-
-    if (f->voter && f->roster == ROSTER_FORMED && f->standing == STANDING_MEMBER) {
-        if (f->removal_pending)
-            return choose(ACTION_FINISH_REMOVAL, "finishing a removal that the roster records");
-        if (f->entry != ENTRY_MEMBER || !f->entry_id_matches || !f->entry_address_matches)
-            return choose(ACTION_RECORD, "bringing this node's roster entry up to date");
-    }
-    if (f->standing != STANDING_MEMBER)
-        return choose(ACTION_TEND, "waiting for %s: %s", f->engine, f->engine_detail);
-    if (f->voters < f->voters_wanted)
-        return choose(ACTION_TEND, "waiting for %" PRIu64 " voters (ReadyWhen=full); there are %" PRIu64,
-                      f->voters_wanted, f->voters);
-    return choose(ACTION_TEND, "this node is a member of %s cluster %s", f->engine, f->name);
 }
 
 static ClusterDecision decide_without_roster(const ClusterFacts *f) {
@@ -71,8 +26,8 @@ static ClusterDecision decide_without_roster(const ClusterFacts *f) {
     if (f->saw_cluster)
         return choose(ACTION_WAIT,
                       "the roster is missing from %s, but this node has seen the cluster formed; restart "
-                      "muster on a member to write it again, or remove %s/muster to start anew",
-                      f->store, f->data_directory);
+                      "muster on a member to write it again, or start anew with: muster found",
+                      f->store);
     if (!f->peers_asked)
         return ask(ACTION_ASK_PEERS);
 
@@ -109,23 +64,36 @@ static ClusterDecision decide_about_old_entry(const ClusterFacts *f) {
                       "another machine has this node's id: %s; give each its own Id=", f->asked_detail);
     if (f->holder == PEER_UNCLEAR)
         return choose(ACTION_WAIT, "this node's earlier member may still be running: %s", f->asked_detail);
-    if (!f->quorum_asked)
-        return ask(ACTION_ASK_QUORUM);
-    if (!f->quorum)
-        return choose(ACTION_WAIT, "this node's data is gone, and replacing its member needs quorum: %s",
-                      f->asked_detail);
-    return choose(ACTION_RETIRE_OWN_ENTRY, "this node came back without its earlier member's data");
+    if (!f->surveyed)
+        return ask(ACTION_ASK_SURVEY);
+    if (f->quorum)
+        return choose(ACTION_RETIRE, "this node came back without its earlier member's data");
+    if (f->entry == ENTRY_MEMBER && !f->entry_data_lost)
+        return choose(ACTION_DECLARE_DATA_LOST, "recording in the roster that this node's data is gone");
+
+    ClusterDecision loss;
+    if (decide_about_loss(f, &loss))
+        return loss;
+    return choose(ACTION_WAIT, "this node's data is gone, and replacing its member needs quorum: %s",
+                  f->asked_detail);
+}
+
+static bool others_have_data(const ClusterFacts *f) {
+    FOR_EACH (other, &f->others)
+        if (other->member_id[0])
+            return true;
+    return false;
 }
 
 static ClusterDecision decide_as_joiner(const ClusterFacts *f) {
     bool usable = f->data == DATA_OWN && f->same_cluster;
     bool data_lost = f->entry_has_id && !(usable && f->entry_id_matches);
 
-    if (f->voter && !f->other_voters && !usable)
+    if (f->voter && !others_have_data(f) && !usable)
         return choose(ACTION_REFUSE,
                       "cluster %s is lost: the roster in %s lists no other voter, and its data is not in %s. "
-                      "Bring that data back; or, to start an empty cluster, delete the roster and %s/muster",
-                      f->name, f->store, f->data_directory, f->data_directory);
+                      "Bring that data back, or start an empty cluster with: muster found",
+                      f->name, f->store, f->data_directory);
     if (f->data == DATA_COPIED || f->data == DATA_MOVED)
         return choose(ACTION_SET_ASIDE, "the data here is a copy of what node %s made", f->stamp_node);
     if (f->data == DATA_OWN && !f->same_cluster)
@@ -136,14 +104,17 @@ static ClusterDecision decide_as_joiner(const ClusterFacts *f) {
         return choose(ACTION_PREPARE, "preparing to join %s cluster %s", f->engine, f->name);
 
     if (f->voter) {
-        if (f->removal_pending)
+        ClusterDecision loss;
+        if (f->stalled && !f->surveyed)
+            return ask(ACTION_ASK_SURVEY);
+        if (f->surveyed && decide_about_loss(f, &loss))
+            return loss;
+        if (removal_pending(f))
             return choose(ACTION_FINISH_REMOVAL, "finishing a removal that the roster records");
         if (data_lost || (f->entry == ENTRY_JOINING && !f->entry_address_matches))
             return decide_about_old_entry(f);
         if (f->entry == ENTRY_NONE || (usable && !f->entry_has_id))
             return choose(ACTION_RECORD, "recording this node's join in the roster");
-        if (f->blocker_expired)
-            return choose(ACTION_RETIRE_BLOCKER, "another node's abandoned join is in the way");
     }
     if (!usable || f->standing != STANDING_MEMBER)
         return choose(ACTION_JOIN, "joining %s cluster %s", f->engine, f->name);
@@ -166,6 +137,8 @@ static ClusterDecision decide_about_foreign_data(const ClusterFacts *f) {
 
 /* A member's volume, now on this node. */
 static ClusterDecision decide_about_moved_data(const ClusterFacts *f) {
+    if (f->superseded && f->roster == ROSTER_FORMED)
+        return decide_as_joiner(f);
     if (rival_cluster(f))
         return refuse_rival_cluster(f);
     if (f->roster != ROSTER_FORMED)
@@ -185,8 +158,12 @@ static ClusterDecision decide_about_moved_data(const ClusterFacts *f) {
 }
 
 ClusterDecision cluster_decide(const ClusterFacts *f) {
+    ClusterDecision decision;
+
     if (f->data == DATA_UNKNOWN)
         return choose(ACTION_WAIT, "%s", f->data_detail);
+    if (decide_about_leaving(f, &decision))
+        return decision;
     if (f->data == DATA_OWN && f->sealed)
         return decide_as_member(f);
     if (f->roster == ROSTER_UNKNOWN)
@@ -228,6 +205,7 @@ const char *cluster_action_name(ClusterAction action) {
     case ACTION_JOIN:
         return "join";
     case ACTION_RECORD:
+    case ACTION_DECLARE_DATA_LOST:
     case ACTION_SEAL:
     case ACTION_RESTAMP:
     case ACTION_REBIND:
@@ -236,17 +214,22 @@ const char *cluster_action_name(ClusterAction action) {
     case ACTION_START:
         return "start";
     case ACTION_TEND:
+    case ACTION_STAY_OUT:
+    case ACTION_STAY_AS_LAST:
         return "none";
+    case ACTION_ANNOUNCE_LEAVING:
+    case ACTION_LEAVE:
+        return "leave";
     case ACTION_SET_ASIDE:
         return "set-aside";
-    case ACTION_RETIRE_OWN_ENTRY:
-    case ACTION_RETIRE_BLOCKER:
+    case ACTION_RETIRE:
+    case ACTION_PRUNE:
     case ACTION_FINISH_REMOVAL:
         return "remove";
     case ACTION_WAIT:
     case ACTION_ASK_PEERS:
     case ACTION_ASK_HOLDER:
-    case ACTION_ASK_QUORUM:
+    case ACTION_ASK_SURVEY:
         break;
     }
     return "wait";

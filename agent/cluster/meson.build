@@ -4,6 +4,8 @@ sources += files(
   'check.c',
   'cluster.c',
   'decide.c',
+  'decide_leaving.c',
+  'decide_member.c',
   'etcd/api.c',
   'etcd/etcd.c',
   'etcd/join.c',
@@ -17,4 +19,5 @@ sources += files(
   'roster.c',
   'secrets.c',
   'stamp.c',
+  'survey.c',
 )

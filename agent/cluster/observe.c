@@ -1,26 +1,13 @@
 #include "cluster/observe.h"
 
-#include <inttypes.h>
-
 #include "cluster/peers.h"
+#include "cluster/survey.h"
 
 /* A member works without the store, so it does not press one that is down or has nothing new to say. */
 #define MEMBER_REREAD_PAUSE SECOND
 #define MEMBER_RETRY_PAUSE (30 * SECOND)
 
-static Usec now(const Cluster *cluster) {
-    Clock *clock = &cluster->engine->host->clock;
-
-    return clock->now(clock);
-}
-
-static Usec watch(const Cluster *cluster, Vigil *vigil, const char *subject) {
-    if (!str_eq(vigil->subject, subject)) {
-        STR_COPY(vigil->subject, subject);
-        vigil->since = now(cluster);
-    }
-    return now(cluster) - vigil->since;
-}
+#define STALLED_AFTER (2 * SECOND)
 
 static int read_disk(Cluster *cluster, Error *err) {
     Engine *engine = cluster->engine;
@@ -86,6 +73,8 @@ static RosterFact classify_roster(const Cluster *cluster) {
     const Roster *roster = cluster->roster;
     const Voter *mine = roster_find_node(roster, cluster->engine->node_id);
 
+    if (roster->forgotten)
+        return ROSTER_ABSENT;
     if (roster->formed)
         return ROSTER_FORMED;
     return mine && endpoint_equal(&mine->endpoint, &cluster->engine->self) ? ROSTER_CLAIMED_BY_ME
@@ -98,15 +87,17 @@ static void read_roster(Cluster *cluster, bool member) {
     auto_roster Roster *roster = NULL;
 
     int r = roster_read(store, &roster, &cluster->roster_problem);
-    if (r == STORE_FOUND && (!str_eq(roster->name, config->name) || !str_eq(roster->type, config->type)))
+    if (r == STORE_FOUND && !roster->forgotten &&
+        (!str_eq(roster->name, config->name) || !str_eq(roster->type, config->type)))
         r = error_fatal(&cluster->roster_problem, -EEXIST,
                         "%s holds %s cluster %s, not %s cluster %s; give each cluster its own Store=",
                         store->url, roster->type, roster->name, config->type, config->name);
-    cluster->next_roster_read = now(cluster) + (r < 0 ? MEMBER_RETRY_PAUSE : MEMBER_REREAD_PAUSE);
+    cluster->next_roster_read = cluster_now(cluster) + (r < 0 ? MEMBER_RETRY_PAUSE : MEMBER_REREAD_PAUSE);
 
     /* A member keeps what it last read: it still needs the addresses, and its writes are conditional. */
     if (r < 0 && member)
         return;
+    cluster->roster_wanted = r < 0;
     roster_free(cluster->roster);
     cluster->roster = r == STORE_FOUND ? TAKE(roster) : NULL;
     cluster->roster_fact = r < 0               ? ROSTER_UNKNOWN
@@ -119,8 +110,9 @@ static bool member_needs_roster(const Cluster *cluster) {
 
     if (!view->running && !cluster->start_tried)
         return false;
-    return (!cluster->roster_settled || view->wants_roster || view->standing != STANDING_MEMBER) &&
-           now(cluster) >= cluster->next_roster_read;
+    return (cluster->roster_wanted || cluster->leave_reason || view->wants_roster ||
+            view->standing != STANDING_MEMBER) &&
+           cluster_now(cluster) >= cluster->next_roster_read;
 }
 
 static void observe_engine_and_roster(Cluster *cluster, bool member) {
@@ -135,65 +127,57 @@ static void observe_engine_and_roster(Cluster *cluster, bool member) {
 }
 
 static void describe_entry(const Cluster *cluster, ClusterFacts *facts) {
-    static const EntryFact by_state[] = {
-        [VOTER_JOINING] = ENTRY_JOINING,
-        [VOTER_MEMBER] = ENTRY_MEMBER,
-        [VOTER_LEAVING] = ENTRY_REMOVING,
-        [VOTER_REMOVING] = ENTRY_REMOVING,
-    };
     const Roster *roster = cluster->roster;
     const Voter *mine = roster_find_node(roster, cluster->engine->node_id);
     const Voter *of_data = roster_find_member(roster, cluster->data.member_id);
 
     facts->same_cluster = cluster->data.present && str_eq(roster->cluster_id, cluster->data.cluster_id);
-    facts->removal_pending = roster_find_state(roster, VOTER_REMOVING) != NULL;
-    FOR_EACH (voter, &roster->voters)
-        facts->other_voters |= voter != mine && voter->member_id[0];
     if (mine) {
-        facts->entry = by_state[mine->state];
+        facts->entry = entry_fact(mine->state);
         facts->entry_has_id = mine->member_id[0] != '\0';
         facts->entry_id_matches = mine == of_data;
         facts->entry_address_matches = endpoint_equal(&mine->endpoint, &cluster->engine->self);
+        facts->entry_moved = mine->moved;
+        facts->entry_data_lost = mine->data_lost;
     }
 
     bool held_by_others = of_data && of_data != mine && !str_eq(of_data->node, cluster->stamp.node);
-    facts->may_rebind = facts->voter && !held_by_others && (!mine || mine == of_data) &&
-                        (!of_data || by_state[of_data->state] != ENTRY_REMOVING);
+    bool on_its_way_out = of_data && (of_data->state == VOTER_LEAVING || of_data->state == VOTER_REMOVING);
+    facts->may_rebind = facts->voter && !held_by_others && !on_its_way_out && (!mine || mine == of_data);
 }
 
 static bool claim_has_expired(Cluster *cluster) {
     const Roster *roster = cluster->roster;
-    auto_free char *subject = str_printf("%s %" PRIu64, roster->generation, roster->revision);
+
+    if (cluster->claim_revision != roster->revision || !cluster->claim_since) {
+        cluster->claim_revision = roster->revision;
+        cluster->claim_since = cluster_now(cluster);
+    }
 
     /* Doubling lets a founder that is only slow finish in the end. */
     Usec patience = cluster->engine->config->cluster.takeover_after << MIN(roster->takeovers, 10);
-    return watch(cluster, &cluster->claim, subject) >= patience;
+    return cluster_now(cluster) - cluster->claim_since >= patience;
 }
 
-Voter *cluster_blocker(const Cluster *cluster) {
-    if (cluster->roster && cluster->blocker.address[0])
-        FOR_EACH (voter, &cluster->roster->voters)
-            if (voter->state == VOTER_JOINING && str_eq(voter->endpoint.address, cluster->blocker.address) &&
-                voter->endpoint.peer_port == cluster->blocker.peer_port)
-                return voter;
-    return NULL;
-}
+static void describe_roster(Cluster *cluster, bool own_stamp) {
+    const Roster *roster = cluster->roster;
+    const Stamp *stamp = &cluster->stamp;
+    ClusterFacts *facts = &cluster->facts;
 
-static bool blocker_has_expired(Cluster *cluster) {
-    Engine *engine = cluster->engine;
-    const Voter *blocker = cluster_blocker(cluster);
-    PeerView peer = { 0 };
+    facts->prepared = own_stamp && !stamp->sealed && str_eq(stamp->generation, roster->generation);
+    facts->superseded = cluster->data.present && str_eq(roster->supersedes, cluster->data.cluster_id);
+    if (roster->forgotten || str_eq(roster->supersedes, stamp->cluster_id))
+        facts->saw_cluster = false;
 
-    if (watch(cluster, &cluster->blocked, blocker ? blocker->node : "") <
-            engine->config->cluster.reap_after ||
-        !blocker)
-        return false;
-
-    engine->ops->probe(engine, &blocker->endpoint, &peer);
-    if (peer.answer == PEER_SILENT || peer.answer == PEER_NO_CLUSTER)
-        return true;
-    cluster->blocked.since = now(cluster);
-    return false;
+    if (facts->roster == ROSTER_FORMED) {
+        facts->roster_cluster_id = roster->cluster_id;
+        describe_entry(cluster, facts);
+        survey_list_entries(cluster);
+    } else if (facts->roster != ROSTER_ABSENT) {
+        facts->claimant = roster->voters.items[0].node;
+        facts->claim_expired = claim_has_expired(cluster);
+        facts->may_found |= roster->ordered && facts->roster == ROSTER_CLAIMED_BY_ME;
+    }
 }
 
 void cluster_observe(Cluster *cluster) {
@@ -202,10 +186,14 @@ void cluster_observe(Cluster *cluster) {
     const Stamp *stamp = &cluster->stamp;
     ClusterFacts *facts = &cluster->facts;
 
+    free(facts->others.items);
     *facts = (ClusterFacts){
         .voter = str_eq(config->role, "voter"),
         .may_found = str_eq(config->found, "auto"),
         .voters_wanted = str_eq(config->ready_when, "full") ? config->size : 0,
+        .reap_after = config->reap_after,
+        .prune_after = engine->ops->prune_after ? engine->ops->prune_after(engine->config) : FOREVER,
+        .leave_reason = cluster->leave_reason,
         .data = cluster_observe_data(cluster),
         .engine = config->type,
         .name = config->name,
@@ -230,18 +218,10 @@ void cluster_observe(Cluster *cluster) {
     facts->standing = cluster->view.standing;
     facts->voters = cluster->view.voters;
     facts->roster = cluster->roster_fact;
-    if (!cluster->roster)
-        return;
-
-    facts->prepared = own_stamp && !stamp->sealed && str_eq(stamp->generation, cluster->roster->generation);
-    if (facts->roster == ROSTER_FORMED) {
-        facts->roster_cluster_id = cluster->roster->cluster_id;
-        describe_entry(cluster, facts);
-        facts->blocker_expired = blocker_has_expired(cluster);
-    } else {
-        facts->claimant = cluster->roster->voters.items[0].node;
-        facts->claim_expired = claim_has_expired(cluster);
-    }
+    facts->stalled =
+        cluster_now(cluster) - MAX(cluster->last_progress, cluster->last_survey) >= STALLED_AFTER;
+    if (cluster->roster)
+        describe_roster(cluster, own_stamp);
 }
 
 static PeerAnswer ask_holder(Cluster *cluster) {
@@ -272,11 +252,9 @@ bool cluster_answer(Cluster *cluster, ClusterAction question) {
     } else if (question == ACTION_ASK_HOLDER) {
         facts->holder = ask_holder(cluster);
         facts->holder_asked = true;
-    } else if (question == ACTION_ASK_QUORUM) {
-        auto_members Members members = { 0 };
-        facts->quorum = engine->ops->members(engine, cluster->roster, &members, &cluster->asked) >= 0;
-        facts->quorum_asked = true;
-    } else
+    } else if (question == ACTION_ASK_SURVEY)
+        survey_take(cluster);
+    else
         return false;
     return true;
 }

@@ -10,6 +10,3 @@ DataFact cluster_observe_data(Cluster *cluster);
 
 /* Adds the facts that an ACTION_ASK_* asks for. False for any other action. */
 bool cluster_answer(Cluster *cluster, ClusterAction question);
-
-/* The unfinished join that last stood in this node's way, if the roster knows it. */
-Voter *cluster_blocker(const Cluster *cluster);

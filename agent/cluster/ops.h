@@ -16,6 +16,7 @@ typedef struct Engine {
     const EngineOps *ops;
     const Config *config;
     const char *node_id;
+    char site[ID_SIZE]; /* as in a roster entry */
     Endpoint self;
     bool address_is_local; /* false for a NAT address */
     Host *host;
@@ -52,6 +53,7 @@ struct EngineOps {
     /* Offline. */
     int (*check_config)(const Config *config, Error *err);
     const char *(*data_directory)(const Config *config);
+    Usec (*prune_after)(const Config *config); /* for a dead worker; NULL without workers */
 
     /* Copies `base`, and sets the ports in `self`. Does no I/O. */
     Engine *(*open)(const Engine *base);
@@ -79,8 +81,8 @@ struct EngineOps {
     /* Puts into the store whatever joiners need, from what this member holds. */
     int (*publish_secrets)(Engine *engine, const char *generation, Error *err);
 
-    /* One move towards membership. If another's unfinished join is in the way, says where that node is. */
-    int (*join)(Engine *engine, const Roster *roster, Endpoint *ret_blocker, Error *err);
+    /* One move towards membership. */
+    int (*join)(Engine *engine, const Roster *roster, Error *err);
 
     /* Starts a member from its data alone. */
     int (*start)(Engine *engine, Error *err);
@@ -90,6 +92,10 @@ struct EngineOps {
 
     /* 0 once the cluster no longer lists this entry's member. */
     int (*remove)(Engine *engine, const Roster *roster, const Voter *voter, Error *err);
+
+    /* One move towards being out of the cluster, leadership handed over first. Once this node's data is gone,
+     * or a quorum no longer lists it, the loop has the remaining voters finish with remove(). */
+    int (*leave)(Engine *engine, const Roster *roster, Error *err);
 
     /* Stops the engine, makes the directory `destination` and moves the data into it in one rename. */
     int (*set_aside)(Engine *engine, const char *destination, Error *err);

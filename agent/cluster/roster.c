@@ -24,8 +24,10 @@ Roster *roster_new(const char *type, const char *name, const char *generation, c
     STR_COPY(roster->generation, generation);
     if (previous) {
         roster->revision = previous->revision;
-        roster->takeovers = previous->takeovers + 1;
+        roster->takeovers = previous->formed || previous->forgotten ? 0 : previous->takeovers + 1;
         roster->version = str_dup(previous->version);
+        if (!previous->formed && !previous->forgotten)
+            STR_COPY(roster->supersedes, previous->supersedes);
     }
     return roster;
 }
@@ -61,6 +63,9 @@ static bool parse_voter(json_object *object, Voter *voter) {
             state_known = true;
         }
     STR_COPY(endpoint->address, address);
+    STR_COPY(voter->site, json_get_string(object, "site"));
+    voter->moved = json_get_bool(object, "moved");
+    voter->data_lost = json_get_bool(object, "data_lost");
     endpoint->client_port = json_get_u64(object, "client_port");
     endpoint->peer_port = json_get_u64(object, "peer_port");
 
@@ -75,6 +80,9 @@ static bool parse_fields(Roster *roster) {
     const char *state = json_get_string(document, "state");
 
     roster->formed = str_eq(state, "formed");
+    roster->forgotten = str_eq(state, "forgotten");
+    roster->ordered = json_get_bool(document, "ordered");
+    (void) take_id(document, "supersedes", roster->supersedes);
     roster->revision = json_get_u64(document, "revision");
     roster->takeovers = json_get_u64(document, "takeovers");
     if (!voters || json_count(voters) > ROSTER_VOTERS_MAX || !take_id(document, "type", roster->type) ||
@@ -86,6 +94,8 @@ static bool parse_fields(Roster *roster) {
         if (!parse_voter(object, voter) || roster_find_node(roster, voter->node) != voter)
             return false;
     }
+    if (roster->forgotten)
+        return true;
     return roster->formed ? take_id(document, "cluster_id", roster->cluster_id)
                           : str_eq(state, "claimed") && roster->voters.count == 1;
 }
@@ -116,7 +126,12 @@ char *roster_format_next(const Roster *roster) {
     json_set_string(document, "type", roster->type);
     json_set_string(document, "name", roster->name);
     json_set_string(document, "generation", roster->generation);
-    json_set_string(document, "state", roster->formed ? "formed" : "claimed");
+    json_set_string(document, "state",
+                    roster->forgotten ? "forgotten"
+                    : roster->formed  ? "formed"
+                                      : "claimed");
+    json_set_bool(document, "ordered", roster->ordered);
+    json_set_string(document, "supersedes", roster->supersedes[0] ? roster->supersedes : NULL);
     json_set_u64(document, "takeovers", roster->takeovers);
     json_set_string(document, "cluster_id", roster->formed ? roster->cluster_id : NULL);
 
@@ -129,6 +144,9 @@ char *roster_format_next(const Roster *roster) {
         json_set_u64(object, "peer_port", voter->endpoint.peer_port);
         json_set_string(object, "member_id", voter->member_id[0] ? voter->member_id : NULL);
         json_set_string(object, "state", voter_state_name(voter->state));
+        json_set_string(object, "site", voter->site);
+        json_set_bool(object, "moved", voter->moved);
+        json_set_bool(object, "data_lost", voter->data_lost);
     }
     return str_printf("%s\n", json_pretty(document));
 }

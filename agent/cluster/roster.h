@@ -22,6 +22,9 @@ typedef struct Voter {
     char member_id[ID_SIZE]; /* "" until the node has data */
     Endpoint endpoint;
     VoterState state;
+    char site[ID_SIZE];   /* the platform and region in which `node` names a VM; "" if it names none */
+    bool moved;           /* its address has changed, and the cluster has not been told yet */
+    bool data_lost;       /* its node has come back without the data */
     json_object *as_read; /* lent by the roster, so that fields of a later version survive a rewrite */
 } Voter;
 
@@ -30,6 +33,9 @@ typedef struct Roster {
     char generation[ID_SIZE]; /* the claim's nonce */
     char cluster_id[ID_SIZE]; /* "" while claimed */
     bool formed;
+    bool forgotten;           /* by `muster forget`: as good as absent */
+    bool ordered;             /* claimed by `muster found`, which outranks Found=never */
+    char supersedes[ID_SIZE]; /* the cluster that `muster found` gave up, or "" */
     uint64_t revision;
     uint64_t takeovers;
     struct {

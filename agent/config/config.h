@@ -36,7 +36,7 @@ typedef struct ClusterConfig {
     const char *name, *role, *store, *ready_when, *found;
     uint64_t size;
     StrList peers;
-    Usec takeover_after, reap_after;
+    Usec takeover_after, reap_after, gone_after;
     const char *termination_hook;
 } ClusterConfig;
 

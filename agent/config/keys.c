@@ -45,6 +45,7 @@ static const Key cluster_keys[] = {
     ROW(ClusterConfig, "Found", KEY_CHOICE, found, .fallback = "auto", .choices = "auto never"),
     ROW(ClusterConfig, "TakeoverAfter", KEY_DURATION, takeover_after, .fallback = "1min", WAIT),
     ROW(ClusterConfig, "ReapAfter", KEY_DURATION, reap_after, .fallback = "2min", WAIT),
+    ROW(ClusterConfig, "GoneAfter", KEY_DURATION, gone_after, .fallback = "10min", WAIT),
     ROW(ClusterConfig, "TerminationHook", KEY_TEXT, termination_hook),
     { 0 },
 };

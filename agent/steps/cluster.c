@@ -7,10 +7,12 @@
 #include "base/random.h"
 #include "steps/health.h"
 #include "steps/host.h"
+#include "steps/leave.h"
 #include "steps/steps.h"
 
 #define SHORTEST_PAUSE (10 * MSEC)
 #define LONGEST_PAUSE (5 * SECOND)
+#define MEMBER_PAUSE (500 * MSEC)
 
 /* No true sequence of changes is this long, so pausing keeps a fault from spinning. */
 enum {
@@ -24,34 +26,97 @@ static Usec pause_after(Usec waited) {
     return pause - random_u64() % (pause / 4);
 }
 
-static json_object *describe(const Cluster *cluster, bool ready) {
-    const Engine *engine = cluster->engine;
-    const ClusterConfig *config = &engine->config->cluster;
+/* What the step remembers between turns. */
+typedef struct Loop {
+    Step *step;
+    Cluster *cluster;
+    Departure departure;
+    bool is_new;    /* it was no member when this boot began */
+    bool was_ready; /* the deadline no longer applies */
+    Usec last_change;
+    unsigned changes_in_a_row;
+    Error last_trouble;
+} Loop;
+
+static json_object *describe(const Loop *loop, const ClusterTurn *turn) {
+    const Cluster *cluster = loop->cluster;
+    const ClusterConfig *config = &loop->step->config->cluster;
     json_object *facts = json_new_object();
+    Error concern = { .text = "this node is not ready" };
+    bool whole = turn->ready && cluster_is_whole(&cluster->facts, &concern);
 
     json_set_string(facts, "type", config->type);
     json_set_string(facts, "name", config->name);
     json_set_string(facts, "role", config->role);
-    json_set_string(facts, "address", engine->self.address);
+    json_set_string(facts, "address", cluster->engine->self.address);
     json_set_string(facts, "cluster_id", cluster->data.present ? cluster->data.cluster_id : NULL);
     json_set_string(facts, "member_id", cluster->data.present ? cluster->data.member_id : NULL);
-    json_set_bool(facts, "ready", ready);
     json_set_u64(facts, "voters", cluster->view.voters);
     json_set_u64(facts, "size", config->size);
+    json_set_bool(facts, "new", loop->is_new);
+    json_set_bool(facts, "ready", turn->ready);
+    json_set_bool(facts, "whole", whole);
+    json_set_string(facts, "concern", whole || !turn->ready ? NULL : concern.text);
+    json_set_string(facts, "departure",
+                    !cluster->leave_reason ? NULL
+                    : !turn->may_go        ? "leaving"
+                    : turn->ready          ? "last-voter"
+                                           : "left");
     return facts;
 }
 
-static void report(Step *step, const ClusterTurn *turn, const ClusterConfig *config, Error *last_trouble) {
+static void report(Loop *loop, const ClusterTurn *turn, const char *concern) {
+    Step *step = loop->step;
+    const ClusterConfig *config = &step->config->cluster;
+    const char *trouble = turn->troubled ? turn->report.text : concern;
+    bool has_left = turn->may_go && !loop->departure.noticed_at;
+
     if (turn->ready) {
         (void) step_succeed(step, "a %s of %s cluster %s", config->role, config->type, config->name);
-        if (turn->troubled && !str_eq(last_trouble->text, turn->report.text))
-            log_warning("%s", turn->report.text);
-        if (turn->troubled)
-            *last_trouble = turn->report;
-    } else if (turn->report.permanent)
+        if (trouble && !str_eq(loop->last_trouble.text, trouble))
+            log_warning("%s", trouble);
+        if (trouble || cluster_is_whole(&loop->cluster->facts, &(Error){ 0 }))
+            STR_COPY(loop->last_trouble.text, trouble);
+    } else if (turn->report.permanent || (has_left && step->record.state != STEP_FAILED))
         (void) step_fail(step, &turn->report);
     else
         step_progress(step, "%s", turn->report.text);
+}
+
+static Usec pause_before_next_turn(Loop *loop, const ClusterTurn *turn) {
+    Usec pause = pause_after(clock_now() - loop->last_change);
+
+    loop->changes_in_a_row = turn->moved_on ? loop->changes_in_a_row + 1 : 0;
+    if (turn->moved_on)
+        return loop->changes_in_a_row > CHANGES_IN_A_ROW_MAX ? SECOND : 0;
+    if (!turn->ready)
+        return step_pause(loop->step, pause);
+    return loop->cluster->view.wants_roster ? SECOND : MAX(pause, MEMBER_PAUSE);
+}
+
+static ClusterTurn take_turn(Loop *loop) {
+    Step *step = loop->step;
+    Cluster *cluster = loop->cluster;
+    const char *earlier_reason = cluster->leave_reason;
+    ClusterTurn turn;
+
+    cluster->leave_reason = departure_reason(&loop->departure, step, cluster->engine->fleet, loop->is_new);
+    cluster_turn(cluster, &turn);
+    departure_answer_cloud(&loop->departure, step, cluster->engine->fleet, turn.may_go);
+    loop->is_new |= !loop->was_ready && cluster->facts.data != DATA_UNKNOWN &&
+                    (cluster->facts.data == DATA_NONE || !cluster->facts.sealed);
+
+    json_object *facts = describe(loop, &turn);
+    if (turn.moved_on || cluster->leave_reason != earlier_reason ||
+        !json_object_equal(facts, step->record.facts))
+        loop->last_change = clock_now();
+    step_set_facts(step, facts);
+    report(loop, &turn, json_get_string(facts, "concern"));
+
+    loop->was_ready |= turn.ready;
+    if (!loop->was_ready && step_overdue(step))
+        (void) step_time_out(step);
+    return turn;
 }
 
 static Engine *await_engine(Step *step, Machinery *machinery) {
@@ -95,33 +160,18 @@ int cluster_step(Step *step) {
     /* The unit is up as soon as the loop runs; muster-joined.service is what waits for membership. */
     (void) sd_notify(0, "READY=1");
 
-    bool was_ready = step->record.state == STEP_DONE;
+    auto_fd int watch = records_watch(step->paths.runtime);
     auto_machinery Machinery *machinery = machinery_new(step->config, &step->node, &step->paths, step);
     auto_cluster Cluster *cluster = cluster_new(await_engine(step, machinery));
-    Usec last_change = clock_now();
-    Error last_trouble = { 0 };
+    Loop loop = { .step = step,
+                  .cluster = cluster,
+                  .is_new = json_get_bool(step->record.facts, "new"),
+                  .was_ready = step->record.state == STEP_DONE };
 
-    for (unsigned changes_in_a_row = 0;;) {
-        ClusterTurn turn;
-        cluster_turn(cluster, &turn);
+    for (;;) {
+        ClusterTurn turn = take_turn(&loop);
         health_set(health, cluster->view.running, turn.ready);
-        step_set_facts(step, describe(cluster, turn.ready));
-        if (turn.moved_on || turn.ready != (step->record.state == STEP_DONE))
-            last_change = clock_now();
-        report(step, &turn, &step->config->cluster, &last_trouble);
-
-        was_ready |= turn.ready;
-        if (!was_ready && step_overdue(step))
-            (void) step_time_out(step);
-
-        changes_in_a_row = turn.moved_on ? changes_in_a_row + 1 : 0;
-        if (changes_in_a_row > CHANGES_IN_A_ROW_MAX)
-            clock_sleep(SECOND);
-        else if (turn.ready && !turn.moved_on)
-            clock_sleep(cluster->view.wants_roster ? SECOND
-                                                   : MAX(pause_after(clock_now() - last_change), SECOND));
-        else if (!turn.moved_on)
-            clock_sleep(step_pause(step, pause_after(clock_now() - last_change)));
+        records_wait(watch, pause_before_next_turn(&loop, &turn));
     }
 }
 
@@ -139,6 +189,8 @@ void cluster_plan(const Config *config, const Node *node, const Paths *paths, js
 
     auto_cluster Cluster *cluster = cluster_new(engine);
     cluster->start_tried = true;
+    if (leave_is_ordered(paths, node->id))
+        cluster->leave_reason = "muster leave was run";
     ClusterDecision decision = cluster_consider(cluster);
     if (!config->cluster.store && cluster->facts.data == DATA_NONE && decision.action == ACTION_WAIT &&
         access(str_after(engine->store->url, "file://"), F_OK) < 0 && errno == ENOENT)

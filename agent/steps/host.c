@@ -170,6 +170,8 @@ int machinery_engine(Machinery *machinery, Engine **ret, Error *err) {
                     .store = machinery->store,
                     .fleet = machinery->fleet };
     STR_COPY(base.self.address, address.text);
+    if (machinery->fleet && !config->node.id)
+        STR_FORMAT(base.site, "%s/%s", machinery->node->platform, machinery->node->region ?: "");
     *ret = machinery->engine = ops->open(&base);
     return 0;
 }

@@ -6,6 +6,7 @@ sources += files(
   'hotplug.c',
   'joined.c',
   'lastgood.c',
+  'leave.c',
   'services.c',
   'settings.c',
   'signal.c',

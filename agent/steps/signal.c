@@ -7,6 +7,7 @@
 #include "signal/decide.h"
 #include "signal/delivery.h"
 #include "signal/signal.h"
+#include "steps/leave.h"
 
 #define READY_TARGET "muster-ready.target"
 
@@ -59,6 +60,13 @@ static bool observe_step(const Step *step, Condition *condition) {
     else if (record.state == STEP_FAILED)
         condition->state = CONDITION_FAILED;
     STR_COPY(condition->detail, record.detail[0] ? record.detail : "not started");
+
+    /* A member's concern about the other voters holds its success back, but not its readiness. */
+    if (record.state == STEP_DONE && json_object_object_get(record.facts, "whole") &&
+        !json_get_bool(record.facts, "whole")) {
+        *condition = (Condition){ .name = condition->name };
+        STR_COPY(condition->detail, json_get_string(record.facts, "concern"));
+    }
     return condition->state == CONDITION_MET;
 }
 
@@ -202,6 +210,8 @@ int signal_step(Step *step) {
 
     size_t delivered_before = verdict.delivered.count;
     publish_verdict(step, &verdict);
+    if (!verdict.success && delivered_before == 0)
+        leave_before_failure(step, watch);
     if (deliver(step, &delivery, &verdict, &err) < 0)
         return step_fail(step, &err);
     if (unit_to_blame)

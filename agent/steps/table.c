@@ -1,5 +1,6 @@
 #include "steps/table.h"
 
+#include "steps/leave.h"
 #include "steps/steps.h"
 
 const StepKind step_kinds[STEP_KIND_COUNT] = {
@@ -36,5 +37,5 @@ int steps_forget_boot(const Paths *paths, Error *err) {
         auto_free char *path = path_join(paths->runtime, files[i]);
         r = file_remove(path, err);
     }
-    return r;
+    return r < 0 ? r : leave_forget_withdrawal(paths, err);
 }

@@ -166,11 +166,11 @@ int etcd_list_from_others(Etcd *etcd, const Roster *roster, EtcdMembership *ret,
                      all[0] ? all : "the roster lists no other");
 }
 
-static json_object *member_request(const char *member_id) {
+static json_object *member_request(const char *key, const char *member_id) {
     json_object *request = json_new_object();
     auto_free char *decimal = str_printf("%llu", strtoull(member_id, NULL, 16));
 
-    json_set_string(request, "ID", decimal);
+    json_set_string(request, key, decimal);
     return request;
 }
 
@@ -189,19 +189,25 @@ int etcd_add_learner(Etcd *etcd, const Endpoint *voter, Error *err) {
 }
 
 int etcd_promote(Etcd *etcd, const Endpoint *voter, const char *member_id, Error *err) {
-    auto_json json_object *request = member_request(member_id);
+    auto_json json_object *request = member_request("ID", member_id);
 
     return call(etcd, voter, "/v3/cluster/member/promote", request, NULL, err);
 }
 
 int etcd_remove(Etcd *etcd, const Endpoint *voter, const char *member_id, Error *err) {
-    auto_json json_object *request = member_request(member_id);
+    auto_json json_object *request = member_request("ID", member_id);
 
     return call(etcd, voter, "/v3/cluster/member/remove", request, NULL, err);
 }
 
+int etcd_transfer_leadership(Etcd *etcd, const char *successor_id, Error *err) {
+    auto_json json_object *request = member_request("targetID", successor_id);
+
+    return call(etcd, &etcd->base.self, "/v3/maintenance/transfer-leadership", request, NULL, err);
+}
+
 int etcd_update_peer_url(Etcd *etcd, const Endpoint *voter, const char *member_id, Error *err) {
-    auto_json json_object *request = member_request(member_id);
+    auto_json json_object *request = member_request("ID", member_id);
 
     add_own_peer_url(etcd, request);
     return call(etcd, voter, "/v3/cluster/member/update", request, NULL, err);

@@ -35,6 +35,7 @@ int etcd_list_from_others(Etcd *etcd, const Roster *roster, EtcdMembership *ret,
 int etcd_add_learner(Etcd *etcd, const Endpoint *voter, Error *err);
 int etcd_promote(Etcd *etcd, const Endpoint *voter, const char *member_id, Error *err);
 int etcd_remove(Etcd *etcd, const Endpoint *voter, const char *member_id, Error *err);
+int etcd_transfer_leadership(Etcd *etcd, const char *successor_id, Error *err);
 int etcd_update_peer_url(Etcd *etcd, const Endpoint *voter, const char *member_id, Error *err);
 
 void etcd_probe(Engine *engine, const Endpoint *peer, PeerView *ret);

@@ -132,7 +132,7 @@ static int list_members(Engine *engine, const Roster *roster, Members *out, Erro
     FOR_EACH (member, &seen.members) {
         EtcdStatus status;
         bool up = member->endpoint.client_port && etcd_status(etcd, &member->endpoint, &status, err) >= 0 &&
-                  str_eq(status.member_id, member->id);
+                  str_eq(status.member_id, member->id) && status.leader_id[0];
         member->health = up ? "up" : "down";
         member->leader = up && str_eq(status.leader_id, member->id);
         *APPEND(out) = *member;
@@ -187,5 +187,6 @@ const EngineOps etcd_engine = {
     .start = etcd_start,
     .tend = etcd_tend,
     .remove = etcd_remove_entry,
+    .leave = etcd_leave,
     .set_aside = set_aside,
 };

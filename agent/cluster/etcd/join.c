@@ -49,10 +49,9 @@ static int launch_as_learner(Etcd *etcd, const Members *members, const Member *m
     return etcd_launch(etcd, &flags, err);
 }
 
-static int take_learner_seat(Etcd *etcd, const EtcdMembership *seen, Endpoint *ret_blocker, Error *err) {
+static int take_learner_seat(Etcd *etcd, const EtcdMembership *seen, Error *err) {
     FOR_EACH (member, &seen->members)
         if (is_learner(member)) {
-            *ret_blocker = member->endpoint;
             return error_set(err, -EAGAIN, "waiting for learner %s at %s to finish its join first",
                              member->id, member->endpoint.address);
         }
@@ -63,7 +62,7 @@ static int take_learner_seat(Etcd *etcd, const EtcdMembership *seen, Endpoint *r
     return r < 0 ? error_wrap(err, r, "adding this node as a learner") : 0;
 }
 
-static int enter(Etcd *etcd, const Roster *roster, Endpoint *ret_blocker, Error *err) {
+static int enter(Etcd *etcd, const Roster *roster, Error *err) {
     auto_membership EtcdMembership seen = { 0 };
 
     int r = etcd_may_launch(etcd, err);
@@ -74,7 +73,7 @@ static int enter(Etcd *etcd, const Roster *roster, Endpoint *ret_blocker, Error 
 
     const Member *mine = etcd_find_peer(&seen.members, &etcd->base.self);
     if (!mine)
-        return take_learner_seat(etcd, &seen, ret_blocker, err);
+        return take_learner_seat(etcd, &seen, err);
     if (!is_learner(mine))
         return error_set(err, -EAGAIN,
                          "voter %s (node %s) has this node's address, but its data is not here; attach its "
@@ -115,11 +114,11 @@ int etcd_tend(Engine *engine, UNUSED const Roster *roster, Error *err) {
     return 1;
 }
 
-int etcd_join(Engine *engine, const Roster *roster, Endpoint *ret_blocker, Error *err) {
+int etcd_join(Engine *engine, const Roster *roster, Error *err) {
     Etcd *etcd = as_etcd(engine);
 
     if (!etcd->view.running)
-        return etcd->data.present ? etcd_start(engine, err) : enter(etcd, roster, ret_blocker, err);
+        return etcd->data.present ? etcd_start(engine, err) : enter(etcd, roster, err);
     if (etcd->learner_with_leader)
         return ask_for_promotion(etcd, roster, err);
     if (etcd->peer_url_stale)
@@ -142,4 +141,21 @@ int etcd_remove_entry(Engine *engine, const Roster *roster, const Voter *voter, 
     if (!member || (!voter->member_id[0] && !is_learner(member)))
         return 0;
     return etcd_remove(etcd, &seen.asked, member->id, err);
+}
+
+int etcd_leave(Engine *engine, const Roster *roster, Error *err) {
+    Etcd *etcd = as_etcd(engine);
+    auto_membership EtcdMembership seen = { 0 };
+    EtcdStatus status;
+
+    int r = etcd_list_from_others(etcd, roster, &seen, err);
+    if (r < 0 || !etcd_find_id(&seen.members, etcd->data.member_id))
+        return r;
+
+    /* Removing the leader would stop all writes for an election. */
+    const Member *successor = etcd_find_peer(&seen.members, &seen.asked);
+    if (successor && etcd_status(etcd, &engine->self, &status, err) >= 0 &&
+        str_eq(status.leader_id, status.member_id))
+        return etcd_transfer_leadership(etcd, successor->id, err);
+    return etcd_remove(etcd, &seen.asked, etcd->data.member_id, err);
 }

@@ -4,7 +4,8 @@
 #include "cluster/etcd/state.h"
 
 int etcd_found(Engine *engine, const Roster *roster, Error *err);
-int etcd_join(Engine *engine, const Roster *roster, Endpoint *ret_blocker, Error *err);
+int etcd_join(Engine *engine, const Roster *roster, Error *err);
 int etcd_start(Engine *engine, Error *err);
 int etcd_tend(Engine *engine, const Roster *roster, Error *err);
+int etcd_leave(Engine *engine, const Roster *roster, Error *err);
 int etcd_remove_entry(Engine *engine, const Roster *roster, const Voter *voter, Error *err);

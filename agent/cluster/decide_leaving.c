@@ -1,0 +1,74 @@
+/* Leaving: announce it in the roster, one voter at a time and only while the rest keep quorum. */
+#include "cluster/decide_parts.h"
+
+static ClusterDecision stay_out(const ClusterFacts *f, const char *why) {
+    return choose(ACTION_STAY_OUT, "this node is out of cluster %s, since %s", f->name, why);
+}
+
+static ClusterDecision decide_as_listed_voter(const ClusterFacts *f, const char *why) {
+    const OtherNode *ahead = other_with_entry(f, ENTRY_LEAVING), *joiner = other_with_entry(f, ENTRY_JOINING);
+    size_t remaining = 0, up = 0;
+    ClusterDecision decision;
+
+    if (decide_about_others(f, &decision))
+        return decision;
+
+    FOR_EACH (other, &f->others) {
+        remaining += other->votes;
+        up += other->votes && other->presence == PRESENCE_UP;
+    }
+    if (f->votes && remaining == 0)
+        return joiner ? choose(ACTION_TEND, "waiting to leave until node %s has joined", joiner->node)
+                      : choose(ACTION_STAY_AS_LAST, "the last voter never leaves");
+    if (f->votes && up <= remaining / 2)
+        return choose(ACTION_TEND, "waiting to leave: with %zu of the other %zu voters up, quorum would go",
+                      up, remaining);
+    if (f->entry == ENTRY_LEAVING)
+        return choose(ACTION_LEAVE, "leaving cluster %s, since %s", f->name, why);
+    if (ahead)
+        return choose(ACTION_TEND, "waiting to leave until node %s has left", ahead->node);
+    if (f->entry == ENTRY_NONE)
+        return choose(ACTION_RECORD, "bringing this node's roster entry up to date");
+    return choose(ACTION_ANNOUNCE_LEAVING, "leaving cluster %s, since %s", f->name, why);
+}
+
+static ClusterDecision decide_with_data(const ClusterFacts *f, const char *why) {
+    if (!f->voter)
+        return choose(ACTION_LEAVE, "leaving cluster %s, since %s", f->name, why);
+    if (!f->surveyed)
+        return ask(ACTION_ASK_SURVEY);
+    if (f->quorum && !f->listed)
+        return choose(ACTION_SET_ASIDE, "this node has left the cluster");
+    if (f->quorum)
+        return decide_as_listed_voter(f, why);
+
+    /* Half-way out, an engine may no longer be able to ask; and quorum may need this member running. */
+    if (f->entry == ENTRY_LEAVING && f->running)
+        return choose(ACTION_LEAVE, "leaving cluster %s, since %s", f->name, why);
+    if (!f->running)
+        return choose(ACTION_START, "starting %s in order to leave", f->engine);
+    return choose(ACTION_TEND, "waiting to leave, which needs quorum: %s", f->asked_detail);
+}
+
+bool decide_about_leaving(const ClusterFacts *f, ClusterDecision *ret) {
+    const char *why = f->leave_reason ?: "the roster says that it had begun to";
+    bool has_data = f->data == DATA_OWN && (f->same_cluster || (f->sealed && !rival_cluster(f)));
+
+    if (!f->leave_reason && !(f->entry == ENTRY_LEAVING && has_data))
+        return false;
+
+    /* A member goes on serving until the roster can record its leaving. */
+    if (has_data && f->voter && f->roster != ROSTER_FORMED)
+        return false;
+
+    if (has_data)
+        *ret = decide_with_data(f, why);
+    else if (f->data == DATA_OWN && f->roster == ROSTER_UNKNOWN)
+        *ret = choose(ACTION_WAIT, "waiting for the roster in order to leave: %s", f->roster_detail);
+    else if (f->entry_address_matches &&
+             (f->entry == ENTRY_LEAVING || (f->entry == ENTRY_JOINING && !f->entry_has_id)))
+        *ret = choose(ACTION_RETIRE, "withdrawing this node's entry, since %s", why);
+    else
+        *ret = stay_out(f, why);
+    return true;
+}

@@ -1,0 +1,156 @@
+/* A member's decisions: starting, keeping its entry true, removing the dead, and telling loss from delay. */
+#include <inttypes.h>
+
+#include "cluster/decide_parts.h"
+
+const OtherNode *other_with_entry(const ClusterFacts *f, EntryFact entry) {
+    FOR_EACH (other, &f->others)
+        if (other->entry == entry)
+            return other;
+    return NULL;
+}
+
+bool removal_pending(const ClusterFacts *f) {
+    return f->entry == ENTRY_REMOVING || other_with_entry(f, ENTRY_REMOVING);
+}
+
+bool cluster_is_ready(const ClusterFacts *f) {
+    bool leaving = f->entry == ENTRY_LEAVING || f->entry == ENTRY_REMOVING ||
+                   (f->leave_reason && !(f->voter && f->voters == 1));
+
+    return f->data == DATA_OWN && f->sealed && f->standing == STANDING_MEMBER && !rival_cluster(f) &&
+           !leaving && f->voters >= f->voters_wanted;
+}
+
+bool cluster_is_whole(const ClusterFacts *f, Error *why) {
+    if (!f->voter)
+        return true;
+    if (f->roster != ROSTER_FORMED || !f->quorum)
+        return error_set(why, false, "the other voters have not been checked yet");
+
+    FOR_EACH (other, &f->others) {
+        const char *name = other->node[0] ? other->node : other->member_id;
+        if (other->entry == ENTRY_LEAVING || other->entry == ENTRY_REMOVING)
+            return error_set(why, false, "voter %s is on its way out", name);
+        if (other->votes && other->presence != PRESENCE_UP)
+            return error_set(why, false, "voter %s is down; if it is gone for good, run: muster remove %s",
+                             name, name);
+    }
+    return true;
+}
+
+static const char *ground_for_removal(const ClusterFacts *f, const OtherNode *other) {
+    if (other->presence != PRESENCE_DOWN && other->presence != PRESENCE_UNLISTED)
+        return NULL;
+    if (other->entry == ENTRY_NONE)
+        return other->is_worker && other->gone && f->leads && other->down_for >= f->prune_after
+                   ? "it is a worker whose VM is gone"
+                   : NULL;
+    if (other->gone)
+        return "its VM is gone";
+    if (other->entry == ENTRY_LEAVING && other->presence == PRESENCE_UNLISTED)
+        return "it has left";
+    if (other->entry == ENTRY_JOINING && other->presence == PRESENCE_DOWN && !other->votes &&
+        other->down_for >= f->reap_after)
+        return "its unfinished join has stayed down";
+    return NULL;
+}
+
+bool decide_about_others(const ClusterFacts *f, ClusterDecision *ret) {
+    if (removal_pending(f)) {
+        *ret = choose(ACTION_FINISH_REMOVAL, "finishing a removal that the roster records");
+        return true;
+    }
+    FOR_EACH (other, &f->others) {
+        const char *ground = ground_for_removal(f, other);
+        if (!ground)
+            continue;
+        *ret = choose(other->entry == ENTRY_NONE ? ACTION_PRUNE : ACTION_RETIRE, "removing node %s, since %s",
+                      other->node, ground);
+        ret->subject = other;
+        return true;
+    }
+    return false;
+}
+
+bool decide_about_loss(const ClusterFacts *f, ClusterDecision *ret) {
+    bool counts = f->entry == ENTRY_MEMBER || f->entry == ENTRY_LEAVING;
+    size_t voters = counts, intact = counts && !f->entry_data_lost, in_place = intact && !f->entry_moved;
+
+    FOR_EACH (other, &f->others) {
+        bool may_return = !other->gone && !other->data_lost;
+
+        /* One that is joining may have been promoted: count it only where that speaks against a loss. */
+        if (other->entry == ENTRY_NONE || !other->member_id[0] ||
+            (other->entry == ENTRY_JOINING && !may_return))
+            continue;
+        voters++;
+        intact += may_return;
+        in_place += may_return && !other->moved;
+    }
+
+    if (f->quorum || voters == 0 || (intact > voters / 2 && (in_place > 0 || voters == 1)))
+        return false;
+    if (intact > voters / 2)
+        *ret = choose(ACTION_REFUSE,
+                      "cluster %s has lost quorum: every voter has changed address. Give them their earlier "
+                      "addresses back, or start an empty cluster with: muster found",
+                      f->name);
+    else
+        *ret = choose(ACTION_REFUSE,
+                      "cluster %s is lost: %zu of its %zu voters are gone or without their data. Bring their "
+                      "volumes back, or start an empty cluster with: muster found",
+                      f->name, voters - intact, voters);
+    return true;
+}
+
+static ClusterDecision decide_without_quorum(const ClusterFacts *f) {
+    ClusterDecision decision;
+
+    if (f->voter && f->roster == ROSTER_FORMED) {
+        if (f->entry == ENTRY_MEMBER && f->entry_id_matches &&
+            (!f->entry_address_matches || f->entry_data_lost))
+            return choose(ACTION_RECORD, "recording this node's new address in the roster");
+        if (f->stalled && !f->surveyed)
+            return ask(ACTION_ASK_SURVEY);
+        if (f->surveyed && decide_about_loss(f, &decision))
+            return decision;
+    }
+    return choose(ACTION_TEND, "waiting for %s: %s", f->engine, f->engine_detail);
+}
+
+/* Nothing here waits for the store. */
+ClusterDecision decide_as_member(const ClusterFacts *f) {
+    bool claimed = f->roster == ROSTER_CLAIMED_BY_OTHER || f->roster == ROSTER_CLAIMED_BY_ME;
+    ClusterDecision decision;
+
+    if (f->superseded && (f->roster == ROSTER_FORMED || f->roster == ROSTER_CLAIMED_BY_ME))
+        return choose(ACTION_SET_ASIDE, "muster found has started a new cluster in place of this one");
+    if (f->standing == STANDING_REMOVED && !rival_cluster(f))
+        return choose(ACTION_SET_ASIDE, "the cluster has removed this member");
+    if (!f->running)
+        return choose(ACTION_START, "starting %s from this node's own data", f->engine);
+    if (rival_cluster(f))
+        return refuse_rival_cluster(f);
+
+    /* A live quorum outranks a newcomer's claim on a roster that had been deleted. */
+    if (f->voter && (f->roster == ROSTER_ABSENT || (claimed && f->standing == STANDING_MEMBER)))
+        return choose(ACTION_RECREATE_ROSTER, "the roster of this member's cluster is missing from %s",
+                      f->store);
+    if (f->standing != STANDING_MEMBER)
+        return decide_without_quorum(f);
+
+    if (f->voter && !f->surveyed)
+        return ask(ACTION_ASK_SURVEY);
+    if (f->voter && f->roster == ROSTER_FORMED && f->quorum) {
+        if (f->entry != ENTRY_REMOVING && (f->entry != ENTRY_MEMBER || !f->entry_id_matches ||
+                                           !f->entry_address_matches || f->entry_moved || f->entry_data_lost))
+            return choose(ACTION_RECORD, "bringing this node's roster entry up to date");
+        if (decide_about_others(f, &decision))
+            return decision;
+    }
+    if (f->voters < f->voters_wanted)
+        return choose(ACTION_TEND, "waiting for %" PRIu64 " voters (ReadyWhen=full); there are %" PRIu64,
+                      f->voters_wanted, f->voters);
+    return choose(ACTION_TEND, "this node is a member of %s cluster %s", f->engine, f->name);
+}

@@ -1,0 +1,32 @@
+/* What the files of the decision share. */
+#pragma once
+
+#include "base/strings.h"
+#include "cluster/decide.h"
+
+PRINTF_LIKE(2) ClusterDecision choose(ClusterAction action, const char *format, ...);
+
+static inline ClusterDecision ask(ClusterAction question) {
+    return (ClusterDecision){ .action = question };
+}
+
+static inline bool rival_cluster(const ClusterFacts *f) {
+    return f->roster == ROSTER_FORMED && !f->same_cluster;
+}
+
+ClusterDecision refuse_rival_cluster(const ClusterFacts *f);
+
+const OtherNode *other_with_entry(const ClusterFacts *f, EntryFact entry);
+bool removal_pending(const ClusterFacts *f);
+
+/* A node whose own data is sealed. */
+ClusterDecision decide_as_member(const ClusterFacts *f);
+
+/* A node that is to leave. False when it has first to deal with something else. */
+bool decide_about_leaving(const ClusterFacts *f, ClusterDecision *ret);
+
+/* After a survey that found quorum: true, with the removal to make next, if one is due. */
+bool decide_about_others(const ClusterFacts *f, ClusterDecision *ret);
+
+/* After a survey: true, with the refusal, if quorum is gone and cannot come back by itself. */
+bool decide_about_loss(const ClusterFacts *f, ClusterDecision *ret);

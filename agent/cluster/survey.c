@@ -1,0 +1,192 @@
+#include "cluster/survey.h"
+
+#include "base/log.h"
+#include "base/memory.h"
+
+/* Most outages are restarts, which are over before it is worth asking the cloud. */
+#define SUSPECT_AFTER (2 * SECOND)
+#define SUSPECT_JOINER_AFTER (15 * SECOND)
+
+EntryFact entry_fact(VoterState state) {
+    static const EntryFact by_state[] = {
+        [VOTER_JOINING] = ENTRY_JOINING,
+        [VOTER_MEMBER] = ENTRY_MEMBER,
+        [VOTER_LEAVING] = ENTRY_LEAVING,
+        [VOTER_REMOVING] = ENTRY_REMOVING,
+    };
+
+    return by_state[state];
+}
+
+void survey_list_entries(Cluster *cluster) {
+    FOR_EACH (voter, &cluster->roster->voters)
+        if (!str_eq(voter->node, cluster->engine->node_id))
+            *APPEND(&cluster->facts.others) = (OtherNode){ .node = voter->node,
+                                                           .member_id = voter->member_id,
+                                                           .entry = entry_fact(voter->state),
+                                                           .moved = voter->moved,
+                                                           .data_lost = voter->data_lost };
+}
+
+/* An entry gets its id only once the node has data; until then its place tells. */
+static bool is_member_of(const Cluster *cluster, const OtherNode *other, const Member *member) {
+    const Voter *entry = roster_find_node(cluster->roster, other->node);
+
+    if (other->member_id[0] || !entry)
+        return str_eq(other->member_id, member->id);
+    return str_eq(member->role, "learner") && !roster_find_member(cluster->roster, member->id) &&
+           str_eq(entry->endpoint.address, member->endpoint.address) &&
+           entry->endpoint.peer_port == member->endpoint.peer_port;
+}
+
+static void note_member(Cluster *cluster, const Member *member) {
+    ClusterFacts *facts = &cluster->facts;
+    bool votes = str_eq(member->role, "voter"), up = str_eq(member->health, "up");
+    OtherNode *found = NULL;
+
+    if (str_eq(member->id, cluster->data.member_id)) {
+        facts->listed = true;
+        facts->votes = votes;
+        facts->leads = member->leader;
+        return;
+    }
+    FOR_EACH (other, &facts->others)
+        if (is_member_of(cluster, other, member))
+            found = other;
+    if (!found && up && str_eq(member->role, "worker"))
+        return;
+    if (!found) {
+        found = APPEND(&facts->others);
+        *found = (OtherNode){ .node = member->node, .member_id = member->id };
+    }
+    found->votes = votes;
+    found->is_worker = str_eq(member->role, "worker");
+    found->presence = up ? PRESENCE_UP : str_eq(member->health, "down") ? PRESENCE_DOWN : PRESENCE_UNKNOWN;
+}
+
+static Watch *find_watch(const Watches *watches, const OtherNode *other) {
+    FOR_EACH (watch, watches)
+        if (str_eq(watch->node, other->node) && str_eq(watch->member_id, other->member_id))
+            return watch;
+    return NULL;
+}
+
+/* Keeps a watch on each node that is not up, and forgets the rest. */
+static void renew_watches(Cluster *cluster, Usec now) {
+    Watches kept = { 0 };
+
+    FOR_EACH (other, &cluster->facts.others) {
+        if (other->presence == PRESENCE_UP)
+            continue;
+        const Watch *old = find_watch(&cluster->watches, other);
+        Watch *watch = APPEND(&kept);
+        *watch = old ? *old : (Watch){ 0 };
+        STR_COPY(watch->node, other->node);
+        STR_COPY(watch->member_id, other->member_id);
+        if (!old || watch->presence != other->presence)
+            watch->since = now;
+        watch->presence = other->presence;
+        other->down_for = now - watch->since;
+        if (!old && other->votes)
+            backoff_reset(&cluster->cloud_pause);
+    }
+    free(cluster->watches.items);
+    cluster->watches = kept;
+}
+
+/* A VM in another region or cloud would read as absent. */
+static bool has_known_vm(const Cluster *cluster, const OtherNode *other) {
+    const Voter *entry = other->entry == ENTRY_NONE ? NULL : roster_find_node(cluster->roster, other->node);
+
+    return entry ? str_eq(entry->site, cluster->engine->site) : other->is_worker && other->node[0];
+}
+
+static bool is_suspect(const ClusterFacts *facts, const OtherNode *other) {
+    if (!facts->quorum)
+        return other->member_id[0];
+    if (other->presence != PRESENCE_DOWN || (other->entry == ENTRY_NONE && !facts->leads))
+        return false;
+    return other->down_for >= (other->entry == ENTRY_JOINING ? SUSPECT_JOINER_AFTER : SUSPECT_AFTER);
+}
+
+static void note_vm(const Cluster *cluster, Watch *watch, VmState state, Usec now) {
+    watch->absent_since = state == VM_ABSENT ? watch->absent_since ?: now : 0;
+    watch->gone =
+        state == VM_TERMINATED ||
+        (state == VM_ABSENT && now - watch->absent_since >= cluster->engine->config->cluster.gone_after);
+}
+
+static void ask_cloud(Cluster *cluster, Usec now) {
+    Fleet *fleet = cluster->engine->fleet;
+    auto_vms Vms vms = { 0 };
+    bool needed = false;
+    Error err;
+
+    FOR_EACH (other, &cluster->facts.others) {
+        const Watch *watch = find_watch(&cluster->watches, other);
+        if (watch && !watch->gone && has_known_vm(cluster, other)) {
+            Vm *vm = APPEND(&vms);
+            STR_COPY(vm->id, other->node);
+            needed |= is_suspect(&cluster->facts, other);
+        }
+    }
+    if (!fleet || !needed || (now < cluster->next_cloud_query && cluster->cloud_pause.current > 0))
+        return;
+
+    cluster->next_cloud_query = now + backoff_next(&cluster->cloud_pause);
+    if (fleet->ops->look_up(fleet, &vms, &err) < 0) {
+        if (!str_eq(err.text, cluster->cloud_problem.text))
+            log_warning("cannot tell whether an unreachable node's VM is gone: %s", err.text);
+        cluster->cloud_problem = err;
+        return;
+    }
+    FOR_EACH (vm, &vms)
+        FOR_EACH (watch, &cluster->watches)
+            if (str_eq(watch->node, vm->id))
+                note_vm(cluster, watch, vm->state, now);
+}
+
+/* Whether the cluster shows anything that the roster in memory does not explain. */
+static bool roster_may_be_stale(Cluster *cluster) {
+    auto_strlist StrList marks = { 0 };
+    bool unsettled = false;
+
+    FOR_EACH (other, &cluster->facts.others) {
+        if (other->entry == ENTRY_NONE && other->is_worker)
+            continue;
+        strlist_addf(&marks, "%s %d %d", other->member_id, other->presence, other->votes);
+        unsettled |= other->entry == ENTRY_LEAVING || other->entry == ENTRY_REMOVING ||
+                     (other->presence != PRESENCE_UNLISTED &&
+                      (other->presence != PRESENCE_UP || !other->votes || other->entry == ENTRY_JOINING));
+    }
+
+    auto_free char *picture = strlist_join(&marks, ",");
+    bool changed = !str_eq(picture, cluster->last_picture);
+    str_replace(&cluster->last_picture, picture);
+    return unsettled || changed;
+}
+
+void survey_take(Cluster *cluster) {
+    Engine *engine = cluster->engine;
+    ClusterFacts *facts = &cluster->facts;
+
+    members_clear(&cluster->members);
+    facts->surveyed = true;
+    facts->quorum = engine->ops->members(engine, cluster->roster, &cluster->members, &cluster->asked) >= 0;
+    if (facts->quorum) {
+        FOR_EACH (other, &facts->others)
+            other->presence = PRESENCE_UNLISTED;
+        FOR_EACH (member, &cluster->members)
+            note_member(cluster, member);
+    }
+
+    Usec now = cluster_now(cluster);
+    cluster->last_survey = now;
+    renew_watches(cluster, now);
+    ask_cloud(cluster, now);
+    FOR_EACH (other, &facts->others) {
+        const Watch *watch = find_watch(&cluster->watches, other);
+        other->gone = watch && watch->gone;
+    }
+    cluster->roster_wanted |= roster_may_be_stale(cluster);
+}

@@ -1,0 +1,32 @@
+/* Why a node should leave its cluster: an operator's word, its own failed boot, or the cloud's notice. */
+#pragma once
+
+#include "base/backoff.h"
+#include "cluster/cluster.h"
+#include "steps/step.h"
+
+/* `muster leave` is kept in the state directory, so that a reboot does not undo it. */
+int leave_order(const Paths *paths, const char *node_id, Error *err);
+bool leave_is_ordered(const Paths *paths, const char *node_id);
+
+/* Lifts an order to leave and a withdrawal alike. */
+int leave_cancel(const Paths *paths, Error *err);
+int leave_forget_withdrawal(const Paths *paths, Error *err);
+
+/* For the signal step. The cloud will terminate a node that signals failure, so a voter that is new in this
+ * boot first backs out of the cluster, and stays out. Waits a short while for that. */
+void leave_before_failure(Step *step, int watch);
+
+/* The cluster step's view of all this. Start it zeroed. */
+typedef struct Departure {
+    Usec noticed_at; /* 0 without a notice */
+    Usec next_poll, next_hold, next_release;
+    bool released;
+    Error problem;
+} Departure;
+
+/* The reason to leave now, or NULL. */
+const char *departure_reason(Departure *departure, const Step *step, Fleet *fleet, bool is_new);
+
+/* Under a notice: holds the termination until the node may go, or Timeout= has passed. */
+void departure_answer_cloud(Departure *departure, const Step *step, Fleet *fleet, bool may_go);
