@@ -1,11 +1,9 @@
 #include <stdio.h>
 
 #include "base/log.h"
-#include "cli/context.h"
+#include "cli/care.h"
 #include "cli/output.h"
 #include "cli/verbs.h"
-#include "steps/host.h"
-#include "store/store.h"
 
 static const char *or_null(const char *text) {
     return str_empty(text) ? NULL : text;
@@ -40,61 +38,29 @@ static void add_rows(json_object *rows, const Members *members, const Roster *ro
         }
 }
 
-static int require_roster(Store *store, Roster **ret, Error *err) {
-    int r = roster_read(store, ret, err);
-
-    return r == STORE_ABSENT ? error_set(err, -ENOENT, "%s has no roster", store->url) : r;
-}
-
-static int list_from_store(Context *context, const char *url, json_object *rows, Error *err) {
-    auto_store Store *store = NULL;
-    auto_roster Roster *roster = NULL;
-
-    int r = store_open(url, context->config, &context->node, &store, err);
-    if (r >= 0)
-        r = require_roster(store, &roster, err);
-    if (r >= 0)
-        add_rows(rows, &(Members){ 0 }, roster);
-    return r;
-}
-
-static int list_from_cluster(Context *context, json_object *rows, Error *err) {
-    auto_members Members members = { 0 };
-    auto_roster Roster *roster = NULL;
-    Engine *engine = NULL;
-
-    if (!context->config->cluster.type)
-        return error_fatal(err, -ENOENT,
-                           "no [Cluster] is configured here; name one with --config or --store");
-
-    auto_machinery Machinery *machinery =
-        machinery_new(context->config, &context->node, &context->paths, NULL);
-    int r = machinery_engine(machinery, &engine, err);
-    if (r < 0)
-        return r;
-    if (require_roster(engine->store, &roster, err) < 0)
-        log_warning("%s", err->text);
-
-    r = engine->ops->members(engine, roster, &members, err);
-    add_rows(rows, &members, roster);
-    return r < 0 ? error_wrap(err, r, "cannot ask the cluster") : 0;
-}
-
 int members_verb(const Options *options) {
-    auto_context Context context = { 0 };
+    auto_care Care care = { 0 };
+    auto_members Members members = { 0 };
     auto_json json_object *listing = json_new_object();
     json_object *rows = json_set(listing, "members", json_new_array());
     Error err = { 0 };
 
-    if (context_load_config(&context, options->config, &err) < 0)
-        return print_config_failure(&err);
+    int status = care_open(&care, options);
+    if (status != EXIT_SUCCESS)
+        return status;
 
-    int r = context_identify(&context, &err);
-    if (r >= 0)
-        r = options->store ? list_from_store(&context, options->store, rows, &err)
-                           : list_from_cluster(&context, rows, &err);
+    int r = care_read_roster(&care, &err);
+    const Roster *roster = r < 0 ? NULL : care.roster;
+    if (care.engine) {
+        if (r < 0)
+            log_warning("%s", err.text);
+        r = care.engine->ops->members(care.engine, roster, &members, &err);
+        if (r < 0)
+            error_prefix(&err, "cannot ask the cluster");
+    }
 
     /* Without quorum the roster's entries are still worth showing. */
+    add_rows(rows, &members, roster);
     if (options->json && (r >= 0 || json_count(rows) > 0))
         print_json(listing);
     else if (json_count(rows) > 0)

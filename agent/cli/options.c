@@ -16,7 +16,7 @@ static const Option all_options[] = {
     { OPTION_CONFIG, "--config", "FILE", offsetof(Options, config),
       "use this file in place of every other source" },
     { OPTION_STORE, "--store", "URL", offsetof(Options, store),
-      "read this store's roster, from any machine" },
+      "work on this store's roster, from any machine" },
     { OPTION_JSON, "--json", NULL, offsetof(Options, json), "print JSON" },
     { OPTION_PRINT, "--print", NULL, offsetof(Options, print),
       "print the merged result, with secrets hidden" },

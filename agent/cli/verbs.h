@@ -12,6 +12,10 @@ int disks_verb(const Options *options);
 int up_verb(const Options *options);
 int run_verb(const Options *options);
 int members_verb(const Options *options);
+int leave_verb(const Options *options);
+int remove_verb(const Options *options);
+int found_verb(const Options *options);
+int forget_verb(const Options *options);
 
 /* For the units. */
 int step_verb(const Options *options);

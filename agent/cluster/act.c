@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "cluster/secrets.h"
 #include "store/store.h"
 
 static const char *data_directory(const Cluster *cluster) {
@@ -61,6 +62,12 @@ static int claim(Cluster *cluster, Error *err) {
     Voter *founder = APPEND(&roster->voters);
     describe_self(cluster, founder, VOTER_JOINING);
     founder->member_id[0] = '\0';
+
+    int r = roster->supersedes[0]
+                ? secrets_carry_over(engine->store, cluster->roster->generation, generation, err)
+                : 0;
+    if (r < 0)
+        return r;
     return swap_roster(cluster, roster, err);
 }
 

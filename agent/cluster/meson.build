@@ -14,6 +14,7 @@ sources += files(
   'etcd/wal.c',
   'launch.c',
   'observe.c',
+  'operator.c',
   'peers.c',
   'registry.c',
   'roster.c',

@@ -57,3 +57,10 @@ int secrets_write(Store *store, const char *generation, SecretsAudience audience
         return error_set(err, -EAGAIN, "%s/%s changed while it was being written", store->url, key);
     return r < 0 ? r : 0;
 }
+
+int secrets_carry_over(Store *store, const char *from, const char *to, Error *err) {
+    auto_json json_object *secrets = NULL;
+
+    int r = secrets_read(store, from, SECRETS_OF_VOTERS, &secrets, err);
+    return r == STORE_FOUND ? secrets_write(store, to, SECRETS_OF_VOTERS, secrets, true, err) : r;
+}

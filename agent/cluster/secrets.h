@@ -26,3 +26,6 @@ int secrets_require(Store *store, const char *generation, SecretsAudience audien
  * that is already there stays. */
 int secrets_write(Store *store, const char *generation, SecretsAudience audience, json_object *secrets,
                   bool keep_existing, Error *err);
+
+/* Gives a new generation the voters' secrets of an old one, so that clients' certificates stay valid. */
+int secrets_carry_over(Store *store, const char *from, const char *to, Error *err);

@@ -45,7 +45,10 @@ int leave_cancel(const Paths *paths, Error *err) {
     auto_free char *order = order_path(paths);
 
     int r = file_remove(order, err);
-    return r < 0 ? r : leave_forget_withdrawal(paths, err);
+    if (r >= 0)
+        r = leave_forget_withdrawal(paths, err);
+    wake_agent(paths);
+    return r;
 }
 
 int leave_forget_withdrawal(const Paths *paths, Error *err) {

@@ -1,0 +1,51 @@
+#include "cli/care.h"
+
+#include "cli/output.h"
+#include "store/store.h"
+
+static int open_engine(Care *care, Error *err) {
+    Context *context = &care->context;
+
+    if (!context->config->cluster.type)
+        return error_fatal(err, -ENOENT, "no [Cluster] is configured on this machine");
+
+    care->machinery = machinery_new(context->config, &context->node, &context->paths, NULL);
+    int r = machinery_engine(care->machinery, &care->engine, err);
+    if (r >= 0)
+        care->store = care->engine->store;
+    return r;
+}
+
+int care_open(Care *care, const Options *options) {
+    Context *context = &care->context;
+    Error err = { 0 };
+
+    if (context_load_config(context, options->config, &err) < 0)
+        return print_config_failure(&err);
+
+    int r = context_identify(context, &err);
+    if (r >= 0)
+        r = options->store ? store_open(options->store, context->config, &context->node, &care->store, &err)
+                           : open_engine(care, &err);
+    return r < 0 ? print_failure(&err, EXIT_FAILURE) : EXIT_SUCCESS;
+}
+
+int care_read_roster(Care *care, Error *err) {
+    roster_free(TAKE(care->roster));
+
+    int r = roster_read(care->store, &care->roster, err);
+    if (r == STORE_ABSENT || (r == STORE_FOUND && care->roster->forgotten))
+        return error_set(err, -ENOENT, "%s holds no cluster", care->store->url);
+    if (r == STORE_FOUND && care->engine && !str_eq(care->roster->name, care->context.config->cluster.name))
+        return error_set(err, -EEXIST, "%s holds cluster %s, not %s", care->store->url, care->roster->name,
+                         care->context.config->cluster.name);
+    return r;
+}
+
+void care_clear(Care *care) {
+    roster_free(care->roster);
+    if (care->store && !care->engine)
+        store_close(care->store);
+    machinery_free(care->machinery);
+    context_clear(&care->context);
+}

@@ -1,0 +1,34 @@
+#include <stdio.h>
+
+#include "cli/care.h"
+#include "cli/confirm.h"
+#include "cli/output.h"
+#include "cli/verbs.h"
+#include "cluster/operator.h"
+
+static int check_none_running(const Roster *roster, Error *err) {
+    FOR_EACH (voter, &roster->voters)
+        if (operator_sees_running(voter))
+            return error_fatal(err, -EBUSY, "voter %s at %s is still running; shut every voter down first",
+                               voter->node, voter->endpoint.address);
+    return 0;
+}
+
+int forget_verb(const Options *options) {
+    auto_care Care care = { 0 };
+    Error err = { 0 };
+
+    int status = care_open(&care, options);
+    if (status != EXIT_SUCCESS)
+        return status;
+    if (care_read_roster(&care, &err) < 0 || check_none_running(care.roster, &err) < 0)
+        return print_failure(&err, EXIT_FAILURE);
+    if (!confirm(options, "%s will forget cluster %s. The next voter to boot founds a new, empty one.",
+                 care.store->url, care.roster->name))
+        return EXIT_FAILURE;
+
+    if (operator_forget(care.store, care.roster, &err) < 0)
+        return print_failure(&err, EXIT_FAILURE);
+    printf("Forgot cluster %s.\n", care.roster->name);
+    return EXIT_SUCCESS;
+}

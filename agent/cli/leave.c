@@ -1,0 +1,73 @@
+#include "steps/leave.h"
+
+#include <stdio.h>
+
+#include "cli/confirm.h"
+#include "cli/context.h"
+#include "cli/output.h"
+#include "cli/verbs.h"
+#include "steps/supervisor.h"
+
+static int last_voter(Error *err) {
+    return error_fatal(
+        err, -EBUSY,
+        "the last voter never leaves; to end the cluster, shut this node down and run muster forget");
+}
+
+/* The agent does the leaving; this only follows it. */
+static int follow(const Context *context, Error *err) {
+    const Paths *paths = &context->paths;
+    Usec deadline = clock_now() + context->config->node.timeout;
+    auto_fd int watch = records_watch(paths->runtime);
+    auto_record StepRecord cluster = { 0 };
+    auto_free char *said = NULL;
+
+    for (;;) {
+        record_read(paths->runtime, "cluster", &cluster);
+        const char *departure = json_get_string(cluster.facts, "departure");
+        if (str_eq(departure, "left"))
+            return 0;
+        if (str_eq(departure, "last-voter"))
+            return leave_cancel(paths, err) < 0 ? -EIO : last_voter(err);
+        if (clock_left(deadline) == 0 || supervisor_has_ended(paths))
+            return error_set(err, -ETIMEDOUT, "this node has not left yet, and will go on trying: %s",
+                             cluster.detail);
+
+        if (departure && cluster.state == STEP_WORKING && !str_eq(said, cluster.detail)) {
+            (void) puts(cluster.detail);
+            (void) fflush(stdout);
+            str_replace(&said, cluster.detail);
+        }
+        records_wait(watch, SECOND);
+    }
+}
+
+static int check_may_leave(const Context *context, Error *err) {
+    auto_record StepRecord cluster = { 0 };
+
+    record_read(context->paths.runtime, "cluster", &cluster);
+    if (!context->config->cluster.type)
+        return error_fatal(err, -ENOENT, "no [Cluster] is configured on this machine");
+    if (!cluster.facts || supervisor_has_ended(&context->paths))
+        return error_fatal(err, -ESRCH,
+                           "the cluster step is not running here; from a member, use muster remove");
+    return 0;
+}
+
+int leave_verb(const Options *options) {
+    auto_context Context context = { 0 };
+    Error err = { 0 };
+
+    if (context_load_config(&context, options->config, &err) < 0)
+        return print_config_failure(&err);
+    if (check_may_leave(&context, &err) < 0 || context_identify(&context, &err) < 0)
+        return print_failure(&err, EXIT_FAILURE);
+    if (!confirm(options, "Node %s will leave cluster %s, and stay out until muster up is run.",
+                 context.node.id, context.config->cluster.name))
+        return EXIT_FAILURE;
+
+    if (leave_order(&context.paths, context.node.id, &err) < 0 || follow(&context, &err) < 0)
+        return print_failure(&err, EXIT_FAILURE);
+    printf("Node %s has left cluster %s.\n", context.node.id, context.config->cluster.name);
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,100 @@
+#include <stdio.h>
+
+#include "base/backoff.h"
+#include "cli/care.h"
+#include "cli/confirm.h"
+#include "cli/output.h"
+#include "cli/verbs.h"
+#include "cluster/operator.h"
+
+#define PATIENCE (2 * MINUTE)
+
+static int refuse_running(const char *name, Error *err) {
+    return error_fatal(err, -EBUSY, "%s is running; run muster leave on it, or shut it down first", name);
+}
+
+/* Fills in `target` from the roster, else from the cluster, which may have members that the roster lacks. */
+static int find_target(Care *care, const char *name, Voter *target, Error *err) {
+    const Voter *entry = roster_find_node(care->roster, name) ?: roster_find_member(care->roster, name);
+    auto_members Members members = { 0 };
+    size_t matches = 0;
+
+    if (entry)
+        *target = *entry;
+    int r = care->engine ? care->engine->ops->members(care->engine, care->roster, &members, err) : 0;
+    if (r < 0)
+        return error_wrap(err, r, "removing a member needs quorum");
+
+    FOR_EACH (member, &members) {
+        if (entry ? !str_eq(member->id, entry->member_id)
+                  : !str_eq(member->id, name) && !str_eq(member->node, name))
+            continue;
+        if (str_eq(member->health, "up"))
+            return refuse_running(name, err);
+        matches++;
+        STR_COPY(target->member_id, member->id);
+    }
+    if (entry && !care->engine && operator_sees_running(entry))
+        return refuse_running(name, err);
+    if (!entry && matches != 1)
+        return error_fatal(err, -ENOENT, "%s member is called %s; muster members lists their nodes and ids",
+                           matches ? "more than one" : "no", name);
+    return 0;
+}
+
+/* 0 once it is done. An entry is the agents' to finish; a member without one is ours. */
+static int check_removal(Care *care, const Voter *target, Error *err) {
+    if (!target->node[0])
+        return care->engine->ops->remove(care->engine, care->roster, target, err);
+
+    int r = care_read_roster(care, err);
+    const Voter *entry = roster_find_node(care->roster, target->node);
+    if (r >= 0 && entry && entry->state == VOTER_REMOVING)
+        return error_set(err, -EAGAIN, "%s is marked in the roster, and goes as soon as a voter has quorum",
+                         target->node);
+    return r < 0 ? r : 0;
+}
+
+static int remove_target(Care *care, const Voter *target, Error *err) {
+    Backoff backoff = { .first = 100 * MSEC, .longest = 2 * SECOND };
+    Usec deadline = clock_now() + PATIENCE;
+    Voter *entry = roster_find_node(care->roster, target->node);
+
+    int r = entry ? operator_retire(care->store, care->roster, entry, err) : 0;
+    if (r < 0)
+        return r;
+    while ((r = check_removal(care, target, err)) < 0 && !err->permanent && backoff_sleep(&backoff, deadline))
+        continue;
+    return r;
+}
+
+int remove_verb(const Options *options) {
+    auto_care Care care = { 0 };
+    Voter target = { 0 };
+    Error err = { 0 };
+
+    if (!options->argument) {
+        error_write(&err, true, "name the node or member id to remove; muster members lists them");
+        return print_failure(&err, EX_USAGE);
+    }
+
+    int status = care_open(&care, options);
+    if (status != EXIT_SUCCESS)
+        return status;
+    if (care_read_roster(&care, &err) < 0)
+        return print_failure(&err, EXIT_FAILURE);
+    if (!care.roster->formed) {
+        error_write(&err, false, "cluster %s is still being founded", care.roster->name);
+        return print_failure(&err, EXIT_FAILURE);
+    }
+    if (find_target(&care, options->argument, &target, &err) < 0)
+        return print_failure(&err, EXIT_FAILURE);
+    if (!confirm(options, "%s will be removed from cluster %s. If it returns, it joins as a new member.",
+                 options->argument, care.roster->name))
+        return EXIT_FAILURE;
+
+    if (remove_target(&care, &target, &err) < 0)
+        return print_failure(&err, EXIT_FAILURE);
+    printf("Removed %s.\n", options->argument);
+    return EXIT_SUCCESS;
+}

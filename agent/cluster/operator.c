@@ -1,0 +1,61 @@
+#include "cluster/operator.h"
+
+#include "base/memory.h"
+#include "base/random.h"
+#include "cluster/secrets.h"
+#include "io/http.h"
+#include "store/store.h"
+
+bool operator_sees_running(const Voter *voter) {
+    auto_free char *authority = host_and_port(voter->endpoint.address, voter->endpoint.peer_port);
+    auto_free char *url = str_printf("http://%s/", authority);
+    auto_reply HttpReply reply = { 0 };
+
+    int r = http_send(NULL, &(HttpRequest){ .url = url, .timeout = 3 * SECOND }, &reply, &(Error){ 0 });
+    return r != -ECONNREFUSED && r != -ETIMEDOUT && r != -EHOSTUNREACH;
+}
+
+static int swap(Store *store, const Roster *roster, Error *err) {
+    int r = roster_write(store, roster, err);
+
+    if (r == STORE_CONFLICT)
+        return error_set(err, -EAGAIN,
+                         "the roster has changed meanwhile; look at muster members, and try again");
+    return r < 0 ? error_wrap(err, r, "the roster may or may not have been changed") : 0;
+}
+
+int operator_retire(Store *store, Roster *roster, Voter *voter, Error *err) {
+    const Voter *pending = roster_find_state(roster, VOTER_REMOVING);
+
+    if (pending == voter)
+        return 0;
+    if (pending)
+        return error_set(err, -EBUSY, "node %s is still being removed, and voters go one at a time",
+                         pending->node);
+    voter->state = VOTER_REMOVING;
+    return swap(store, roster, err);
+}
+
+int operator_found(Engine *engine, const Roster *previous, Error *err) {
+    const ClusterConfig *config = &engine->config->cluster;
+    auto_free char *generation = random_token();
+    auto_roster Roster *roster = roster_new(config->type, config->name, generation, previous);
+    Voter *founder = APPEND(&roster->voters);
+
+    STR_COPY(founder->node, engine->node_id);
+    founder->endpoint = engine->self;
+    roster->ordered = true;
+    if (previous && previous->formed)
+        STR_COPY(roster->supersedes, previous->cluster_id);
+
+    int r = store_prove(engine->store, engine->node_id, err);
+    if (r >= 0 && previous && roster->supersedes[0])
+        r = secrets_carry_over(engine->store, previous->generation, generation, err);
+    return r < 0 ? r : swap(engine->store, roster, err);
+}
+
+int operator_forget(Store *store, Roster *roster, Error *err) {
+    roster->formed = false;
+    roster->forgotten = true;
+    return swap(store, roster, err);
+}
