@@ -72,15 +72,16 @@ def test_etcd_is_unprivileged_and_wants_a_client_certificate(cluster):
     url = f"https://{other.address}:2379/version"
     settings = dict(line.split("=", 1) for line in guest.read("/run/muster/etcdctl.env").split())
     curl = ("curl", "--silent", "--fail", "--cacert", settings["ETCDCTL_CACERT"], url)
-    assert "etcdserver" in guest.out(*curl, "--cert", settings["ETCDCTL_CERT"], "--key", settings["ETCDCTL_KEY"])
+    certificate = ("--cert", settings["ETCDCTL_CERT"], "--key", settings["ETCDCTL_KEY"])
+    assert "etcdserver" in guest.out(*curl, *certificate)
     assert not guest.succeeds(*curl)
 
 
 def test_secrets_are_in_no_log_and_no_public_file(cluster):
     for guest in cluster.guests:
         secrets = ("PRIVATE KEY", guest.instance.credentials.secret_key)
-        public = guest.out("find", "/run/muster", "/var/lib/muster", MOUNT_POINT, "-type", "f", "-perm", "-o=r",
-                           "-exec", "cat", "{}", "+")
+        public = guest.out("find", "/run/muster", "/var/lib/muster", MOUNT_POINT, "-type", "f",
+                           "-perm", "-o=r", "-exec", "cat", "{}", "+")
         text = public + guest.journal("--output=export", "--unit=muster-*")
         assert guest.instance.id in text
         assert not [secret for secret in secrets if secret in text]
