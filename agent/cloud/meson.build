@@ -1,8 +1,12 @@
 sources += files(
+  'aws/autoscaling.c',
   'aws/client.c',
   'aws/credentials.c',
   'aws/endpoint.c',
+  'aws/fleet.c',
   'aws/imds.c',
+  'aws/instances.c',
+  'aws/listing.c',
   'aws/platform.c',
   'aws/reply.c',
   'aws/sigv4.c',

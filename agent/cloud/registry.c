@@ -1,5 +1,6 @@
 #include "cloud/cloud.h"
 
+#include "cloud/aws/autoscaling.h"
 #include "cloud/aws/platform.h"
 
 static bool detect_always(void) {
@@ -11,6 +12,22 @@ static const CloudOps cloud_none = { .name = "none", .detect = detect_always };
 /* In the order of detection. */
 static const CloudOps *const platforms[] = { &cloud_aws, &cloud_none };
 
+static int check_termination_hook(const Config *config, Error *err) {
+    const ClusterConfig *cluster = &config->cluster;
+    const char *platform = config->node.platform;
+
+    if (!cluster->termination_hook)
+        return 0;
+    if (!str_eq(platform, "auto") && !str_eq(platform, cloud_aws.name))
+        return section_error(cluster->source, "TerminationHook", err,
+                             "TerminationHook= names a hook of AWS Auto Scaling, but Platform= is %s",
+                             platform);
+    if (!aws_hook_name_is_valid(cluster->termination_hook))
+        return section_error(cluster->source, "TerminationHook", err,
+                             "TerminationHook=: " AWS_HOOK_NAME_RULE);
+    return 0;
+}
+
 int cloud_check_config(const Config *config, Error *err) {
     auto_strlist StrList names = { 0 };
 
@@ -18,7 +35,7 @@ int cloud_check_config(const Config *config, Error *err) {
     for (size_t i = 0; i < ELEMENTS(platforms); i++)
         strlist_add(&names, platforms[i]->name);
     if (strlist_has(&names, config->node.platform))
-        return 0;
+        return check_termination_hook(config, err);
     return section_error_choice(config->node.source, "Platform", config->node.platform, &names, err);
 }
 

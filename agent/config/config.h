@@ -56,7 +56,7 @@ typedef struct SignalConfig {
 
 typedef struct EndpointsConfig {
     const Section *source;
-    const char *metadata, *s3, *ec2, *cloudformation;
+    const char *metadata, *s3, *ec2, *cloudformation, *autoscaling;
 } EndpointsConfig;
 
 typedef struct Config {

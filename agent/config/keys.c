@@ -74,6 +74,7 @@ static const Key endpoints_keys[] = {
     ROW(EndpointsConfig, "S3", KEY_URL, s3),
     ROW(EndpointsConfig, "EC2", KEY_URL, ec2),
     ROW(EndpointsConfig, "CloudFormation", KEY_URL, cloudformation),
+    ROW(EndpointsConfig, "AutoScaling", KEY_URL, autoscaling),
     { 0 },
 };
 

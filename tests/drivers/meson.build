@@ -1,4 +1,4 @@
 # Small programs through which the process tests reach one layer of the agent.
-foreach name : ['aws', 'store']
+foreach name : ['aws', 'fleet', 'store']
   executable(name + '-driver', name + '.c', dependencies: agent)
 endforeach

@@ -56,3 +56,20 @@ class StoreDriver(Driver):
 
     def prove(self, node="n1"):
         return self.call(op="prove", key=node)
+
+
+class FleetDriver(Driver):
+    """An outcome is ok, yes (there is a notice), unknown (try again) or refused (for good)."""
+
+    def __init__(self, endpoints, hook=None):
+        cluster = f"[Cluster]\nType=etcd\nName=prod\nTerminationHook={hook}\n" if hook else ""
+        super().__init__("fleet", f"[Node]\nPlatform=aws\n{cluster}{endpoints}")
+
+    def look_up(self, *ids):
+        return self.call(op="look_up", ids=ids)
+
+    def discover(self, selector):
+        return self.call(op="discover", selector=selector)
+
+    def outcome(self, operation):
+        return self.call(op=operation).outcome

@@ -18,7 +18,7 @@ struct Aws {
     Http *http;
     Imds imds;
     bool on_ec2;
-    char *region;
+    char *region, *instance_id;
     AwsCredentials credentials;
     time_t skew;  /* AWS's clock less ours */
     char *denied; /* the call that has been denied ever since `denied_at` */
@@ -34,6 +34,7 @@ Aws *aws_new(const Config *config, const Node *node) {
         .on_ec2 = str_eq(node->platform, "aws"),
     };
     aws->region = aws->on_ec2 ? str_dup(node->region) : NULL;
+    aws->instance_id = aws->on_ec2 && !config->node.id ? str_dup(node->id) : NULL;
     return aws;
 }
 
@@ -44,6 +45,7 @@ void aws_free(Aws *aws) {
     imds_clear(&aws->imds);
     aws_credentials_clear(&aws->credentials);
     free(aws->region);
+    free(aws->instance_id);
     free(aws->denied);
     free(aws);
 }
@@ -79,6 +81,21 @@ int aws_region(Aws *aws, const char **ret, Error *err) {
 
     *ret = aws->region;
     return r;
+}
+
+int aws_instance_id(Aws *aws, const char **ret, Error *err) {
+    auto_node Node instance = { 0 };
+
+    if (!aws->on_ec2)
+        return error_fatal(err, -ENODATA, "this machine is not an EC2 instance");
+    if (!aws->instance_id) {
+        int r = imds_identify(&aws->imds, &instance, err);
+        if (r < 0)
+            return r;
+        aws->instance_id = TAKE(instance.id);
+    }
+    *ret = aws->instance_id;
+    return 0;
 }
 
 static char *service_of(const char *action) {
@@ -210,6 +227,7 @@ int aws_query(Aws *aws, const AwsQuery *query, AwsReply *reply, Error *err) {
         .headers = &headers,
         .body = form.data,
         .body_size = form.size,
+        .reply_limit = query->reply_limit,
     };
     return aws_send(aws, &request, reply, err);
 }

@@ -17,6 +17,9 @@ Imds *aws_imds(Aws *aws);
 /* Lends the instance's region, else $AWS_REGION, else $AWS_DEFAULT_REGION, else us-east-1. */
 int aws_region(Aws *aws, const char **ret, Error *err);
 
+/* Lends the EC2 instance's id, whatever Id= calls the node. A permanent error on any other platform. */
+int aws_instance_id(Aws *aws, const char **ret, Error *err);
+
 typedef struct AwsRequest {
     const char *action;   /* as IAM names it, such as "s3:GetObject"; the service comes from it */
     const char *resource; /* for messages */
@@ -37,6 +40,7 @@ typedef struct AwsQuery {
     const char *version;
     const char *base;              /* the service's key in [Endpoints], or NULL */
     const char *const *parameters; /* name, value, name, value, NULL */
+    size_t reply_limit;            /* 0 means 1 MiB */
 } AwsQuery;
 
 /* The same, for the services that take a form: EC2, CloudFormation, Auto Scaling. */

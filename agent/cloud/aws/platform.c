@@ -1,5 +1,6 @@
 #include "cloud/aws/platform.h"
 
+#include "cloud/aws/fleet.h"
 #include "cloud/aws/imds.h"
 #include "node/machine.h"
 
@@ -33,4 +34,5 @@ const CloudOps cloud_aws = {
     .detect = aws_detect,
     .identify = aws_identify,
     .user_data = aws_user_data,
+    .fleet = &fleet_aws,
 };

@@ -1,6 +1,6 @@
 #include "cloud/aws/tags.h"
 
-#include "io/xml.h"
+#include "cloud/aws/listing.h"
 
 static int tags_from_metadata(Imds *imds, const char *const *keys, StrList *values, Error *err) {
     for (const char *const *key = keys; *key; key++) {
@@ -13,13 +13,6 @@ static int tags_from_metadata(Imds *imds, const char *const *keys, StrList *valu
         strlist_add(values, buffer_text(&value));
     }
     return 0;
-}
-
-static const char *tag_value(const Xml *instance, const char *key) {
-    for (const Xml *tag = xml_find(instance, "tagSet/item"); tag; tag = xml_next(tag))
-        if (str_eq(xml_text(tag, "key"), key))
-            return xml_text(tag, "value");
-    return NULL;
 }
 
 static int tags_from_ec2(Aws *aws, const Config *config, const char *instance_id, const char *const *keys,
@@ -43,7 +36,7 @@ static int tags_from_ec2(Aws *aws, const Config *config, const char *instance_id
 
     const Xml *instance = xml_find(root, "reservationSet/item/instancesSet/item");
     for (const char *const *key = keys; *key; key++) {
-        const char *value = tag_value(instance, *key);
+        const char *value = ec2_tag_value(instance, *key);
         if (!value)
             return error_set(err, -ENOENT, "the instance has no tag %s", *key);
         strlist_add(values, value);

@@ -6,7 +6,8 @@ import time
 from email.utils import formatdate
 from typing import Callable, Optional, TypeVar
 
-from . import sigv4, webhook
+from . import iam, sigv4, webhook
+from .autoscaling import AutoScaling
 from .cloudformation import CloudFormation
 from .ec2 import Ec2
 from .errors import ApiError
@@ -16,7 +17,7 @@ from .model import Credentials, Instance, Signal
 from .s3 import S3
 from .wire import Listener, Request, Response
 
-SERVICES = ("imds", "s3", "cloudformation", "ec2", "webhook")
+SERVICES = ("imds", "s3", "cloudformation", "ec2", "autoscaling", "webhook")
 
 T = TypeVar("T")
 
@@ -31,11 +32,13 @@ class Cloud:
         self.credentials: dict[str, Credentials] = {}
         self.requests: list[Request] = []
         self.signals: list[Signal] = []
+        self.denials: list[tuple[str, str, str]] = []  # instance, action, resource
         self.imds = Imds(self)
         self.s3 = S3(region)
         self.cloudformation = CloudFormation(region, self.signals.append)
         self.ec2 = Ec2(self.instances)
         self._changed = threading.Condition()
+        self.autoscaling = AutoScaling(region, self._changed, self.signals.append)
         self._rules: list[Rule] = []
         self._down: set[str] = set()
         self._listeners: list[Listener] = []
@@ -92,7 +95,7 @@ class Cloud:
     def endpoints(self, instance: Optional[Instance] = None, url: Optional[str] = None) -> str:
         """An [Endpoints] section that sends every call here. `url` is this cloud as a guest sees it."""
         base = url or (instance.url if instance else self.url)
-        keys = ("Metadata", "S3", "EC2", "CloudFormation")
+        keys = ("Metadata", "S3", "EC2", "CloudFormation", "AutoScaling")
         return "[Endpoints]\n" + "".join(f"{key}={base}\n" for key in keys)
 
     def webhook_url(self, name: str = "signal") -> str:
@@ -180,9 +183,11 @@ class Cloud:
         if request.service == "webhook":
             return webhook.handle(request, self.signals.append)
         claim = sigv4.verify(request, self.credentials, self.now())
+        iam.authorize(self, request, claim.access_key)
         if request.service == "s3":
             return self.s3.handle(request, claim.region)
-        api = {"cloudformation": self.cloudformation, "ec2": self.ec2}.get(request.service)
+        api = {"cloudformation": self.cloudformation, "ec2": self.ec2,
+               "autoscaling": self.autoscaling}.get(request.service)
         if api is None or claim.region != self.region:
             raise sigv4.refusal("signature", request.service, "Credential is scoped to the wrong region.")
         return api.handle(request)

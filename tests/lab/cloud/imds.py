@@ -76,6 +76,9 @@ class Imds:
             "meta-data/services/domain": "amazonaws.com",
             "meta-data/services/partition": "aws",
             "meta-data/iam/security-credentials/": instance.role,
+            "meta-data/autoscaling/target-lifecycle-state": instance.target_state,
+            "meta-data/spot/instance-action": instance.spot_action and json.dumps(
+                {"action": instance.spot_action, "time": _timestamp(self._cloud.now() + 120)}),
             "user-data": instance.user_data,
         }.get(item)
 

@@ -3,7 +3,10 @@
 import secrets
 from dataclasses import dataclass, field
 from time import monotonic
-from typing import Optional
+from typing import TYPE_CHECKING, Optional
+
+if TYPE_CHECKING:
+    from .iam import Policy
 
 ACCOUNT = "123456789012"
 
@@ -47,13 +50,18 @@ class Instance:
     port: int = 0
     tokens: dict[str, float] = field(default_factory=dict)  # IMDS token: expiry
     credentials: Optional[Credentials] = None
+    state: str = "running"  # or pending, stopping, stopped, shutting-down, terminated
+    unlisted: float = 0  # how many more EC2 listings leave it out; math.inf for all
+    target_state: Optional[str] = None  # where Auto Scaling is taking it
+    spot_action: Optional[str] = None  # terminate, stop or hibernate
+    policy: Optional["Policy"] = None  # what its role may do; None allows everything
 
 
 @dataclass(frozen=True)
 class Signal:
     """One verdict that reached the cloud. Repeats are listed too, so that tests can count them."""
 
-    kind: str  # cloudformation or webhook
+    kind: str  # cloudformation, lifecycle-hook, wait-condition or webhook
     node: str
     status: str  # success or failure
     reason: str = ""

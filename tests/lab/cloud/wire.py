@@ -19,7 +19,7 @@ class Request:
     body: bytes
     source: str
     time: float = field(default_factory=monotonic)
-    service: str = ""  # imds, s3, cloudformation, ec2 or webhook
+    service: str = ""  # imds, s3, cloudformation, ec2, autoscaling or webhook
     instance: Optional[str] = None  # the id of the caller, when the cloud can tell
     ignore_conditions: bool = False
     applied: bool = False  # the service saw it, whether or not the caller got the reply

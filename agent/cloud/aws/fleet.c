@@ -1,0 +1,149 @@
+#include "cloud/aws/fleet.h"
+
+#include "base/memory.h"
+#include "cloud/aws/autoscaling.h"
+#include "cloud/aws/instances.h"
+
+typedef struct AwsFleet {
+    Fleet fleet;
+    const Config *config;
+    Aws *aws;
+    Imds imds;
+    Hook termination;
+} AwsFleet;
+
+static Fleet *fleet_open(const Config *config, const Node *node) {
+    AwsFleet *self = NEW(AwsFleet);
+    Aws *aws = aws_new(config, node);
+
+    *self = (AwsFleet){
+        .fleet = { &fleet_aws },
+        .config = config,
+        .aws = aws,
+        .imds = imds_make(config),
+        .termination = { .aws = aws, .config = config, .name = config->cluster.termination_hook },
+    };
+    return &self->fleet;
+}
+
+static void fleet_close(Fleet *fleet) {
+    AwsFleet *self = (AwsFleet *) fleet;
+
+    aws_free(self->aws);
+    imds_clear(&self->imds);
+    free(self);
+}
+
+static int fleet_look_up(Fleet *fleet, Vms *vms, Error *err) {
+    AwsFleet *self = (AwsFleet *) fleet;
+
+    return ec2_look_up(self->aws, self->config, vms, err);
+}
+
+/* EC2 shows an instance of a warm pool like any other of its group. */
+static int set_warm_pool_aside(AwsFleet *self, const StrList *grouped, Vms *vms, Error *err) {
+    auto_group_members GroupMembers members = { 0 };
+
+    int r = autoscaling_describe(self->aws, self->config, grouped, &members, err);
+    FOR_EACH (member, &members)
+        FOR_EACH (vm, vms)
+            if (str_eq(vm->id, member->id) && str_after(member->state, "Warmed:"))
+                vm->state = VM_STOPPED;
+    return r;
+}
+
+/* A listing that has not caught up with this VM may be missing others too. */
+static int check_freshness(AwsFleet *self, const Vms *listed, const char *key, const char *value,
+                           Error *err) {
+    const char *own_id = NULL;
+
+    int r = aws_instance_id(self->aws, &own_id, err);
+    if (r < 0)
+        return r;
+    FOR_EACH (vm, listed)
+        if (str_eq(vm->id, own_id))
+            return 0;
+
+    bool own_group = str_eq(key, AWS_GROUP_TAG) && str_eq(value, self->termination.self.group);
+    r = own_group ? 1 : ec2_has_tag(self->aws, self->config, own_id, key, value, err);
+    return r > 0 ? error_set(err, -EAGAIN, "EC2's listing does not show this VM yet") : r;
+}
+
+static int discover_tagged(AwsFleet *self, const char *key, const char *value, Vms *out, Error *err) {
+    auto_strlist StrList grouped = { 0 };
+    auto_vms Vms listed = { 0 };
+
+    int r = ec2_list_tagged(self->aws, self->config, key, value, &listed, &grouped, err);
+    if (r >= 0)
+        r = check_freshness(self, &listed, key, value, err);
+    if (r >= 0)
+        r = set_warm_pool_aside(self, &grouped, &listed, err);
+    if (r < 0)
+        return r;
+    FOR_EACH (vm, &listed)
+        *APPEND(out) = *vm;
+    return 0;
+}
+
+static int fleet_discover(Fleet *fleet, const char *selector, Vms *out, Error *err) {
+    AwsFleet *self = (AwsFleet *) fleet;
+    const char *tag = str_after(selector, "tag:"), *equals = strchr(selector, '=');
+
+    if (tag && equals) {
+        auto_free char *key = str_ndup(tag, (size_t) (equals - tag));
+        return discover_tagged(self, key, equals + 1, out, err);
+    }
+    if (!str_eq(selector, "group"))
+        return error_fatal(err, -EINVAL, "expected group or tag:KEY=VALUE");
+
+    GroupMember *own = &self->termination.self;
+    int r = autoscaling_describe_self(self->aws, self->config, own, err);
+    return r < 0 ? r : discover_tagged(self, AWS_GROUP_TAG, own->group, out, err);
+}
+
+static int spot_notice(Imds *imds, Error *err) {
+    auto_buffer Buffer text = { 0 };
+    auto_json json_object *notice = NULL;
+
+    int r = imds_get(imds, "meta-data/spot/instance-action", &text, err);
+    if (r < 0)
+        return r == -ENOENT ? 0 : r;
+    if (json_parse(buffer_text(&text), text.size, &notice, err) < 0)
+        return error_set(err, -EBADMSG, "metadata service: the Spot notice is not JSON");
+    return str_eq(json_get_string(notice, "action"), "terminate");
+}
+
+static int fleet_notice(Fleet *fleet, Error *err) {
+    AwsFleet *self = (AwsFleet *) fleet;
+    AwsTarget target = TARGET_NONE;
+
+    int r = aws_target(&self->imds, &target, err);
+    if (r < 0)
+        return r;
+    return target == TARGET_TERMINATED || target == TARGET_WARM_POOL ? 1 : spot_notice(&self->imds, err);
+}
+
+static int answer_termination(Fleet *fleet, HookAnswer answer, Error *err) {
+    AwsFleet *self = (AwsFleet *) fleet;
+
+    int r = self->termination.name ? hook_answer(&self->termination, answer, err) : 0;
+    return MIN(r, 0);
+}
+
+static int fleet_hold(Fleet *fleet, Error *err) {
+    return answer_termination(fleet, HOOK_HEARTBEAT, err);
+}
+
+static int fleet_release(Fleet *fleet, Error *err) {
+    return answer_termination(fleet, HOOK_CONTINUE, err);
+}
+
+const FleetOps fleet_aws = {
+    .open = fleet_open,
+    .close = fleet_close,
+    .look_up = fleet_look_up,
+    .discover = fleet_discover,
+    .notice = fleet_notice,
+    .hold = fleet_hold,
+    .release = fleet_release,
+};

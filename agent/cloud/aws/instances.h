@@ -1,0 +1,17 @@
+/* EC2's word on instances. Its listings lag: an instance that is missing may be just born. */
+#pragma once
+
+#include "cloud/aws/client.h"
+#include "cloud/fleet.h"
+
+/* As FleetOps.look_up. Also sets the addresses that EC2 gives. */
+int ec2_look_up(Aws *aws, const Config *config, Vms *vms, Error *err);
+
+/* Appends the instances with this tag, and to `grouped` the ids of those that run in an Auto Scaling group.
+ */
+int ec2_list_tagged(Aws *aws, const Config *config, const char *key, const char *value, Vms *out,
+                    StrList *grouped, Error *err);
+
+/* 1 or 0. An error while EC2 does not list the instance. */
+int ec2_has_tag(Aws *aws, const Config *config, const char *id, const char *key, const char *value,
+                Error *err);

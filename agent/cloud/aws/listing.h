@@ -1,0 +1,23 @@
+/* Describe calls, whose replies come in pages. */
+#pragma once
+
+#include "cloud/aws/client.h"
+#include "io/xml.h"
+
+typedef struct AwsListing {
+    AwsQuery query;
+    const char *list, *token; /* paths below the reply's root: the items' parent, and the next page's token */
+    int (*visit)(const Xml *item, void *context, Error *err);
+    void *context;
+} AwsListing;
+
+/* Visits every item of every page, up to 200 pages of 4 MiB. A reply without the list is an error, so success
+ * means that nothing was left out by us. */
+int aws_list(Aws *aws, const AwsListing *listing, Error *err);
+
+/* Appends a filter to EC2 parameters (name, value, ...); `number` counts from 1. EC2 gets the values as plain
+ * text, not as patterns. */
+void ec2_add_filter(StrList *parameters, unsigned number, const char *name, const StrList *values);
+
+/* Lends the value of a tag of an EC2 instance or volume; NULL if it has none. */
+const char *ec2_tag_value(const Xml *item, const char *key);
