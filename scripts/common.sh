@@ -134,25 +134,40 @@ provide_newer_etcd() {
         done
 }
 
-# moto is an independent S3. Its environment cannot be moved, so it is made in place.
-provide_moto() {
-        local home=$CACHE/moto
-        [[ -z ${MOTO_SERVER:-} ]] || return 0
+# python_tool NAME PROGRAM PYPI-PACKAGE CONDA-PACKAGE...: provides $CACHE/NAME/bin/PROGRAM. Such an environment
+# cannot be moved, so it is made in place.
+python_tool() {
+        local home=$CACHE/$1
         mkdir -p "$CACHE"
-        if (
+        (
                 flock 9
-                [[ -x $home/bin/moto_server ]] && exit
-                say "Fetching moto"
+                [[ -x $home/bin/$2 ]] && exit
+                say "Fetching $1"
                 rm -rf "$home"
                 if command -v micromamba >/dev/null; then
-                        quietly micromamba create --yes --prefix "$home" --channel conda-forge 'moto>=5.1.5' flask flask-cors
+                        quietly micromamba create --yes --prefix "$home" --channel conda-forge "${@:4}"
                 else
                         install_packages python3-venv && "$PYTHON" -m venv "$home" &&
-                                quietly "$home/bin/pip" install 'moto[server]>=5.1.5'
+                                quietly "$home/bin/pip" install "$3"
                 fi
-        ) 9>"$home.lock"; then
-                export MOTO_SERVER=$home/bin/moto_server
+        ) 9>"$home.lock"
+}
+
+# moto is an independent S3, EC2 and Auto Scaling.
+provide_moto() {
+        [[ -z ${MOTO_SERVER:-} ]] || return 0
+        if python_tool moto moto_server 'moto[server]>=5.1.5' 'moto>=5.1.5' flask flask-cors; then
+                export MOTO_SERVER=$CACHE/moto/bin/moto_server
         else
                 UNTESTED+=("moto could not be fetched, so the tests that need it were skipped")
+        fi
+}
+
+provide_cfn_lint() {
+        [[ -z ${CFN_LINT:-} ]] || return 0
+        if python_tool cfn-lint cfn-lint 'cfn-lint>=1' 'cfn-lint>=1'; then
+                export CFN_LINT=$CACHE/cfn-lint/bin/cfn-lint
+        else
+                UNTESTED+=("cfn-lint could not be fetched, so the templates were not checked by it")
         fi
 }

@@ -11,7 +11,7 @@ LAB_PACKAGES=(
         qemu-utils socat
 )
 TEST_PACKAGES=(
-        libcmocka-dev python3-pytest python3-pytest-xdist python3-botocore curl ca-certificates openssl iproute2
+        libcmocka-dev python3-pytest python3-pytest-xdist python3-botocore python3-yaml curl ca-certificates openssl iproute2
         nftables e2fsprogs xfsprogs fdisk gdisk cryptsetup-bin btrfs-progs dosfstools ntfs-3g
 )
 LINT_PACKAGES=(clang-format clang-tidy libcmocka-dev shellcheck flake8 mypy git)

@@ -18,6 +18,7 @@ class Stack:
     resource: str
     state: str = "CREATE_IN_PROGRESS"  # only a test changes it
     verdicts: dict[str, str] = field(default_factory=dict)  # UniqueId: SUCCESS or FAILURE
+    other_resources: set[str] = field(default_factory=set)
 
     @property
     def tags(self) -> dict[str, str]:
@@ -55,7 +56,7 @@ class CloudFormation:
         stack = next((stack for stack in self.stacks if name in (stack.name, stack.id)), None)
         if stack is None:
             raise _invalid(f"Stack with id {name} does not exist")
-        if resource != stack.resource:
+        if resource not in {stack.resource, *stack.other_resources}:
             raise _invalid(f"Resource {resource} does not exist for stack {stack.name}")
 
         refusal = None
