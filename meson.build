@@ -34,6 +34,7 @@ libraries = [
   dependency('libcrypto', version: '>= 3.0'),
   dependency('expat'),
   dependency('zlib'),
+  compiler.find_library('resolv'),
   dependency('threads'),
 ]
 

@@ -48,12 +48,9 @@ int cluster_check_config(const Config *config, Error *err) {
     if (worker && str_eq(cluster->ready_when, "full"))
         return section_error(cluster->source, "ReadyWhen", err,
                              "ReadyWhen=full: a worker cannot count the voters; use member");
-    FOR_EACH (peer, &cluster->peers)
-        if (!peer_parse(*peer, &(Endpoint){ 0 }))
-            return section_error(
-                cluster->source, "Peers", err,
-                "Peers=: %s is not an IP address or a full host name, with an optional :port", *peer);
 
-    r = check_store(cluster, err);
+    r = peers_check_config(config, err);
+    if (r >= 0)
+        r = check_store(cluster, err);
     return r < 0 ? r : engine->check_config(config, err);
 }

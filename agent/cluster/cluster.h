@@ -4,6 +4,7 @@
 #include "base/backoff.h"
 #include "cluster/decide.h"
 #include "cluster/ops.h"
+#include "cluster/peers.h"
 #include "cluster/stamp.h"
 
 /* A node that is not up, and what the cloud has said about it. */
@@ -39,6 +40,7 @@ typedef struct Cluster {
     Usec claim_since;
     bool store_proven, start_tried, roster_wanted;
     Usec next_roster_read, last_progress, last_survey;
+    PeerMemory peers;
     Watches watches;
     char *last_picture;
     Backoff cloud_pause;

@@ -247,7 +247,7 @@ bool cluster_answer(Cluster *cluster, ClusterAction question) {
     ClusterFacts *facts = &cluster->facts;
 
     if (question == ACTION_ASK_PEERS) {
-        facts->peers = peers_ask(engine, &cluster->asked);
+        facts->peers = peers_ask(engine, &cluster->peers, &cluster->asked);
         facts->peers_asked = true;
     } else if (question == ACTION_ASK_HOLDER) {
         facts->holder = ask_holder(cluster);

@@ -1,4 +1,4 @@
-/* The machines that Peers= lists, asked before a founding as a second guard beside the roster. */
+/* The machines that Peers= selects, asked before a founding as a second guard beside the roster. */
 #pragma once
 
 #include "cluster/ops.h"
@@ -6,5 +6,17 @@
 /* Reads "host", "host:port" or "[v6]:port". The port is the peer port; without one, `ret`'s stays. */
 bool peer_parse(const char *text, Endpoint *ret);
 
-/* PEER_NO_CLUSTER only if every peer is proven to have none; otherwise `why` names one that is not. */
-PeerAnswer peers_ask(Engine *engine, Error *why);
+/* Rejects a faulty Peers= or Resolver=, offline. */
+int peers_check_config(const Config *config, Error *err);
+
+/* The last answer that stood in the way, which is repeated for a while to spare the cloud's API. Start it
+ * zeroed. */
+typedef struct PeerMemory {
+    PeerAnswer answer;
+    Error why;
+    Usec pause, until;
+} PeerMemory;
+
+/* PEER_NO_CLUSTER only if every listing and look-up has just succeeded, and every running peer is proven to
+ * have none; otherwise `why` names what is not. */
+PeerAnswer peers_ask(Engine *engine, PeerMemory *memory, Error *why);

@@ -36,6 +36,7 @@ typedef struct ClusterConfig {
     const char *name, *role, *store, *ready_when, *found;
     uint64_t size;
     StrList peers;
+    const char *resolver;
     Usec takeover_after, reap_after, gone_after;
     const char *termination_hook;
 } ClusterConfig;

@@ -41,6 +41,7 @@ static const Key cluster_keys[] = {
     ROW(ClusterConfig, "Size", KEY_NUMBER, size, .fallback = "1", .least = 1, .most = 15),
     ROW(ClusterConfig, "Store", KEY_TEXT, store),
     ROW(ClusterConfig, "Peers", KEY_LIST, peers),
+    ROW(ClusterConfig, "Resolver", KEY_TEXT, resolver),
     ROW(ClusterConfig, "ReadyWhen", KEY_CHOICE, ready_when, .fallback = "member", .choices = "member full"),
     ROW(ClusterConfig, "Found", KEY_CHOICE, found, .fallback = "auto", .choices = "auto never"),
     ROW(ClusterConfig, "TakeoverAfter", KEY_DURATION, takeover_after, .fallback = "1min", WAIT),

@@ -1,4 +1,5 @@
 sources += files(
+  'dns.c',
   'http.c',
   'json.c',
   'process.c',
