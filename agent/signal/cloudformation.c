@@ -19,10 +19,20 @@ static void target_free(void *state) {
     free(target);
 }
 
+/* NULL unless it is well formed. A placeholder that a template left in, say, is then reported through the
+ * stack that the tags name. */
+static const char *given_stack(const SignalConfig *signal) {
+    return signal->stack && str_only(signal->stack, LETTERS DIGITS "-:/") ? signal->stack : NULL;
+}
+
+static const char *given_resource(const SignalConfig *signal) {
+    return signal->resource && str_only(signal->resource, LETTERS DIGITS) ? signal->resource : NULL;
+}
+
 static int cloudformation_check(const SignalConfig *signal, const Config *config, Error *err) {
-    if (signal->stack && !str_only(signal->stack, LETTERS DIGITS "-:/"))
+    if (signal->stack && !given_stack(signal))
         return section_error(signal->source, "Stack", err, "Stack=: expected a stack's name or ARN");
-    if (signal->resource && !str_only(signal->resource, LETTERS DIGITS))
+    if (signal->resource && !given_resource(signal))
         return section_error(signal->source, "Resource", err,
                              "Resource=: expected a logical id of the template, in letters and digits");
     if (str_eq(config->node.platform, "none") && !(signal->stack && signal->resource))
@@ -50,18 +60,18 @@ static int find_stack(Target *target, const Sender *sender, Error *err) {
     /* The id, because a deleted stack's name can be used again. */
     static const char *const keys[] = { "aws:cloudformation:stack-id", "aws:cloudformation:logical-id",
                                         NULL };
-    const SignalConfig *signal = sender->signal;
+    const char *stack = given_stack(sender->signal), *resource = given_resource(sender->signal);
     auto_strlist StrList tags = { 0 };
 
-    if (!signal->stack || !signal->resource) {
+    if (!stack || !resource) {
         int r = aws_imds(target->aws)
                     ? aws_own_tags(target->aws, sender->config, target->unique_id, keys, &tags, err)
                     : error_fatal(err, -ENODATA, "this machine is not an EC2 instance");
         if (r < 0)
             return error_wrap(err, r, "cannot find the stack without Stack= and Resource=");
     }
-    target->stack = str_dup(signal->stack ?: tags.items[0]);
-    target->resource = str_dup(signal->resource ?: tags.items[1]);
+    target->stack = str_dup(stack ?: tags.items[0]);
+    target->resource = str_dup(resource ?: tags.items[1]);
     return 0;
 }
 

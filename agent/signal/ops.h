@@ -19,7 +19,8 @@ struct SignalOps {
     const char *type;                          /* as Type= spells it */
     const char *required_keys, *optional_keys; /* separated by spaces; any other key is refused */
 
-    /* Offline checks beyond the keys' presence. May be NULL. */
+    /* Offline checks beyond the keys' presence. send() may still get a section that fails them, to report
+     * that mistake. May be NULL. */
     int (*check)(const SignalConfig *signal, const Config *config, Error *err);
 
     /* One try, which the caller repeats unless the error is permanent. The receiver may have had the verdict

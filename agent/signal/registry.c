@@ -36,9 +36,6 @@ int sender_open(const SignalConfig *signal, const Config *config, const Node *no
         if (!section_has(signal->source, *key))
             return section_error(signal->source, "Type", err, "Type=%s needs %s=", ops->type, *key);
 
-    r = ops->check ? ops->check(signal, config, err) : 0;
-    if (r < 0)
-        return r;
     *ret = (Sender){ .ops = ops, .signal = signal, .config = config, .node = node };
     return 0;
 }
@@ -69,6 +66,8 @@ int signal_check_config(const Config *config, Error *err) {
         CLEANUP(sender_close) Sender sender = { 0 };
 
         int r = sender_open(signal, config, NULL, &sender, err);
+        if (r >= 0 && sender.ops->check)
+            r = sender.ops->check(signal, config, err);
         if (r >= 0)
             r = refuse_stray_keys(signal, sender.ops, err);
         if (r < 0)

@@ -16,12 +16,6 @@ NOT_FOUND = faults.reply(404, "<html><body>Not Found</body></html>")
 
 
 @pytest.fixture
-def cloud():
-    with Cloud() as cloud:
-        yield cloud
-
-
-@pytest.fixture
 def add_node(cloud, tmp_path):
     with aws_nodes(tmp_path, cloud) as add:
         yield add

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from lab.cloud import Cloud, faults
+from lab.cloud import faults
 from lab.local_aws import aws_nodes, webhook
 from lab.moto import run_moto
 
@@ -13,12 +13,6 @@ CLOUDFORMATION = "#muster\n[Signal]\nType=cloudformation\n"
 
 # Long enough for a loaded machine to reach its verdict; then the retries end.
 SHORT_TIMEOUT = "[Node]\nTimeout=4s\n"
-
-
-@pytest.fixture
-def cloud():
-    with Cloud() as cloud:
-        yield cloud
 
 
 @pytest.fixture

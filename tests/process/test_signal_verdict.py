@@ -8,17 +8,11 @@ import signal
 
 import pytest
 
-from lab.cloud import Cloud, faults
+from lab.cloud import faults
 from lab.local_aws import aws_nodes, webhook
 
 CLOUDFORMATION = "[Signal]\nType=cloudformation\n"
 MISTAKE = "[Node]\nTimeot=5min\n"
-
-
-@pytest.fixture
-def cloud():
-    with Cloud() as cloud:
-        yield cloud
 
 
 @pytest.fixture
@@ -116,7 +110,7 @@ def test_sections_are_independent_and_only_the_unserved_are_resent(cloud, add_no
 @pytest.mark.parametrize("mistake, cause", [
     (MISTAKE, "Timeout"), ("[Volume data]\nWhere=/data\n", "Device"), ("[Clutser]\nType=etcd\n", "Cluster"),
     ("no equals sign\n", "user-data:4"), ("[Signal b]\nType=webhok\n", "webhook"),
-    ("URL=http://stray.test/\n", "URL="),
+    ("URL=http://stray.test/\n", "URL="), ("Stack=${AWS::StackName}\n", "Stack="),
 ])
 def test_a_mistake_anywhere_is_signalled(cloud, add_node, stack, mistake, cause):
     node = add_node(CLOUDFORMATION + mistake + webhook(cloud, "chat")).start()
