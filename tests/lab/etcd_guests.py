@@ -31,8 +31,9 @@ Option=election-timeout=5000
 
 
 def etcdctl(guest, *argv):
+    """Tries again through an election, so the command must be safe to repeat."""
     settings = guest.read("/run/muster/etcdctl.env").split()
-    return guest.out("env", *settings, "etcdctl", "--dial-timeout=2m", "--command-timeout=2m", *argv)
+    return guest.insist("env", *settings, "etcdctl", "--dial-timeout=2m", "--command-timeout=2m", *argv)
 
 
 def members(guest):

@@ -80,7 +80,8 @@ class Guest:
         with their_monitor, their_commands, open(self.directory / "console.log", "ab") as console:
             fds = their_monitor.fileno(), their_commands.fileno()
             self._process = subprocess.Popen(self._qemu(*fds), pass_fds=fds, cwd=self.directory,
-                                             stdin=subprocess.PIPE, stdout=console, stderr=console)
+                                             stdin=subprocess.PIPE, stdout=console, stderr=console,
+                                             start_new_session=True)
         self._commands = Commands(commands)
         try:
             self.monitor = Monitor(monitor)
@@ -133,6 +134,16 @@ class Guest:
 
     def succeeds(self, *argv):
         return self.run(*argv, check=False).status == 0
+
+    def insist(self, *argv):
+        """As out(), but repeats the command until it succeeds."""
+        results = []
+        try:
+            until(lambda: results.append(self.run(*argv, check=False)) or results[-1].status == 0,
+                  f"{argv} to succeed on {self.name}", longest_pause=3)
+        except TimeoutError as error:
+            raise TimeoutError(f"{error}; it last gave {results[-1]}") from None
+        return results[-1].stdout.strip()
 
     def put(self, path, content, mode=0o644):
         self.run("install", "-D", "-m", f"{mode:o}", "/dev/stdin", path, stdin=content)

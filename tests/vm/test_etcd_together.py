@@ -46,7 +46,7 @@ def test_one_cluster_of_three_voters(cluster):
 
     roster = json.loads(cluster.aws.bucket.objects["prod/roster.json"])
     assert {voter["node"] for voter in roster["voters"]} == {guest.instance.id for guest in cluster.guests}
-    listing = cluster.guests[0].out("muster", "members")
+    listing = cluster.guests[0].insist("muster", "members")
     assert all(guest.instance.id in listing for guest in cluster.guests)
 
 
@@ -64,6 +64,12 @@ def test_data_is_on_the_data_disks_only(cluster):
 
 def test_no_failed_unit_and_no_ordering_cycle(cluster):
     each(cluster.guests, assert_clean_boot)
+
+
+def test_the_agents_polling_leaves_no_warnings_in_etcds_journal(cluster):
+    journal = cluster.guests[0].journal("--unit=muster-etcd.service")
+    assert "serving client traffic securely" in journal
+    assert "ignoring common name" not in journal
 
 
 def test_etcd_is_unprivileged_and_wants_a_client_certificate(cluster):

@@ -24,6 +24,9 @@ static int send_request(Etcd *etcd, const char *origin, const char *path, json_o
     const HttpTls tls = { etcd->ca_file, etcd->cert_file, etcd->key_file };
     const char *text = body ? json_text(body) : NULL;
 
+    /* Removes curl's Accept header, for which etcd would log a warning at every call. */
+    strlist_add(&headers, "Accept:");
+
     /* A refusal at once in place of a hang. The status is wanted with or without a leader. */
     if (!str_ends_with(path, "/status"))
         strlist_add(&headers, "Grpc-Metadata-hasleader: true");
