@@ -192,7 +192,10 @@ ClusterDecision cluster_decide(const ClusterFacts *f) {
     return choose(ACTION_WAIT, "waiting for node %s to found the cluster", f->claimant);
 }
 
-const char *cluster_action_name(ClusterAction action) {
+const char *cluster_action_name(ClusterAction action, const ClusterFacts *f) {
+    if (action == ACTION_PREPARE && f->roster != ROSTER_FORMED)
+        return "found";
+
     switch (action) {
     case ACTION_REFUSE:
         return "refuse";
@@ -201,7 +204,6 @@ const char *cluster_action_name(ClusterAction action) {
     case ACTION_COMMIT:
         return "found";
     case ACTION_PREPARE:
-        return "prepare";
     case ACTION_JOIN:
         return "join";
     case ACTION_RECORD:

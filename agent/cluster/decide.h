@@ -49,4 +49,4 @@ bool cluster_is_ready(const ClusterFacts *facts);
 bool cluster_is_whole(const ClusterFacts *facts, Error *why);
 
 /* As `muster plan` prints it. */
-const char *cluster_action_name(ClusterAction action);
+const char *cluster_action_name(ClusterAction action, const ClusterFacts *facts);

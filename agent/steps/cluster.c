@@ -196,6 +196,6 @@ void cluster_plan(const Config *config, const Node *node, const Paths *paths, js
         access(str_after(engine->store->url, "file://"), F_OK) < 0 && errno == ENOENT)
         plan_add(rows, "cluster", config->cluster.name, "found", "this lone node has no cluster yet");
     else
-        plan_add(rows, "cluster", config->cluster.name, cluster_action_name(decision.action),
+        plan_add(rows, "cluster", config->cluster.name, cluster_action_name(decision.action, &cluster->facts),
                  decision.reason);
 }

@@ -2,6 +2,10 @@ cmocka = dependency('cmocka', required: get_option('tests'))
 
 unit_tests = [
   'aws',
+  'config',
+  'address',
+  'roster',
+  'cluster_decide',
   'base',
   'signal',
   'store',

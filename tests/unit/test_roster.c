@@ -1,0 +1,95 @@
+#include "unit.h"
+
+#include "cluster/certificates.h"
+#include "cluster/etcd/wal.h"
+#include "cluster/roster.h"
+
+#define HEAD "{\"format\":1,\"revision\":7,\"type\":\"etcd\",\"name\":\"prod\",\"generation\":\"abc\","
+#define FORMED HEAD "\"state\":\"formed\",\"cluster_id\":\"c1\","
+#define VOTER "\"node\":\"a\",\"address\":\"10.0.0.1\",\"client_port\":1,\"peer_port\":2,\"state\":\"member\""
+
+TEST(unknown_fields_survive_a_rewrite) {
+    const char *text = FORMED "\"later\":[1],\"voters\":[{" VOTER ",\"zone\":\"b\"}]}";
+    auto_roster Roster *roster = NULL;
+    auto_roster Roster *next = NULL;
+    Error err;
+
+    assert_int_equal(roster_parse(text, strlen(text), &roster, &err), 0);
+    roster->voters.items[0].state = VOTER_LEAVING;
+    auto_free char *written = roster_format_next(roster);
+    assert_int_equal(roster_parse(written, strlen(written), &next, &err), 0);
+
+    assert_int_equal(next->revision, 8);
+    assert_int_equal(next->voters.items[0].state, VOTER_LEAVING);
+    assert_int_equal(json_count(json_get_array(next->as_read, "later")), 1);
+    assert_string_equal(json_get_string(next->voters.items[0].as_read, "zone"), "b");
+}
+
+TEST(a_damaged_roster_is_an_error_and_never_absent) {
+    const char *const damaged[] = {
+        "",
+        "<html>",
+        "null",
+        "{}",
+        FORMED "\"voters\":{}}",
+        FORMED "\"voters\":[null]}",
+        FORMED "\"voters\":[{" VOTER "},{" VOTER "}]}",
+        FORMED "\"voters\":[{" VOTER ",\"address\":\"a/b?c\"}]}",
+        FORMED "\"voters\":[{" VOTER ",\"state\":\"odd\"}]}",
+        FORMED "\"generation\":\"../x\",\"voters\":[]}",
+        HEAD "\"state\":\"formed\",\"voters\":[]}",
+        HEAD "\"state\":\"claimed\",\"voters\":[]}",
+    };
+
+    for (size_t i = 0; i < ELEMENTS(damaged); i++) {
+        Roster *roster = NULL;
+        Error err;
+        assert_true(roster_parse(damaged[i], strlen(damaged[i]), &roster, &err) < 0);
+        assert_true(err.permanent);
+    }
+}
+
+TEST(a_log_gives_its_ids_and_a_cut_one_gives_none) {
+    /* A checksum record with padding, then metadata for member 0x81 of cluster 0x2a. */
+    const uint8_t head[] = { 4, 0, 0, 0, 0, 0, 0, 0x84, 8,  4, 16, 0, 0, 0,    0, 0,  11,  0,
+                             0, 0, 0, 0, 0, 0, 8, 1,    16, 9, 26, 5, 8, 0x81, 1, 16, 0x2a };
+    EngineData data = { 0 };
+
+    for (size_t size = 0; size < sizeof(head); size++)
+        assert_false(wal_parse_identity(head, size, &data));
+    assert_true(wal_parse_identity(head, sizeof(head), &data));
+    assert_string_equal(data.member_id, "81");
+    assert_string_equal(data.cluster_id, "2a");
+}
+
+TEST(a_certificate_fits_only_its_authority_and_its_names) {
+    auto_key_pair KeyPair ours = { 0 };
+    auto_key_pair KeyPair theirs = { 0 };
+    auto_key_pair KeyPair issued = { 0 };
+    auto_strlist StrList names = { 0 };
+    Error err;
+
+    strlist_split(&names, "10.0.0.1 fd00::1 localhost", " ");
+    assert_int_equal(authority_create("prod", &ours, &err), 0);
+    assert_int_equal(authority_create("prod", &theirs, &err), 0);
+    assert_int_equal(certificate_issue(&ours, "node1", &names, &issued, &err), 0);
+
+    assert_true(certificate_fits(&ours, &issued, &names));
+    assert_false(certificate_fits(&theirs, &issued, &names));
+    assert_false(certificate_fits(&ours, &(KeyPair){ issued.certificate, theirs.key }, &names));
+    strlist_add(&names, "10.0.0.2");
+    assert_false(certificate_fits(&ours, &issued, &names));
+    assert_true(certificate_issue(&(KeyPair){ ours.certificate, theirs.key }, "n", &names, &issued, &err) <
+                0);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(unknown_fields_survive_a_rewrite),
+        cmocka_unit_test(a_damaged_roster_is_an_error_and_never_absent),
+        cmocka_unit_test(a_log_gives_its_ids_and_a_cut_one_gives_none),
+        cmocka_unit_test(a_certificate_fits_only_its_authority_and_its_names),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
