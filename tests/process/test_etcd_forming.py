@@ -108,7 +108,7 @@ def test_nodes_on_one_address_differ_by_their_ports(group):
 @pytest.mark.parametrize("port", [2379, 2380])
 def test_tls_turns_away_a_client_without_a_certificate(group, port):
     node, = group.form(1)
-    request = ["curl", "-sS", "--noproxy", "*", "--cacert", node.data / "muster/ca.crt",
+    request = ["curl", "-sS", "--http1.1", "--noproxy", "*", "--cacert", node.data / "muster/ca.crt",
                f"https://{node.address}:{port}/version"]
     identity = ["--cert", node.data / "muster/member.crt", "--key", node.data / "muster/member.key"]
 
