@@ -32,6 +32,7 @@ libraries = [
   dependency('libcurl', version: '>= 7.76'),
   dependency('json-c', version: '>= 0.14'),
   dependency('libcrypto', version: '>= 3.0'),
+  dependency('libssl', version: '>= 3.0'),
   dependency('expat'),
   dependency('zlib'),
   compiler.find_library('resolv'),

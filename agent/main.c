@@ -34,6 +34,8 @@ static const Verb verbs[] = {
     { "forget", forget_verb, OPTION_CONFIG | OPTION_STORE | OPTION_YES, NULL,
       "make the store forget a cluster that has been shut down" },
     { "step", step_verb, OPTION_CONFIG, "NAME", "run one step of the boot", .for_units = true },
+    { "guard", guard_verb, 0, "UNIT", "hold up an engine's start while its data is another node's",
+      .for_units = true },
     { "engine", engine_verb, 0, "UNIT", "become the engine, as the agent has prepared it",
       .for_units = true },
 };

@@ -11,5 +11,12 @@ foreach consumer : ['docker', 'containerd']
   install_data('after-muster-volumes.conf', install_dir: unit_directory / consumer + '.service.d')
 endforeach
 
+configure_file(
+  input: 'muster-guard.conf',
+  output: 'muster-guard.conf',
+  configuration: {'bindir': bindir},
+  install_dir: unit_directory / 'docker.service.d',
+)
+
 install_data('muster.catalog', install_dir: system_directory / 'systemd/catalog')
 install_data('muster.sysusers', rename: 'muster.conf', install_dir: system_directory / 'sysusers.d')

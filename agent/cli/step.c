@@ -2,6 +2,7 @@
 #include "cli/output.h"
 #include "cli/verbs.h"
 #include "cluster/launch.h"
+#include "steps/steps.h"
 #include "steps/table.h"
 
 int step_verb(const Options *options) {
@@ -27,4 +28,10 @@ int engine_verb(const Options *options) {
 
     (void) launch_exec(paths.runtime, options->argument ?: "", &err);
     return print_failure(&err, EXIT_FAILURE);
+}
+
+int guard_verb(const Options *options) {
+    auto_step Step *step = step_new("guard", paths_find(false));
+
+    return guard_engine(step, options->argument ?: "");
 }

@@ -20,3 +20,4 @@ int forget_verb(const Options *options);
 /* For the units. */
 int step_verb(const Options *options);
 int engine_verb(const Options *options);
+int guard_verb(const Options *options);

@@ -66,7 +66,9 @@ static ClusterDecision decide_about_old_entry(const ClusterFacts *f) {
         return choose(ACTION_WAIT, "this node's earlier member may still be running: %s", f->asked_detail);
     if (!f->surveyed)
         return ask(ACTION_ASK_SURVEY);
-    if (f->quorum)
+
+    /* Where a newcomer cannot ask for a quorum, its having been admitted shows one. */
+    if (f->quorum || (f->only_voters_govern && f->data == DATA_OWN))
         return choose(ACTION_RETIRE, "this node came back without its earlier member's data");
     if (f->entry == ENTRY_MEMBER && !f->entry_data_lost)
         return choose(ACTION_DECLARE_DATA_LOST, "recording in the roster that this node's data is gone");
@@ -74,6 +76,8 @@ static ClusterDecision decide_about_old_entry(const ClusterFacts *f) {
     ClusterDecision loss;
     if (decide_about_loss(f, &loss))
         return loss;
+    if (f->only_voters_govern)
+        return choose(ACTION_JOIN, "joining %s cluster %s", f->engine, f->name);
     return choose(ACTION_WAIT, "this node's data is gone, and replacing its member needs quorum: %s",
                   f->asked_detail);
 }

@@ -52,7 +52,8 @@ typedef struct OtherNode {
 
 typedef struct ClusterFacts {
     bool voter, may_found;
-    uint64_t voters_wanted; /* for readiness: Size= with ReadyWhen=full, else 0 */
+    bool only_voters_govern; /* so for any other node `quorum` is always false */
+    uint64_t voters_wanted;  /* for readiness: Size= with ReadyWhen=full, else 0 */
     Usec reap_after, prune_after;
     const char *leave_reason; /* NULL unless this node is to leave */
 

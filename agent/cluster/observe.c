@@ -190,6 +190,7 @@ void cluster_observe(Cluster *cluster) {
     *facts = (ClusterFacts){
         .voter = str_eq(config->role, "voter"),
         .may_found = str_eq(config->found, "auto"),
+        .only_voters_govern = engine->ops->only_voters_govern,
         .voters_wanted = str_eq(config->ready_when, "full") ? config->size : 0,
         .reap_after = config->reap_after,
         .prune_after = engine->ops->prune_after ? engine->ops->prune_after(engine->config) : FOREVER,

@@ -49,6 +49,8 @@ struct EngineOps {
     const char *section; /* its own configuration section */
     bool has_workers;
     bool allows_nat_address;
+    bool only_voters_govern;  /* no other node can list the members or remove one */
+    const char *guarded_unit; /* a unit that systemd may start by itself, behind `muster guard`; or NULL */
 
     /* Offline. */
     int (*check_config)(const Config *config, Error *err);
@@ -86,6 +88,9 @@ struct EngineOps {
 
     /* Starts a member from its data alone. */
     int (*start)(Engine *engine, Error *err);
+
+    /* With `guarded_unit`: brings this node's own data up to date, just before the engine reads it. */
+    int (*before_start)(Engine *engine, Error *err);
 
     /* A running member's routine duties. 1 if it changed something, and wants another turn at once. */
     int (*tend)(Engine *engine, const Roster *roster, Error *err);

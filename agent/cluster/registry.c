@@ -1,9 +1,11 @@
 #include "cluster/registry.h"
 
 #include "cluster/etcd/etcd.h"
+#include "cluster/swarm/swarm.h"
 
 const EngineOps *const engines[] = {
     &etcd_engine,
+    &swarm_engine,
     NULL,
 };
 

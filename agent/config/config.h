@@ -48,6 +48,15 @@ typedef struct EtcdConfig {
     StrList options;
 } EtcdConfig;
 
+typedef struct SwarmConfig {
+    const Section *source;
+    const char *socket, *data_directory, *config_file, *listen_address, *availability;
+    uint64_t port, subnet_size;
+    StrList labels, address_pools;
+    bool auto_lock;
+    Usec prune_after;
+} SwarmConfig;
+
 typedef struct SignalConfig {
     const Section *source;
     const char *name; /* "" for [Signal] */
@@ -68,6 +77,7 @@ typedef struct Config {
     } volumes;
     ClusterConfig cluster;
     EtcdConfig etcd;
+    SwarmConfig swarm;
     struct {
         SignalConfig *items;
         size_t count;

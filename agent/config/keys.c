@@ -61,6 +61,22 @@ static const Key etcd_keys[] = {
     { 0 },
 };
 
+static const Key swarm_keys[] = {
+    ROW(SwarmConfig, "Socket", KEY_PATH, socket, .fallback = "/run/docker.sock"),
+    ROW(SwarmConfig, "DataDirectory", KEY_PATH, data_directory, .fallback = "/var/lib/docker"),
+    ROW(SwarmConfig, "ConfigFile", KEY_PATH, config_file, .fallback = "/etc/docker/daemon.json"),
+    ROW(SwarmConfig, "Port", KEY_NUMBER, port, .fallback = "2377", PORT),
+    ROW(SwarmConfig, "ListenAddress", KEY_TEXT, listen_address),
+    ROW(SwarmConfig, "Label", KEY_PAIRS, labels),
+    ROW(SwarmConfig, "Availability", KEY_CHOICE, availability, .fallback = "active",
+        .choices = "active pause drain"),
+    ROW(SwarmConfig, "AddressPool", KEY_LIST, address_pools),
+    ROW(SwarmConfig, "SubnetSize", KEY_NUMBER, subnet_size, .fallback = "24", .least = 8, .most = 29),
+    ROW(SwarmConfig, "AutoLock", KEY_BOOL, auto_lock, .fallback = "no"),
+    ROW(SwarmConfig, "PruneAfter", KEY_DURATION, prune_after, .fallback = "5min", WAIT),
+    { 0 },
+};
+
 static const Key signal_keys[] = {
     ROW(SignalConfig, "Type", KEY_TEXT, type, .required = true),
     ROW(SignalConfig, "URL", KEY_URL, url, .secret = true),
@@ -87,6 +103,7 @@ static const Key endpoints_keys[] = {
 SINGLE(node)
 SINGLE(cluster)
 SINGLE(etcd)
+SINGLE(swarm)
 SINGLE(endpoints)
 
 static void *place_volume(Config *config, const char *name) {
@@ -108,6 +125,7 @@ const SectionKind section_kinds[] = {
     { "Volume", NAME_REQUIRED, volume_keys, place_volume },
     { "Cluster", NAME_NEVER, cluster_keys, place_cluster },
     { "Etcd", NAME_NEVER, etcd_keys, place_etcd },
+    { "Swarm", NAME_NEVER, swarm_keys, place_swarm },
     { "Signal", NAME_OPTIONAL, signal_keys, place_signal },
     { "Endpoints", NAME_NEVER, endpoints_keys, place_endpoints },
     { 0 },

@@ -97,7 +97,8 @@ static void apply_request(CURL *curl, const HttpRequest *request) {
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L);
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "muster/" MUSTER_VERSION);
-    curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long) CURL_HTTP_VERSION_1_1);
+    curl_easy_setopt(curl, CURLOPT_HTTP_VERSION,
+                     (long) (request->http2 ? CURL_HTTP_VERSION_2TLS : CURL_HTTP_VERSION_1_1));
     curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long) MAX((request->timeout ?: 10 * SECOND) / MSEC, 1));
 #if CURL_AT_LEAST_VERSION(7, 85, 0)
     curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
@@ -147,6 +148,7 @@ static int explain_failure(CURL *curl, CURLcode code, const HttpRequest *request
 
 int http_send(Http *http, const HttpRequest *request, HttpReply *reply, Error *err) {
     CLEANUP(curl_slist_free_allp) struct curl_slist *headers = NULL;
+    CLEANUP(curl_slist_free_allp) struct curl_slist *route = NULL;
     Transfer transfer = { .reply = reply, .limit = request->reply_limit ?: MIB };
     char detail[CURL_ERROR_SIZE] = "";
     CLEANUP(http_freep) Http *single_use = http ? NULL : http_new();
@@ -159,6 +161,11 @@ int http_send(Http *http, const HttpRequest *request, HttpReply *reply, Error *e
     http = http ?: single_use;
     CURL *curl = http->curl = http->curl ?: must(curl_easy_init());
     apply_request(curl, request);
+    if (request->connect_to) {
+        auto_free char *rule = str_printf("::%s", request->connect_to);
+        route = must(curl_slist_append(NULL, rule));
+        curl_easy_setopt(curl, CURLOPT_CONNECT_TO, route);
+    }
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, detail);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);

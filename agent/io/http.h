@@ -22,6 +22,8 @@ typedef struct HttpRequest {
     size_t reply_limit; /* 0 means 1 MiB */
     bool allow_proxy;   /* for public APIs only: never for metadata or peers */
     const char *unix_socket;
+    const char *connect_to; /* "host:port", in place of the URL's, whose name TLS still checks */
+    bool http2;             /* if the server offers it over TLS */
     const HttpTls *tls;
 } HttpRequest;
 

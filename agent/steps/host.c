@@ -175,3 +175,12 @@ int machinery_engine(Machinery *machinery, Engine **ret, Error *err) {
     *ret = machinery->engine = ops->open(&base);
     return 0;
 }
+
+Engine *machinery_offline_engine(Machinery *machinery) {
+    Engine base = { .ops = engine_find(machinery->config->cluster.type),
+                    .config = machinery->config,
+                    .node_id = machinery->node->id,
+                    .host = &machinery->host };
+
+    return machinery->engine = base.ops->open(&base);
+}

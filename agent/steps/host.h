@@ -16,5 +16,9 @@ DEFINE_CLEANUP(Machinery *, machinery_free)
 /* Lends the engine. Fails, to be tried again, while the node's address is not there. */
 int machinery_engine(Machinery *machinery, Engine **ret, Error *err);
 
+/* Lends an engine that has no address and no store, and so is good only for its data. Not for a Machinery
+ * that machinery_engine() is used on. */
+Engine *machinery_offline_engine(Machinery *machinery);
+
 /* The volume's mount point or bind target under which `path` lies, lent; else NULL. */
 const char *volume_mount_above(const VolumeConfig *volume, const char *path);

@@ -1,6 +1,7 @@
 sources += files(
   'cluster.c',
   'config.c',
+  'guard.c',
   'health.c',
   'host.c',
   'hotplug.c',

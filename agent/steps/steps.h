@@ -17,6 +17,9 @@ int joined_step(Step *step);
  * volumes and cluster done; each is written even when its section is absent. */
 int signal_step(Step *step);
 
+/* Not a step, and without a record: the ExecStartPre= of an engine's own unit. */
+int guard_engine(Step *step, const char *unit);
+
 /* For `muster plan`: each appends to `rows` what its step would do now, and changes nothing. */
 void volumes_plan(const Config *config, const Node *node, const Paths *paths, json_object *rows);
 void cluster_plan(const Config *config, const Node *node, const Paths *paths, json_object *rows);

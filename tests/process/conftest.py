@@ -3,8 +3,10 @@
 import pytest
 
 from lab.cloud import Cloud
+from lab.dockerd import Site
 from lab.drivers import AGENT
 from lab.local import Group
+from lab.local_swarm import SwarmGroup
 
 
 @pytest.fixture
@@ -17,3 +19,13 @@ def cloud():
 def group(tmp_path, cloud):
     with Group(tmp_path, cloud, AGENT) as group:
         yield group
+
+
+@pytest.fixture
+def swarms(tmp_path, cloud):
+    """A group with Type=swarm. Whatever the test does, no secret may reach a log, a record or a signal."""
+    with Site() as site, SwarmGroup(tmp_path, cloud, AGENT, site) as group:
+        yield group
+    said = [signal.reason or "" for signal in cloud.signals] + [node.log() for node in group.nodes]
+    said += [record.read_text() for node in group.nodes for record in node.runtime.glob("**/*.json")]
+    assert not [text for text in said if "SWMTKN" in text or "SWMKEY" in text]

@@ -1,0 +1,48 @@
+/* Docker's Engine API. No error made here holds a join token or an unlock key. */
+#pragma once
+
+#include "cluster/swarm/model.h"
+#include "io/http.h"
+#include "io/json.h"
+
+#define LABEL_PREFIX "muster."
+#define LABEL_NODE LABEL_PREFIX "node"
+#define LABEL_ROLE LABEL_PREFIX "role"
+#define LABEL_OF_USER LABEL_PREFIX "label."
+
+typedef struct Docker {
+    const char *socket;
+    Http *http;
+    unsigned minor_version; /* of the API, once agreed */
+} Docker;
+
+/* Agrees on the API's version. The other calls do so when they must. */
+int docker_greet(Docker *docker, Usec timeout, Error *err);
+
+/* `body` is borrowed, and `ret` optional. Beside http_send()'s errors:
+ *   -ENOLINK       the swarm has no leader
+ *   -EKEYREJECTED  a join token or an unlock key is wrong
+ *   -EHOSTUNREACH  dockerd cannot connect to the manager
+ *   -EINPROGRESS   the join goes on in the background
+ *   -ESTALE        the object has changed since it was read
+ *   -ENOENT, -EREMOTE  no such object; any other refusal */
+int docker_call(Docker *docker, const char *method, const char *path, json_object *body, json_object **ret,
+                Error *err);
+
+/* The code above for a refusal with this status and message. */
+int docker_explain(long status, const char *message, Error *err);
+
+/* The version to speak to a daemon whose newest is `offered`, such as "1.41". */
+int docker_choose_version(const char *offered, unsigned *ret_minor, Error *err);
+
+LocalState docker_parse_state(const char *text);
+bool docker_parse_node(json_object *object, SwarmNode *ret);
+
+/* Replaces `nodes`, sorted by id. Only a manager can, and only while there is a leader. */
+int docker_list_nodes(Docker *docker, SwarmNodes *nodes, Error *err);
+
+/* These read the node afresh, and change nothing else in it. */
+int docker_set_role(Docker *docker, const char *id, const char *role, Error *err);
+int docker_copy_labels(Docker *docker, const char *id, Error *err);
+
+int docker_delete_node(Docker *docker, const char *id, bool force, Error *err);
