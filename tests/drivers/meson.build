@@ -4,3 +4,6 @@ foreach name : ['aws', 'fleet', 'store']
 endforeach
 
 shared_module('faults', 'faults.c', dependencies: compiler.find_library('dl', required: false))
+
+executable('portable-disks-driver', 'portable_disks.c', '../../agent/main.c', dependencies: agent,
+  link_args: '-Wl,--wrap=volume_identity_of_path')

@@ -1,0 +1,129 @@
+"""An Auto Scaling group of local etcd nodes, with the user data and the policy of the shipped template."""
+
+import base64
+import contextlib
+import http.client
+import itertools
+import json
+import re
+import ssl
+import threading
+
+from lab.checks import wait_verdict
+from lab.deployment import Deployment
+from lab.drivers import driver_path
+from lab.local import Group, merged, render
+from lab.local_aws import AwsNode
+
+
+class Voters(Group):
+    """A node's data directory stands for its volume, and is there only once a disk is attached."""
+
+    def __init__(self, directory, cloud):
+        super().__init__(directory, cloud, driver_path("portable-disks"))
+        self.deployment = Deployment(cloud, "etcd")
+        self.bucket = self.deployment.bucket
+        self.scaling = self.deployment.groups["voter"]
+        self.user_data = re.sub(r"\[Volume data\]\n(.+\n)+", "", self.deployment.user_data["voter"])
+
+    def __exit__(self, *details):
+        super().__exit__(*details)
+        assert self.cloud.denials == []
+
+    def roster(self):
+        text = self.bucket.objects.get("cluster/roster.json")
+        return json.loads(text) if text else None
+
+    def verdicts(self, node):
+        return [each.status for each in self.cloud.signals
+                if each.node == node.name and each.kind == "cloudformation"]
+
+    def live(self):
+        return [node for node in self.nodes if node.vm.state == "running"]
+
+    def launch(self, disk=True, **settings):
+        """The settings follow the template's in the user data."""
+        address = self.address(len(self.nodes) + 1)
+        user_data = self.user_data
+        for key in (key for keys in settings.values() for key in keys):
+            user_data = re.sub(rf"^{key}=.*\n", "", user_data, flags=re.MULTILINE)
+        node = AwsNode(self, self.deployment.launch(address=address, user_data=user_data + render(settings)), "")
+        node.image_config = render(merged({"Node": {"Address": address},
+                                           "Etcd": {"DataDirectory": node.data, "Binary": self.etcd}}))
+        self.nodes.append(node)
+        if disk:
+            node.data.mkdir()
+            (node.data / "disk-serial").write_text(f"vol-{node.name}")
+        return node.start()
+
+    def succeed(self, node):
+        node.wait(lambda: self.verdicts(node), "signalled")
+        assert self.verdicts(node) == ["success"], self.logs()
+        return node.wait_ready()
+
+    def form(self, count, **settings):
+        return [self.succeed(node) for node in [self.launch(**settings) for _ in range(count)]]
+
+    def fail(self, node):
+        """Waits for the node's failure, and returns its cause."""
+        assert wait_verdict(self, node).status == "failure", self.logs()
+        return node.wait_signal_step()["detail"]
+
+    def destroy(self, node):
+        """Without notice."""
+        node.kill()
+        node.vm.state = "terminated"
+
+    def retire(self, *nodes):
+        """With notice, all at once. Each VM goes the moment that it lets its hook go."""
+        members = {node: node.member_id() for node in nodes}
+        waiting = {node: self.scaling.terminate(node.vm) for node in nodes}
+        while waiting:
+            node = nodes[0].wait(lambda: next((key for key, action in waiting.items() if action.result), None),
+                                 "answered the termination hook")
+            self.destroy(node)
+            del waiting[node]
+            survivor = next(each for each in self.live() if each not in nodes)
+            assert members[node] not in survivor.etcd_members(), "the VM went while it was still a voter"
+
+    def leader(self):
+        rows = json.loads(self.live()[0].muster("members", "--json").stdout)["members"]
+        return next(node for node in self.live() for row in rows if row["leader"] and row["node"] == node.name)
+
+
+def put(node, key):
+    """Whether etcd acknowledged the write."""
+    files = node.data / "muster"
+    try:
+        context = ssl.create_default_context(cafile=files / "ca.crt")
+        context.load_cert_chain(files / "member.crt", files / "member.key")
+        with contextlib.closing(http.client.HTTPSConnection(node.address, 2379, timeout=5, context=context)) as link:
+            link.request("POST", "/v3/kv/put", json.dumps({"key": base64.b64encode(key.encode()).decode()}))
+            return link.getresponse().status == 200
+    except (OSError, http.client.HTTPException):
+        return False
+
+
+@contextlib.contextmanager
+def writing_client(voters):
+    """Writes to any member that takes it, throughout. Afterwards every acknowledged key must be there."""
+    stop, acknowledged = threading.Event(), []
+
+    def write():
+        for number in itertools.count():
+            if stop.wait(0.2):
+                return
+            if any(put(node, f"written/{number}") for node in voters.live()):
+                acknowledged.append(f"written/{number}")
+
+    writer = threading.Thread(target=write)
+    writer.start()
+    try:
+        yield
+        before = len(acknowledged)
+        voters.live()[0].wait(lambda: len(acknowledged) > before > 0, "took another write")
+    finally:
+        stop.set()
+        writer.join()
+    for node in voters.live():
+        assert set(acknowledged) <= set(node.etcdctl("get", "--prefix", "written/", "--keys-only").split())
