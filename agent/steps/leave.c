@@ -74,8 +74,8 @@ void leave_before_failure(Step *step, int watch) {
     for (;;) {
         record_read(step->paths.runtime, "cluster", &cluster);
         const char *departure = json_get_string(cluster.facts, "departure");
-        if (!json_get_bool(cluster.facts, "new") || (departure && !str_eq(departure, "leaving")) ||
-            clock_left(limit) == 0)
+        bool has_member = json_get_bool(cluster.facts, "new") && json_get_string(cluster.facts, "member_id");
+        if (!has_member || (departure && !str_eq(departure, "leaving")) || clock_left(limit) == 0)
             return;
         step_progress(step, "leaving the cluster before signalling failure");
         records_wait(watch, clock_left(limit));

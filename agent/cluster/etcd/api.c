@@ -169,6 +169,14 @@ int etcd_list_from_others(Etcd *etcd, const Roster *roster, EtcdMembership *ret,
                      all[0] ? all : "the roster lists no other");
 }
 
+int etcd_list_from_any(Etcd *etcd, const Roster *roster, EtcdMembership *ret, Error *err) {
+    int r = etcd_list(etcd, &etcd->base.self, ret, err);
+
+    if (roster && (r < 0 || !str_eq(ret->cluster_id, roster->cluster_id)))
+        return etcd_list_from_others(etcd, roster, ret, err);
+    return r;
+}
+
 static json_object *member_request(const char *key, const char *member_id) {
     json_object *request = json_new_object();
     auto_free char *decimal = str_printf("%llu", strtoull(member_id, NULL, 16));

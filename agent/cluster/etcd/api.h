@@ -31,6 +31,9 @@ int etcd_list(Etcd *etcd, const Endpoint *voter, EtcdMembership *ret, Error *err
 /* The same, from the first of the roster's other voters that has quorum in the roster's cluster. */
 int etcd_list_from_others(Etcd *etcd, const Roster *roster, EtcdMembership *ret, Error *err);
 
+/* From this node's own etcd if it can tell, else from the others. */
+int etcd_list_from_any(Etcd *etcd, const Roster *roster, EtcdMembership *ret, Error *err);
+
 /* After any failure of these, the change may still have been made: list again. */
 int etcd_add_learner(Etcd *etcd, const Endpoint *voter, Error *err);
 int etcd_promote(Etcd *etcd, const Endpoint *voter, const char *member_id, Error *err);

@@ -123,9 +123,7 @@ static int list_members(Engine *engine, const Roster *roster, Members *out, Erro
     Etcd *etcd = as_etcd(engine);
     auto_membership EtcdMembership seen = { 0 };
 
-    int r = etcd_list(etcd, &engine->self, &seen, err);
-    if (roster && (r < 0 || !str_eq(seen.cluster_id, roster->cluster_id)))
-        r = etcd_list_from_others(etcd, roster, &seen, err);
+    int r = etcd_list_from_any(etcd, roster, &seen, err);
     if (r < 0)
         return r;
 

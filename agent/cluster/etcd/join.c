@@ -130,8 +130,9 @@ int etcd_remove_entry(Engine *engine, const Roster *roster, const Voter *voter, 
     Etcd *etcd = as_etcd(engine);
     auto_membership EtcdMembership seen = { 0 };
 
-    int r = etcd->view.standing == STANDING_MEMBER ? etcd_list(etcd, &engine->self, &seen, err)
-                                                   : etcd_list_from_others(etcd, roster, &seen, err);
+    /* A member that is asked to remove itself stops before it answers. */
+    int r = str_eq(voter->node, engine->node_id) ? etcd_list_from_others(etcd, roster, &seen, err)
+                                                 : etcd_list_from_any(etcd, roster, &seen, err);
     if (r < 0)
         return r;
 
