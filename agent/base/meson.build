@@ -3,10 +3,12 @@ sources += files(
   'buffer.c',
   'clock.c',
   'encoding.c',
+  'erase.c',
   'error.c',
   'files.c',
   'log.c',
   'memory.c',
   'random.c',
+  'redact.c',
   'strings.c',
 )

@@ -1,16 +1,13 @@
 #include <stdio.h>
 
-#include "base/backoff.h"
 #include "base/log.h"
 #include "cli/output.h"
+#include "cli/units.h"
 #include "cli/verbs.h"
-#include "io/systemd.h"
 #include "steps/leave.h"
 #include "steps/settings.h"
 #include "steps/supervisor.h"
 #include "steps/table.h"
-
-#define TARGET "muster-ready.target"
 
 static int read_afresh(const Paths *paths, Config **ret, Error *err) {
     auto_sources Sources sources = { 0 };
@@ -48,25 +45,9 @@ static bool is_in_effect(const Paths *paths, const Config *config) {
     return str_eq(before, after);
 }
 
-static int stop_alone(Systemd *systemd, const char *unit, Error *err) {
-    Backoff backoff = { .first = 5 * MSEC, .longest = 200 * MSEC };
-    Usec deadline = clock_now() + 2 * MINUTE;
-
-    int r = systemd_queue_alone(systemd, "StopUnit", unit, err);
-    while (r >= 0 && (r = systemd_has_job(systemd, unit, err)) > 0)
-        if (!backoff_sleep(&backoff, deadline))
-            return error_set(err, -ETIMEDOUT, "%s has not stopped", unit);
-    return r;
-}
-
-/* Whatever requires these units, an engine included, keeps running. */
 static int stop_steps(Systemd *systemd, const Paths *paths, Error *err) {
-    int r = stop_alone(systemd, TARGET, err);
+    int r = units_stop_steps(systemd, err);
 
-    for (size_t i = STEP_KIND_COUNT; r >= 0 && i-- > 0;) {
-        auto_free char *unit = str_printf("muster-%s.service", step_kinds[i].name);
-        r = stop_alone(systemd, unit, err);
-    }
     if (r >= 0)
         r = leave_cancel(paths, err);
     return r < 0 ? r : steps_forget_boot(paths, err);
@@ -89,7 +70,7 @@ int up_verb(UNUSED const Options *options) {
     /* Nothing waits for a job to start, so this is safe from within another unit's start. */
     bool unchanged = is_in_effect(&paths, config);
     if ((!unchanged && stop_steps(systemd, &paths, &err) < 0) ||
-        systemd_queue(systemd, "StartUnit", TARGET, &err) < 0)
+        systemd_queue(systemd, "StartUnit", READY_TARGET, &err) < 0)
         return print_failure(&err, EXIT_FAILURE);
 
     (void) puts(unchanged ? "The configuration is unchanged."

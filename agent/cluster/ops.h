@@ -47,6 +47,9 @@ typedef struct PeerView {
 struct EngineOps {
     const char *type;    /* as Type= spells it */
     const char *section; /* its own configuration section */
+    const char *unit;    /* the service whose log explains a failure */
+    const char
+        *node_files; /* the entries of the data directory that no image may hold, separated by spaces */
     bool has_workers;
     bool allows_nat_address;
     bool only_voters_govern;  /* no other node can list the members or remove one */

@@ -4,7 +4,7 @@ char *stamp_directory(const char *data_directory) {
     return path_join(data_directory, "muster");
 }
 
-static char *stamp_path(const char *data_directory) {
+char *stamp_path(const char *data_directory) {
     auto_free char *directory = stamp_directory(data_directory);
 
     return path_join(directory, "stamp.json");

@@ -26,3 +26,4 @@ int stamp_write(Host *host, const char *data_directory, const Stamp *stamp, Erro
 
 /* Where the stamp and muster's other files lie within the data directory. */
 char *stamp_directory(const char *data_directory);
+char *stamp_path(const char *data_directory);

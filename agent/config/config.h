@@ -18,6 +18,7 @@ typedef struct NodeConfig {
     StrList require;
     bool require_config;
     uint64_t health_port; /* 0: none */
+    const char *report_to;
 } NodeConfig;
 
 typedef struct VolumeConfig {
@@ -62,6 +63,7 @@ typedef struct SignalConfig {
     const char *name; /* "" for [Signal] */
     const char *type, *url, *stack, *resource;
     StrList command;
+    Usec failure_delay;
 } SignalConfig;
 
 typedef struct EndpointsConfig {

@@ -15,6 +15,7 @@ static const Key node_keys[] = {
     ROW(NodeConfig, "Require", KEY_UNITS, require),
     ROW(NodeConfig, "RequireConfig", KEY_BOOL, require_config, .fallback = "no"),
     ROW(NodeConfig, "HealthPort", KEY_NUMBER, health_port, PORT),
+    ROW(NodeConfig, "ReportTo", KEY_TEXT, report_to, .secret = true),
     { 0 },
 };
 
@@ -83,6 +84,7 @@ static const Key signal_keys[] = {
     ROW(SignalConfig, "Command", KEY_COMMAND, command, .secret = true),
     ROW(SignalConfig, "Stack", KEY_TEXT, stack),
     ROW(SignalConfig, "Resource", KEY_TEXT, resource),
+    ROW(SignalConfig, "FailureDelay", KEY_DURATION, failure_delay, .most = 48 * HOUR),
     { 0 },
 };
 

@@ -3,6 +3,7 @@ sources += files(
   'ini.c',
   'keys.c',
   'mime.c',
+  'secrets.c',
   'section.c',
   'sources.c',
   'userdata.c',

@@ -4,5 +4,6 @@ sources += files(
   'json.c',
   'process.c',
   'systemd.c',
+  'task.c',
   'xml.c',
 )

@@ -31,6 +31,20 @@ void delivery_clear(Delivery *delivery) {
     *delivery = (Delivery){ 0 };
 }
 
+Usec delivery_hold_failure(Delivery *delivery, Usec failed_at) {
+    Usec last = 0;
+
+    FOR_EACH (recipient, delivery) {
+        Usec delay = recipient->sender.signal->failure_delay;
+        if (clock_left(failed_at + delay) == 0)
+            continue;
+        recipient->due = failed_at + delay;
+        error_write(&recipient->error, false, "held back by FailureDelay=%s", duration_text(delay).text);
+        last = MAX(last, recipient->due);
+    }
+    return last;
+}
+
 static bool is_served(const Recipient *recipient, const Verdict *verdict) {
     return strlist_has(&verdict->delivered, recipient->sender.signal->name);
 }

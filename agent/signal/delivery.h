@@ -22,6 +22,10 @@ Delivery delivery_open(const Config *config, const Node *node);
 void delivery_clear(Delivery *delivery);
 #define auto_delivery CLEANUP(delivery_clear)
 
+/* Keeps a failure from each recipient until its FailureDelay= after `failed_at`. Returns when the last is
+ * due. */
+Usec delivery_hold_failure(Delivery *delivery, Usec failed_at);
+
 /* Tries those that are due, and saves the verdict after each that takes it. Returns when the next try is due,
  * or FOREVER when there is none to make. */
 Usec delivery_try(Delivery *delivery, Verdict *verdict, const char *state_directory);

@@ -1,6 +1,7 @@
 sources += files(
   'cluster.c',
   'config.c',
+  'evidence.c',
   'guard.c',
   'health.c',
   'host.c',
@@ -14,6 +15,7 @@ sources += files(
   'step.c',
   'supervisor.c',
   'table.c',
+  'upload.c',
   'volume_crew.c',
   'volumes.c',
 )

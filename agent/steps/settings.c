@@ -9,6 +9,7 @@
 #include "node/machine.h"
 #include "signal/signal.h"
 #include "steps/host.h"
+#include "steps/upload.h"
 #include "volume/volume.h"
 
 #define CLOUD_INIT_USER_DATA "/var/lib/cloud/instance/user-data.txt"
@@ -18,7 +19,7 @@ static int check_node(const Config *config, Error *err) {
 
     if (node->address && address_check_setting(node->address, err) < 0)
         return section_error(node->source, "Address", err, "Address=%.120s: %s", node->address, err->text);
-    return 0;
+    return upload_check_config(config, err);
 }
 
 /* An optional volume that is late would look like lost data. */

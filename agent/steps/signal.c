@@ -7,6 +7,7 @@
 #include "signal/decide.h"
 #include "signal/delivery.h"
 #include "signal/signal.h"
+#include "steps/evidence.h"
 #include "steps/leave.h"
 
 #define READY_TARGET "muster-ready.target"
@@ -130,6 +131,8 @@ static bool await_verdict(Step *step, int watch, Verdict *ret) {
 
         if (decision.action != VERDICT_WAIT || !decision.cause) {
             *ret = verdict_make(&step->node, decision.action == VERDICT_SUCCESS, decision.reason);
+            if (!ret->success)
+                evidence_before_failure(step, ret->node, ret->reason);
             return on_unit;
         }
 
@@ -145,7 +148,10 @@ static bool await_verdict(Step *step, int watch, Verdict *ret) {
 }
 
 static int deliver(Step *step, Delivery *delivery, Verdict *verdict, Error *err) {
-    Usec limit = MAX(step->node.deadline, clock_now() + MIN(DELIVERY_GRACE, timeout_of(&step->node)));
+    Usec failed_at = verdict->success ? 0 : evidence_failure_time(&step->paths);
+    Usec held_until = failed_at ? delivery_hold_failure(delivery, failed_at) : 0;
+    Usec limit =
+        MAX(step->node.deadline, MAX(clock_now(), held_until) + MIN(DELIVERY_GRACE, timeout_of(&step->node)));
 
     for (;;) {
         Usec next = delivery_try(delivery, verdict, step->paths.state);
@@ -179,8 +185,9 @@ static int fail_for_unit(Step *step, const Verdict *verdict) {
 /* No verdict is kept, so a signal that is configured later still gets a true one. */
 static int run_without_recipients(Step *step, int watch) {
     auto_verdict Verdict verdict = { 0 };
+    const NodeConfig *node = &step->config->node;
 
-    if (step->config->node.require.count > 0 && await_verdict(step, watch, &verdict))
+    if ((node->require.count > 0 || node->report_to) && await_verdict(step, watch, &verdict))
         return fail_for_unit(step, &verdict);
     return step_succeed(step, "no %ssignal is configured", step->config->signals.count > 0 ? "usable " : "");
 }

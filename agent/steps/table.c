@@ -28,7 +28,7 @@ int step_kind_run(const StepKind *kind, Step *step) {
 }
 
 int steps_forget_boot(const Paths *paths, Error *err) {
-    static const char *const files[] = { "node.json", "sources" };
+    static const char *const files[] = { "node.json", "sources", "report.txt" };
     int r = 0;
 
     for (size_t i = 0; r >= 0 && i < STEP_KIND_COUNT; i++)

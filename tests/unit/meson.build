@@ -7,6 +7,7 @@ unit_tests = [
   'roster',
   'cluster_decide',
   'base',
+  'redact',
   'signal',
   'store',
   'userdata',

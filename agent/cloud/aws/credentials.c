@@ -153,3 +153,15 @@ int aws_credentials_update(AwsCredentials *credentials, Imds *imds, Error *err) 
     found = (AwsCredentials){ 0 };
     return 0;
 }
+
+void aws_static_secrets(StrList *out) {
+    static int (*const sources[])(AwsCredentials *, Error *) = { from_environment, from_systemd };
+
+    for (size_t i = 0; i < ELEMENTS(sources); i++) {
+        CLEANUP(aws_credentials_clear) AwsCredentials found = { 0 };
+        (void) sources[i](&found, &(Error){ 0 });
+        strlist_split(out, found.access_key ?: "", "");
+        strlist_split(out, found.secret_key ?: "", "");
+        strlist_split(out, found.token ?: "", "");
+    }
+}

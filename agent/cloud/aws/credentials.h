@@ -18,3 +18,6 @@ void aws_credentials_clear(AwsCredentials *credentials);
  * NULL off EC2), else the AWS_* environment variables, else the systemd credential. When newer ones cannot
  * be had, the old ones stay in use. */
 int aws_credentials_update(AwsCredentials *credentials, Imds *imds, Error *err);
+
+/* Appends the secret parts of the keys in the environment and in the systemd credential. */
+void aws_static_secrets(StrList *out);

@@ -169,6 +169,8 @@ static int set_aside(Engine *engine, const char *destination, Error *err) {
 const EngineOps etcd_engine = {
     .type = "etcd",
     .section = "Etcd",
+    .unit = ETCD_UNIT,
+    .node_files = "member",
     .check_config = etcd_check_config,
     .data_directory = data_directory,
     .open = open_engine,

@@ -252,6 +252,8 @@ static int before_start(Engine *engine, Error *err) {
 const EngineOps swarm_engine = {
     .type = "swarm",
     .section = "Swarm",
+    .unit = DOCKER_UNIT,
+    .node_files = "swarm engine-id",
     .has_workers = true,
     .allows_nat_address = true,
     .only_voters_govern = true,
