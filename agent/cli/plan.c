@@ -26,8 +26,13 @@ int plan_verb(const Options *options) {
     if (!options->config && awaits_user_data(&context))
         plan_add(rows, "config", "user-data", "wait", "it has not been read yet, and may add to this plan");
 
-    /* Volumes need no identity, and can be planned where the metadata service is out of reach. */
+    /* Only attaching needs an identity; the rest can be planned with the metadata service out of reach. */
     const Config *config = context.config;
+    bool attaches = false;
+    FOR_EACH (volume, &config->volumes)
+        attaches = attaches || volume->attach;
+    if (attaches)
+        (void) context_identify(&context, &err);
     volumes_plan(config, &context.node, &context.paths, rows);
     if (config->cluster.type || config->signals.count > 0) {
         if (context_identify(&context, &err) < 0)

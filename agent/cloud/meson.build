@@ -2,6 +2,7 @@ sources += files(
   'aws/autoscaling.c',
   'aws/client.c',
   'aws/credentials.c',
+  'aws/ebs.c',
   'aws/endpoint.c',
   'aws/fleet.c',
   'aws/imds.c',

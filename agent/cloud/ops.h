@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "cloud/attach.h"
 #include "cloud/fleet.h"
 #include "config/config.h"
 #include "node/node.h"
@@ -19,5 +20,6 @@ typedef struct CloudOps {
     /* Appends the raw user data, or nothing if the platform says that there is none. NULL as above. */
     int (*user_data)(const Config *config, Buffer *out, Error *err);
 
-    const FleetOps *fleet; /* NULL for a platform that knows nothing of other VMs */
+    const FleetOps *fleet;   /* NULL for a platform that knows nothing of other VMs */
+    const AttachOps *attach; /* NULL for one that cannot attach disks; it needs `fleet` */
 } CloudOps;

@@ -47,3 +47,10 @@ const CloudOps *cloud_select(const Config *config) {
             return platforms[i];
     return &cloud_none;
 }
+
+bool cloud_can_attach(const char *device) {
+    for (size_t i = 0; i < ELEMENTS(platforms); i++)
+        if (platforms[i]->attach && platforms[i]->attach->takes(device))
+            return true;
+    return false;
+}

@@ -1,4 +1,5 @@
 sources += files(
+  'attaching.c',
   'cluster.c',
   'config.c',
   'evidence.c',

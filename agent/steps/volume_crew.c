@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "io/process.h"
+#include "steps/attaching.h"
 #include "volume/layout.h"
 #include "volume/mount_table.h"
 #include "volume/scsi.h"
@@ -56,7 +57,7 @@ static _Noreturn void tend_in_child(const Crew *crew, const Tender *tender, int 
         .context = &pipe,
     };
 
-    volume_tend(&tending);
+    volume_attach_and_tend(crew->step, &tending);
     send_report(&tending.report, &pipe);
     _exit(EXIT_SUCCESS);
 }

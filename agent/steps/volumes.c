@@ -1,6 +1,8 @@
 #include "base/log.h"
+#include "steps/attaching.h"
 #include "steps/steps.h"
 #include "steps/volume_crew.h"
+#include "volume/choice.h"
 #include "volume/consumers.h"
 #include "volume/format.h"
 
@@ -75,21 +77,25 @@ int volumes_step(Step *step) {
     }
 }
 
-void volumes_plan(const Config *config, UNUSED const Node *node, UNUSED const Paths *paths,
-                  json_object *rows) {
-    FOR_EACH (volume, &config->volumes) {
+void volumes_plan(const Config *config, const Node *node, const Paths *paths, json_object *rows) {
+    auto_resolved Resolved resolved = choices_resolve(config, node, paths);
+
+    for (size_t i = 0; i < config->volumes.count; i++) {
+        const VolumeConfig *volume = &resolved.config.volumes.items[i];
         OBSERVATION(seen);
         TopDirectory top;
         Error err;
 
-        if (volume_observe(config, volume, OBSERVE_TO_TELL, &seen, &err) < 0) {
+        if (volume_observe(&resolved.config, volume, OBSERVE_TO_TELL, &seen, &err) < 0) {
             plan_add(rows, "volumes", volume->name, volume_action_name(VOLUME_WAIT), err.text);
             continue;
         }
 
         VolumeDecision decision = volume_decide(volume, &seen.facts);
-        if (decision.action == VOLUME_FORMAT &&
-            top_directory_resolve(volume->owner, volume->mode, &top, &err) < 0)
+        if (volume->attach && seen.facts.matches == 0 && decision.action == VOLUME_WAIT)
+            attaching_plan(config, &config->volumes.items[i], node, paths, rows);
+        else if (decision.action == VOLUME_FORMAT &&
+                 top_directory_resolve(volume->owner, volume->mode, &top, &err) < 0)
             plan_add(rows, "volumes", volume->name, volume_action_name(VOLUME_REFUSE), err.text);
         else
             plan_add(rows, "volumes", volume->name, volume_action_name(decision.action), decision.reason);

@@ -1,5 +1,6 @@
 #include "base/files.h"
 #include "base/memory.h"
+#include "volume/attach.h"
 #include "volume/layout.h"
 #include "volume/registry.h"
 #include "volume/selector.h"
@@ -154,11 +155,8 @@ static int check_volume(const VolumeConfig *volume, Error *err) {
             strlist_add(&names, (*ops)->name);
         return section_error_choice(source, "Type", volume->type, &names, err);
     }
-    if (volume->attach)
-        return section_error(
-            source, "Attach", err,
-            "Attach=yes: this version cannot attach volumes; attach it in the launch template "
-            "or from outside, and muster will wait for it");
+    if (attach_check_config(volume, err) < 0)
+        return -EINVAL;
     if (volume->owner && !is_owner(volume->owner))
         return section_error(source, "Owner", err, "Owner=%.120s: expected USER or USER:GROUP",
                              volume->owner);

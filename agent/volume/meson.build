@@ -1,6 +1,9 @@
 sources += files(
   'act.c',
+  'attach.c',
+  'attach_decide.c',
   'check.c',
+  'choice.c',
   'consumers.c',
   'decide.c',
   'directory.c',

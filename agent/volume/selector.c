@@ -170,10 +170,10 @@ int selector_check(const char *device, Error *err) {
         return error_fatal(err, -EINVAL, "it is longer than %d bytes", SELECTOR_LENGTH_MAX);
     if (selector_is_path(device))
         return 0;
-    if (str_after(device, "aws:tag:"))
-        return error_fatal(err, -EINVAL,
-                           "this version cannot find a volume by its tags; attach the volume, and name it "
-                           "as aws:/dev/sdf or aws:vol-ID");
+    if (selector_is_pool(device))
+        return strchr(device, '=') && !str_after(device, "aws:tag:=")
+                   ? 0
+                   : error_fatal(err, -EINVAL, "expected something like aws:tag:KEY=VALUE");
     if (form) {
         auto_free char *value = form->canonical(str_after(device, form->prefix));
         return value ? 0 : error_fatal(err, -EINVAL, "expected something like %s", form->example);

@@ -22,3 +22,8 @@ static inline bool selector_is_path(const char *device) {
 static inline bool selector_is_label(const char *device) {
     return str_after(device, "label:") != NULL;
 }
+
+/* It names disks in the cloud, of which Attach=yes takes one, and matches none of the machine's. */
+static inline bool selector_is_pool(const char *device) {
+    return str_after(device, "aws:tag:") != NULL;
+}

@@ -1,5 +1,6 @@
 #include "cloud/aws/platform.h"
 
+#include "cloud/aws/ebs.h"
 #include "cloud/aws/fleet.h"
 #include "cloud/aws/imds.h"
 #include "node/machine.h"
@@ -35,4 +36,5 @@ const CloudOps cloud_aws = {
     .identify = aws_identify,
     .user_data = aws_user_data,
     .fleet = &fleet_aws,
+    .attach = &attach_ebs,
 };

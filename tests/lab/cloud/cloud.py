@@ -9,6 +9,7 @@ from typing import Callable, Optional, TypeVar
 from . import iam, sigv4, webhook
 from .autoscaling import AutoScaling
 from .cloudformation import CloudFormation
+from .ebs import Ebs
 from .ec2 import Ec2
 from .errors import ApiError
 from .faults import Fault, Rule
@@ -37,6 +38,7 @@ class Cloud:
         self.s3 = S3(region)
         self.cloudformation = CloudFormation(region, self.signals.append)
         self.ec2 = Ec2(self.instances)
+        self.ebs = Ebs(region, self.instances, self.ec2)
         self._changed = threading.Condition()
         self.autoscaling = AutoScaling(region, self._changed, self.signals.append)
         self._rules: list[Rule] = []

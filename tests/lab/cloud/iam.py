@@ -71,6 +71,11 @@ def _needs(cloud: "Cloud", request: Request) -> list[tuple[str, str, Context]]:
     if request.service == "autoscaling" and form.get("AutoScalingGroupName") in cloud.autoscaling.groups:
         group = cloud.autoscaling.groups[form["AutoScalingGroupName"]]
         return [(action, group.arn, _tagged("autoscaling", group.tags))]
+    if action in ("ec2:AttachVolume", "ec2:DetachVolume"):
+        named = {"volume": cloud.ebs.volumes.get(form.get("VolumeId", "")),
+                 "instance": cloud.instances.get(form.get("InstanceId", ""))}
+        return [(action, f"arn:aws:ec2:{cloud.region}:{ACCOUNT}:{kind}/{each.id}", _tagged("ec2", each.tags))
+                for kind, each in named.items() if each]
     return [(action, "*", {})]
 
 

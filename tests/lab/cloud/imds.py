@@ -61,8 +61,9 @@ class Imds:
         if instance.metadata_tags and item.startswith("meta-data/tags/instance"):
             key = item.removeprefix("meta-data/tags/instance").lstrip("/")
             return instance.tags.get(key) if key else "\n".join(instance.tags)
+        zone = region + instance.zone
         document = {
-            "accountId": ACCOUNT, "architecture": "x86_64", "availabilityZone": region + "a",
+            "accountId": ACCOUNT, "architecture": "x86_64", "availabilityZone": zone,
             "billingProducts": None, "imageId": "ami-0123456789abcdef0", "instanceId": instance.id,
             "instanceType": "m7i.large", "kernelId": None, "pendingTime": "2024-01-01T00:00:00Z",
             "privateIp": instance.address, "ramdiskId": None, "region": region, "version": "2017-09-30",
@@ -72,7 +73,7 @@ class Imds:
             "meta-data/instance-id": instance.id,
             "meta-data/local-ipv4": instance.address,
             "meta-data/placement/region": region,
-            "meta-data/placement/availability-zone": region + "a",
+            "meta-data/placement/availability-zone": zone,
             "meta-data/services/domain": "amazonaws.com",
             "meta-data/services/partition": "aws",
             "meta-data/iam/security-credentials/": instance.role,

@@ -52,6 +52,7 @@ class Instance:
     credentials: Optional[Credentials] = None
     state: str = "running"  # or pending, stopping, stopped, shutting-down, terminated
     unlisted: float = 0  # how many more EC2 listings leave it out; math.inf for all
+    zone: str = "a"  # what follows the region in its zone's name
     target_state: Optional[str] = None  # where Auto Scaling is taking it
     spot_action: Optional[str] = None  # terminate, stop or hibernate
     policy: Optional["Policy"] = None  # what its role may do; None allows everything

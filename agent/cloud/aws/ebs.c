@@ -1,0 +1,221 @@
+/* EBS volumes, by id or by tag. */
+#include "cloud/aws/ebs.h"
+
+#include "base/memory.h"
+#include "cloud/aws/listing.h"
+
+#define DEVICE_PREFIX "aws:"
+
+/* The last letters of /dev/sd*. Downwards through the range that AWS recommends, as people fill it upwards.
+ */
+#define SLOTS "ponmlkjihgfqrstuvwxyz"
+
+typedef struct Ebs {
+    DiskService service;
+    const Config *config;
+    Aws *aws;
+    const char *instance;
+    char *zone;
+    StrList names_in_use; /* on this instance, at the last list() */
+} Ebs;
+
+typedef struct Harvest {
+    Ebs *ebs;
+    CloudDisks *disks;
+    bool selected;
+} Harvest;
+
+static bool ebs_takes(const char *device) {
+    return str_after(device, DEVICE_PREFIX "vol-") || str_after(device, DEVICE_PREFIX "tag:");
+}
+
+static DiskService *ebs_open(const Config *config, const Node *node) {
+    Ebs *ebs = NEW(Ebs);
+
+    *ebs = (Ebs){ .service = { &attach_ebs }, .config = config, .aws = aws_new(config, node) };
+    return &ebs->service;
+}
+
+static void ebs_close(DiskService *service) {
+    Ebs *ebs = (Ebs *) service;
+
+    aws_free(ebs->aws);
+    free(ebs->zone);
+    strlist_clear(&ebs->names_in_use);
+    free(ebs);
+}
+
+static int locate(Ebs *ebs, Error *err) {
+    auto_buffer Buffer text = { 0 };
+
+    if (ebs->zone)
+        return 0;
+
+    int r = aws_instance_id(ebs->aws, &ebs->instance, err);
+    if (r >= 0)
+        r = imds_get(aws_imds(ebs->aws), "meta-data/placement/availability-zone", &text, err);
+    if (r < 0)
+        return r;
+
+    auto_free char *zone = str_trim(buffer_take(&text));
+    if (!str_only(zone, LETTERS DIGITS "-"))
+        return error_set(err, -EBADMSG, "metadata service: the reply is not a zone's name");
+    ebs->zone = TAKE(zone);
+    return 0;
+}
+
+static CloudDiskState attachment_state(const char *status) {
+    if (str_eq(status, "attaching"))
+        return CLOUD_DISK_ATTACHING;
+    if (str_eq(status, "attached"))
+        return CLOUD_DISK_ATTACHED;
+    return str_eq(status, "detaching") || str_eq(status, "busy") ? CLOUD_DISK_DETACHING : CLOUD_DISK_UNUSABLE;
+}
+
+static void read_attachments(Ebs *ebs, const Xml *volume, CloudDisk *disk) {
+    for (const Xml *item = xml_find(volume, "attachmentSet/item"); item && !disk->here;
+         item = xml_next(item)) {
+        if (str_eq(xml_text(item, "status"), "detached"))
+            continue;
+        disk->state = attachment_state(xml_text(item, "status"));
+        STR_COPY(disk->holder, xml_text(item, "instanceId"));
+        disk->here = str_eq(disk->holder, ebs->instance);
+        if (disk->here)
+            strlist_add(&ebs->names_in_use, xml_text(item, "device") ?: "");
+    }
+}
+
+static int visit_volume(const Xml *volume, void *context, Error *err) {
+    Harvest *harvest = context;
+    const char *id = xml_text(volume, "volumeId") ?: "";
+    CloudDisk disk = {
+        .state = str_eq(xml_text(volume, "status"), "available") ? CLOUD_DISK_FREE : CLOUD_DISK_UNUSABLE,
+        .selected = harvest->selected,
+        .in_zone = str_eq(xml_text(volume, "availabilityZone"), harvest->ebs->zone),
+        .shared = str_eq(xml_text(volume, "multiAttachEnabled"), "true"),
+    };
+
+    if (!str_only(str_after(id, "vol-") ?: "", DIGITS "abcdef"))
+        return error_set(err, -EBADMSG, "ec2:DescribeVolumes: a volume has no id");
+    STR_FORMAT(disk.device, DEVICE_PREFIX "%s", id);
+    STR_COPY(disk.zone, xml_text(volume, "availabilityZone"));
+    read_attachments(harvest->ebs, volume, &disk);
+
+    FOR_EACH (earlier, harvest->disks)
+        if (str_eq(earlier->device, disk.device)) {
+            disk.selected = disk.selected || earlier->selected;
+            *earlier = disk;
+            return 0;
+        }
+    *APPEND(harvest->disks) = disk;
+    return 0;
+}
+
+static AwsQuery make_query(const Ebs *ebs, const char *action, const char *resource,
+                           const char *const *parameters) {
+    return (AwsQuery){ .action = action,
+                       .resource = resource,
+                       .version = "2016-11-15",
+                       .base = ebs->config->endpoints.ec2,
+                       .parameters = parameters };
+}
+
+static int describe(Harvest *harvest, const char *filter, const char *value, Error *err) {
+    auto_strlist StrList parameters = { 0 };
+    auto_strlist StrList values = { 0 };
+
+    strlist_add(&values, value);
+    strlist_split(&parameters, "MaxResults 500", " ");
+    ec2_add_filter(&parameters, 1, filter, &values);
+    const AwsListing listing = {
+        .query =
+            make_query(harvest->ebs, "ec2:DescribeVolumes", filter, (const char *const *) parameters.items),
+        .list = "volumeSet",
+        .token = "nextToken",
+        .visit = visit_volume,
+        .context = harvest,
+    };
+    return aws_list(harvest->ebs->aws, &listing, err);
+}
+
+static int ebs_list(DiskService *service, const char *device, CloudDisks *out, Error *err) {
+    Ebs *ebs = (Ebs *) service;
+    const char *name = str_after(device, DEVICE_PREFIX);
+    const char *equals = str_after(name, "tag:") ? strchr(name, '=') : NULL;
+    auto_free char *filter = equals ? str_ndup(name, (size_t) (equals - name)) : str_dup("volume-id");
+
+    strlist_clear(&ebs->names_in_use);
+    int r = locate(ebs, err);
+    if (r >= 0)
+        r = describe(&(Harvest){ ebs, out, true }, filter, equals ? equals + 1 : name, err);
+    return r < 0 ? r : describe(&(Harvest){ ebs, out, false }, "attachment.instance-id", ebs->instance, err);
+}
+
+static bool names_slot(const char *name, char slot) {
+    return str_ends_with(name, (char[]){ 's', 'd', slot, '\0' }) ||
+           str_ends_with(name, (char[]){ 'x', 'v', 'd', slot, '\0' });
+}
+
+/* A section that waits for a disk under some name must not find ours there. */
+static bool slot_is_taken(const Ebs *ebs, char slot) {
+    FOR_EACH (name, &ebs->names_in_use)
+        if (names_slot(*name, slot))
+            return true;
+    FOR_EACH (volume, &ebs->config->volumes)
+        if (names_slot(volume->device, slot))
+            return true;
+    return false;
+}
+
+/* These say that the listing was out of date, or that the instance is still starting. */
+static int judge_refusal(int result, const AwsReply *reply, Error *err) {
+    static const char *const passing[] = { "VolumeInUse", "IncorrectState", "IncorrectInstanceState",
+                                           "InvalidVolume.NotFound", "InvalidAttachment.NotFound" };
+
+    for (size_t i = 0; i < ELEMENTS(passing); i++)
+        if (str_eq(reply->code, passing[i]))
+            return error_set(err, -EBUSY, "%s", err->text);
+    return result;
+}
+
+static int ebs_attach(DiskService *service, const CloudDisk *disk, Error *err) {
+    Ebs *ebs = (Ebs *) service;
+    const char *id = str_after(disk->device, DEVICE_PREFIX);
+
+    for (const char *slot = SLOTS; *slot; slot++) {
+        auto_free char *name = str_printf("/dev/sd%c", *slot);
+        const char *const parameters[] = {
+            "VolumeId", id, "InstanceId", ebs->instance, "Device", name, NULL
+        };
+        const AwsQuery query = make_query(ebs, "ec2:AttachVolume", id, parameters);
+        auto_aws_reply AwsReply reply = { 0 };
+
+        if (slot_is_taken(ebs, *slot))
+            continue;
+
+        /* Instance store takes names too, and no listing of volumes shows those. */
+        int r = aws_query(ebs->aws, &query, &reply, err);
+        if (!str_eq(reply.code, "InvalidParameterValue") || !strstr(reply.message, "already in use"))
+            return judge_refusal(r, &reply, err);
+    }
+    return error_fatal(err, -ENOSPC, "cannot attach %s: every name from /dev/sdf to /dev/sdz is in use", id);
+}
+
+static int ebs_detach(DiskService *service, const CloudDisk *disk, Error *err) {
+    Ebs *ebs = (Ebs *) service;
+    const char *id = str_after(disk->device, DEVICE_PREFIX);
+    const char *const parameters[] = { "VolumeId", id, "InstanceId", disk->holder, NULL };
+    const AwsQuery query = make_query(ebs, "ec2:DetachVolume", id, parameters);
+    auto_aws_reply AwsReply reply = { 0 };
+
+    return judge_refusal(aws_query(ebs->aws, &query, &reply, err), &reply, err);
+}
+
+const AttachOps attach_ebs = {
+    .takes = ebs_takes,
+    .open = ebs_open,
+    .close = ebs_close,
+    .list = ebs_list,
+    .attach = ebs_attach,
+    .detach = ebs_detach,
+};

@@ -1,0 +1,5 @@
+#pragma once
+
+#include "cloud/attach.h"
+
+extern const AttachOps attach_ebs;

@@ -1,0 +1,36 @@
+/* A network disk, by a cloud's word. That word can lag. */
+#pragma once
+
+#include "base/macro.h"
+
+typedef enum {
+    CLOUD_DISK_UNUSABLE, /* being made or deleted, broken, or in a state that is new to us */
+    CLOUD_DISK_FREE,
+    CLOUD_DISK_ATTACHING,
+    CLOUD_DISK_ATTACHED,
+    CLOUD_DISK_DETACHING,
+} CloudDiskState;
+
+typedef struct CloudDisk {
+    char device[128]; /* the Device= that names this disk alone, to the cloud and among a VM's disks */
+    CloudDiskState state;
+    char zone[64];
+    char holder[65]; /* the VM that has it, or "" */
+    bool selected;   /* by the Device= that was asked about */
+    bool in_zone;    /* that of this VM */
+    bool here;       /* the holder is this VM */
+    bool shared;     /* several VMs may have it at once */
+
+    bool holder_gone; /* for the caller to set, on proof */
+} CloudDisk;
+
+typedef struct CloudDisks {
+    CloudDisk *items;
+    size_t count;
+} CloudDisks;
+
+static inline void cloud_disks_clear(CloudDisks *disks) {
+    free(disks->items);
+    *disks = (CloudDisks){ 0 };
+}
+#define auto_cloud_disks CLEANUP(cloud_disks_clear)

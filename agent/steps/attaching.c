@@ -1,0 +1,85 @@
+#include "steps/attaching.h"
+
+#include "base/random.h"
+#include "steps/steps.h"
+#include "volume/attach.h"
+#include "volume/choice.h"
+#include "volume/selector.h"
+
+#define SHORTEST_PAUSE SECOND
+#define LONGEST_PAUSE (30 * SECOND)
+#define LOOK_EVERY (500 * MSEC)
+
+static void tend_chosen_disk(const Step *step, Tending *tending) {
+    auto_resolved Resolved resolved = choices_resolve(step->config, &step->node, &step->paths);
+    VolumeSite site = tending->site;
+
+    tending->site.config = &resolved.config;
+    tending->site.volume = &resolved.config.volumes.items[site.volume - site.config->volumes.items];
+    volume_tend(tending);
+    tending->site = site;
+}
+
+static bool disk_is_there(const Step *step, const VolumeConfig *volume) {
+    auto_free char *chosen = choice_read(volume, &step->node, &step->paths);
+    DiskSource source = disk_source_of_system();
+    auto_disks Disks disks = { 0 };
+
+    if (disks_list(&source, &disks, &(Error){ 0 }) >= 0)
+        FOR_EACH (disk, &disks)
+            if (selector_matches(chosen ?: volume->device, disk))
+                return true;
+    return false;
+}
+
+/* The cloud is asked less and less often, and at different times by VMs that started together. */
+static bool await_disk(const Step *step, const VolumeConfig *volume, Usec waited) {
+    Usec pause = MIN(MAX(waited / 10, SHORTEST_PAUSE), LONGEST_PAUSE);
+    Usec until = clock_now() + pause - random_u64() % (pause / 4);
+
+    while (!disk_is_there(step, volume)) {
+        if (clock_left(until) == 0)
+            return false;
+        clock_sleep(MIN(LOOK_EVERY, clock_left(until)));
+    }
+    return true;
+}
+
+/* False after a refusal. */
+static bool attach(const Step *step, Tending *tending) {
+    const VolumeConfig *volume = tending->site.volume;
+    Clock clock = clock_of_system();
+    auto_attacher Attacher *attacher = attacher_new(step->config, volume, &step->node, &step->paths, &clock);
+    Usec began = clock_now();
+
+    do {
+        AttachDecision decision = attacher_turn(attacher);
+        STR_COPY(tending->report.detail, decision.reason);
+        tending->report.state = decision.action == ATTACH_REFUSE ? VOLUME_REFUSED : VOLUME_WAITING;
+        if (decision.action == ATTACH_REFUSE)
+            return false;
+        tending->announce(&tending->report, tending->context);
+    } while (!await_disk(step, volume, clock_now() - began));
+    return true;
+}
+
+void volume_attach_and_tend(const Step *step, Tending *tending) {
+    tend_chosen_disk(step, tending);
+    if (!tending->site.volume->attach || !tending->report.absent || tending->report.state != VOLUME_WAITING)
+        return;
+
+    /* The step must not wait for an optional volume while the cloud is slow to answer. */
+    tending->announce(&tending->report, tending->context);
+    if (attach(step, tending))
+        tend_chosen_disk(step, tending);
+}
+
+void attaching_plan(const Config *config, const VolumeConfig *volume, const Node *node, const Paths *paths,
+                    json_object *rows) {
+    Clock clock = clock_of_system();
+    auto_attacher Attacher *attacher = attacher_new(config, volume, node, paths, &clock);
+    AttachDecision decision = attacher_consider(attacher);
+
+    plan_add(rows, "volumes", volume->name, decision.action == ATTACH_REFUSE ? "refuse" : "wait",
+             decision.reason);
+}
