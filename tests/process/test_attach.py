@@ -75,7 +75,8 @@ def refusal(code):
 
 def test_racing_vms_get_one_volume_each_and_keep_it(cloud, machine):
     cloud.ec2.page_size = 3
-    decoys = [cloud.ebs.create_volume(tags=TAGS, zone="b"), cloud.ebs.create_volume(tags=TAGS, status="error"),
+    decoys = [cloud.ebs.create_volume(tags=TAGS, zone="b"),
+              cloud.ebs.create_volume(tags=TAGS, status="error"),
               cloud.ebs.create_volume(tags={"pool": "etcd data=other"})]
     for _ in range(6):
         cloud.ebs.create_volume(tags=TAGS)
@@ -236,7 +237,7 @@ def test_other_refusals(cloud, machine):
 
 
 def test_the_policy_in_the_manual_is_enough(cloud, machine):
-    manual = (ROOT / "docs/volumes.md").read_text()
+    manual = (ROOT / "docs/attach.md").read_text()
     policy = Policy(json.loads(re.search(r"```json\n([^`]*AttachVolume[^`]*)```", manual)[1])["Statement"])
     tags = {"cluster": "prod"}
     cloud.ebs.create_volume(tags=tags, holder=cloud.add_instance(tags=tags, state="terminated").id)

@@ -38,7 +38,8 @@ class Ebs:
         self.slow = False  # operations then stay unfinished until finish()
         self.other_devices: set[str] = set()  # names that instance store has taken on every instance
         self.on_attached: Callable[[Volume, Instance], None] = lambda volume, instance: None
-        ec2.actions.update(DescribeVolumes=self._describe, AttachVolume=self._attach, DetachVolume=self._detach)
+        ec2.actions.update(DescribeVolumes=self._describe, AttachVolume=self._attach,
+                           DetachVolume=self._detach)
 
     def create_volume(self, **fields) -> Volume:
         volume = Volume("vol-0" + secrets.token_hex(8), **fields)
