@@ -168,6 +168,15 @@ static void publish(const Crew *crew) {
     step_set_facts(crew->step, volumes);
 }
 
+/* Once a volume has its disk, other disks are no news. */
+static bool concerns(const MonitorNews *news, const Tender *tender) {
+    const VolumeReport *report = &tender->report;
+    bool has_its_disk = report->state == VOLUME_READY || report->state == VOLUME_PREPARING;
+
+    return news->lost_events || (has_its_disk && report->node[0] ? strlist_has(&news->nodes, report->node)
+                                                                 : news->nodes.count > 0);
+}
+
 void crew_turn(Crew *crew) {
     auto_free struct pollfd *fds = xcalloc(MONITOR_FDS + crew->count, sizeof(*fds));
     Usec wake = crew->next_rescan;
@@ -186,12 +195,13 @@ void crew_turn(Crew *crew) {
 
     MonitorNews news = monitor_drain(crew->monitor, fds);
     for (size_t i = 0; i < crew->count; i++) {
-        crew->items[i].due = crew->items[i].due || news.disks;
+        crew->items[i].due = crew->items[i].due || concerns(&news, &crew->items[i]);
         if (fds[MONITOR_FDS + i].revents)
             receive(crew, &crew->items[i]);
     }
     if (news.mounts)
         note_mount_changes(crew);
+    strlist_clear(&news.nodes);
     note_timers(crew);
 
     /* Until hotplug has had its first look, what the volumes step said stands. */

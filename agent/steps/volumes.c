@@ -30,9 +30,79 @@ static int succeed(Step *step, const Crew *crew) {
     return step_succeed(step, "%s", text);
 }
 
+typedef struct Holdup {
+    const Tender *refused;
+    size_t count;
+    bool waiting, preparing;
+    char text[ERROR_TEXT_MAX];
+} Holdup;
+
+/* Every wait is spelled out. Several volumes that are being prepared are only named. */
+static Holdup find_holdup(const Step *step, const Crew *crew) {
+    auto_strlist StrList parts = { 0 };
+    auto_strlist StrList busy = { 0 };
+    const Tender *last_busy = NULL;
+    Holdup holdup = { 0 };
+
+    FOR_EACH (tender, crew) {
+        if (!holds_up(step, tender))
+            continue;
+        holdup.count++;
+        if (tender->report.state == VOLUME_REFUSED && !holdup.refused)
+            holdup.refused = tender;
+        holdup.preparing = holdup.preparing || tender->report.state == VOLUME_PREPARING;
+        if (tender->reported && tender->report.state == VOLUME_WAITING) {
+            holdup.waiting = true;
+            strlist_addf(&parts, "volume %s: %s", tender->volume->name, tender->report.detail);
+        } else {
+            last_busy = tender;
+            strlist_add(&busy, tender->volume->name);
+        }
+    }
+
+    auto_free char *names = strlist_join(&busy, ", ");
+    if (busy.count > 1)
+        strlist_addf(&parts, "preparing volumes %s", names);
+    else if (last_busy)
+        strlist_addf(&parts, "volume %s: %s", names, last_busy->report.detail);
+    auto_free char *text = strlist_join(&parts, "; ");
+    STR_COPY(holdup.text, text);
+    return holdup;
+}
+
+static int await_volumes(Step *step, Crew *crew) {
+    bool succeeded_before = step->record.state == STEP_DONE;
+    int status = EXIT_SUCCESS;
+    Error err;
+
+    for (;;) {
+        crew_turn(crew);
+        Holdup holdup = find_holdup(step, crew);
+        if (holdup.count == 0)
+            return succeed(step, crew);
+        if (holdup.refused) {
+            error_write(&err, true, "volume %s: %s", holdup.refused->volume->name,
+                        holdup.refused->report.detail);
+            return step_fail(step, &err);
+        }
+        step_progress(step, "%s", holdup.text);
+
+        /* After a disk has gone, stay: the units that wait for its return keep their jobs. */
+        if (step_overdue(step) && succeeded_before && holdup.waiting) {
+            error_write(&err, false, "%s", holdup.text);
+            (void) step_fail(step, &err);
+        }
+        if (step_overdue(step) && !succeeded_before)
+            status = step_time_out(step);
+
+        /* The failure is on record; ending now would only cut a check or a format short. */
+        if (status != EXIT_SUCCESS && !holdup.preparing)
+            return status;
+    }
+}
+
 int volumes_step(Step *step) {
     auto_systemd Systemd *systemd = step->under_systemd ? systemd_new() : NULL;
-    bool succeeded_before = step->record.state == STEP_DONE;
     auto_crew Crew crew = { 0 };
     Error err;
 
@@ -42,39 +112,7 @@ int volumes_step(Step *step) {
         step_set_facts(step, json_new_array());
         return step_succeed(step, "no volumes are configured");
     }
-    if (crew_start(&crew, step, true, &err) < 0)
-        return step_fail(step, &err);
-
-    for (;;) {
-        auto_strlist StrList waits = { 0 };
-        bool all_reported = true;
-
-        crew_turn(&crew);
-        FOR_EACH (tender, &crew) {
-            if (tender->volume->required && tender->report.state == VOLUME_REFUSED) {
-                error_write(&err, true, "volume %s: %s", tender->volume->name, tender->report.detail);
-                return step_fail(step, &err);
-            }
-            if (holds_up(step, tender))
-                strlist_addf(&waits, "volume %s: %s", tender->volume->name, tender->report.detail);
-            all_reported = all_reported && (tender->reported || !tender->volume->required);
-        }
-        if (waits.count == 0)
-            return succeed(step, &crew);
-
-        /* Started again long after the deadline, the step must first look before it can be late. */
-        if (succeeded_before && !all_reported)
-            continue;
-        auto_free char *text = strlist_join(&waits, "; ");
-        step_progress(step, "%s", text);
-        if (step_overdue(step) && !succeeded_before)
-            return step_time_out(step);
-        if (step_overdue(step)) {
-            /* Stay, so that units that wait for the disk's return keep their jobs. */
-            error_write(&err, false, "%s", text);
-            (void) step_fail(step, &err);
-        }
-    }
+    return crew_start(&crew, step, true, &err) < 0 ? step_fail(step, &err) : await_volumes(step, &crew);
 }
 
 void volumes_plan(const Config *config, const Node *node, const Paths *paths, json_object *rows) {

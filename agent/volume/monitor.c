@@ -51,11 +51,10 @@ MonitorNews monitor_drain(Monitor *monitor, const struct pollfd fds[MONITOR_FDS]
     for (size_t i = 0; i < ELEMENTS(sources); i++) {
         struct udev_device *device = NULL;
 
-        /* An overflow has lost events. */
-        news.disks = news.disks || (fds[i].revents & POLLERR);
+        news.lost_events = news.lost_events || (fds[i].revents & POLLERR);
         while (fds[i].revents && (device = udev_monitor_receive_device(monitor->events[i]))) {
+            strlist_add(&news.nodes, udev_device_get_devnode(device) ?: "");
             udev_device_unref(device);
-            news.disks = true;
         }
     }
     return news;

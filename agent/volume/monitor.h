@@ -3,7 +3,7 @@
 
 #include <poll.h>
 
-#include "base/macro.h"
+#include "base/strings.h"
 
 enum {
     MONITOR_FDS = 3
@@ -18,7 +18,8 @@ void monitor_free(Monitor *monitor);
 void monitor_fill(const Monitor *monitor, struct pollfd fds[MONITOR_FDS]);
 
 typedef struct MonitorNews {
-    bool disks, mounts;
+    bool mounts, lost_events;
+    StrList nodes; /* of the devices that had events; the caller's to clear */
 } MonitorNews;
 
 /* After poll(): discards the events, and says what they were about. */

@@ -9,6 +9,7 @@
 #define MANAGER "org.freedesktop.systemd1", "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager"
 #define UNIT_EXISTS "org.freedesktop.systemd1.UnitExists"
 #define TRANSIENT_UNITS "/run/systemd/transient"
+#define CALL_TIMEOUT (5 * MINUTE)
 
 char *mount_unit_name(const char *path) {
     auto_buffer Buffer name = { 0 };
@@ -47,12 +48,15 @@ int unit_await_job(Systemd *systemd, const char *unit, Error *err) {
 }
 
 int units_reload(Systemd *systemd, Error *err) {
+    CLEANUP(sd_bus_message_unrefp) sd_bus_message *call = NULL;
     sd_bus *bus = NULL;
 
     int r = systemd_bus(systemd, &bus, err);
     if (r < 0)
         return r;
-    r = sd_bus_call_method(bus, MANAGER, "Reload", NULL, NULL, "");
+    r = sd_bus_message_new_method_call(bus, &call, MANAGER, "Reload");
+    if (r >= 0)
+        r = sd_bus_call(bus, call, CALL_TIMEOUT, NULL, NULL);
     return r < 0 ? error_code(err, r, "systemd did not reload") : 0;
 }
 
@@ -94,7 +98,7 @@ static int start_transient(Systemd *systemd, const char *unit, const MountReques
     if (r >= 0)
         r = sd_bus_message_append(call, "a(sa(sv))", 0);
     if (r >= 0)
-        r = sd_bus_call(bus, call, 0, &failure, NULL);
+        r = sd_bus_call(bus, call, CALL_TIMEOUT, &failure, NULL);
     if (r >= 0)
         return 0;
     return error_set(err, sd_bus_error_has_name(&failure, UNIT_EXISTS) ? -EEXIST : -EAGAIN, "systemd: %s: %s",
@@ -113,6 +117,7 @@ static int start_despite_existing(Systemd *systemd, const char *unit, const Moun
                                   Error *err) {
     auto_free char *fragment = NULL;
     auto_free char *what = NULL;
+    auto_free char *state = NULL;
 
     if (systemd_get_string(systemd, unit, "Unit", "FragmentPath", &fragment, err) < 0 ||
         systemd_get_string(systemd, unit, "Mount", "What", &what, err) < 0)
@@ -124,8 +129,14 @@ static int start_despite_existing(Systemd *systemd, const char *unit, const Moun
                          "/etc/fstab or the unit %s gives that mount point to %s; remove the entry", unit,
                          what);
 
-    if (unit_await_job(systemd, unit, err) < 0 || (fragment[0] && file_remove(fragment, err) < 0) ||
-        units_reload(systemd, err) < 0 || start_transient(systemd, unit, request, err) < 0)
+    /* An earlier try may still be under way. */
+    if (unit_await_job(systemd, unit, err) < 0 ||
+        systemd_get_string(systemd, unit, "Unit", "ActiveState", &state, err) < 0)
+        return -EAGAIN;
+    if (str_eq(state, "active"))
+        return 0;
+    if ((fragment[0] && file_remove(fragment, err) < 0) || units_reload(systemd, err) < 0 ||
+        start_transient(systemd, unit, request, err) < 0)
         return -EAGAIN;
     return 0;
 }

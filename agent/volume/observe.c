@@ -1,11 +1,11 @@
 #include "volume/observe.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
-#include "base/backoff.h"
 #include "base/files.h"
 #include "volume/directory.h"
 #include "volume/layout.h"
@@ -17,7 +17,7 @@
 #define OPEN_DISK (O_RDONLY | O_CLOEXEC | O_NONBLOCK)
 
 /* udev holds the lock while it examines a disk. */
-#define LOCK_PATIENCE (3 * SECOND)
+#define LOCK_PATIENCE_SECONDS 5
 
 bool observation_is_dead(const Observation *seen, const char *path) {
     const Mount *mount = mount_at(&seen->mounts, path);
@@ -36,6 +36,14 @@ static PointState point_state(const Observation *seen, const MountPoint *point, 
                                                                                  : POINT_FOREIGN;
 }
 
+/* Of several matches, the one that is mounted: attaching a snapshot must not put a volume out of service. */
+static const Disk *mounted_match(const VolumeConfig *volume, const Observation *seen) {
+    const Mount *mount = mount_at(&seen->mounts, volume->where);
+    const Disk *disk = mount ? disks_find(&seen->disks, mount->device) : NULL;
+
+    return disk && selector_matches(volume->device, disk) ? disk : NULL;
+}
+
 static void observe_neighbours(const Config *config, const VolumeConfig *volume, Observation *seen) {
     FOR_EACH (other, &config->volumes) {
         CLEANUP(disk_clear) Disk image = { 0 };
@@ -48,6 +56,7 @@ static void observe_neighbours(const Config *config, const VolumeConfig *volume,
             STR_COPY(seen->facts.rival, other->name);
         if (!volume_is_inside(volume, other))
             continue;
+        disk = disk ?: mounted_match(other, seen);
 
         auto_mount_points MountPoints points = mount_points_of(other);
         FOR_EACH (point, &points)
@@ -112,15 +121,18 @@ static int open_disk(const Disk *disk, Error *err) {
     return take_fd(&fd);
 }
 
+static void interrupt(UNUSED int signal) {
+}
+
 static bool lock_disk(Observation *seen) {
     const Disk *whole = seen->disk->whole ? disks_find_name(&seen->disks, seen->disk->whole) : seen->disk;
-    Backoff pause = { .first = MSEC, .longest = 20 * MSEC };
-    Usec deadline = clock_now() + LOCK_PATIENCE;
 
     seen->lock_fd = whole ? open(whole->node, OPEN_DISK) : -1;
-    while (seen->lock_fd >= 0 && flock(seen->lock_fd, LOCK_EX | LOCK_NB) < 0)
-        if (errno != EWOULDBLOCK || !backoff_sleep(&pause, deadline))
-            close_fd(&seen->lock_fd);
+    (void) sigaction(SIGALRM, &(struct sigaction){ .sa_handler = interrupt }, NULL);
+    (void) alarm(LOCK_PATIENCE_SECONDS);
+    if (seen->lock_fd >= 0 && flock(seen->lock_fd, LOCK_EX) < 0)
+        close_fd(&seen->lock_fd);
+    (void) alarm(0);
     return seen->lock_fd >= 0;
 }
 
@@ -202,8 +214,13 @@ int volume_observe(const Config *config, const VolumeConfig *volume, ObservePurp
         disks_read_labels(&seen->disks);
 
     seen->disk = match_device(volume->device, &seen->disks, &seen->image, &seen->facts);
+    if (!seen->disk && (seen->disk = mounted_match(volume, seen))) {
+        seen->facts.matches = 1;
+        STR_COPY(seen->facts.disk, seen->disk->node);
+    }
     seen->mounted_as = seen->disk ? match_mounted_number(seen->disk, &seen->disks) : 0;
-    observe_neighbours(config, volume, seen);
+    if (seen->disk)
+        observe_neighbours(config, volume, seen);
     observe_points(volume, seen);
     if (seen->disk)
         observe_disk(volume, purpose, seen);

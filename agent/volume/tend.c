@@ -122,8 +122,10 @@ static int prepare(Tending *tending, VolumeAction action, Observation *seen, Err
 
     announce(tending, "formatting", seen);
     int r = volume_format(site, seen, err);
-    if (r >= 0 && !seen->facts.outer[0])
+    if (r >= 0 && !seen->facts.outer[0]) {
+        announce(tending, "mounting", seen);
         r = volume_mount(site, seen, true, err);
+    }
 
     /* Closing a writable descriptor, with the lock gone, has udev look at the new file system. */
     close_fd(&seen->lock_fd);
@@ -140,14 +142,12 @@ static bool act(Tending *tending, const VolumeDecision *decision, Observation *s
     switch (decision->action) {
     case VOLUME_WAIT:
     case VOLUME_REFUSE:
-        report->gave_up = false;
         set_state(tending, decision->action == VOLUME_WAIT ? VOLUME_WAITING : VOLUME_REFUSED,
                   decision->reason);
         return false;
     case VOLUME_NONE:
         if (enter_service(tending, seen, &err) < 0)
             log_warning("%s", err.text);
-        report->gave_up = false;
         set_state(tending, VOLUME_READY, decision->reason);
         return false;
     case VOLUME_GROW:
@@ -166,8 +166,6 @@ static bool act(Tending *tending, const VolumeDecision *decision, Observation *s
     case VOLUME_FORMAT:
     case VOLUME_MOUNT:
     case VOLUME_BIND:
-        if (report->gave_up && report->gave_up_on == seen->disk->sequence)
-            return false;
         r = prepare(tending, decision->action, seen, &err);
         if (r < 0)
             record_failure(tending, seen, r, &err);
@@ -216,6 +214,11 @@ static bool take_one_step(Tending *tending) {
         seen.facts.filesystem_size = 0;
 
     VolumeDecision decision = volume_decide(site->volume, &seen.facts);
+    report->gave_up = report->gave_up && seen.disk && report->gave_up_on == seen.disk->sequence &&
+                      decision.action != VOLUME_NONE && decision.action != VOLUME_GROW;
+    if (report->gave_up)
+        return false;
+
     bool is_bare = seen.facts.where == POINT_EMPTY || seen.facts.unbound[0];
     if (site->systemd && is_bare && decision.action != VOLUME_REFUSE && decision.action != VOLUME_RELEASE &&
         consumers_hold_back(site->systemd, site->volume, ledger, &err) < 0)

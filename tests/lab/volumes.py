@@ -107,7 +107,7 @@ class Rig:
     def journal(self, *options):
         """Since the last reset."""
         self.guest.run("journalctl", "--sync")
-        return self.guest.journal(*([f"--after-cursor={self._since}"] if self._since else []), *options)
+        return self.guest.journal(*([f"--since=@{self._since}"] if self._since else []), *options)
 
     def formats(self):
         return self.journal("MESSAGE_ID=2d97c3f1a60b4e7ab5c8e41f9a3d6c03").count("formatted")
@@ -124,4 +124,4 @@ class Rig:
             self.guest.detach(disk)
         until(lambda: len(self.guest.out("lsblk", "--nodeps", "--noheadings", "--exclude=7").splitlines()) == 1,
               "the data disks to go")
-        self._since = self.guest.out("journalctl", "--lines=0", "--quiet", "--show-cursor").split()[-1]
+        self._since = self.guest.out("date", "+%s.%6N")
