@@ -10,7 +10,8 @@ class SwarmNode(Node):
     def __init__(self, group, name, address, settings):
         super().__init__(group, name, address, settings)
         self.docker = Daemon(group.site, name, address, self.data).start()
-        own = {"Socket": self.docker.socket, "DataDirectory": self.data, "ConfigFile": self.docker.config_file}
+        own = {"Socket": self.docker.socket, "DataDirectory": self.data,
+               "ConfigFile": self.docker.config_file}
         self.settings = merged({"Etcd": None, "Swarm": own}, settings)
 
     def power_cut(self):

@@ -236,7 +236,8 @@ def no_leader(swarms):
         node.power_cut()
 
 
-FAULTS = {"token was rejected": wrong_token, "no manager is reachable": no_manager, "has no leader": no_leader}
+FAULTS = {"token was rejected": wrong_token, "no manager is reachable": no_manager,
+          "has no leader": no_leader}
 
 
 @pytest.mark.parametrize("words", FAULTS)

@@ -131,7 +131,8 @@ def test_members_lists_every_node_on_a_manager_and_explains_itself_on_a_worker(s
     rows = json.loads(up.muster("members", "--json").stdout)["members"]
     assert {row["node"]: (row["role"], row["health"], row["leader"], row["address"]) for row in rows} == {
         leader.name: ("voter", "up", True, leader.address), up.name: ("voter", "up", False, up.address),
-        down.name: ("voter", "down", False, down.address), worker.name: ("worker", "up", False, worker.address)}
+        down.name: ("voter", "down", False, down.address),
+        worker.name: ("worker", "up", False, worker.address)}
     assert "only a manager can" in worker.muster("members").stderr
 
 

@@ -10,6 +10,7 @@ unit_tests = [
   'redact',
   'signal',
   'store',
+  'swarm',
   'userdata',
   'volume_decide',
   'volume_format',

@@ -62,3 +62,10 @@ def pytest_runtest_makereport(item):
             hold.write_text(report.longreprtext)
             print(f"\n{report.longreprtext}\nThe guests stay up until you remove {hold}", flush=True)
             until(lambda: not hold.exists(), "the hold to be lifted", timeout=3600)
+
+
+@pytest.fixture(scope="module", params=[pytest.param(None, id="default"),
+                                        pytest.param("trixie", marks=pytest.mark.long)])
+def suite(request):
+    """For tests that the long run repeats on Debian 13."""
+    return request.param

@@ -158,7 +158,7 @@ static void parse_endpoint(const char *text, Endpoint *ret) {
     const char *colon = strrchr(text, ':');
     int bracket = text[0] == '[';
 
-    if (colon && colon - text > 2 * bracket && str_to_u64(colon + 1, &ret->peer_port))
+    if (colon && colon - text > 2L * bracket && str_to_u64(colon + 1, &ret->peer_port))
         STR_FORMAT(ret->address, "%.*s", (int) (colon - text) - 2 * bracket, text + bracket);
 }
 
@@ -178,7 +178,8 @@ bool docker_parse_node(json_object *object, SwarmNode *ret) {
         .reachable = str_eq(json_get_string(manager, "Reachability"), "reachable"),
         .leader = json_get_bool(manager, "Leader"),
         .declared_worker = str_eq(json_get_string(engine_labels(object), LABEL_ROLE), "worker"),
-        .labels_copied = json_get_string(json_get_object(spec, "Labels"), LABEL_NODE) != NULL,
+        .labels_copied = str_eq(json_get_string(json_get_object(spec, "Labels"), LABEL_NODE),
+                                json_get_string(engine_labels(object), LABEL_NODE)),
     };
     STR_COPY(ret->id, id);
     STR_COPY(ret->node, json_get_string(engine_labels(object), LABEL_NODE));
@@ -246,11 +247,16 @@ int docker_copy_labels(Docker *docker, const char *id, Error *err) {
 
     json_object *spec = json_get_object(node, "Spec");
     json_object *labels = json_get_object(spec, "Labels") ?: json_set(spec, "Labels", json_new_object());
-    json_object_object_foreach (engine_labels(node), name, value) {
-        const char *copy = str_eq(name, LABEL_NODE) ? name : str_after(name, LABEL_OF_USER);
-        if (!str_empty(copy) && !json_get_string(labels, copy))
-            json_set_string(labels, copy, json_as_string(value) ?: "");
+
+    /* Only at first sight, so that a node cannot relabel itself, nor undo an operator's change. */
+    if (!json_get_string(labels, LABEL_NODE)) {
+        json_object_object_foreach (engine_labels(node), name, value) {
+            const char *copy = str_after(name, LABEL_OF_USER);
+            if (!str_empty(copy) && !json_get_string(labels, copy))
+                json_set_string(labels, copy, json_as_string(value) ?: "");
+        }
     }
+    json_set_string(labels, LABEL_NODE, json_get_string(engine_labels(node), LABEL_NODE) ?: "");
     return write_spec(docker, id, node, err);
 }
 

@@ -9,6 +9,9 @@
 #define EAGER_PERIOD (2 * MINUTE)
 #define ROSTER_LOOK_PAUSE (30 * SECOND)
 
+/* Waiting for one's turn is not worth a warning. */
+#define QUIET_PERIOD MINUTE
+
 static void time_absences(Swarm *swarm) {
     Absences current = { 0 };
 
@@ -78,6 +81,8 @@ static int perform(Swarm *swarm, const Roster *roster, const Duty *duty, Error *
             log_info("promoting swarm node %s (%s) to manager", id, name);
         break;
     case DUTY_HOLD_PROMOTION:
+        if (duty->obstacle->state == NODE_READY && swarm_now(swarm) - swarm->candidates_since < QUIET_PERIOD)
+            return 0;
         return error_set(err, -EAGAIN, "not promoting %s (%s) yet: %s (%s) %s", id, name, duty->obstacle->id,
                          name_of(roster, duty->obstacle), duty->reason);
     case DUTY_NONE:

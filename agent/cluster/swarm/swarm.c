@@ -151,9 +151,11 @@ static Standing heed_managers(Swarm *swarm, const Roster *roster, Standing stand
 }
 
 static Standing judge(Swarm *swarm, const Roster *roster, Error *why) {
+    bool labels_settled = swarm->local.labelled || swarm->labels_given_up;
+
     /* A manager that can list the swarm needs no other question. */
     bool was_manager = swarm->voter && swarm->local.state == LOCAL_ACTIVE && swarm->local.manager &&
-                       swarm->local.good_until > 0 && swarm->local.labelled != swarm->labels_given_up;
+                       swarm->local.good_until > 0 && labels_settled;
     Standing standing = was_manager ? judge_manager(swarm, why) : STANDING_UNKNOWN;
 
     if (standing != STANDING_MEMBER) {

@@ -13,8 +13,8 @@ from lab.dockerd.swarm import Refusal, Swarm
 
 TICK = 0.05
 PORT = 2377
-UNREACHABLE = ('rpc error: code = Unavailable desc = connection error: desc = "transport: Error while dialing '
-               'dial tcp {}: connect: connection refused"')
+UNREACHABLE = ('rpc error: code = Unavailable desc = connection error: desc = "transport: Error while '
+               'dialing dial tcp {}: connect: connection refused"')
 
 
 class Site:
@@ -116,8 +116,8 @@ class Daemon:
         certificate = self.directory / "certificates/swarm-node.crt"
         if not certificate.exists():
             return self._erase()
-        self.swarm, self.node = next((swarm, node) for swarm in self.site.swarms for node in swarm.issued
-                                     if (swarm.directory / f"{node.id}.crt").read_text() == certificate.read_text())
+        [self.swarm] = [swarm for swarm in self.site.swarms if certificate.read_text() in swarm.holders]
+        self.node = self.swarm.holders[certificate.read_text()]
         self.node.daemon = self
         self.state = "locked" if self._key_file().exists() else "pending"
 
@@ -132,20 +132,29 @@ class Daemon:
     def _take_certificate(self, swarm, request):
         self.swarm, self.node = swarm, swarm.admit(request.get("Availability"))
         self.node.daemon = self
-        folder = self.directory / "certificates"
-        folder.mkdir(parents=True, exist_ok=True)
-        shutil.copy(swarm.authority, folder / "swarm-root-ca.crt")
-        key = (swarm.directory / f"{self.node.id}.key").read_text()
-        (folder / "swarm-node.key").write_text(key.replace("-\n", "-\nkek-version: 0\n\n", 1))
-        saved = {"LocalAddr": "", "ListenAddr": request["ListenAddr"], "AdvertiseAddr": request["AdvertiseAddr"]}
+        saved = {"LocalAddr": "", **{name: request[name] for name in ("ListenAddr", "AdvertiseAddr")}}
         (self.directory / "docker-state.json").write_text(json.dumps(saved))
-        Path(shutil.copy(swarm.directory / f"{self.node.id}.crt", folder / "new")).rename(folder / "swarm-node.crt")
+        self._save_certificate()
+
+    def _save_certificate(self):
+        folder, issued = self.directory / "certificates", self.swarm.directory / self.node.id
+        folder.mkdir(exist_ok=True)
+        shutil.copy(self.swarm.authority, folder / "swarm-root-ca.crt")
+        key = issued.with_suffix(".key").read_text()
+        (folder / "swarm-node.key").write_text(key.replace("-\n", "-\nkek-version: 0\n\n", 1))
+        shutil.copy(issued.with_suffix(".crt"), folder / "new")
+        (folder / "new").rename(folder / "swarm-node.crt")
+
+    def _renew_certificate(self):
+        self.swarm.certify(self.node)
+        self._save_certificate()
 
     def _start_managing(self):
         log = self.directory / "raft/wal-v3-encrypted"
         log.mkdir(parents=True, exist_ok=True)
         (log / "0.wal").write_text(self.swarm.id)
-        self.node.raft_address = json.loads((self.directory / "docker-state.json").read_text())["AdvertiseAddr"]
+        saved = json.loads((self.directory / "docker-state.json").read_text())
+        self.node.raft_address = saved["AdvertiseAddr"]
         self.tls = wire.manager_tls(self.swarm, self.node)
         self._port = wire.Server((self.address, PORT), wire.ManagerPort, self)
 
@@ -171,7 +180,8 @@ class Daemon:
             self._ask_for_certificate()
         elif self.state in ("pending", "active") and self.node:
             self._follow_role()
-            if self.node.id in self.swarm.nodes and self.swarm.leader() and not (self.cut_off or self.stalled):
+            hindered = self.cut_off or self.stalled
+            if self.node.id in self.swarm.nodes and self.swarm.leader() and not hindered:
                 self._register()
 
     def _ask_for_certificate(self):
@@ -201,6 +211,7 @@ class Daemon:
             if has_log and not self.node.raft_address and self.node.id in self.swarm.nodes:
                 self._stop_managing()
                 shutil.rmtree(self.directory / "raft")
+                self._renew_certificate()
         elif has_log and not self.managing:
             self._start_managing()
         elif not has_log and self.connected and self.swarm.leader():
@@ -210,9 +221,10 @@ class Daemon:
         self._promoted_at = self._promoted_at or time.monotonic()
         if time.monotonic() - self._promoted_at < self.promotion_time:
             return
+        self._renew_certificate()
         if self._joined_through and not self.site.manager_at(self._joined_through):
             self.state = "error"
-            self.error = "manager stopped: can't initialize raft node: " + UNREACHABLE.format(self._joined_through)
+            self.error = "can't initialize raft node: " + UNREACHABLE.format(self._joined_through)
         else:
             self._start_managing()
             self._follow_role()
@@ -247,6 +259,7 @@ class Daemon:
         self.site.swarms.append(Swarm(self.site.directory, request))
         self._take_certificate(self.site.swarms[-1], request)
         self.node.spec["Role"] = "manager"
+        self._renew_certificate()
         self.state = "pending"
         self._start_managing()
         self.settle()
@@ -268,7 +281,7 @@ class Daemon:
         if self.state == "inactive":
             raise Refusal(503, "This node is not part of a swarm")
         if not force and (self.managing or self.state == "locked"):
-            raise Refusal(503, "You are attempting to leave the swarm on a node that is participating as a manager.")
+            raise Refusal(503, "You are attempting to leave the swarm on a node that is a manager.")
         if self.node and self.node.daemon is self:
             self.node.daemon = None
         self._erase()

@@ -60,6 +60,7 @@ class Swarm:
         self.digest = identifier(50)
         self.nodes = {}
         self.issued = []
+        self.holders = {}  # by the text of the certificate
         self.removed = set()
         self.role_changes = []  # (node id, role, the id of the node whose dockerd was asked)
         self.most_promotions_at_once = 0
@@ -88,11 +89,17 @@ class Swarm:
         node = Node(availability)
         self.nodes[node.id] = node
         self.issued.append(node)
-        openssl("req", "-x509", *NEW_KEY, "-subj", f"/O={self.id}/OU=swarm-worker/CN={node.id}",
+        self.certify(node)
+        return node
+
+    def certify(self, node):
+        """A new key, and a certificate for the role that the node is to have."""
+        subject = f"/O={self.id}/OU=swarm-{node.spec['Role']}/CN={node.id}"
+        openssl("req", "-x509", *NEW_KEY, "-subj", subject,
                 "-addext", "subjectAltName=DNS:swarm-manager", "-addext", "basicConstraints=CA:FALSE",
                 "-CA", self.authority, "-CAkey", self.directory / "ca.key",
                 "-keyout", self.directory / f"{node.id}.key", "-out", self.directory / f"{node.id}.crt")
-        return node
+        self.holders[(self.directory / f"{node.id}.crt").read_text()] = node
 
     def managers(self):
         return [node for node in self.nodes.values() if node.raft_address]

@@ -67,9 +67,9 @@ class Api(Handler):
 
     def serve(self):
         daemon, url, body = self.server.owner, urllib.parse.urlsplit(self.path), self.body()
+        query = dict(urllib.parse.parse_qsl(url.query))
         try:
-            status, result = 200, daemon.serve(self.command, url.path, dict(urllib.parse.parse_qsl(url.query)),
-                                               json.loads(body) if body else None)
+            status, result = 200, daemon.serve(self.command, url.path, query, json.loads(body or "null"))
         except Refusal as refusal:
             status, result = refusal.status, {"message": refusal.message}
         self.answer(status, {"Api-Version": f"1.{daemon.versions[-1]}"},
