@@ -163,9 +163,10 @@ provide_moto() {
         fi
 }
 
+# conda-forge's builds of cfn-lint 1.x come with a launcher that does not start.
 provide_cfn_lint() {
         [[ -z ${CFN_LINT:-} ]] || return 0
-        if python_tool cfn-lint cfn-lint 'cfn-lint>=1' 'cfn-lint>=1'; then
+        if python_tool cfn-lint cfn-lint 'cfn-lint>=1' cfn-lint=0.71.1 'python<3.14'; then
                 export CFN_LINT=$CACHE/cfn-lint/bin/cfn-lint
         else
                 UNTESTED+=("cfn-lint could not be fetched, so the templates were not checked by it")

@@ -82,7 +82,7 @@ static json_object *gather(const Paths *paths) {
 
     const char *state = overall_state(paths, status);
     json_set_string(status, "state", state);
-    if (str_eq(state, "working") && clock_left(node.deadline) > 0)
+    if (str_eq(state, "working") && node.deadline != FOREVER && clock_left(node.deadline) > 0)
         set_seconds(status, "seconds_left", clock_left(node.deadline));
     json_set(status, "volumes", facts_of(paths, "hotplug") ?: facts_of(paths, "volumes") ?: json_new_array());
     json_set(status, "cluster", facts_of(paths, "cluster"));

@@ -20,6 +20,10 @@ typedef struct CloudOps {
     /* Appends the raw user data, or nothing if the platform says that there is none. NULL as above. */
     int (*user_data)(const Config *config, Buffer *out, Error *err);
 
+    /* 1 while the VM is kept in reserve, as in a warm pool; `was` says that it has been in this boot. Asks
+     * the metadata service only. NULL for a platform without such a thing. */
+    int (*in_reserve)(const Config *config, bool was, Error *err);
+
     const FleetOps *fleet;   /* NULL for a platform that knows nothing of other VMs */
     const AttachOps *attach; /* NULL for one that cannot attach disks; it needs `fleet` */
 } CloudOps;

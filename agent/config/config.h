@@ -61,7 +61,7 @@ typedef struct SwarmConfig {
 typedef struct SignalConfig {
     const Section *source;
     const char *name; /* "" for [Signal] */
-    const char *type, *url, *stack, *resource;
+    const char *type, *url, *stack, *resource, *hook;
     StrList command;
     Usec failure_delay;
 } SignalConfig;

@@ -84,6 +84,7 @@ static const Key signal_keys[] = {
     ROW(SignalConfig, "Command", KEY_COMMAND, command, .secret = true),
     ROW(SignalConfig, "Stack", KEY_TEXT, stack),
     ROW(SignalConfig, "Resource", KEY_TEXT, resource),
+    ROW(SignalConfig, "Hook", KEY_TEXT, hook),
     ROW(SignalConfig, "FailureDelay", KEY_DURATION, failure_delay, .most = 48 * HOUR),
     { 0 },
 };

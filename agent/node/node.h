@@ -10,7 +10,7 @@ typedef struct Node {
     char *platform_address; /* the private address by the platform's word, or NULL */
     char *region;           /* or NULL */
     Usec began;             /* when this boot's work began; Timeout= counts from here */
-    Usec deadline;
+    Usec deadline;          /* FOREVER while the VM is kept in reserve */
 } Node;
 
 void node_clear(Node *node);

@@ -42,17 +42,11 @@ static int cloudformation_check(const SignalConfig *signal, const Config *config
 }
 
 /* CloudFormation counts signals by instance id, whatever Id= calls the node. */
-static int find_unique_id(Target *target, const Sender *sender, const Verdict *verdict, Error *err) {
-    Imds *imds = aws_imds(target->aws);
-    auto_node Node instance = { 0 };
+static int find_unique_id(Target *target, const Verdict *verdict, Error *err) {
+    const char *id = verdict->node;
 
-    if (!imds || (!sender->config->node.id && !verdict->unidentified)) {
-        target->unique_id = str_dup(verdict->node);
-        return 0;
-    }
-
-    int r = imds_identify(imds, &instance, err);
-    target->unique_id = TAKE(instance.id);
+    int r = aws_imds(target->aws) ? aws_instance_id(target->aws, &id, err) : 0;
+    target->unique_id = r < 0 ? NULL : str_dup(id);
     return r;
 }
 
@@ -87,7 +81,7 @@ static int cloudformation_send(Sender *sender, const Verdict *verdict, Error *er
     auto_aws_reply AwsReply reply = { 0 };
 
     target->aws = target->aws ?: aws_new(sender->config, sender->node);
-    int r = target->unique_id ? 0 : find_unique_id(target, sender, verdict, err);
+    int r = target->unique_id ? 0 : find_unique_id(target, verdict, err);
     if (r >= 0 && !target->stack)
         r = find_stack(target, sender, err);
     if (r < 0)
@@ -123,6 +117,7 @@ const SignalOps signal_cloudformation = {
     .type = "cloudformation",
     .required_keys = "",
     .optional_keys = "Stack Resource",
+    .weight = SIGNAL_COUNTS,
     .check = cloudformation_check,
     .send = cloudformation_send,
     .free_state = target_free,

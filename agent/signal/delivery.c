@@ -4,6 +4,9 @@
 #include "base/memory.h"
 #include "signal/signal.h"
 
+/* How long a receiver that is out of order may put off the end of a failed VM. */
+#define LAST_WORD_PATIENCE (30 * SECOND)
+
 Delivery delivery_open(const Config *config, const Node *node) {
     Delivery delivery = { 0 };
 
@@ -53,6 +56,7 @@ static void try_recipient(Recipient *recipient, Verdict *verdict, const char *st
     Sender *sender = &recipient->sender;
     Error err;
 
+    recipient->first_try = recipient->first_try ?: clock_now();
     if (sender->ops->send(sender, verdict, &recipient->error) < 0) {
         recipient->due =
             recipient->error.permanent ? FOREVER : clock_now() + backoff_next(&recipient->backoff);
@@ -61,21 +65,75 @@ static void try_recipient(Recipient *recipient, Verdict *verdict, const char *st
 
     /* Losing this write costs a repeat of the same verdict, which is no reason to hold up the others. */
     strlist_add(&verdict->delivered, sender->signal->name);
-    if (verdict_save(state_directory, verdict, &err) < 0)
+    if (state_directory && verdict_save(state_directory, verdict, &err) < 0)
         log_warning("%s may get the verdict again: %s", recipient->label, err.text);
     log_event(LOG_INFO, EVENT_SIGNAL_SENT, "signalled %s by %s", verdict_status(verdict), recipient->label);
+}
+
+/* Until when `first` keeps `second` from having the verdict. */
+static Usec precedence(const Recipient *first, const Recipient *second, const Verdict *verdict) {
+    bool first_admits = first->sender.ops->weight == SIGNAL_ADMITS;
+    SignalWeight weight = second->sender.ops->weight;
+
+    if (is_served(first, verdict))
+        return 0;
+    if (verdict->success)
+        return first_admits && weight == SIGNAL_COUNTS ? FOREVER : 0;
+    if (first_admits || weight != SIGNAL_ADMITS || first->due == FOREVER)
+        return 0;
+    return first->first_try
+               ? first->first_try + MIN(LAST_WORD_PATIENCE, first->sender.config->node.timeout / 2)
+               : FOREVER;
+}
+
+static Usec turn_of(const Delivery *delivery, Recipient *recipient, const Verdict *verdict) {
+    Usec turn = recipient->due;
+
+    FOR_EACH (other, delivery) {
+        Usec until = precedence(other, recipient, verdict);
+        if (until > turn && clock_left(until) > 0) {
+            error_write(&recipient->error, false, "it comes after %s", other->label);
+            turn = until;
+        }
+    }
+    return turn;
 }
 
 Usec delivery_try(Delivery *delivery, Verdict *verdict, const char *state_directory) {
     Usec next = FOREVER;
 
-    FOR_EACH (recipient, delivery) {
-        if (!is_served(recipient, verdict) && clock_left(recipient->due) == 0)
+    FOR_EACH (recipient, delivery)
+        if (!is_served(recipient, verdict) && clock_left(turn_of(delivery, recipient, verdict)) == 0)
             try_recipient(recipient, verdict, state_directory);
-        if (!is_served(recipient, verdict))
-            next = MIN(next, recipient->due);
+    FOR_EACH (recipient, delivery) {
+        Usec turn = is_served(recipient, verdict) ? FOREVER : turn_of(delivery, recipient, verdict);
+        next = MIN(next, turn);
     }
     return next;
+}
+
+bool delivery_may_repeat(const Delivery *delivery) {
+    FOR_EACH (recipient, delivery)
+        if (recipient->sender.ops->asks_again)
+            return true;
+    return false;
+}
+
+int delivery_poll(Delivery *delivery, StrList *content, Error *err) {
+    int asking = 0;
+
+    FOR_EACH (recipient, delivery) {
+        Sender *sender = &recipient->sender;
+        int r = sender->ops->asks_again ? sender->ops->asks_again(sender, err) : 0;
+        if (r < 0)
+            return error_wrap(err, r, "%s", recipient->label);
+        if (r == 0)
+            strlist_add(content, sender->signal->name);
+        else
+            backoff_reset(&recipient->backoff);
+        asking += r;
+    }
+    return asking;
 }
 
 char *delivery_problems(const Delivery *delivery, const Verdict *verdict) {

@@ -1,4 +1,5 @@
-/* Getting one verdict to every [Signal] section. They take turns, and none depends on another's fate. */
+/* Getting one verdict to every [Signal] section. They take turns, and wait for each other only as
+ * their weights demand: a success counts once the VM is admitted, and a failure ends the VM last. */
 #pragma once
 
 #include "base/backoff.h"
@@ -8,7 +9,7 @@ typedef struct Recipient {
     Sender sender;
     char *label;
     Backoff backoff;
-    Usec due;
+    Usec due, first_try;
     Error error; /* of the last try; empty before the first */
 } Recipient;
 
@@ -27,8 +28,14 @@ void delivery_clear(Delivery *delivery);
 Usec delivery_hold_failure(Delivery *delivery, Usec failed_at);
 
 /* Tries those that are due, and saves the verdict after each that takes it. Returns when the next try is due,
- * or FOREVER when there is none to make. */
+ * or FOREVER when there is none to make. With `state_directory` NULL, nothing is saved. */
 Usec delivery_try(Delivery *delivery, Verdict *verdict, const char *state_directory);
+
+/* Whether any recipient may ask for a new answer after a success. */
+bool delivery_may_repeat(const Delivery *delivery);
+
+/* The number of recipients that wait for a new answer; each of the others is added to `content`. */
+int delivery_poll(Delivery *delivery, StrList *content, Error *err);
 
 /* "label: error; label: error" for those still without the verdict, or NULL. The caller frees it. */
 char *delivery_problems(const Delivery *delivery, const Verdict *verdict);

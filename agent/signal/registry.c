@@ -2,7 +2,9 @@
 
 #include "signal/types.h"
 
-static const SignalOps *const types[] = { &signal_cloudformation, &signal_webhook, &signal_command };
+static const SignalOps *const types[] = {
+    &signal_cloudformation, &signal_lifecycle_hook, &signal_webhook, &signal_wait_condition, &signal_command,
+};
 
 static void add_keys(StrList *keys, const SignalOps *ops) {
     strlist_split(keys, ops->required_keys, " ");

@@ -2,6 +2,7 @@
 #include "base/log.h"
 #include "cloud/cloud.h"
 #include "steps/lastgood.h"
+#include "steps/reserve.h"
 #include "steps/settings.h"
 #include "steps/steps.h"
 
@@ -11,7 +12,8 @@
 /* Whatever is known so far, so that even a failure can be signalled. */
 static int publish(Step *step, const Config *config, const Sources *sources, Error *err) {
     step->node.began = step->node.began ?: step->record.started;
-    step->node.deadline = step->node.began + config->node.timeout;
+    if (step->node.deadline != FOREVER)
+        step->node.deadline = step->node.began + config->node.timeout;
 
     int r = node_save(&step->node, step->paths.runtime, err);
     return r < 0 ? r : settings_save(&step->paths, sources, err);
@@ -59,6 +61,16 @@ static int consult_platform(Step *step, const Config *local, Sources *sources, E
     }
 }
 
+/* Before any fault is reported, since a VM in reserve gives no verdict. */
+static int await_service(Step *step, const Config *config, Error *err) {
+    auto_node Node earlier = { .platform = str_dup(step->node.platform) };
+    auto_buffer Buffer ignored = { 0 };
+
+    if (config_is_empty(config))
+        return 0;
+    return reserve_await_service(step, config, last_good_load(&step->paths, &earlier, &ignored), err);
+}
+
 static int report_success(Step *step, const Sources *sources) {
     json_object *facts = json_new_object();
     auto_strlist StrList names = { 0 };
@@ -104,6 +116,11 @@ int config_step(Step *step) {
     int named = settings_settle_id(merged, &step->node, &nameless);
     if (publish(step, merged, &sources, &unsaved) < 0)
         return step_fail(step, &unsaved);
+
+    /* Having fallen back on the last good word, it knows that the platform does not answer. */
+    int served = r > 0 && step->node.deadline != FOREVER ? 0 : await_service(step, merged, &unsaved);
+    if (served < 0)
+        return served == -ETIMEDOUT ? step_time_out(step) : step_fail(step, &unsaved);
 
     if (gathered < 0)
         return step_fail(step, &unreadable);

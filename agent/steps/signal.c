@@ -6,6 +6,7 @@
 #include "io/systemd.h"
 #include "signal/decide.h"
 #include "signal/delivery.h"
+#include "signal/holder.h"
 #include "signal/signal.h"
 #include "steps/evidence.h"
 #include "steps/leave.h"
@@ -14,6 +15,8 @@
 
 /* A verdict reached at the deadline still needs time to travel. */
 #define DELIVERY_GRACE (2 * MINUTE)
+
+#define REPEAT_POLL (5 * SECOND)
 
 static const char *const watched_steps[] = { "config", "volumes", "cluster" };
 
@@ -34,6 +37,8 @@ static bool has_recipient(const Step *step) {
 
 /* Takes a faulty configuration too: that is a failure to report. */
 static int await_configuration(Step *step, int watch, Error *err) {
+    auto_holder Holder holder = { 0 };
+
     for (;;) {
         auto_record StepRecord config = { 0 };
         record_read(step->paths.runtime, "config", &config);
@@ -47,6 +52,8 @@ static int await_configuration(Step *step, int watch, Error *err) {
         /* With nobody to tell yet, stay: user data that comes late may name someone. */
         if (overdue && r >= 0 && has_recipient(step))
             return 0;
+        if (r >= 0 && step->node.deadline == FOREVER)
+            holder_start(&holder, step->config, &step->node);
         step_progress(step, "waiting for the configuration");
         records_wait(watch, step_pause(step, MINUTE));
     }
@@ -147,14 +154,14 @@ static bool await_verdict(Step *step, int watch, Verdict *ret) {
     }
 }
 
-static int deliver(Step *step, Delivery *delivery, Verdict *verdict, Error *err) {
+static int deliver(Step *step, Delivery *delivery, Verdict *verdict, const char *saved_in, Error *err) {
     Usec failed_at = verdict->success ? 0 : evidence_failure_time(&step->paths);
     Usec held_until = failed_at ? delivery_hold_failure(delivery, failed_at) : 0;
     Usec limit =
         MAX(step->node.deadline, MAX(clock_now(), held_until) + MIN(DELIVERY_GRACE, timeout_of(&step->node)));
 
     for (;;) {
-        Usec next = delivery_try(delivery, verdict, step->paths.state);
+        Usec next = delivery_try(delivery, verdict, saved_in);
         auto_free char *problems = delivery_problems(delivery, verdict);
         if (!problems)
             return 0;
@@ -192,7 +199,50 @@ static int run_without_recipients(Step *step, int watch) {
     return step_succeed(step, "no %ssignal is configured", step->config->signals.count > 0 ? "usable " : "");
 }
 
+/* Entering service again is judged afresh, by a new deadline. The node's one verdict stays as it is. */
+static int answer_again(Step *step, int watch, Delivery *delivery, const StrList *content, Error *err) {
+    auto_holder Holder holder = { 0 };
+    auto_verdict Verdict answer = { 0 };
+
+    log_info("this VM is entering service again");
+    step->node.began = clock_now();
+    step->node.deadline = step->node.began + step->config->node.timeout;
+    holder_start(&holder, step->config, &step->node);
+    (void) await_verdict(step, watch, &answer);
+    FOR_EACH (name, content)
+        strlist_add(&answer.delivered, *name);
+
+    if (!answer.success)
+        leave_before_failure(step, watch);
+    int r = deliver(step, delivery, &answer, NULL, err);
+    if (r >= 0 && !answer.success)
+        return error_fatal(err, -EIO, "could not enter service again: %s", answer.reason);
+    return r;
+}
+
+/* Trouble with watching is only logged: a member that reboots must not need the cloud. */
+static int stay_for_new_questions(Step *step, int watch, Delivery *delivery) {
+    Backoff backoff = { .first = SECOND, .longest = MINUTE };
+
+    for (;;) {
+        auto_strlist StrList content = { 0 };
+        Error err;
+
+        int r = delivery_poll(delivery, &content, &err);
+        if (r < 0 && backoff.current == 0)
+            log_warning("cannot tell whether a new answer is wanted: %s", err.text);
+        if (r > 0 && answer_again(step, watch, delivery, &content, &err) < 0)
+            return step_fail(step, &err);
+        if (r > 0)
+            (void) step_succeed(step, "in service again");
+        if (r >= 0)
+            backoff_reset(&backoff);
+        clock_sleep(r < 0 ? backoff_next(&backoff) : REPEAT_POLL);
+    }
+}
+
 int signal_step(Step *step) {
+    auto_holder Holder holder = { 0 };
     auto_fd int watch = records_watch(step->paths.runtime);
     auto_verdict Verdict verdict = { 0 };
     bool unit_to_blame = false;
@@ -208,6 +258,8 @@ int signal_step(Step *step) {
         return run_without_recipients(step, watch);
 
     int r = verdict_load(step->paths.state, &step->node, &verdict, &err);
+    if (r >= 0 && verdict.delivered.count < delivery.count)
+        holder_start(&holder, step->config, &step->node);
     if (r == 0) {
         unit_to_blame = await_verdict(step, watch, &verdict);
         r = verdict_save(step->paths.state, &verdict, &err);
@@ -219,15 +271,18 @@ int signal_step(Step *step) {
     publish_verdict(step, &verdict);
     if (!verdict.success && delivered_before == 0)
         leave_before_failure(step, watch);
-    if (deliver(step, &delivery, &verdict, &err) < 0)
+    if (deliver(step, &delivery, &verdict, step->paths.state, &err) < 0)
         return step_fail(step, &err);
+    holder_stop(&holder);
     if (unit_to_blame)
         return fail_for_unit(step, &verdict);
 
     auto_free char *labels = delivery_labels(&delivery);
-    return step_succeed(step, "%s %s by %s%s%s", verdict_status(&verdict),
-                        verdict.delivered.count > delivered_before ? "sent" : "was sent earlier", labels,
-                        verdict.success ? "" : ": ", verdict.success ? "" : verdict.reason);
+    r = step_succeed(step, "%s %s by %s%s%s", verdict_status(&verdict),
+                     verdict.delivered.count > delivered_before ? "sent" : "was sent earlier", labels,
+                     verdict.success ? "" : ": ", verdict.success ? "" : verdict.reason);
+    return verdict.success && delivery_may_repeat(&delivery) ? stay_for_new_questions(step, watch, &delivery)
+                                                             : r;
 }
 
 void signal_plan(const Config *config, const Node *node, const Paths *paths, json_object *rows) {

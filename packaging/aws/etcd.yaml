@@ -12,7 +12,7 @@ Parameters:
     Description: One for each zone. They must reach S3, EC2, Auto Scaling and CloudFormation.
   InstanceType:
     Type: String
-    Default: m7i.large
+    Default: m6i.large
   VolumeSize:
     Type: Number
     Description: GiB of data volume on each instance.

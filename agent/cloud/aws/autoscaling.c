@@ -25,7 +25,7 @@ int aws_target(Imds *imds, AwsTarget *ret, Error *err) {
         *ret = TARGET_NONE;
     else if (str_eq(state, "InService"))
         *ret = TARGET_IN_SERVICE;
-    else if (str_eq(state, "Terminated") || str_eq(state, "Warmed:Terminated"))
+    else if (str_eq(state, "Terminated"))
         *ret = TARGET_TERMINATED;
     else
         *ret = str_after(state, "Warmed:") ? TARGET_WARM_POOL : TARGET_ASIDE;

@@ -1,5 +1,6 @@
 #include "cloud/aws/client.h"
 
+#include "base/backoff.h"
 #include "base/encoding.h"
 #include "base/log.h"
 #include "base/memory.h"
@@ -23,6 +24,9 @@ struct Aws {
     time_t skew;  /* AWS's clock less ours */
     char *denied; /* the call that has been denied ever since `denied_at` */
     Usec denied_at;
+    char *throttled; /* the action that must not be sent before `calm_at` */
+    Usec calm_at;
+    Backoff calm;
 };
 
 Aws *aws_new(const Config *config, const Node *node) {
@@ -31,6 +35,7 @@ Aws *aws_new(const Config *config, const Node *node) {
     *aws = (Aws){
         .http = http_new(),
         .imds = imds_make(config),
+        .calm = { .first = 100 * MSEC, .longest = 5 * SECOND },
         .on_ec2 = str_eq(node->platform, "aws"),
     };
     aws->region = aws->on_ec2 ? str_dup(node->region) : NULL;
@@ -47,6 +52,7 @@ void aws_free(Aws *aws) {
     free(aws->region);
     free(aws->instance_id);
     free(aws->denied);
+    free(aws->throttled);
     free(aws);
 }
 
@@ -173,8 +179,22 @@ static bool denied_for_long(Aws *aws, const char *call, AwsOutcome outcome) {
     return clock_now() - aws->denied_at >= DENIAL_PATIENCE;
 }
 
+/* Limits are shared by the whole account, so this holds however eagerly the caller tries again. */
+static void note_throttling(Aws *aws, const char *action, const AwsReply *reply) {
+    if (aws_reply_is_throttled(reply)) {
+        str_replace(&aws->throttled, action);
+        aws->calm_at = clock_now() + backoff_next(&aws->calm);
+    } else if (str_eq(aws->throttled, action)) {
+        str_replace(&aws->throttled, NULL);
+        backoff_reset(&aws->calm);
+    }
+}
+
 int aws_send(Aws *aws, const AwsRequest *request, AwsReply *reply, Error *err) {
     auto_free char *call = str_printf("%s on %s", request->action, request->resource);
+
+    if (str_eq(aws->throttled, request->action))
+        clock_sleep(clock_left(aws->calm_at));
 
     int r = sign_and_send(aws, request, reply, err);
     if (r >= 0 && correct_clock(aws, reply))
@@ -186,6 +206,7 @@ int aws_send(Aws *aws, const AwsRequest *request, AwsReply *reply, Error *err) {
     if (r < 0)
         return error_wrap(err, r, "%s", call);
 
+    note_throttling(aws, request->action, reply);
     AwsOutcome outcome = aws_reply_outcome(reply);
     bool permanent = denied_for_long(aws, call, outcome) || outcome == AWS_INVALID;
     if (outcome == AWS_SUCCESS)

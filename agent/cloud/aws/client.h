@@ -32,7 +32,8 @@ typedef struct AwsRequest {
 
 /* 0 for a 2xx reply. -EREMOTE for any other, with the refusal in `reply` for callers that expect some; the
  * error names the action and the resource. Otherwise there was no reply, and the call may still take effect.
- * A request refused for expired credentials or a wrong clock is corrected and sent again at once. */
+ * A request refused for expired credentials or a wrong clock is corrected and sent again at once. One
+ * that follows a throttled one first waits, for up to 5 s. */
 int aws_send(Aws *aws, const AwsRequest *request, AwsReply *reply, Error *err);
 
 typedef struct AwsQuery {

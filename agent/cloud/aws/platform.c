@@ -1,5 +1,6 @@
 #include "cloud/aws/platform.h"
 
+#include "cloud/aws/autoscaling.h"
 #include "cloud/aws/ebs.h"
 #include "cloud/aws/fleet.h"
 #include "cloud/aws/imds.h"
@@ -30,11 +31,33 @@ static int aws_user_data(const Config *config, Buffer *out, Error *err) {
     return imds_get_optional(&imds, "user-data", out, err) < 0 ? -EIO : 0;
 }
 
+static bool has_launch_hook(const Config *config) {
+    FOR_EACH (signal, &config->signals)
+        if (signal->hook)
+            return true;
+    return false;
+}
+
+static int aws_in_reserve(const Config *config, bool was, Error *err) {
+    auto_imds Imds imds = imds_make(config);
+    AwsTarget target = TARGET_NONE;
+
+    int r = aws_target(&imds, &target, err);
+    if (r < 0)
+        return r;
+
+    /* The item can appear after the boot has begun. Only a hook shows that there is one to wait for. */
+    if (target == TARGET_NONE && (was || has_launch_hook(config)))
+        return error_set(err, -EAGAIN, "Auto Scaling has given it no target state; is it in a group?");
+    return target == TARGET_WARM_POOL || (was && target == TARGET_TERMINATED);
+}
+
 const CloudOps cloud_aws = {
     .name = "aws",
     .detect = aws_detect,
     .identify = aws_identify,
     .user_data = aws_user_data,
+    .in_reserve = aws_in_reserve,
     .fleet = &fleet_aws,
     .attach = &attach_ebs,
 };

@@ -26,18 +26,21 @@ void aws_reply_interpret(AwsReply *reply) {
     STR_COPY(reply->region, aws_region_is_valid(region) ? region : "");
 }
 
+bool aws_reply_is_throttled(const AwsReply *reply) {
+    static const char *const codes[] = { "RequestLimitExceeded", "TooManyRequestsException", "SlowDown" };
+
+    for (size_t i = 0; i < ELEMENTS(codes); i++)
+        if (str_eq(reply->code, codes[i]))
+            return true;
+    return strstr(reply->code, "Throttl") || reply->http.status == 429;
+}
+
 AwsOutcome aws_reply_outcome(const AwsReply *reply) {
     /* These mean the same whatever status they come with. */
     static const struct {
         const char *code;
         AwsOutcome outcome;
     } known[] = {
-        { "Throttling", AWS_TRANSIENT },
-        { "ThrottlingException", AWS_TRANSIENT },
-        { "RequestThrottled", AWS_TRANSIENT },
-        { "RequestLimitExceeded", AWS_TRANSIENT },
-        { "TooManyRequestsException", AWS_TRANSIENT },
-        { "SlowDown", AWS_TRANSIENT },
         { "RequestTimeout", AWS_TRANSIENT },
         { "RequestTimeTooSkewed", AWS_TRANSIENT },
         { "PriorRequestNotComplete", AWS_TRANSIENT },
@@ -53,12 +56,14 @@ AwsOutcome aws_reply_outcome(const AwsReply *reply) {
 
     if (status / 100 == 2)
         return AWS_SUCCESS;
+    if (aws_reply_is_throttled(reply))
+        return AWS_TRANSIENT;
     for (size_t i = 0; i < ELEMENTS(known); i++)
         if (str_eq(reply->code, known[i].code))
             return known[i].outcome;
     if (status == 401 || status == 403)
         return AWS_DENIED;
-    if (!reply->code[0] || status / 100 != 4 || status == 408 || status == 409 || status == 429)
+    if (!reply->code[0] || status / 100 != 4 || status == 408 || status == 409)
         return AWS_TRANSIENT;
     return AWS_INVALID;
 }

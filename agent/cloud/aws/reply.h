@@ -25,3 +25,6 @@ typedef enum {
 } AwsOutcome;
 
 AwsOutcome aws_reply_outcome(const AwsReply *reply);
+
+/* Whether the service asks for fewer calls. Such a reply is AWS_TRANSIENT. */
+bool aws_reply_is_throttled(const AwsReply *reply);

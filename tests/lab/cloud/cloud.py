@@ -6,7 +6,7 @@ import time
 from email.utils import formatdate
 from typing import Callable, Optional, TypeVar
 
-from . import iam, sigv4, webhook
+from . import iam, sigv4, wait_condition, webhook
 from .autoscaling import AutoScaling
 from .cloudformation import CloudFormation
 from .ebs import Ebs
@@ -18,7 +18,7 @@ from .model import Credentials, Instance, Signal
 from .s3 import S3
 from .wire import Listener, Request, Response
 
-SERVICES = ("imds", "s3", "cloudformation", "ec2", "autoscaling", "webhook")
+SERVICES = ("imds", "s3", "cloudformation", "ec2", "autoscaling", "wait-condition", "webhook")
 
 T = TypeVar("T")
 
@@ -103,6 +103,9 @@ class Cloud:
     def webhook_url(self, name: str = "signal") -> str:
         return f"{self.url}/webhook/{name}"
 
+    def wait_condition_url(self) -> str:
+        return self.url + wait_condition.TARGET
+
     def down(self, *services: str) -> None:
         """The named services, or all, close every connection without a reply until up()."""
         self._down |= self._named(services)
@@ -148,6 +151,8 @@ class Cloud:
             request.service = claim.service
         elif request.path.startswith("/latest/"):
             request.service = "imds"
+        elif request.path.startswith(wait_condition.PATH):
+            request.service = "wait-condition"
         else:
             request.service = "webhook" if request.path.startswith("/webhook/") else "s3"
 
@@ -184,6 +189,8 @@ class Cloud:
             return self.imds.handle(request)
         if request.service == "webhook":
             return webhook.handle(request, self.signals.append)
+        if request.service == "wait-condition":
+            return wait_condition.handle(request, self.signals.append)
         claim = sigv4.verify(request, self.credentials, self.now())
         iam.authorize(self, request, claim.access_key)
         if request.service == "s3":
