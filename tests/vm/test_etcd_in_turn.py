@@ -3,7 +3,7 @@
 from lab.aws import Aws
 from lab.etcd_guests import IMAGE_FILES, MOUNT_POINT, USER_DATA, members, peer_urls
 from lab.inspection import assert_clean_boot, assert_in_order, files_beneath, has_started, serial_under
-from lab.inspection import status, wait_settled, wait_status
+from lab.inspection import wait_settled, wait_status
 from lab.vm import each
 
 DEPENDENT = """\
@@ -68,6 +68,8 @@ def test_a_missing_disk_fails_once_at_the_deadline_and_a_late_one_still_starts_t
 
     signal = aws.wait_for_signal(guest)
     assert signal.status == "failure"
+    began = int(guest.unit("muster-config.service", "InactiveExitTimestampMonotonic")) / 1e6
+    assert float(guest.read("/proc/uptime").split()[0]) >= began + 30
     result = wait_status(guest, "timed out after 30s")
     assert result.status == 1 and "serial:data" in result.stdout
     assert_nothing_began(guest)
@@ -84,10 +86,7 @@ def test_a_missing_disk_fails_once_at_the_deadline_and_a_late_one_still_starts_t
     guest.shutdown()
     guest.detach(disk)
     wait_status(guest.start(), "serial:data")
-    assert status(guest).status != 0
-    assert not guest.succeeds("systemctl", "start", "--job-mode=ignore-dependencies", "muster-etcd.service") \
-        or not guest.succeeds("pgrep", "--exact", "etcd")
-    assert files_beneath(guest, MOUNT_POINT) == []
+    assert_nothing_began(guest)
     guest.attach(disk)
     guest.wait_active("user.service")
     assert members(guest) == first_members
