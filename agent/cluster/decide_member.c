@@ -25,8 +25,10 @@ bool cluster_is_ready(const ClusterFacts *f) {
 bool cluster_is_whole(const ClusterFacts *f, Error *why) {
     if (!f->voter)
         return true;
-    if (f->roster != ROSTER_FORMED || !f->quorum)
-        return error_set(why, false, "the other voters have not been checked yet");
+    if (f->roster != ROSTER_FORMED)
+        return error_set(why, false, "without the roster, it is not known whether a voter is leaving");
+    if (!f->quorum)
+        return error_set(why, false, "the other voters could not be listed");
 
     FOR_EACH (other, &f->others) {
         const char *name = other->node[0] ? other->node : other->member_id;

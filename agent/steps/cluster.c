@@ -84,14 +84,19 @@ static void report(Loop *loop, const ClusterTurn *turn, const char *concern) {
 }
 
 static Usec pause_before_next_turn(Loop *loop, const ClusterTurn *turn) {
-    Usec pause = pause_after(clock_now() - loop->last_change);
+    Usec waited = clock_now() - loop->last_change, pause = pause_after(waited);
 
     loop->changes_in_a_row = turn->moved_on ? loop->changes_in_a_row + 1 : 0;
     if (turn->moved_on)
         return loop->changes_in_a_row > CHANGES_IN_A_ROW_MAX ? SECOND : 0;
     if (!turn->ready)
         return step_pause(loop->step, pause);
-    return loop->cluster->view.wants_roster ? SECOND : MAX(pause, MEMBER_PAUSE);
+    if (loop->cluster->view.wants_roster)
+        return SECOND;
+
+    /* With nothing amiss there is nothing to wait for, so it settles sooner. */
+    return MAX(json_get_bool(loop->step->record.facts, "whole") ? pause_after(5 * waited) : pause,
+               MEMBER_PAUSE);
 }
 
 static ClusterTurn take_turn(Loop *loop) {

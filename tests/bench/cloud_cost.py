@@ -1,0 +1,43 @@
+"""What three etcd nodes ask of the cloud, each, under the shipped template: for a boot, and when idle.
+
+The floor for an idle node is one look for its termination notice every 5 s.
+"""
+
+import collections
+import tempfile
+import time
+from pathlib import Path
+
+from lab.cloud import Cloud
+from lab.scaling import Voters
+
+SETTLING, WATCHED = 30, 60
+
+
+def per_node(requests, scale=1):
+    counts = collections.Counter(request.service for request in requests)
+    return {service: count * scale / 3 for service, count in counts.items()}
+
+
+def resident_mib(node):
+    """The most that any of its muster processes holds, shared libraries included."""
+    def of(pid):
+        line, = (line for line in Path(f"/proc/{pid}/status").read_text().splitlines() if "VmRSS" in line)
+        return int(line.split()[1]) / 1024
+
+    return max(of(pid) for pid, name in node.children().items() if name != "etcd")
+
+
+with tempfile.TemporaryDirectory() as directory, Cloud() as cloud, Voters(directory, cloud) as voters:
+    nodes = voters.form(3)
+    boot = per_node(list(cloud.requests))
+    time.sleep(SETTLING)
+    start = len(cloud.requests)
+    time.sleep(WATCHED)
+    idle = per_node(cloud.requests[start:], 3600 / WATCHED)
+    memory = max(map(resident_mib, nodes))
+
+print(f"\nRequests for each node; the idle hour is scaled up from {WATCHED} s\n{'':16}{'boot':>8}{'idle hour':>12}")
+for service in sorted({*boot, *idle}):
+    print(f"{service:16}{boot.get(service, 0):8.0f}{idle.get(service, 0):12.0f}")
+print(f"{'floor (imds)':16}{'':8}{3600 // 5:12}\nAn idle member's agent holds {memory:.1f} MiB")
