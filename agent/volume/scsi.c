@@ -29,6 +29,18 @@ static void poke(const char *directory, const char *attribute, const char *text)
         log_debug("cannot write %s: %s", path, strerror(errno));
 }
 
+/* The rest of page 0x83 may change under a disk that stays, as when its VM migrates. */
+static bool has_lost_its_wwn(const Disk *disk, const uint8_t reply[REPLY_SIZE]) {
+    size_t size = PAGE_HEADER + ((size_t) reply[2] << 8 | reply[3]);
+    auto_buffer Buffer hex = { 0 };
+
+    if (size <= PAGE_HEADER || size > REPLY_SIZE)
+        return false;
+    for (size_t i = 0; i < size; i++)
+        buffer_printf(&hex, "%02x", reply[i]);
+    return !strstr(buffer_text(&hex), disk->wwn);
+}
+
 /* Only a definite answer counts: a time-out or a busy disk proves nothing. */
 static bool page_has_changed(const Disk *disk, int fd, uint8_t page) {
     auto_free char *path = str_printf("%s/device/vpd_pg%x", disk->syspath, page);
@@ -58,15 +70,8 @@ static bool page_has_changed(const Disk *disk, int fd, uint8_t page) {
     if (reply[1] != page)
         return false;
 
-    /* Page 0x83 also names ports, which may change under a disk that stays; so compare the disk's names. */
-    const uint8_t *old = (const uint8_t *) cached.data;
-    size_t size = MIN(cached.size, sizeof(reply));
-    if (page == PAGE_SERIAL)
-        return memcmp(old, reply, size) != 0;
-    for (size_t at = PAGE_HEADER; at + 4 <= size && at + 4 + old[at + 3] <= size; at += 4 + old[at + 3])
-        if ((old[at + 1] & 0x30) == 0 && !memmem(reply, sizeof(reply), old + at + 4, old[at + 3]))
-            return true;
-    return false;
+    return page == PAGE_SERIAL ? memcmp(cached.data, reply, MIN(cached.size, sizeof(reply))) != 0
+                               : has_lost_its_wwn(disk, reply);
 }
 
 /* On a SAN, LUNs are the administrator's to add and remove. */
@@ -89,8 +94,7 @@ bool scsi_is_stale(const Disk *disk) {
     auto_free char *host = host_of(disk);
     auto_fd int fd = host ? open(disk->node, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
 
-    return fd >= 0 &&
-           (page_has_changed(disk, fd, PAGE_SERIAL) || page_has_changed(disk, fd, PAGE_IDENTIFICATION)) &&
+    return fd >= 0 && page_has_changed(disk, fd, disk->wwn ? PAGE_IDENTIFICATION : PAGE_SERIAL) &&
            disk_is_present(disk);
 }
 

@@ -26,9 +26,11 @@ def section(name, device=None, **keys):
 def plan(directory, image, program=None, user=None, **keys):
     """The row that the host's `muster plan` gives for an image file."""
     config = directory / "plan.conf"
-    config.write_text("[Node]\nPlatform=none\nId=test\n" + section("data", image, **{"Where": directory / "where", **keys}))
+    config.write_text("[Node]\nPlatform=none\nId=test\n" + section("data", image,
+                                                                   **{"Where": directory / "where", **keys}))
     config.chmod(0o644)
-    result = subprocess.run([program or os.environ["MUSTER"], "plan", "--json", "--config", config], user=user,
+    result = subprocess.run([program or os.environ["MUSTER"], "plan", "--json", "--config", config],
+                            user=user,
                             capture_output=True, text=True)
     assert result.stdout, result.stderr
     row, = (row for row in json.loads(result.stdout)["steps"] if row["step"] == "volumes")
@@ -61,7 +63,8 @@ class Rig:
         return json.loads(self.guest.out("muster", "disks", "--json"))["disks"]
 
     def node(self, disk):
-        return next((row["node"] for row in self.disks() if f"serial:{disk.serial}" in row["selectors"]), None)
+        return next((row["node"] for row in self.disks() if f"serial:{disk.serial}" in row["selectors"]),
+                    None)
 
     def up(self, *sections, timeout="10min"):
         self.guest.put(CONFIG, f"[Node]\nTimeout={timeout}\n" + "".join(sections))
@@ -122,6 +125,7 @@ class Rig:
         self.guest.run("sh", "-c", "rm -rf /srv/* /run/muster/* /var/lib/muster/*")
         for disk in list(self.guest.disks):
             self.guest.detach(disk)
-        until(lambda: len(self.guest.out("lsblk", "--nodeps", "--noheadings", "--exclude=7").splitlines()) == 1,
+        until(lambda: len(self.guest.out("lsblk", "--nodeps", "--noheadings",
+                                         "--exclude=7").splitlines()) == 1,
               "the data disks to go")
         self._since = self.guest.out("date", "+%s.%6N")

@@ -51,7 +51,8 @@ def ext4_beside_btrfs(path):
 
 
 def tar_archive(path):
-    overwrite(path, 0, subprocess.check_output(["tar", "-c", "-C", Path(__file__).parent, Path(__file__).name]))
+    overwrite(path, 0,
+              subprocess.check_output(["tar", "-c", "-C", Path(__file__).parent, Path(__file__).name]))
 
 
 # LVM and RAID members need a block device, and are in the vm tier.
@@ -161,14 +162,16 @@ def test_a_mount_point_with_open_files_is_waited_for(tmp_path):
 
 def muster(directory, text, *argv):
     (directory / "test.conf").write_text(text)
-    return subprocess.run([os.environ["MUSTER"], *argv, directory / "test.conf"], capture_output=True, text=True)
+    return subprocess.run([os.environ["MUSTER"], *argv, directory / "test.conf"], capture_output=True,
+                          text=True)
 
 
 def test_one_disk_under_two_names_is_refused(tmp_path):
     path = image(tmp_path)
     os.link(path, tmp_path / "alias.img")
     result = muster(tmp_path, f"[Node]\nPlatform=none\n[Volume a]\nDevice={path}\nWhere={tmp_path}/a\n"
-                              f"[Volume b]\nDevice={tmp_path}/alias.img\nWhere={tmp_path}/b\n", "plan", "--json", "--config")
+                              f"[Volume b]\nDevice={tmp_path}/alias.img\nWhere={tmp_path}/b\n", "plan",
+                    "--json", "--config")
     rows = [row for row in json.loads(result.stdout)["steps"] if row["step"] == "volumes"]
     assert [row["action"] for row in rows] == ["refuse", "refuse"]
     assert "same disk as volume b" in rows[0]["reason"]
@@ -207,8 +210,10 @@ def test_one_disk_under_two_names_is_refused(tmp_path):
     ("Before=muster-config.service", "own units"),
 ])
 def test_check_names_the_line_and_the_fault(lines, words, tmp_path):
-    second = {"Device": "serial:b", "Where": "/srv/second", **dict(line.split("=", 1) for line in lines.split("\n"))}
-    text = "[Volume first]\nDevice=aws:/dev/sdf\nWhere=/srv/first\nBind=a:/opt/a\nRequired=no\n[Volume second]\n"
+    second = {"Device": "serial:b", "Where": "/srv/second",
+              **dict(line.split("=", 1) for line in lines.split("\n"))}
+    text = "[Volume first]\nDevice=aws:/dev/sdf\nWhere=/srv/first\nBind=a:/opt/a\nRequired=no\n"
+    text += "[Volume second]\n"
     result = muster(tmp_path, text + "".join(f"{key}={value}\n" for key, value in second.items()), "check")
     assert result.returncode == 78 and words in result.stderr and "test.conf:" in result.stderr
 
@@ -217,6 +222,13 @@ def test_check_takes_every_form_of_device(tmp_path):
     devices = ["/dev/disk/by-id/x", "serial:a b", "wwn:0x5000C5", "label:data", "aws:/dev/sdf", "aws:xvdba",
                "aws:vol-0123456789abcdef0", "aws:instance-store", "azure:lun63", "gce:data",
                "openstack:01234567-89ab-cdef-0123-456789abcdef"]
-    text = "".join(f"[Volume v{n}]\nDevice={device}\nWhere=/usr/local/v{n}\n" for n, device in enumerate(devices))
+    text = "".join(f"[Volume v{n}]\nDevice={device}\nWhere=/usr/local/v{n}\n" for n,
+                   device in enumerate(devices))
     result = muster(tmp_path, text, "check")
     assert result.returncode == 0, result.stderr
+
+
+def test_the_clusters_data_cannot_be_on_an_optional_volume(tmp_path):
+    result = muster(tmp_path, "[Cluster]\nType=etcd\nName=a\n[Volume data]\nDevice=serial:a\n"
+                              "Where=/var/lib/etcd\nRequired=no\n", "check")
+    assert result.returncode == 78 and "test.conf:7: Required=no: " in result.stderr
