@@ -4,9 +4,12 @@ import base64
 import dataclasses
 import json
 import os
+import platform
+import re
 import socket
 import subprocess
 import uuid
+from pathlib import Path
 
 from lab import image, network
 from lab.channel import Commands, GuestGone, Monitor
@@ -15,7 +18,7 @@ from lab.wait import PATIENCE, until
 # Without address randomisation QEMU can reuse the code that it translated for earlier processes.
 KERNEL_OPTIONS = f"""
     root={image.ROOT_PARTITION} rootwait rw console=ttyS0 quiet panic=-1 net.ifnames=0 ipv6.disable=1
-    norandmaps mitigations=off init_on_alloc=0 cryptomgr.notests no_timer_check tsc=reliable nowatchdog
+    norandmaps mitigations=off init_on_alloc=0 cryptomgr.notests no_timer_check nowatchdog
     audit=0 apparmor=0 8250.nr_uarts=1 systemd.show_status=error
 """.split()
 
@@ -30,6 +33,15 @@ DMI_FIELDS = {
     "board_asset_tag": "type=2,asset",
     "chassis_asset_tag": "type=3,asset",
 }
+
+
+def clock_options():
+    """Guests count the host's TSC ticks. One that measures their rate on a busy host can be out by a factor of
+    thirty, and then everything in it times out. On x86, Linux derives BogoMIPS from that rate."""
+    bogomips = re.search(r"^bogomips\s*: ([\d.]+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    if platform.machine() != "x86_64" or not bogomips:
+        return []
+    return [f"tsc_early_khz={round(float(bogomips[1]) * 500)}", "tsc=reliable"]
 
 
 @dataclasses.dataclass
@@ -205,8 +217,8 @@ class Guest:
             os.truncate(disk.path, size)
 
     def _kernel_options(self):
-        options = [*KERNEL_OPTIONS, f"systemd.hostname={self.name}", "lab.link=eth0", "lab.link=eth1",
-                   f"lab.address=eth1,{network.GUEST_SERVICE_ADDRESS}"]
+        options = [*KERNEL_OPTIONS, *clock_options(), f"systemd.hostname={self.name}", "lab.link=eth0",
+                   "lab.link=eth1", f"lab.address=eth1,{network.GUEST_SERVICE_ADDRESS}"]
         if not self.late_address:
             options += [f"lab.address=eth0,{self.address}/24", f"lab.gateway={network.GATEWAY}"]
         if self.second_address:
