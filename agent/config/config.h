@@ -68,7 +68,7 @@ typedef struct SignalConfig {
 
 typedef struct EndpointsConfig {
     const Section *source;
-    const char *metadata, *s3, *ec2, *cloudformation, *autoscaling;
+    const char *metadata, *s3, *s3_region, *ec2, *cloudformation, *autoscaling;
 } EndpointsConfig;
 
 typedef struct Config {

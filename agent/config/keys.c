@@ -92,6 +92,7 @@ static const Key signal_keys[] = {
 static const Key endpoints_keys[] = {
     ROW(EndpointsConfig, "Metadata", KEY_URL, metadata),
     ROW(EndpointsConfig, "S3", KEY_URL, s3),
+    ROW(EndpointsConfig, "S3Region", KEY_NAME, s3_region),
     ROW(EndpointsConfig, "EC2", KEY_URL, ec2),
     ROW(EndpointsConfig, "CloudFormation", KEY_URL, cloudformation),
     ROW(EndpointsConfig, "AutoScaling", KEY_URL, autoscaling),

@@ -12,7 +12,7 @@ typedef struct S3Store {
     Aws *aws;
     char *endpoint; /* or NULL for AWS itself */
     char *bucket, *prefix;
-    char *region; /* the bucket's, once S3 has said that it is not ours */
+    char *region; /* the bucket's, from S3Region= or once S3 has said that it is not ours */
 } S3Store;
 
 static char *bucket_of(const char *url) {
@@ -54,6 +54,7 @@ static Store *s3_open(const char *url, const Config *config, const Node *node) {
     *self = (S3Store){
         .aws = aws_new(config, node),
         .endpoint = str_dup(config->endpoints.s3),
+        .region = str_dup(config->endpoints.s3_region),
         .bucket = bucket_of(url),
         .prefix = prefix_of(url),
     };

@@ -6,6 +6,7 @@ import pytest
 
 from lab.cloud import faults
 from lab.drivers import FleetDriver
+from lab.moto import aws_client, run_moto
 
 
 @pytest.fixture
@@ -147,3 +148,59 @@ def test_without_a_hook_nothing_is_asked(cloud, own):
     with FleetDriver(cloud.endpoints(own)) as fleet:
         assert [fleet.outcome("hold"), fleet.outcome("release")] == ["ok", "ok"]
     assert cloud.requests == []
+
+
+def test_an_eager_caller_that_is_throttled_is_slowed_down(cloud, own, fleet):
+    throttled = "<Response><Errors><Error><Code>RequestLimitExceeded</Code></Error></Errors></Response>"
+    cloud.inject(faults.reply(503, throttled), service="ec2", times=6)
+    assert [fleet.look_up(own.id).outcome for _ in range(7)] == ["unknown"] * 6 + ["ok"]
+    times = [request.time for request in cloud.requests_to("ec2")]
+    for number, (earlier, later) in enumerate(zip(times, times[1:])):
+        assert later - earlier >= 0.1 * 1.5 ** number / 2
+
+
+def test_a_group_of_motos_is_listed_and_its_states_are_read(cloud, tmp_path):
+    with run_moto(tmp_path) as moto:
+        ec2, scaling = moto.client("ec2"), moto.client("autoscaling")
+        ec2.create_launch_template(LaunchTemplateName="node", LaunchTemplateData={"ImageId": "ami-12345678"})
+        for name, size in ("voters", 3), ("others", 51):
+            scaling.create_auto_scaling_group(
+                AutoScalingGroupName=name, MinSize=size, MaxSize=size, AvailabilityZones=["us-east-1a"],
+                LaunchTemplate={"LaunchTemplateName": "node", "Version": "1"},
+                Tags=[{"Key": "role", "Value": f"{name}*", "PropagateAtLaunch": True}])
+        [voters] = scaling.describe_auto_scaling_groups(AutoScalingGroupNames=["voters"])["AutoScalingGroups"]
+        own, stopped, running = (instance["InstanceId"] for instance in voters["Instances"])
+        [lone] = ec2.run_instances(ImageId="ami-12345678", MinCount=1, MaxCount=1)["Instances"]
+        ec2.stop_instances(InstanceIds=[stopped])
+        ec2.terminate_instances(InstanceIds=[lone["InstanceId"]])
+        [reservation] = ec2.describe_instances(InstanceIds=[running])["Reservations"]
+        moto.check_signatures(True)
+
+        vm = cloud.add_instance(own, role=None)
+        endpoints = f"[Endpoints]\nMetadata={vm.url}\nEC2={moto.url}\nAutoScaling={moto.url}\n"
+        with FleetDriver(endpoints, environment=moto.credentials.environment) as fleet:
+            states = {own: "running", stopped: "stopped", running: "running"}
+            found = fleet.discover("group")
+            assert (found.error, found.states) == ("", states)
+            assert found.addresses[running] == reservation["Instances"][0]["PrivateIpAddress"]
+            assert fleet.discover("tag:role=voters*").states == states
+            assert len(fleet.discover("tag:role=others*").states) == 51
+            assert fleet.discover("tag:role=vot*").states == {}
+            states |= {lone["InstanceId"]: "terminated", "i-0123456789abcdef0": "absent"}
+            assert fleet.look_up(*states).states == states
+
+
+def test_botocore_sends_the_same_hook_calls_and_reads_the_stand_ins_replies(cloud, voters, own, fleet):
+    """moto has no lifecycle actions, so botocore's model of the API is the independent word on them."""
+    client = aws_client("autoscaling", cloud.url, cloud.add_user())
+    hook = {"AutoScalingGroupName": "voters", "LifecycleHookName": "leave", "InstanceId": own.id}
+    voters.terminate(own)
+    assert [fleet.outcome("hold"), fleet.outcome("release")] == ["ok", "ok"]
+    ours = [request.form for request in cloud.requests_to("autoscaling")]
+
+    voters.terminate(own)
+    [member] = client.describe_auto_scaling_instances(InstanceIds=[own.id])["AutoScalingInstances"]
+    client.record_lifecycle_action_heartbeat(**hook)
+    client.complete_lifecycle_action(**hook, LifecycleActionResult="CONTINUE")
+    assert member["LifecycleState"] == "Terminating:Wait"
+    assert [request.form for request in cloud.requests_to("autoscaling")] == ours * 2

@@ -1,5 +1,6 @@
 """Launch hooks, warm pools and wait conditions, through the real agent."""
 
+import json
 import os
 import signal
 import subprocess
@@ -9,6 +10,7 @@ import pytest
 from lab.cloud import faults, wait_condition
 from lab.drivers import AGENT
 from lab.local_aws import aws_nodes, webhook
+from lab.moto import run_moto
 
 # CloudFormation's section is the first, so that the order of sections cannot be what orders the signals.
 SIGNALS = "#muster\n[Signal stack]\nType=cloudformation\n[Signal]\nType=lifecycle-hook\nHook=join\n"
@@ -130,6 +132,14 @@ def test_a_failure_reaches_the_stack_before_the_hook_ends_the_instance(cloud, vo
     node.start().wait_signal_step()
     assert heard(cloud) == [("cloudformation", "failure"), ("lifecycle-hook", "failure")]
     assert action.result == "ABANDON"
+
+
+def test_a_failure_delay_on_any_section_keeps_the_instance_waiting(cloud, voters, add_node):
+    node = add_node(SIGNALS + "[Signal stack]\nFailureDelay=1h\n" + BROKEN)
+    action = voters.launch(node.vm)
+    node.start()
+    cloud.wait_for(lambda: action.heartbeats >= 2)
+    assert action.result is None and "lifecycle-hook: it comes after cloudformation" in node.step("signal")["detail"]
 
 
 def test_a_receiver_that_is_down_does_not_keep_a_failed_instance_alive(cloud, voters, add_node):
@@ -264,6 +274,16 @@ def test_a_wait_condition_gets_the_verdict_without_credentials(cloud, add_node, 
     node.start().wait_signal_step()
     [sent] = cloud.signals
     assert (sent.node, sent.status) == (node.vm.id, status) and reason in sent.reason
+
+
+def test_a_url_that_botocore_presigned_takes_the_verdict_in_moto(add_node, tmp_path):
+    with run_moto(tmp_path) as moto:
+        s3, handle = moto.client("s3"), {"Bucket": "handles", "Key": "arn:aws:cloudformation:stack/prod/Handle"}
+        s3.create_bucket(Bucket="handles")
+        url = s3.generate_presigned_url("put_object", handle)
+        node = add_node(f"#muster\n[Signal]\nType=wait-condition\nURL={url}\n").start().wait_ready()
+        stored = json.load(s3.get_object(**handle)["Body"])
+    assert stored == {"Status": "SUCCESS", "UniqueId": node.vm.id, "Reason": "ready", "Data": node.vm.id}
 
 
 def test_a_refused_handle_fails_at_once_and_stays_secret(cloud, add_node):

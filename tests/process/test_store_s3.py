@@ -196,3 +196,15 @@ def test_having_no_credentials_says_where_they_may_come_from(vm, connect):
     off_ec2, on_ec2 = connect("none").get("k"), connect().get("k")
     assert off_ec2.outcome == "refused" and "AWS_ACCESS_KEY_ID" in off_ec2.error
     assert on_ec2.outcome == "unknown" and "give the instance a role" in on_ec2.error
+
+
+def test_a_look_alike_has_keys_and_a_region_of_its_own_beside_the_role(cloud, vm, tmp_path):
+    with Cloud(region="auto") as elsewhere:
+        bucket, user = elsewhere.s3.create_bucket("acme"), elsewhere.add_user()
+        (tmp_path / "muster.aws-credentials").write_text(
+            f"[s3]\naws_access_key_id = {user.access_key}\naws_secret_access_key = {user.secret_key}\n")
+        config = f"[Node]\nPlatform=aws\n[Endpoints]\nMetadata={vm.url}\nS3={elsewhere.url}\nS3Region=auto\n"
+        with StoreDriver("s3://acme", config, {"CREDENTIALS_DIRECTORY": str(tmp_path)}) as store:
+            assert store.put("key", "value").outcome == "written"
+        assert bucket.objects == {"key": b"value"} and len(elsewhere.requests) == 1
+    assert not role_fetches(cloud)

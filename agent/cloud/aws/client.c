@@ -113,7 +113,7 @@ static int sign_and_send(Aws *aws, const AwsRequest *request, AwsReply *reply, E
     auto_strlist StrList headers = { 0 };
 
     aws_reply_clear(reply);
-    int r = aws_credentials_update(&aws->credentials, aws_imds(aws), err);
+    int r = aws_credentials_update(&aws->credentials, aws_imds(aws), str_eq(service, "s3"), err);
     if (r < 0)
         return r;
 

@@ -4,7 +4,8 @@
 #include "cloud/aws/imds.h"
 #include "cloud/aws/reply.h"
 
-/* Remembers credentials, connections, how wrong our clock is, and how long a permission has been missing. */
+/* Remembers credentials, connections, how wrong our clock is, and how long a permission has been missing.
+ * One that calls S3 calls nothing else, as S3 may have keys of its own. */
 typedef struct Aws Aws;
 
 /* Does no I/O. */

@@ -84,8 +84,8 @@ static char **field_named(AwsCredentials *credentials, const char *name) {
     return str_eq(name, "aws_session_token") ? &credentials->token : NULL;
 }
 
-/* The format of ~/.aws/credentials. */
-static int from_systemd(AwsCredentials *found, Error *err) {
+/* The format of ~/.aws/credentials. Keys above any header belong to [default]. */
+static int from_profile(const char *profile, AwsCredentials *found, Error *err) {
     const char *directory = getenv("CREDENTIALS_DIRECTORY");
     auto_free char *path = directory ? path_join(directory, AWS_CREDENTIAL_NAME) : NULL;
     auto_buffer Buffer text = { 0 };
@@ -98,26 +98,38 @@ static int from_systemd(AwsCredentials *found, Error *err) {
         return r;
 
     IniReader reader = { .text = buffer_text(&text), .size = text.size };
-    bool in_default_profile = true;
+    bool is_default = str_eq(profile, "default"), inside = is_default, seen = false;
     for (IniKind kind; (kind = ini_next(&reader, err)) != INI_END;) {
         if (kind == INI_MALFORMED)
             return error_fatal(err, -EINVAL, "%s:%u: expected [profile] or key = value", path, reader.line);
 
         char **field = field_named(found, reader.name);
         if (kind == INI_SECTION)
-            in_default_profile = str_eq(reader.name, "default");
-        else if (in_default_profile && field && !str_empty(reader.value))
+            seen |= inside = str_eq(reader.name, profile);
+        else if (inside && field && !str_empty(reader.value))
             str_replace(field, reader.value);
     }
+    if (!seen && !is_default)
+        return 0;
     if (!found->access_key || !found->secret_key)
-        return error_fatal(err, -EINVAL, "%s needs aws_access_key_id and aws_secret_access_key in [default]",
-                           path);
+        return error_fatal(err, -EINVAL, "%s needs aws_access_key_id and aws_secret_access_key in [%s]", path,
+                           profile);
     found->refresh_at = clock_now() + RECHECK_AFTER;
     return 1;
 }
 
-static int find_credentials(Imds *imds, AwsCredentials *found, Error *err) {
-    int r = from_role(imds, found, err);
+static int from_systemd(AwsCredentials *found, Error *err) {
+    return from_profile("default", found, err);
+}
+
+static int from_systemd_for_s3(AwsCredentials *found, Error *err) {
+    return from_profile("s3", found, err);
+}
+
+static int find_credentials(Imds *imds, bool for_s3, AwsCredentials *found, Error *err) {
+    int r = for_s3 ? from_systemd_for_s3(found, err) : 0;
+    if (r == 0)
+        r = from_role(imds, found, err);
     if (r == 0)
         r = from_environment(found, err);
     if (r == 0)
@@ -134,13 +146,13 @@ static int find_credentials(Imds *imds, AwsCredentials *found, Error *err) {
     return -ENOKEY;
 }
 
-int aws_credentials_update(AwsCredentials *credentials, Imds *imds, Error *err) {
+int aws_credentials_update(AwsCredentials *credentials, Imds *imds, bool for_s3, Error *err) {
     CLEANUP(aws_credentials_clear) AwsCredentials found = { 0 };
 
     if (credentials->access_key && clock_left(credentials->refresh_at) > 0)
         return 0;
 
-    int r = find_credentials(imds, &found, err);
+    int r = find_credentials(imds, for_s3, &found, err);
     if (r < 0 && !credentials->access_key)
         return r;
     if (r < 0) {
@@ -155,7 +167,8 @@ int aws_credentials_update(AwsCredentials *credentials, Imds *imds, Error *err) 
 }
 
 void aws_static_secrets(StrList *out) {
-    static int (*const sources[])(AwsCredentials *, Error *) = { from_environment, from_systemd };
+    static int (*const sources[])(AwsCredentials *, Error *) = { from_environment, from_systemd,
+                                                                 from_systemd_for_s3 };
 
     for (size_t i = 0; i < ELEMENTS(sources); i++) {
         CLEANUP(aws_credentials_clear) AwsCredentials found = { 0 };

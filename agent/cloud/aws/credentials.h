@@ -16,8 +16,9 @@ void aws_credentials_clear(AwsCredentials *credentials);
 
 /* Makes sure that there are keys, and looks for newer ones when it is time: the instance's role (`imds` is
  * NULL off EC2), else the AWS_* environment variables, else the systemd credential. When newer ones cannot
- * be had, the old ones stay in use. */
-int aws_credentials_update(AwsCredentials *credentials, Imds *imds, Error *err);
+ * be had, the old ones stay in use. With `for_s3`, the systemd credential's profile [s3] comes before all
+ * these, since a look-alike knows no role. */
+int aws_credentials_update(AwsCredentials *credentials, Imds *imds, bool for_s3, Error *err);
 
 /* Appends the secret parts of the keys in the environment and in the systemd credential. */
 void aws_static_secrets(StrList *out);
