@@ -33,7 +33,7 @@ static void hold_for_ever(Delivery *delivery) {
     for (;;) {
         Usec next = FOREVER;
         FOR_EACH (recipient, delivery) {
-            if (clock_left(recipient->due) == 0)
+            if (recipient->sender.ops->hold && clock_left(recipient->due) == 0)
                 hold(recipient);
             next = MIN(next, recipient->due);
         }
