@@ -3,6 +3,7 @@
 import json
 
 from lab.aws import BUCKET
+from lab.inspection import assert_in_order
 
 MOUNT_POINT = "/var/lib/etcd"
 
@@ -47,3 +48,13 @@ def members(guest):
 
 def peer_urls(guests):
     return {f"https://{guest.address}:2380" for guest in guests}
+
+
+def assert_stopped_in_order(guest):
+    """At the end of the boot before this one, etcd stopped by itself while it had its disk and its network."""
+    journal = guest.journal("--boot=-1", "_PID=1")
+    stop = journal[journal.index("Started muster-etcd.service"):]
+    assert_in_order(stop, "Stopped muster-etcd.service", "Unmounting var-lib-etcd.mount",
+                    "Unmounted var-lib-etcd.mount")
+    assert_in_order(stop, "Stopped muster-etcd.service", "Stopped target network.target")
+    assert "Killing" not in stop and "muster-etcd.service: Failed" not in stop

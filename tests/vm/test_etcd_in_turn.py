@@ -1,10 +1,11 @@
 """VMs that are created one after another, and things that come late."""
 
 from lab.aws import Aws
-from lab.etcd_guests import IMAGE_FILES, MOUNT_POINT, USER_DATA, members, peer_urls
+from lab.etcd_guests import IMAGE_FILES, MOUNT_POINT, USER_DATA, assert_stopped_in_order, members, peer_urls
 from lab.inspection import assert_clean_boot, assert_in_order, files_beneath, has_started, serial_under
 from lab.inspection import wait_settled, wait_status
 from lab.vm import each
+from lab.wait import until
 
 DEPENDENT = """\
 [Unit]
@@ -73,21 +74,27 @@ def test_a_missing_disk_fails_once_at_the_deadline_and_a_late_one_still_starts_t
     result = wait_status(guest, "timed out after 30s")
     assert result.status == 1 and "serial:data" in result.stdout
     assert_nothing_began(guest)
-    assert not has_started(guest, "user.service")
 
+    # The cloud is about to take it away, so it stays out of the cluster until it is told otherwise.
     disk = lab.disk("data")
     guest.attach(disk)
-    guest.wait_active("user.service")
-    assert guest.unit("muster-ready.target") == "active"
+    until(lambda: "muster up lets it try again" in guest.journal("--unit=muster-cluster.service"),
+          "the node to stay out", longest_pause=3)
+    assert "prod/roster.json" not in aws.bucket.objects
+    guest.run("muster", "up")
+    guest.wait_active("muster-ready.target")
     first_members = members(guest)
     assert set(first_members) == peer_urls([guest])
 
-    # A member, too, must not start on the bare directory.
+    # A member, too, must not start on the bare directory. It comes back by itself, however late.
     guest.shutdown()
     guest.detach(disk)
-    wait_status(guest.start(), "serial:data")
+    assert "serial:data" in wait_status(guest.start(), "timed out after 30s").stdout
+    assert_stopped_in_order(guest)
     assert_nothing_began(guest)
+    assert not has_started(guest, "user.service")
     guest.attach(disk)
     guest.wait_active("user.service")
+    assert guest.unit("muster-ready.target") == "active"
     assert members(guest) == first_members
     assert aws.signals(guest) == [signal]

@@ -7,8 +7,8 @@ import pytest
 
 from lab import image
 from lab.aws import Aws
-from lab.etcd_guests import IMAGE_FILES, MOUNT_POINT, USER_DATA, etcdctl, members, peer_urls
-from lab.inspection import assert_clean_boot, assert_in_order, files_beneath, invocations, serial_under
+from lab.etcd_guests import IMAGE_FILES, MOUNT_POINT, USER_DATA, assert_stopped_in_order, etcdctl, members, peer_urls
+from lab.inspection import assert_clean_boot, files_beneath, invocations, serial_under
 from lab.inspection import wait_settled
 from lab.vm import each
 
@@ -117,16 +117,12 @@ def test_restarting_the_agent_leaves_etcd_and_membership_alone(cluster):
     assert_unchanged(cluster)
 
 
+@pytest.mark.long
 def test_rebooting_all_keeps_the_members_and_stops_in_order(cluster):
     each(cluster.guests, lambda guest: guest.reboot())
     each(cluster.guests, wait_settled)
     assert_unchanged(cluster)
-    for guest in cluster.guests:
-        stop = guest.journal("--boot=-1", "_PID=1")
-        assert_in_order(stop, "Stopped muster-etcd.service", "Unmounting var-lib-etcd.mount",
-                        "Unmounted var-lib-etcd.mount")
-        assert_in_order(stop, "Stopped muster-etcd.service", "Stopped target network.target")
-        assert "Killing" not in stop and "Failed with result" not in stop
+    each(cluster.guests, assert_stopped_in_order)
 
 
 def test_all_return_from_a_power_cut_with_the_cloud_down(cluster):
