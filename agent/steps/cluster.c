@@ -30,6 +30,7 @@ static Usec pause_after(Usec waited) {
 typedef struct Loop {
     Step *step;
     Cluster *cluster;
+    Health *health;
     Departure departure;
     bool is_new;    /* it was no member when this boot began */
     bool was_ready; /* the deadline no longer applies */
@@ -107,6 +108,7 @@ static ClusterTurn take_turn(Loop *loop) {
 
     cluster->leave_reason = departure_reason(&loop->departure, step, cluster->engine->fleet, loop->is_new);
     cluster_turn(cluster, &turn);
+    health_set(loop->health, cluster->view.running, turn.ready);
     departure_answer_cloud(&loop->departure, step, cluster->engine->fleet, turn.may_go);
     loop->is_new |= !loop->was_ready && cluster->facts.data != DATA_UNKNOWN &&
                     (cluster->facts.data == DATA_NONE || !cluster->facts.sealed);
@@ -170,12 +172,17 @@ int cluster_step(Step *step) {
     auto_cluster Cluster *cluster = cluster_new(await_engine(step, machinery));
     Loop loop = { .step = step,
                   .cluster = cluster,
+                  .health = health,
                   .is_new = json_get_bool(step->record.facts, "new"),
                   .was_ready = step->record.state == STEP_DONE };
 
+    /* Without quorum the first turn is slow, and /live must not fail meanwhile. */
+    Host *host = cluster->engine->host;
+    if (health)
+        health_set(health, host->ops->running(host, cluster->engine->ops->unit, &err) > 0, false);
+
     for (;;) {
         ClusterTurn turn = take_turn(&loop);
-        health_set(health, cluster->view.running, turn.ready);
         records_wait(watch, pause_before_next_turn(&loop, &turn));
     }
 }
