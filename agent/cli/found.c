@@ -19,12 +19,15 @@ static int check_may_found(Care *care, Error *err) {
         return r;
 
     const Roster *formed = care->roster && care->roster->formed ? care->roster : NULL;
-    size_t running = 0;
+    size_t voters = 0, running = 0;
     if (formed)
-        FOR_EACH (voter, &formed->voters)
-            running += voter->member_id[0] && operator_sees_running(voter);
-    if (engine->ops->members(engine, formed, &members, err) >= 0 ||
-        (formed && running > formed->voters.count / 2))
+        FOR_EACH (voter, &formed->voters) {
+            voters += voter->member_id[0] != '\0';
+
+            /* One that has moved runs where the others cannot find it. */
+            running += voter->member_id[0] && !voter->moved && operator_sees_running(voter);
+        }
+    if (engine->ops->members(engine, formed, &members, err) >= 0 || running > voters / 2)
         return error_fatal(err, -EEXIST,
                            "a majority of cluster %s is running, so it is not lost; see muster members",
                            engine->config->cluster.name);

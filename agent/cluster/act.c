@@ -155,6 +155,7 @@ static int recreate_roster(Cluster *cluster, Error *err) {
 
     auto_roster Roster *roster =
         roster_new(engine->ops->type, stamp->name, stamp->generation, cluster->roster);
+    roster->supersedes[0] = '\0'; /* the claim that this replaces may have given this very cluster up */
     roster->formed = true;
     STR_COPY(roster->cluster_id, stamp->cluster_id);
     describe_self(cluster, APPEND(&roster->voters), VOTER_MEMBER);

@@ -155,8 +155,8 @@ static ClusterDecision decide_about_moved_data(const ClusterFacts *f) {
         return ask(ACTION_ASK_HOLDER);
     if (f->holder == PEER_IN_CLUSTER)
         return decide_as_joiner(f);
-    if (f->holder == PEER_UNCLEAR)
-        return choose(ACTION_WAIT, "node %s may still be running with this data: %s", f->stamp_node,
+    if (f->holder == PEER_UNCLEAR || (f->holder == PEER_NO_CLUSTER && f->rebound_elsewhere))
+        return choose(ACTION_WAIT, "another node may be running, or starting, with this data: %s",
                       f->asked_detail);
     return choose(ACTION_REBIND, "this volume has moved here from node %s", f->stamp_node);
 }

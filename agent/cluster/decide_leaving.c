@@ -45,6 +45,10 @@ static ClusterDecision decide_with_data(const ClusterFacts *f, const char *why) 
     /* Half-way out, an engine may no longer be able to ask; and quorum may need this member running. */
     if (f->entry == ENTRY_LEAVING && f->running)
         return choose(ACTION_LEAVE, "leaving cluster %s, since %s", f->name, why);
+    if (f->only_voters_govern && f->entry == ENTRY_JOINING && !f->entry_has_id)
+        return choose(ACTION_RECORD, "recording this node's join in the roster");
+    if (f->only_voters_govern && f->entry == ENTRY_NONE && !f->sealed && f->running)
+        return choose(ACTION_LEAVE, "leaving cluster %s, since %s", f->name, why);
     if (f->only_voters_govern && f->entry == ENTRY_JOINING && f->entry_id_matches)
         return choose(ACTION_ANNOUNCE_LEAVING, "leaving cluster %s, since %s", f->name, why);
     if (!f->running)

@@ -115,6 +115,10 @@ static ClusterDecision decide_without_quorum(const ClusterFacts *f) {
             return choose(ACTION_RECORD, "recording this node's new address in the roster");
         if (f->stalled && !f->surveyed)
             return ask(ACTION_ASK_SURVEY);
+
+        /* An engine learns of its removal only from a peer that it knows, and all of those may be gone. */
+        if (f->quorum && !f->listed)
+            return choose(ACTION_SET_ASIDE, "the cluster has removed this member");
         if (f->surveyed && decide_about_loss(f, &decision))
             return decision;
     }
@@ -126,7 +130,8 @@ ClusterDecision decide_as_member(const ClusterFacts *f) {
     bool claimed = f->roster == ROSTER_CLAIMED_BY_OTHER || f->roster == ROSTER_CLAIMED_BY_ME;
     ClusterDecision decision;
 
-    if (f->superseded && (f->roster == ROSTER_FORMED || f->roster == ROSTER_CLAIMED_BY_ME))
+    if (f->superseded &&
+        (f->roster == ROSTER_FORMED || (f->roster == ROSTER_CLAIMED_BY_ME && f->standing != STANDING_MEMBER)))
         return choose(ACTION_SET_ASIDE, "muster found has started a new cluster in place of this one");
     if (f->standing == STANDING_REMOVED && !rival_cluster(f))
         return choose(ACTION_SET_ASIDE, "the cluster has removed this member");

@@ -69,7 +69,8 @@ typedef struct ClusterFacts {
     EntryFact entry;
     bool entry_has_id, entry_id_matches, entry_address_matches;
     bool entry_moved, entry_data_lost;
-    bool may_rebind; /* no third node holds the moved data's entry, and it is not being removed */
+    bool may_rebind;        /* the moved data's entry is not on its way out, and this node has no other */
+    bool rebound_elsewhere; /* a third node holds that entry, and never got to stamp this data */
     struct {
         OtherNode *items;
         size_t count;

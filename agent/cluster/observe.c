@@ -141,9 +141,9 @@ static void describe_entry(const Cluster *cluster, ClusterFacts *facts) {
         facts->entry_data_lost = mine->data_lost;
     }
 
-    bool held_by_others = of_data && of_data != mine && !str_eq(of_data->node, cluster->stamp.node);
+    facts->rebound_elsewhere = of_data && of_data != mine && !str_eq(of_data->node, cluster->stamp.node);
     bool on_its_way_out = of_data && (of_data->state == VOTER_LEAVING || of_data->state == VOTER_REMOVING);
-    facts->may_rebind = facts->voter && !held_by_others && !on_its_way_out && (!mine || mine == of_data);
+    facts->may_rebind = facts->voter && !on_its_way_out && (!mine || mine == of_data);
 }
 
 static bool claim_has_expired(Cluster *cluster) {
@@ -165,7 +165,8 @@ static void describe_roster(Cluster *cluster, bool own_stamp) {
     ClusterFacts *facts = &cluster->facts;
 
     facts->prepared = own_stamp && !stamp->sealed && str_eq(stamp->generation, roster->generation);
-    facts->superseded = cluster->data.present && str_eq(roster->supersedes, cluster->data.cluster_id);
+    facts->superseded = cluster->data.present && str_eq(roster->supersedes, cluster->data.cluster_id) &&
+                        !str_eq(roster->supersedes, roster->cluster_id);
     if (roster->forgotten || str_eq(roster->supersedes, stamp->cluster_id))
         facts->saw_cluster = false;
 
@@ -233,7 +234,7 @@ static PeerAnswer ask_holder(Cluster *cluster) {
     PeerView peer = { 0 };
 
     if (!entry || endpoint_equal(&entry->endpoint, &engine->self))
-        return PEER_NO_CLUSTER;
+        return PEER_SILENT;
 
     engine->ops->probe(engine, &entry->endpoint, &peer);
     error_write(&cluster->asked, false, "%s", peer.detail);

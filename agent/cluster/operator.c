@@ -32,6 +32,13 @@ int operator_retire(Store *store, Roster *roster, Voter *voter, Error *err) {
     if (pending)
         return error_set(err, -EBUSY, "node %s is still being removed, and voters go one at a time",
                          pending->node);
+
+    size_t remaining = 0;
+    FOR_EACH (other, &roster->voters)
+        remaining += other != voter && other->state == VOTER_MEMBER;
+    if (remaining == 0)
+        return error_fatal(err, -EBUSY, "no voter would remain; to end the cluster, run muster forget");
+
     voter->state = VOTER_REMOVING;
     return swap(store, roster, err);
 }

@@ -104,12 +104,18 @@ static bool has_known_vm(const Cluster *cluster, const OtherNode *other) {
 static bool is_suspect(const ClusterFacts *facts, const OtherNode *other) {
     if (!facts->quorum)
         return other->member_id[0];
+    if (other->presence == PRESENCE_UNLISTED)
+        return other->down_for >= facts->reap_after;
     if (other->presence != PRESENCE_DOWN || (other->entry == ENTRY_NONE && !facts->leads))
         return false;
     return other->down_for >= (other->entry == ENTRY_JOINING ? SUSPECT_JOINER_AFTER : SUSPECT_AFTER);
 }
 
 static void note_vm(const Cluster *cluster, Watch *watch, VmState state, Usec now) {
+    /* A worker has no entry to say where it runs, so its absence here proves nothing. */
+    if (state == VM_ABSENT && !roster_find_node(cluster->roster, watch->node))
+        return;
+
     watch->absent_since = state == VM_ABSENT ? watch->absent_since ?: now : 0;
     watch->gone =
         state == VM_TERMINATED ||

@@ -241,6 +241,15 @@ static int stay_for_new_questions(Step *step, int watch, Delivery *delivery) {
     }
 }
 
+/* A full root disk may be the very failure to report, so it must not silence the report. */
+static int keep_verdict(const Step *step, const Verdict *verdict, const char **directory, Error *err) {
+    if (verdict_save(*directory, verdict, err) >= 0)
+        return 0;
+    log_warning("a reboot will not remember this node's verdict: %s", err->text);
+    *directory = step->paths.runtime;
+    return verdict_save(*directory, verdict, err);
+}
+
 int signal_step(Step *step) {
     auto_holder Holder holder = { 0 };
     auto_fd int watch = records_watch(step->paths.runtime);
@@ -257,12 +266,15 @@ int signal_step(Step *step) {
     if (delivery.count == 0)
         return run_without_recipients(step, watch);
 
-    int r = verdict_load(step->paths.state, &step->node, &verdict, &err);
+    const char *keep_in = step->paths.state;
+    int r = verdict_load(keep_in, &step->node, &verdict, &err);
+    if (r == 0 && (r = verdict_load(step->paths.runtime, &step->node, &verdict, &err)) > 0)
+        keep_in = step->paths.runtime;
     if (r >= 0 && verdict.delivered.count < delivery.count)
         holder_start(&holder, step->config, &step->node);
     if (r == 0) {
         unit_to_blame = await_verdict(step, watch, &verdict);
-        r = verdict_save(step->paths.state, &verdict, &err);
+        r = keep_verdict(step, &verdict, &keep_in, &err);
     }
     if (r < 0)
         return step_fail(step, &err);
@@ -271,7 +283,7 @@ int signal_step(Step *step) {
     publish_verdict(step, &verdict);
     if (!verdict.success && delivered_before == 0)
         leave_before_failure(step, watch);
-    if (deliver(step, &delivery, &verdict, step->paths.state, &err) < 0)
+    if (deliver(step, &delivery, &verdict, keep_in, &err) < 0)
         return step_fail(step, &err);
     holder_stop(&holder);
     if (unit_to_blame)

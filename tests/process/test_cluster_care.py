@@ -77,3 +77,41 @@ def test_forget_frees_the_store_once_every_voter_is_down(group):
     new, = group.form(1)
     assert_one_cluster(group, [new])
     assert new.cluster_id() != forgotten
+
+
+def test_a_quorum_that_returns_before_the_new_founding_commits_keeps_its_data(group):
+    survivor, away = group.form(2)
+    cluster = survivor.cluster_id()
+    away.kill()
+    outsider = group.add()
+    outsider.write_config()
+    assert outsider.muster("found", "--yes", "--config", outsider.config).returncode == 0
+    assert group.roster()["supersedes"] == cluster
+
+    away.start().wait_ready()
+    assert_one_cluster(group, [survivor.wait_ready(), away])
+    assert group.roster()["cluster_id"] == cluster and group.roster()["supersedes"] is None
+    assert survivor.set_aside() == away.set_aside() == []
+
+
+def test_the_only_voter_cannot_be_removed_from_outside(group):
+    node, = group.form(1)
+    node.stop()
+    refused = node.muster("remove", node.name, "--yes", "--config", node.config, "--store", f"file://{group.store}")
+    assert refused.returncode == 1 and "no voter would remain" in refused.stderr
+    assert_one_cluster(group, [node.start().wait_ready()])
+
+
+def test_when_every_voter_has_changed_address_the_named_command_works(group):
+    nodes = group.form(2)
+    for number, node in enumerate(nodes):
+        node.kill()
+        node.address = group.address(20 + number)
+    for node in nodes:
+        node.start()
+    assert "every voter has changed address" in nodes[0].wait_failed()
+
+    assert nodes[0].muster("found", "--yes").returncode == 0
+    for node in nodes:
+        node.wait(lambda: node.set_aside() and node.step("cluster")["state"] == "done", "joined the new cluster")
+    assert_one_cluster(group, nodes)

@@ -161,3 +161,11 @@ def test_members_agrees_with_etcd_and_works_from_outside(group, machine):
     nodes[0].kill()
     without_quorum = nodes[1].muster("members")
     assert without_quorum.returncode == 1 and nodes[0].name in without_quorum.stdout
+
+
+def test_a_verdict_that_cannot_be_kept_on_disk_is_still_sent(group):
+    node = group.add(Node={"Address": "muster-none0", "Timeout": "8s"}).start()
+    node.wait_log("waiting for an address")
+    node.state.rmdir()
+    assert wait_verdict(group, node).status == "failure"
+    assert "a reboot will not remember" in node.log()

@@ -224,9 +224,10 @@ def test_a_survivor_without_quorum_reports_the_loss_and_changes_nothing(voters):
     assert survivor.set_aside() == []
 
 
-def test_an_idle_member_only_watches_for_its_own_notice(voters):
-    nodes = voters.form(3)
-    assert_whole(voters)
+@pytest.mark.parametrize("count", [1, 3])
+def test_an_idle_member_only_watches_for_its_own_notice(voters, count):
+    nodes = voters.form(count)
+    assert_whole(voters, count)
 
     def polls(requests):
         counts = collections.Counter(each.instance for each in requests if "target-lifecycle-state" in each.path)

@@ -100,12 +100,17 @@ TEST(data_is_used_set_aside_or_left_alone_by_its_stamp) {
     EXPECT(RECREATE_ROSTER, MEMBER, .roster = ROSTER_CLAIMED_BY_OTHER);
     EXPECT(REFUSE, MEMBER, .same_cluster = false);
     EXPECT(SET_ASIDE, MEMBER, .same_cluster = false, .superseded = true);
+    EXPECT(RECREATE_ROSTER, MEMBER, .roster = ROSTER_CLAIMED_BY_ME, .superseded = true);
+    EXPECT(SET_ASIDE, CUT_OFF, .roster = ROSTER_CLAIMED_BY_ME, .superseded = true);
+    EXPECT(SET_ASIDE, CUT_OFF, .quorum = true, .listed = false);
 }
 
 TEST(a_volume_has_moved_only_if_its_member_runs_nowhere_else) {
     EXPECT(ASK_HOLDER, MOVED);
     EXPECT(REBIND, MOVED, ASKED(PEER_SILENT));
     EXPECT(WAIT, MOVED, ASKED(PEER_UNCLEAR));
+    EXPECT(REBIND, MOVED, ASKED(PEER_SILENT), .rebound_elsewhere = true);
+    EXPECT(WAIT, MOVED, ASKED(PEER_NO_CLUSTER), .rebound_elsewhere = true);
     EXPECT(SET_ASIDE, MOVED, ASKED(PEER_IN_CLUSTER));
     EXPECT(SET_ASIDE, MOVED, .may_rebind = false);
     EXPECT(REFUSE, MOVED, .same_cluster = false);
@@ -156,6 +161,10 @@ TEST(voters_leave_one_at_a_time_and_never_at_the_cost_of_quorum) {
     EXPECT(SET_ASIDE, LEAVER, .entry = ENTRY_LEAVING, .listed = false);
     EXPECT(RETIRE, LEAVER, .entry = ENTRY_LEAVING, .data = DATA_NONE);
     EXPECT(RETIRE, ENROLLED, .leave_reason = "of a failure");
+#define NEW_MANAGER LEARNER, .only_voters_govern = true, .surveyed = true, .leave_reason = "of a notice"
+    EXPECT(RECORD, NEW_MANAGER, .entry_has_id = false, .entry_id_matches = false);
+    EXPECT(ANNOUNCE_LEAVING, NEW_MANAGER);
+    EXPECT(LEAVE, NEW_MANAGER, .entry = ENTRY_NONE);
     EXPECT(STAY_OUT, JOINER, .leave_reason = "of a failure");
     EXPECT(STAY_OUT, BLANK, .roster = ROSTER_ABSENT, .leave_reason = "of a failure");
 }

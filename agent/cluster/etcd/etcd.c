@@ -119,6 +119,15 @@ static void observe(Engine *engine, const EngineData *data, const Roster *roster
     *ret = etcd->view;
 }
 
+/* A learner serves no client until it has the cluster's snapshot, which can take long. */
+static bool is_catching_up(Engine *engine, const Member *member) {
+    PeerView peer = { .answer = PEER_SILENT };
+
+    if (str_eq(member->role, "learner"))
+        etcd_probe(engine, &member->endpoint, &peer);
+    return peer.answer == PEER_IN_CLUSTER;
+}
+
 static int list_members(Engine *engine, const Roster *roster, Members *out, Error *err) {
     Etcd *etcd = as_etcd(engine);
     auto_membership EtcdMembership seen = { 0 };
@@ -131,7 +140,7 @@ static int list_members(Engine *engine, const Roster *roster, Members *out, Erro
         EtcdStatus status;
         bool up = member->endpoint.client_port && etcd_status(etcd, &member->endpoint, &status, err) >= 0 &&
                   str_eq(status.member_id, member->id) && status.leader_id[0];
-        member->health = up ? "up" : "down";
+        member->health = up ? "up" : is_catching_up(engine, member) ? "unknown" : "down";
         member->leader = up && str_eq(status.leader_id, member->id);
         *APPEND(out) = *member;
     }
