@@ -35,9 +35,10 @@ void error_write_errno(Error *err, int number, const char *format, ...) {
 }
 
 void error_prefix(Error *err, const char *format, ...) {
+    const Error cause = *err;
     va_list args;
 
     va_start(args, format);
-    compose(err, err->text, format, args);
+    compose(err, cause.text, format, args);
     va_end(args);
 }

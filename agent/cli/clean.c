@@ -54,10 +54,13 @@ static int find_fellow_voters(Context *context, StrList *others, Error *err) {
     if (data_is_known && !data.present)
         return 0;
     r = roster_read(engine->store, &roster, err);
-    if (r != STORE_FOUND)
+    if (r == STORE_ABSENT)
+        return error_set(err, -ENOENT, "it has cluster data, but %s has no roster", engine->store->url);
+    if (r < 0)
         return r;
 
-    bool is_worker = str_eq(config->cluster.role, "worker") && str_eq(data.cluster_id, roster->cluster_id);
+    bool is_worker = str_eq(config->cluster.role, "worker") &&
+                     (!data_is_known || str_eq(data.cluster_id, roster->cluster_id));
     if (is_worker || roster_find_node(roster, context->node.id))
         FOR_EACH (voter, &roster->voters)
             if (!str_eq(voter->node, context->node.id))

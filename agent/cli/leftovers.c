@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/memory.h"
+#include "cluster/observe.h"
 #include "cluster/registry.h"
 #include "cluster/stamp.h"
 #include "steps/host.h"
@@ -76,18 +77,27 @@ static int add_engine_file(const Context *context, const char *path, const char 
     return r;
 }
 
+static bool holds_foreign_data(const Context *context) {
+    auto_machinery Machinery *machinery =
+        machinery_new(context->config, &context->node, &context->paths, NULL);
+    auto_cluster Cluster *cluster = cluster_new(machinery_offline_engine(machinery));
+
+    return cluster_observe_data(cluster) == DATA_FOREIGN;
+}
+
 /* The stamp goes last: without it, the data would no longer count as muster's. */
 static int find_engine_files(const Context *context, const EngineOps *engine, Leftovers *out, Error *err) {
     const char *directory = engine->data_directory(context->config);
     auto_free char *home = stamp_directory(directory);
     auto_free char *remark = str_printf("this node's %s DATA", engine->type);
     auto_strlist StrList names = { 0 };
+    bool ours = is_there(home) && !holds_foreign_data(context);
     int r = 0;
 
     strlist_split(&names, engine->node_files, " ");
     FOR_EACH (name, &names) {
         auto_free char *path = path_join(directory, *name);
-        if (r >= 0 && is_there(home))
+        if (r >= 0 && ours)
             r = add_engine_file(context, path, remark, out, err);
         else if (is_there(path))
             add(out, path, true, "muster did not make it");

@@ -73,7 +73,7 @@ static RosterFact classify_roster(const Cluster *cluster) {
     const Roster *roster = cluster->roster;
     const Voter *mine = roster_find_node(roster, cluster->engine->node_id);
 
-    if (roster->forgotten)
+    if (!roster || roster->forgotten)
         return ROSTER_ABSENT;
     if (roster->formed)
         return ROSTER_FORMED;
@@ -100,9 +100,7 @@ static void read_roster(Cluster *cluster, bool member) {
     cluster->roster_wanted = r < 0;
     roster_free(cluster->roster);
     cluster->roster = r == STORE_FOUND ? TAKE(roster) : NULL;
-    cluster->roster_fact = r < 0               ? ROSTER_UNKNOWN
-                           : r == STORE_ABSENT ? ROSTER_ABSENT
-                                               : classify_roster(cluster);
+    cluster->roster_fact = r < 0 ? ROSTER_UNKNOWN : classify_roster(cluster);
 }
 
 static bool member_needs_roster(const Cluster *cluster) {

@@ -71,7 +71,7 @@ static int read_source(Config *config, const Source *source, bool salvage, Error
         if (reader.name && !reader.value)
             section = NULL;
 
-        if (found == INI_SECTION)
+        if (found == INI_SECTION && reader.name)
             r = open_section(config, source->name, &reader, &section, err);
         else if (found == INI_SETTING && section)
             r = section_assign(section, reader.name, reader.value, source->name, reader.line, err);

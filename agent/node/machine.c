@@ -44,7 +44,7 @@ int machine_identity(char **ret, Error *err) {
 
     for (char *p = uuid; p && *p; p++)
         *p = (char) tolower((unsigned char) *p);
-    if (is_real_uuid(uuid)) {
+    if (uuid && is_real_uuid(uuid)) {
         *ret = TAKE(uuid);
         return 0;
     }

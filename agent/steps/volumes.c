@@ -83,9 +83,9 @@ static int await_volumes(Step *step, Crew *crew) {
         if (holdup.refused) {
             error_write(&err, true, "volume %s: %s", holdup.refused->volume->name,
                         holdup.refused->report.detail);
-            return step_fail(step, &err);
-        }
-        step_progress(step, "%s", holdup.text);
+            status = step_fail(step, &err);
+        } else
+            step_progress(step, "%s", holdup.text);
 
         /* After a disk has gone, stay: the units that wait for its return keep their jobs. */
         if (step_overdue(step) && succeeded_before && holdup.waiting) {

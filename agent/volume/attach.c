@@ -43,6 +43,7 @@ struct Attacher {
     StrList claimed;
     char *chosen;
     Holders holders;
+    Usec locked_at, next_lock;
     Usec settled_at, missing_since, next_detach;
 };
 
@@ -245,9 +246,10 @@ static int take_lock(Attacher *attacher, Error *err) {
     auto_fd int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (fd < 0)
         return error_errno(err, "cannot open %s", path);
-    if (flock(fd, LOCK_EX | LOCK_NB) < 0)
+    if (now(attacher) < attacher->next_lock || flock(fd, LOCK_EX | LOCK_NB) < 0)
         return error_set(err, -EAGAIN, "waiting for its turn: this VM attaches one disk at a time");
     attacher->lock = take_fd(&fd);
+    attacher->locked_at = now(attacher);
     return 0;
 }
 
@@ -263,6 +265,12 @@ AttachDecision attacher_turn(Attacher *attacher) {
     /* Once the listing shows the request, it keeps the other volumes waiting by itself. */
     if (decision.action == ATTACH_KEEP || now(attacher) >= attacher->settled_at)
         close_fd(&attacher->lock);
+
+    /* A request that keeps failing must not keep the other volumes from their turn. */
+    if (attacher->lock >= 0 && now(attacher) - attacher->locked_at >= 2 * SETTLING_TIME) {
+        close_fd(&attacher->lock);
+        attacher->next_lock = now(attacher) + SETTLING_TIME / 2;
+    }
     if (r >= 0)
         return decision;
 

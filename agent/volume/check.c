@@ -165,9 +165,11 @@ static int check_volume(const VolumeConfig *volume, Error *err) {
         return section_error(source, "Mode", err, "Mode=%.120s: expected an octal mode such as 0750",
                              volume->mode);
     FOR_EACH (unit, &volume->before)
-        if (str_after(*unit, "muster-") || strstr(*unit, "@."))
+        if (str_after(*unit, "muster-") || strstr(*unit, "@.") || !str_ends_with(*unit, ".service"))
             return section_error(source, "Before", err,
-                                 "Before=%s: muster's own units and templates cannot be named", *unit);
+                                 "Before=%s: name a service; other units would make an ordering cycle, and "
+                                 "muster's own units and templates cannot be named",
+                                 *unit);
 
     int r = check_options(volume, err);
     if (r >= 0)

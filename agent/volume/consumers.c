@@ -37,6 +37,10 @@ static char *drop_in_text(const VolumeConfig *volume) {
             buffer_printf(&text, *p == '%' ? "%%%c" : "%c", *p);
         buffer_add_text(&text, "\n");
     }
+
+    /* The gate opens without an optional volume, and some other disk may be mounted in its place. */
+    if (!volume->required)
+        buffer_printf(&text, "ConditionPathExists=/run/muster/volume-notes/%s.mounted\n", volume->name);
     return buffer_take(&text);
 }
 

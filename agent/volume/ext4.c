@@ -86,7 +86,7 @@ static void list_spares(const Superblock *primary, Offsets *out) {
             *APPEND(out) = start + group * group_size;
 }
 
-static void guess_spares(UNUSED uint64_t disk_size, Offsets *out) {
+static void guess_spares(UNUSED const Superblock *remains, UNUSED uint64_t disk_size, Offsets *out) {
     *APPEND(out) = 8 * MIB + KIB; /* blocks of 1 KiB */
     *APPEND(out) = 32 * MIB;
     *APPEND(out) = 128 * MIB;

@@ -58,7 +58,7 @@ static int erase_old_spares(int fd, Error *err) {
         Offsets offsets = { 0 };
         Superblock spare;
 
-        (*ops)->guess_spares(size, &offsets);
+        (*ops)->guess_spares(NULL, size, &offsets);
         FOR_EACH (offset, &offsets)
             if (r >= 0 && *offset + SUPERBLOCK_MAX <= size &&
                 (r = superblock_read(*ops, fd, *offset, &spare, err)) >= 0 && spare.has_magic) {

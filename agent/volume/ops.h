@@ -47,7 +47,7 @@ typedef struct FilesystemOps {
 
     /* Where the spare superblocks are, and where the first would be by mkfs's defaults. */
     void (*list_spares)(const Superblock *primary, Offsets *out);
-    void (*guess_spares)(uint64_t disk_size, Offsets *out);
+    void (*guess_spares)(const Superblock *remains, uint64_t disk_size, Offsets *out);
 
     /* Whether a kernel has ever mounted it for writing: 1, 0 or negative. */
     int (*was_mounted)(int fd, const Superblock *primary, Error *err);

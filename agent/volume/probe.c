@@ -117,8 +117,8 @@ static int examine_spares(const FilesystemOps *ops, int fd, uint64_t size, Conte
     Offsets offsets = { 0 };
     Superblock primary, spare;
 
-    ops->guess_spares(size, &offsets);
     int r = superblock_read(ops, fd, ops->primary_offset, &primary, err);
+    ops->guess_spares(r < 0 ? NULL : &primary, size, &offsets);
     FOR_EACH (offset, &offsets) {
         if (r < 0 || *offset + SUPERBLOCK_MAX > size)
             continue;

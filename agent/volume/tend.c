@@ -77,10 +77,10 @@ static int enter_service(Tending *tending, const Observation *seen, Error *err) 
         tending->report.hidden_entries = report_hidden_entries(volume, is_new);
     if (is_new)
         warn_of_kernel_name(volume, seen->disk);
-    if (is_new && site->systemd && !volume->required)
-        consumers_start_enabled(site->systemd, volume);
 
     int r = is_new ? file_write(note, volume->where, strlen(volume->where), 0644, WRITE_VOLATILE, err) : 0;
+    if (r >= 0 && is_new && site->systemd && !volume->required)
+        consumers_start_enabled(site->systemd, volume);
     return r < 0 || !site->systemd ? r : consumers_resume(site->systemd, ledger, err);
 }
 
@@ -219,8 +219,9 @@ static bool take_one_step(Tending *tending) {
     if (report->gave_up)
         return false;
 
-    bool is_bare = seen.facts.where == POINT_EMPTY || seen.facts.unbound[0];
-    if (site->systemd && is_bare && decision.action != VOLUME_REFUSE && decision.action != VOLUME_RELEASE &&
+    bool is_bare =
+        seen.facts.where == POINT_EMPTY || seen.facts.where == POINT_FOREIGN || seen.facts.unbound[0];
+    if (site->systemd && is_bare && decision.action != VOLUME_RELEASE &&
         consumers_hold_back(site->systemd, site->volume, ledger, &err) < 0)
         log_warning("%s", err.text);
     return act(tending, &decision, &seen);

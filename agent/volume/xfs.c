@@ -36,6 +36,7 @@ enum {
     AT_IN_PROGRESS = 126,
     AT_CHECKSUM = 224,
     AT_RECORD_UUID = 304,
+    AT_FREE_SPACE_BLOCKS = 12, /* in struct xfs_agf */
 };
 
 enum {
@@ -90,10 +91,14 @@ static void list_spares(const Superblock *primary, Offsets *out) {
         *APPEND(out) = group * group_size(primary);
 }
 
-static void guess_spares(uint64_t disk_size, Offsets *out) {
+static void guess_spares(const Superblock *remains, uint64_t disk_size, Offsets *out) {
     uint64_t quarter = howmany(disk_size / DEFAULT_BLOCK_SIZE, DEFAULT_GROUPS) * DEFAULT_BLOCK_SIZE;
 
     *APPEND(out) = MIN(quarter, LARGEST_GROUP);
+
+    /* Growth keeps the groups' first size, which the free-space header in the next sector also records. */
+    if (remains && !memcmp(remains->bytes + LOG_SECTOR, "XAGF", 4))
+        *APPEND(out) = field(remains, LOG_SECTOR + AT_FREE_SPACE_BLOCKS, 4) * DEFAULT_BLOCK_SIZE;
 }
 
 /* The superblock keeps no trace of a mount, but the log does: mkfs leaves one record, at its very start.

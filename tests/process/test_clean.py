@@ -84,6 +84,14 @@ def test_what_is_not_ours_or_on_a_volume_stays(lone, tmp_path):
     assert files(lone) == before
 
 
+def test_data_that_the_stamp_does_not_describe_stays(lone):
+    stamp = lone.data / "muster/stamp.json"
+    stamp.write_text(stamp.read_text().replace('"member_id": "', '"member_id": "0'))
+    result = lone.muster("clean", "--yes")
+    assert f"{lone.data}/member: muster did not make it" in result.stdout
+    assert list(lone.data.glob("member/wal/*.wal"))
+
+
 def test_links_are_not_followed(lone, tmp_path):
     outside = tmp_path / "outside"
     outside.mkdir()
@@ -106,6 +114,9 @@ def test_a_member_must_leave_first(group):
     group.store.rename(group.directory / "away")
     assert "cannot tell whether this node is a member" in node.muster("clean", "--yes").stderr
     (group.directory / "away").rename(group.store)
+    (group.store / "roster.json").rename(group.directory / "roster")
+    assert "has no roster" in node.muster("clean", "--yes").stderr
+    (group.directory / "roster").rename(group.store / "roster.json")
     assert files(node) == before
 
     node.start().wait_ready()

@@ -77,6 +77,7 @@ REFUSED = {
     "ext4 without its start": (made_by("mkfs.ext4", then=(0, bytes(MIB))), "remains of a file system"),
     "big ext4 without its start": (made_by("mkfs.ext4", "-b4096", then=(0, bytes(MIB))), "remains of a file"),
     "xfs without its start": (made_by("mkfs.xfs", then=(0, bytes(MIB))), "remains of a file system"),
+    "grown xfs without its first sector": (made_by("mkfs.xfs", "-dagcount=3", then=(0, bytes(512))), "remains of"),
     "ext4 journal": (made_by("mke2fs", "-O", "journal_dev"), "jbd"),
     "two signatures": (ext4_beside_btrfs, "conflicting signatures"),
     "tar": (tar_archive, "tar archive"),

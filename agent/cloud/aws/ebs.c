@@ -80,6 +80,10 @@ static void read_attachments(Ebs *ebs, const Xml *volume, CloudDisk *disk) {
         disk->state = attachment_state(xml_text(item, "status"));
         STR_COPY(disk->holder, xml_text(item, "instanceId"));
         disk->here = str_eq(disk->holder, ebs->instance);
+
+        /* A launch template's tags land on the root volume too. */
+        if (str_eq(xml_text(item, "device"), "/dev/xvda") || str_eq(xml_text(item, "device"), "/dev/sda1"))
+            disk->selected = false;
         if (disk->here)
             strlist_add(&ebs->names_in_use, xml_text(item, "device") ?: "");
     }
