@@ -22,6 +22,10 @@ Bind=docker:/var/lib/docker containerd:/var/lib/containerd
 Type=cloudformation
 """
 
+# Under emulation, firewall rules and chatter cost dockerd more time than the swarm does.
+IMAGE = {"files": {"/etc/docker/daemon.json": '{"iptables": false, "log-level": "warn"}\n'},
+         "enable": ["docker.service"]}
+
 
 def as_worker(user_data):
     return user_data.replace("Size=3\n", "Size=3\nRole=worker\n")
@@ -72,7 +76,8 @@ def wait_nodes(managers, workers=()):
 
 def import_busybox(guest):
     guest.run("curl", "--silent", "--fail", "--unix-socket", "/run/docker.sock", "--data-binary",
-              "@/usr/share/lab/busybox.tar", "http://docker/images/create?fromSrc=-&repo=busybox")
+              "@/usr/share/lab/busybox.tar", "--header", "Content-Type: application/x-tar",
+              "http://docker/images/create?fromSrc=-&repo=busybox")
 
 
 def nodes_with_tasks(manager):

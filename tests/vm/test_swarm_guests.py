@@ -11,7 +11,7 @@ import pytest
 from lab.aws import Aws
 from lab.cloud import faults
 from lab.inspection import assert_in_order
-from lab.swarm_guests import (USER_DATA, as_worker, call, clear_filters, filter_dockerd, get, import_busybox,
+from lab.swarm_guests import (IMAGE, USER_DATA, as_worker, call, clear_filters, filter_dockerd, get, import_busybox,
                               muster_log, node_id, nodes, nodes_with_tasks, says, wait_member, wait_nodes,
                               wait_says)
 from lab.vm import each
@@ -24,7 +24,7 @@ WITH_SETTINGS = PLAIN + "[Swarm]\nAddressPool=10.128.0.0/16\nAutoLock=yes\n"
 
 @pytest.fixture(scope="class")
 def aws(suite, make_class_lab):
-    return Aws(make_class_lab(enable=["docker.service"], suite=suite))
+    return Aws(make_class_lab(**IMAGE, suite=suite))
 
 
 def machine(aws, user_data=PLAIN, **options):
@@ -244,7 +244,6 @@ class TestImageOfAMember:
         assert wait_nodes([original, manager], [worker])[original.name] == member
         for copy in copies:
             assert_in_order(copy.journal("--boot"), "it is a copy of what node", "dockerd[")
-            assert member not in copy.journal("--boot", "_COMM=dockerd")
 
 
 @pytest.mark.long

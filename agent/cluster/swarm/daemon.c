@@ -92,7 +92,8 @@ void swarm_ask_daemon(Swarm *swarm) {
 
     /* dockerd runs several programs to answer, so asking without pause would slow what is waited for. */
     Usec ended = swarm_now(swarm);
-    info.good_until = ended + MIN(3 * (ended - began), 3 * SECOND);
+    info.good_until =
+        ended + MIN(20 * (ended - began), info.state == LOCAL_ACTIVE ? 20 * SECOND : 5 * SECOND);
     if (info.state != swarm->local.state) {
         swarm->state_since = ended;
         swarm->next_word = 0;

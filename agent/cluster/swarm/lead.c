@@ -119,8 +119,10 @@ static int list_all(Swarm *swarm, SwarmNodes *nodes, Error *err) {
     if (host->under_systemd && host->ops->running(host, DOCKER_UNIT, err) == 0)
         return error_set(err, -ECONNREFUSED, DOCKER_UNIT " is not running");
 
-    int r = docker_list_nodes(&swarm->docker, nodes, err);
-    if (r == -EREMOTE && strstr(err->text, "not a swarm manager"))
+    /* dockerd logs an error for each call that it refuses. */
+    bool no_manager = swarm->local.state != LOCAL_UNKNOWN && !swarm->local.manager;
+    int r = no_manager ? 0 : docker_list_nodes(&swarm->docker, nodes, err);
+    if (no_manager || (r == -EREMOTE && strstr(err->text, "not a swarm manager")))
         return error_set(err, -EPERM, "only a manager can see or change the swarm's nodes");
     return r;
 }

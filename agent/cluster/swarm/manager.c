@@ -53,6 +53,11 @@ static bool read_identity(int fd, EngineData *ret) {
     (void) SSL_set_alpn_protos(session, protocols, sizeof(protocols));
     bool known = SSL_set_fd(session, fd) == 1 && SSL_connect(session) == 1 &&
                  swarm_certificate_identity(SSL_get0_peer_certificate(session), ret);
+
+    /* A manager logs a warning about each client that does not open with this. */
+    static const char preface[] = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\4\0\0\0\0\0";
+    if (known)
+        (void) SSL_write(session, preface, sizeof(preface) - 1);
     ERR_clear_error();
     return known;
 }

@@ -46,6 +46,7 @@ typedef struct Swarm {
     EngineView view;
     LocalInfo local;
     Usec state_since;
+    bool had_log;
     SwarmNodes nodes;  /* empty unless this is a manager that has a leader */
     bool nodes_unused; /* members() may have them once, in place of asking again */
     bool leads;

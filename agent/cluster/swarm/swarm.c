@@ -13,6 +13,7 @@
 
 /* How often a node that cannot list the swarm asks whether it has been removed. */
 #define WORD_PAUSE_IN_DOUBT (5 * SECOND)
+#define WORD_PAUSE_WHILE_ACTIVE (20 * SECOND)
 #define WORD_PAUSE_AT_WORK MINUTE
 
 static const char *data_directory(const Config *config) {
@@ -138,7 +139,9 @@ static Standing heed_managers(Swarm *swarm, const Roster *roster, Standing stand
         return standing;
     if (roster && swarm_now(swarm) >= swarm->next_word) {
         swarm->word = swarm_ask_managers(swarm, roster);
-        swarm->next_word = swarm_now(swarm) + (at_work ? WORD_PAUSE_AT_WORK : WORD_PAUSE_IN_DOUBT);
+        swarm->next_word = swarm_now(swarm) + (at_work                              ? WORD_PAUSE_AT_WORK
+                                               : swarm->local.state == LOCAL_ACTIVE ? WORD_PAUSE_WHILE_ACTIVE
+                                                                                    : WORD_PAUSE_IN_DOUBT);
 
         /* The managers that it knows of may all have been replaced. */
         swarm->view.wants_roster = swarm->word == WORD_NONE;
@@ -172,8 +175,10 @@ static void observe(Engine *engine, const EngineData *data, const Roster *roster
     Host *host = engine->host;
     Error why = { 0 };
 
-    if (!str_eq(swarm->data.member_id, data->member_id))
+    bool has_log = swarm_has_raft_data(swarm->directory, &why) > 0;
+    if (!str_eq(swarm->data.member_id, data->member_id) || has_log != swarm->had_log)
         swarm_forget_state(swarm);
+    swarm->had_log = has_log;
     swarm->data = *data;
     swarm_nodes_clear(&swarm->nodes);
 

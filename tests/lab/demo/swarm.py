@@ -4,7 +4,7 @@ from lab import image
 from lab.aws import Aws
 from lab.demo import boot, heading, show, show_command
 from lab.inspection import wait_status
-from lab.swarm_guests import USER_DATA, import_busybox, nodes_with_tasks, wait_nodes
+from lab.swarm_guests import IMAGE, USER_DATA, import_busybox, nodes_with_tasks, wait_nodes
 from lab.vm import Lab, each
 from lab.wait import until
 
@@ -13,7 +13,7 @@ CREATE = ("docker service create --name hello --replicas 3 --replicas-max-per-no
 
 
 def main(directory):
-    with Lab(directory, image.build()) as lab:
+    with Lab(directory, image.build(IMAGE["files"])) as lab:
         aws = Aws(lab)
         heading("Every VM gets a blank disk and this user data")
         show(USER_DATA)
