@@ -18,6 +18,7 @@ from lab.vm import each
 from lab.wait import until
 
 CERTIFICATE = "/var/lib/docker/swarm/certificates/swarm-node.crt"
+HELD = "HTTP 502"
 PLAIN = USER_DATA + "[Cluster]\nReapAfter=1min\nTakeoverAfter=10min\n[Node]\nTimeout=1h\n"
 WITH_SETTINGS = PLAIN + "[Swarm]\nAddressPool=10.128.0.0/16\nAutoLock=yes\n"
 
@@ -39,12 +40,23 @@ def boot(aws, guests):
 
 
 @contextlib.contextmanager
+def token_reads(aws, fault, **which):
+    rule = aws.cloud.inject(fault, service="s3", method="GET", path="secrets/workers", times=None, **which)
+    try:
+        yield
+    finally:
+        rule.remove()
+
+
 def joins_held(aws):
-    """Nobody gets the token meanwhile."""
-    rule = aws.cloud.inject(faults.reply(503, b""), service="s3", method="GET", path="secrets/workers",
-                            times=None)
-    yield
-    rule.remove()
+    """Nobody gets the token meanwhile, and muster says HELD."""
+    return token_reads(aws, faults.reply(502))
+
+
+def token_of_another_swarm(request, apply):
+    response = apply()
+    response.body = json.dumps({"format": 1, "join_token": f"SWMTKN-1-{'1' * 50}-{'a' * 25}"})
+    return response
 
 
 @contextlib.contextmanager
@@ -73,7 +85,7 @@ def add_two_managers(aws, managers, newcomers, start):
     cut_off = newcomers[0]
     with joins_held(aws):
         each(newcomers, start)
-        each(newcomers, lambda guest: wait_says(guest, "joining swarm cluster prod: s3"))
+        each(newcomers, lambda guest: wait_says(guest, HELD))
         filter_dockerd(cut_off, "--jump", "DROP")
     with writing_to(managers[0]):
         wait_says(cut_off, "its join is still going on")
@@ -114,7 +126,7 @@ class TestThreeManagersAndAWorker:
         assert guest.succeeds("test", "-e", "/srv/data/docker/muster/stamp.json")
         assert guest.out("ls", "/srv/data/containerd")
         assert_in_order(guest.journal("_PID=1"), "Started muster-volumes", "Starting containerd",
-                        "Starting docker")
+                        "Starting docker.service")
 
     def test_a_worker_with_two_interfaces_advertises_the_platforms_address_and_has_its_labels(self, guests):
         manager, worker = guests[0], guests[-1]
@@ -142,20 +154,17 @@ class TestThreeManagersAndAWorker:
 
     def test_a_wrong_token_is_named_and_a_join_cut_by_a_power_loss_leaves_one_entry(self, aws, guests):
         *managers, worker = guests
-        [key] = [key for key in aws.bucket.objects if "secrets/workers" in key]
-        right = aws.bucket.objects[key]
-        token = json.loads(right)["join_token"]
-        aws.bucket.objects[key] = right.replace(token.encode(), b"SWMTKN-1-" + b"1" * 50 + b"-" + b"a" * 25)
-        rejoin(worker)
-        wait_says(worker, "the join token was rejected: it belongs to another swarm")
+        with token_reads(aws, token_of_another_swarm, instance=worker.instance.id):
+            rejoin(worker)
+            wait_says(worker, "the join token was rejected: it belongs to another swarm")
 
-        # dockerd connects three times: for the authority, for its certificate, and to register.
-        with joins_held(aws):
-            wait_says(worker, "joining swarm cluster prod: s3")
-            aws.bucket.objects[key] = right
-            filter_dockerd(worker, "--syn", "--match", "limit", "--limit=1/day", "--limit-burst=2",
-                           "--jump", "ACCEPT")
-            filter_dockerd(worker, "--syn", "--jump", "DROP")
+            # Once the token is right, dockerd connects three times: for the authority, for its certificate, and
+            # to register. The third is to fail.
+            worker.run("systemctl", "stop", "muster-cluster.service")
+            until(lambda: get(worker, "/info")["Swarm"]["LocalNodeState"] != "pending", "the last try to end")
+        filter_dockerd(worker, "--syn", "--match", "limit", "--limit=1/day", "--limit-burst=2", "--jump", "ACCEPT")
+        filter_dockerd(worker, "--syn", "--jump", "DROP")
+        worker.run("systemctl", "start", "muster-cluster.service")
         until(lambda: worker.succeeds("sync", "--file-system", CERTIFICATE), "the certificate")
         worker.power_cut()
         [ghost] = [node for node, (name, _) in nodes(managers[0]).items() if not name]
