@@ -100,25 +100,34 @@ def rejoin(worker):
     wait_says(worker, "joining swarm cluster prod")
 
 
-class TestThreeManagersAndAWorker:
+def assert_a_task_runs_on_each(managers, workers):
+    ids = wait_nodes(managers, workers)
+    each([*managers, *workers], import_busybox)
+    task = {"ContainerSpec": {"Image": "busybox", "Command": ["busybox", "sleep", "86400"]}}
+    service = {"Name": "everywhere", "Mode": {"Global": {}}, "TaskTemplate": task}
+    until(lambda: call(managers[0], "POST", "/services/create", service)[0] in (201, 409), "the service")
+    until(lambda: nodes_with_tasks(managers[0]) == sorted(ids.values()), "a task on each node", longest_pause=3)
+    call(managers[0], "DELETE", "/services/everywhere")
+
+
+def assert_a_reboot_keeps_the_ids(managers, workers):
+    before = wait_nodes(managers, workers)
+    each([*managers, *workers], lambda guest: guest.shutdown())
+    each([*managers, *workers], lambda guest: wait_member(guest.start()))
+
+    assert wait_nodes(managers, workers) == before
+    assert all("unlocked this manager" in muster_log(guest) for guest in managers)
+
+
+class TestAManagerAndAWorker:
     @pytest.fixture(scope="class")
     def guests(self, aws):
-        worker = as_worker(WITH_SETTINGS) + "Label=zone=b\n"
-        managers = [machine(aws, WITH_SETTINGS) for _ in range(3)]
-        return boot(aws, [*managers, machine(aws, worker, second_nic=True)])
+        worker = machine(aws, as_worker(WITH_SETTINGS) + "Label=zone=b\n", second_nic=True)
+        return boot(aws, [machine(aws, WITH_SETTINGS), worker])
 
     def test_booting_together_makes_one_swarm_that_runs_a_task_on_each_node(self, guests):
-        *managers, worker = guests
-        ids = wait_nodes(managers, [worker])
-        assert get(managers[0], "/swarm")["DefaultAddrPool"] == ["10.128.0.0/16"]
-
-        each(guests, import_busybox)
-        task = {"ContainerSpec": {"Image": "busybox", "Command": ["busybox", "sleep", "86400"]}}
-        service = {"Name": "everywhere", "Mode": {"Global": {}}, "TaskTemplate": task}
-        until(lambda: call(managers[0], "POST", "/services/create", service)[0] in (201, 409), "the service")
-        until(lambda: nodes_with_tasks(managers[0]) == sorted(ids.values()), "a task on each node",
-              longest_pause=3)
-        call(managers[0], "DELETE", "/services/everywhere")
+        assert_a_task_runs_on_each(guests[:1], guests[1:])
+        assert get(guests[0], "/swarm")["DefaultAddrPool"] == ["10.128.0.0/16"]
 
     def test_docker_and_containerd_started_on_the_volume(self, guests):
         guest = guests[0]
@@ -134,23 +143,18 @@ class TestThreeManagersAndAWorker:
         labels = until(lambda: get(manager, f"/nodes/{node_id(worker)}")["Spec"]["Labels"], "the labels")
         assert labels == {"muster.node": worker.instance.id, "zone": "b"}
 
-    def test_every_node_reboots_with_the_same_id_and_the_managers_are_unlocked(self, guests):
-        *managers, worker = guests
-        before = wait_nodes(managers, [worker])
-        each(guests, lambda guest: guest.shutdown())
-        each(guests, lambda guest: wait_member(guest.start()))
+    def test_both_reboot_with_the_same_ids_and_the_manager_is_unlocked(self, guests):
+        assert_a_reboot_keeps_the_ids(guests[:1], guests[1:])
 
-        assert wait_nodes(managers, [worker]) == before
-        assert all("unlocked this manager" in muster_log(guest) for guest in managers)
+    def test_a_join_that_times_out_is_waited_for(self, aws, guests):
+        worker = guests[-1]
+        filter_dockerd(worker, "--jump", "DROP")
+        rejoin(worker)
+        wait_says(worker, "its join is still going on")
+        clear_filters(worker)
 
-    def test_two_managers_leave_and_then_arrive_in_one_step(self, aws, guests):
-        first, *others, worker = guests
-        for guest in others:
-            guest.run("muster", "leave", "--yes")
-        wait_nodes([first], [worker])
-
-        add_two_managers(aws, [first], others, lambda guest: guest.run("muster", "up"))
-        wait_nodes([first, *others], [worker])
+        wait_member(worker)
+        assert len(nodes(guests[0])) <= 3 and "leaves to join again" not in muster_log(worker)
 
     def test_a_wrong_token_is_named_and_a_join_cut_by_a_power_loss_leaves_one_entry(self, aws, guests):
         *managers, worker = guests
@@ -178,6 +182,29 @@ class TestThreeManagersAndAWorker:
         for journal in each(guests, lambda guest: guest.journal()):
             assert "joining swarm cluster" in journal or "founding swarm cluster" in journal
             assert "SWMTKN" not in journal and "SWMKEY" not in journal
+
+
+@pytest.mark.long
+class TestThreeManagersAndAWorker:
+    @pytest.fixture(scope="class")
+    def guests(self, aws):
+        settings = WITH_SETTINGS.replace("ReapAfter=1min", "ReapAfter=5min")
+        return boot(aws, [*(machine(aws, settings) for _ in range(3)), machine(aws, as_worker(settings))])
+
+    def test_booting_together_makes_one_swarm_that_runs_a_task_on_each_node(self, guests):
+        assert_a_task_runs_on_each(guests[:3], guests[3:])
+
+    def test_every_node_reboots_with_the_same_id_and_the_managers_are_unlocked(self, guests):
+        assert_a_reboot_keeps_the_ids(guests[:3], guests[3:])
+
+    def test_two_managers_leave_and_then_arrive_in_one_step(self, aws, guests):
+        first, *others, worker = guests
+        for guest in others:
+            guest.run("muster", "leave", "--yes")
+        wait_nodes([first], [worker])
+
+        add_two_managers(aws, [first], others, lambda guest: guest.run("muster", "up"))
+        wait_nodes([first, *others], [worker])
 
 
 @pytest.mark.long
@@ -244,13 +271,13 @@ class TestImageOfAMember:
         [original] = boot(aws, [aws.guest(self.ON_THE_ROOT_DISK)])
         member = node_id(original)
         original.shutdown()
-        copies = [aws.guest(as_worker(self.ON_THE_ROOT_DISK)), aws.guest(self.ON_THE_ROOT_DISK)]
+        copies = [aws.guest(as_worker(self.ON_THE_ROOT_DISK)) for _ in range(2)]
         for copy in copies:
             shutil.copy(original.directory / "root.qcow2", copy.directory)
         original.start()
-        worker, manager = boot(aws, copies)
+        boot(aws, copies)
 
-        assert wait_nodes([original, manager], [worker])[original.name] == member
+        assert wait_nodes([original], copies)[original.name] == member
         for copy in copies:
             assert_in_order(copy.journal("--boot"), "it is a copy of what node", "dockerd[")
 
