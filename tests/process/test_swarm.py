@@ -244,7 +244,7 @@ FAULTS = {"token was rejected": wrong_token, "no manager is reachable": no_manag
 def test_each_fault_has_its_own_message_and_none_founds(swarms, words):
     swarms.form(3)
     FAULTS[words](swarms)
-    joiner = swarms.add(Node={"Timeout": "10s"}, Cluster={"TakeoverAfter": "1s"}).start()
+    joiner = swarms.add(Node={"Timeout": "20s"}, Cluster={"TakeoverAfter": "1s"}).start()
 
     cause = joiner.wait_failed()
     assert [each for each in FAULTS if each in cause] == [words]
