@@ -279,7 +279,7 @@ class TestImageOfAMember:
 
         assert wait_nodes([original], copies)[original.name] == member
         for copy in copies:
-            assert_in_order(copy.journal("--boot"), "it is a copy of what node", "dockerd[")
+            assert_in_order(copy.journal("--boot"), "is a copy of what node", "dockerd[")
 
 
 @pytest.mark.long
