@@ -95,9 +95,10 @@ class Rig:
         return until(reached, f"volume {name} to be {state} ({words})", timeout=180)
 
     def mounts(self):
-        """{mount point: (source, options)}"""
+        """{mount point: (source, options)}, without the system's own, which come and go."""
         rows = (line.split() for line in self.guest.read("/proc/mounts").splitlines())
-        return {row[1].replace("\\040", " "): (row[0], row[3].split(",")) for row in rows}
+        return {row[1].replace("\\040", " "): (row[0], row[3].split(","))
+                for row in rows if row[1].startswith("/srv/")}
 
     def marker(self, where):
         result = self.guest.run("cat", f"{where}/marker", check=False)
@@ -119,7 +120,7 @@ class Rig:
         """Back to no configuration, no mounts and no data disks."""
         self.guest.run("systemctl", "stop", "muster-*")
         self.guest.run("rm", "-f", CONFIG)
-        ours = [where for where in self.mounts() if where.startswith(("/srv/", "/var/lib/"))]
+        ours = list(self.mounts())
         if ours:
             self.guest.run("umount", "--lazy", *reversed(ours), check=False)
         self.guest.run("sh", "-c", "rm -rf /srv/* /run/muster/* /var/lib/muster/*")
