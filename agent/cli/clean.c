@@ -59,9 +59,8 @@ static int find_fellow_voters(Context *context, StrList *others, Error *err) {
     if (r < 0)
         return r;
 
-    bool is_worker = str_eq(config->cluster.role, "worker") &&
-                     (!data_is_known || str_eq(data.cluster_id, roster->cluster_id));
-    if (is_worker || roster_find_node(roster, context->node.id))
+    /* A worker has no entry, and nor has a voter yet after the roster was written again. */
+    if (!data_is_known || str_eq(data.cluster_id, roster->cluster_id))
         FOR_EACH (voter, &roster->voters)
             if (!str_eq(voter->node, context->node.id))
                 strlist_add(others, voter->node);

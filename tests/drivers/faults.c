@@ -62,7 +62,7 @@ CURLcode curl_easy_perform(CURL *curl) {
     (void) get(curl, CURLINFO_EFFECTIVE_URL, &url);
     (void) get(curl, CURLINFO_RESPONSE_CODE, &status);
 
-    bool only_reads =
-        strcmp(method, "GET") == 0 || strstr(url, "/status") || strstr(url, "/range") || strstr(url, "/list");
+    bool only_reads = strcmp(method, "GET") == 0 || strstr(url, "/status") || strstr(url, "/range") ||
+                      strstr(url, "/list") || strstr(url, "/alarm");
     return status / 100 == 2 && !only_reads && after_change(method, url) ? CURLE_OPERATION_TIMEDOUT : result;
 }

@@ -29,3 +29,13 @@ def swarms(tmp_path, cloud):
     said = [signal.reason or "" for signal in cloud.signals] + [node.log() for node in group.nodes]
     said += [record.read_text() for node in group.nodes for record in node.runtime.glob("**/*.json")]
     assert not [text for text in said if "SWMTKN" in text or "SWMKEY" in text]
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """Workers take runs of neighbouring tests, so slow repeats that stand together would all fall to one."""
+    repeats = [item for item in items if "attempt" in item.fixturenames]
+    items[:] = [item for item in items if "attempt" not in item.fixturenames]
+    stride = len(items) // (len(repeats) + 1) + 1
+    for number, item in enumerate(repeats):
+        items.insert(number * stride, item)

@@ -3,6 +3,7 @@
 import os
 import pty
 import shutil
+import signal
 import subprocess
 
 import pytest
@@ -114,9 +115,11 @@ def test_a_member_must_leave_first(group):
     group.store.rename(group.directory / "away")
     assert "cannot tell whether this node is a member" in node.muster("clean", "--yes").stderr
     (group.directory / "away").rename(group.store)
+    other.send(signal.SIGSTOP)  # or it would write the roster again
     (group.store / "roster.json").rename(group.directory / "roster")
     assert "has no roster" in node.muster("clean", "--yes").stderr
     (group.directory / "roster").rename(group.store / "roster.json")
+    other.send(signal.SIGCONT)
     assert files(node) == before
 
     node.start().wait_ready()

@@ -39,6 +39,17 @@ def test_stopping_is_not_leaving(group):
     assert_signalled_once(group, nodes)
 
 
+def test_a_voter_that_loses_power_right_after_its_success_still_votes(group):
+    founder, second = group.form(2)
+    newest = group.add().start()
+    wait_verdict(group, newest)
+    for node in group.nodes:
+        node.kill()
+
+    second.start()
+    assert newest.start().wait_ready().status()["cluster"]["voters"] == 3
+
+
 def test_an_etcd_that_dies_is_started_again_without_the_flags_that_found(group):
     node, = group.form(1)
     first = node.etcd_pid()

@@ -11,7 +11,8 @@ from lab.wait import until
 LUNS = range(4)
 
 
-@pytest.mark.parametrize("seed", [1, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(2, 6))])
+@pytest.mark.long
+@pytest.mark.parametrize("seed", range(1, 6))
 def test_a_mount_point_shows_its_own_disk_or_nothing(make_lab, seed):
     """Three disks are named by serial and roam over the LUNs. Three more are named by LUN 3 alone."""
     chance = random.Random(seed)

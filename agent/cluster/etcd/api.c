@@ -93,15 +93,25 @@ int etcd_status(Etcd *etcd, const Endpoint *member, EtcdStatus *ret, Error *err)
     return 0;
 }
 
+/* With user authentication on, etcd turns a call down only after the quorum has dealt with it. */
+static int allowing_denial(int result, const Error *err) {
+    bool denied = result == -EREMOTE && (str_ends_with(err->text, "user name is empty") ||
+                                         str_ends_with(err->text, "permission denied"));
+
+    return denied ? 0 : result;
+}
+
+/* Listing the alarms goes through the log, and changes no key or revision. */
+int etcd_flush_log(Etcd *etcd, Error *err) {
+    return allowing_denial(call(etcd, &etcd->base.self, "/v3/maintenance/alarm", NULL, NULL, err), err);
+}
+
 static int quorum_read(Etcd *etcd, const Endpoint *voter, Error *err) {
     auto_json json_object *request = json_new_object();
 
     json_set_string(request, "key", "AA==");
     json_set_bool(request, "count_only", true);
-    int r = call(etcd, voter, "/v3/kv/range", request, NULL, err);
-
-    /* With user authentication on, etcd turns the read down only after the quorum has confirmed it. */
-    return r == -EREMOTE && str_ends_with(err->text, "user name is empty") ? 0 : r;
+    return allowing_denial(call(etcd, voter, "/v3/kv/range", request, NULL, err), err);
 }
 
 static bool take_url(json_object *object, const char *key, Endpoint *ret) {

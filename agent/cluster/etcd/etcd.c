@@ -66,7 +66,9 @@ static Standing judge_voter(Etcd *etcd, Error *why) {
     if (etcd->peer_url_stale)
         return error_set(why, STANDING_JOINING, "the cluster still lists this member at %s",
                          mine->endpoint.address);
-    return STANDING_MEMBER;
+
+    etcd->log_flushed = etcd->log_flushed || etcd_flush_log(etcd, why) >= 0;
+    return etcd->log_flushed ? STANDING_MEMBER : STANDING_JOINING;
 }
 
 static Standing judge_running(Etcd *etcd, Error *why) {
@@ -115,6 +117,7 @@ static void observe(Engine *engine, const EngineData *data, const Roster *roster
     etcd->view = (EngineView){ .running = running != 0 };
     if (running >= 0)
         etcd->view.standing = running ? judge_running(etcd, &why) : judge_stopped(etcd, roster, &why);
+    etcd->log_flushed = etcd->log_flushed && etcd->view.standing == STANDING_MEMBER;
     STR_COPY(etcd->view.detail, why.text);
     *ret = etcd->view;
 }

@@ -20,6 +20,7 @@ typedef struct Etcd {
     EngineView view;
     bool learner_with_leader;
     bool peer_url_stale;
+    bool log_flushed; /* since it became a voter at its present address */
 
     size_t preferred_contact;
     bool launched;
