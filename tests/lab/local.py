@@ -185,6 +185,9 @@ class Group:
     def __exit__(self, *_):
         for node in self.nodes:
             node.kill()
+        # etcd reserves 64 MB for each log file, which over a whole run would fill a disk.
+        for node in self.nodes:
+            shutil.rmtree(node.data / "member/wal", ignore_errors=True)
 
     def configure(self, **sections):
         self.settings = merged(self.settings, sections)
