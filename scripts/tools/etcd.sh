@@ -1,0 +1,55 @@
+# shellcheck shell=bash
+# The versions of etcd that the tests run against.
+
+ETCD_RELEASE=v3.6.4
+
+# Unpacked, not installed: that takes no root and starts no service. apt checks the archive's signature.
+unpack_debian_etcd() {
+        local suite=$1 keyring=/usr/share/keyrings/debian-archive-keyring.gpg
+        local apt=(
+                apt-get -o "Dir::Etc::SourceList=$PWD/sources.list" -o Dir::Etc::SourceParts=/nonexistent
+                -o "Dir::State::Lists=$PWD/lists" -o Dir::State::status=/dev/null -o "Dir::Cache=$PWD"
+                -o Acquire::Languages=none -o APT::Update::Error-Mode=any
+        )
+
+        say "Fetching the etcd of Debian $suite"
+        if [[ ! -e $keyring ]]; then
+                quietly apt-get download debian-archive-keyring && dpkg -x debian-archive-keyring_*.deb keys || return
+                keyring=$PWD/keys$keyring
+        fi
+        mkdir -p lists/partial
+        echo "deb [signed-by=$keyring] ${MUSTER_LAB_MIRROR:-http://deb.debian.org/debian} $suite main" >sources.list
+        quietly "${apt[@]}" update && quietly "${apt[@]}" download etcd-server etcd-client &&
+                dpkg -x etcd-server_*.deb tree && dpkg -x etcd-client_*.deb tree && mv tree/usr/bin/* out/
+}
+
+unpack_released_etcd() {
+        local name url=https://github.com/etcd-io/etcd/releases/download/$ETCD_RELEASE
+
+        name=etcd-$ETCD_RELEASE-linux-$(dpkg --print-architecture)
+        curl --fail --silent --show-error --location --connect-timeout 10 --max-time 600 --fail-early \
+                --remote-name-all "$url/SHA256SUMS" "$url/$name.tar.gz" &&
+                quietly sha256sum --check --ignore-missing SHA256SUMS &&
+                tar -xf "$name.tar.gz" && mv "$name/etcd" "$name/etcdctl" out/
+}
+
+# Puts etcd 3.4, the oldest that muster supports, first on the path.
+provide_etcd() {
+        cached etcd-3.4 unpack_debian_etcd bookworm || die "cannot fetch etcd"
+        PATH=$CACHE/etcd-3.4:$PATH
+        export ETCD_BINARIES=$CACHE/etcd-3.4/etcd
+}
+
+# Adds the newer versions that can be had to $ETCD_BINARIES, and names the others in $UNTESTED.
+provide_newer_etcd() {
+        local version
+        cached etcd-3.5 unpack_debian_etcd trixie || [[ ${CI:-} != true ]] || die "cannot fetch etcd 3.5"
+        cached etcd-3.6 unpack_released_etcd || true
+        for version in 3.5 3.6; do
+                if [[ -e $CACHE/etcd-$version ]]; then
+                        ETCD_BINARIES+=:$CACHE/etcd-$version/etcd
+                else
+                        UNTESTED+=("etcd $version could not be fetched, so no test ran against it")
+                fi
+        done
+}
