@@ -42,15 +42,23 @@ ClusterDecision cluster_consider(Cluster *cluster) {
     return decision;
 }
 
+/* They point into the roster, which an action may have edited or freed. */
+static void forget_borrowed_facts(ClusterFacts *facts) {
+    facts->others.count = 0;
+    facts->roster_cluster_id = facts->claimant = NULL;
+}
+
 void cluster_turn(Cluster *cluster, ClusterTurn *ret) {
     ClusterDecision decision = cluster_consider(cluster);
     Error err = { 0 };
 
     *ret = (ClusterTurn){ .ready = cluster_is_ready(&cluster->facts) };
+    ret->whole = ret->ready && cluster_is_whole(&cluster->facts, &ret->concern);
     ret->may_go = decision.action == ACTION_STAY_OUT || decision.action == ACTION_STAY_AS_LAST;
     cluster->roster_wanted |= decision.action != ACTION_TEND || cluster->facts.roster != ROSTER_FORMED;
 
     int r = cluster_act(cluster, &decision, &err);
+    forget_borrowed_facts(&cluster->facts);
     ret->moved_on = r > 0;
     ret->troubled = r < 0;
     if (ret->moved_on || cluster->facts.standing == STANDING_MEMBER)

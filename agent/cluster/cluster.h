@@ -53,7 +53,9 @@ typedef struct ClusterTurn {
     bool may_go;   /* it was to leave, and has done all that it can */
     bool moved_on; /* something changed, so look again at once */
     bool troubled; /* the action could not be done */
-    Error report;  /* what is going on; `permanent` makes it a failure */
+    bool whole;    /* ready, with every voter healthy and none leaving; `concern` says why not */
+    Error concern;
+    Error report; /* what is going on; `permanent` makes it a failure */
 } ClusterTurn;
 
 /* Borrows the engine. */

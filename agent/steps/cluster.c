@@ -43,8 +43,6 @@ static json_object *describe(const Loop *loop, const ClusterTurn *turn) {
     const Cluster *cluster = loop->cluster;
     const ClusterConfig *config = &loop->step->config->cluster;
     json_object *facts = json_new_object();
-    Error concern = { .text = "this node is not ready" };
-    bool whole = turn->ready && cluster_is_whole(&cluster->facts, &concern);
 
     json_set_string(facts, "type", config->type);
     json_set_string(facts, "name", config->name);
@@ -56,8 +54,8 @@ static json_object *describe(const Loop *loop, const ClusterTurn *turn) {
     json_set_u64(facts, "size", config->size);
     json_set_bool(facts, "new", loop->is_new);
     json_set_bool(facts, "ready", turn->ready);
-    json_set_bool(facts, "whole", whole);
-    json_set_string(facts, "concern", whole || !turn->ready ? NULL : concern.text);
+    json_set_bool(facts, "whole", turn->whole);
+    json_set_string(facts, "concern", turn->whole || !turn->ready ? NULL : turn->concern.text);
     json_set_string(facts, "departure",
                     !cluster->leave_reason ? NULL
                     : !turn->may_go        ? "leaving"
@@ -76,7 +74,7 @@ static void report(Loop *loop, const ClusterTurn *turn, const char *concern) {
         (void) step_succeed(step, "a %s of %s cluster %s", config->role, config->type, config->name);
         if (trouble && !str_eq(loop->last_trouble.text, trouble))
             log_warning("%s", trouble);
-        if (trouble || cluster_is_whole(&loop->cluster->facts, &(Error){ 0 }))
+        if (trouble || turn->whole)
             STR_COPY(loop->last_trouble.text, trouble);
     } else if (turn->report.permanent || (has_left && step->record.state != STEP_FAILED))
         (void) step_fail(step, &turn->report);

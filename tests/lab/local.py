@@ -51,7 +51,8 @@ class Node:
 
     def environment(self):
         inherited = {key: value for key, value in os.environ.items() if not key.startswith("AWS_")}
-        return {**inherited, **self.group.environment,
+        # glibc then overwrites what is freed, so that a use after free shows.
+        return {**inherited, **self.group.environment, "MALLOC_PERTURB_": "165",
                 "RUNTIME_DIRECTORY": str(self.runtime), "STATE_DIRECTORY": str(self.state)}
 
     def write_config(self):

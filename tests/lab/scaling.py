@@ -116,12 +116,16 @@ def writing_client(voters):
             if any(put(node, f"written/{number}") for node in voters.live()):
                 acknowledged.append(f"written/{number}")
 
+    def wait_for_a_write():
+        before = len(acknowledged)
+        voters.live()[0].wait(lambda: len(acknowledged) > before, "took another write")
+
     writer = threading.Thread(target=write)
     writer.start()
     try:
+        wait_for_a_write()
         yield
-        before = len(acknowledged)
-        voters.live()[0].wait(lambda: len(acknowledged) > before > 0, "took another write")
+        wait_for_a_write()
     finally:
         stop.set()
         writer.join()
