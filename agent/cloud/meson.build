@@ -13,4 +13,5 @@ sources += files(
   'aws/sigv4.c',
   'aws/tags.c',
   'registry.c',
+  'rest.c',
 )

@@ -61,7 +61,7 @@ typedef struct SwarmConfig {
 typedef struct SignalConfig {
     const Section *source;
     const char *name; /* "" for [Signal] */
-    const char *type, *url, *stack, *resource, *hook;
+    const char *type, *url, *stack, *resource, *hook, *token, *ca_file;
     StrList command;
     Usec failure_delay;
 } SignalConfig;
@@ -69,6 +69,7 @@ typedef struct SignalConfig {
 typedef struct EndpointsConfig {
     const Section *source;
     const char *metadata, *s3, *s3_region, *ec2, *cloudformation, *autoscaling;
+    const char *gce, *gcs;
 } EndpointsConfig;
 
 typedef struct Config {

@@ -85,6 +85,8 @@ static const Key signal_keys[] = {
     ROW(SignalConfig, "Stack", KEY_TEXT, stack),
     ROW(SignalConfig, "Resource", KEY_TEXT, resource),
     ROW(SignalConfig, "Hook", KEY_TEXT, hook),
+    ROW(SignalConfig, "Token", KEY_TEXT, token, .secret = true),
+    ROW(SignalConfig, "CAFile", KEY_PATH, ca_file),
     ROW(SignalConfig, "FailureDelay", KEY_DURATION, failure_delay, .most = 48 * HOUR),
     { 0 },
 };
@@ -96,6 +98,8 @@ static const Key endpoints_keys[] = {
     ROW(EndpointsConfig, "EC2", KEY_URL, ec2),
     ROW(EndpointsConfig, "CloudFormation", KEY_URL, cloudformation),
     ROW(EndpointsConfig, "AutoScaling", KEY_URL, autoscaling),
+    ROW(EndpointsConfig, "GCE", KEY_URL, gce),
+    ROW(EndpointsConfig, "GCS", KEY_URL, gcs),
     { 0 },
 };
 
