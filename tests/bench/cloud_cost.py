@@ -8,6 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from lab.bench import report
 from lab.cloud import Cloud
 from lab.scaling import Voters
 
@@ -32,12 +33,13 @@ with tempfile.TemporaryDirectory() as directory, Cloud() as cloud, Voters(direct
     nodes = voters.form(3)
     boot = per_node(list(cloud.requests))
     time.sleep(SETTLING)
-    start = len(cloud.requests)
+    start, memory = len(cloud.requests), {"at first": list(map(resident_mib, nodes))}
     time.sleep(WATCHED)
     idle = per_node(cloud.requests[start:], 3600 / WATCHED)
-    memory = max(map(resident_mib, nodes))
+    memory = {f"{WATCHED} s later": list(map(resident_mib, nodes)), **memory}
 
-print(f"\nRequests for each node; the idle hour is scaled up from {WATCHED} s\n{'':16}{'boot':>8}{'idle hour':>12}")
-for service in sorted({*boot, *idle}):
-    print(f"{service:16}{boot.get(service, 0):8.0f}{idle.get(service, 0):12.0f}")
-print(f"{'floor (imds)':16}{'':8}{3600 // 5:12}\nAn idle member's agent holds {memory:.1f} MiB")
+report("Requests of a node's boot", {**{service: [boot[service]] for service in sorted(boot)},
+                                     "all": [sum(boot.values())]}, "")
+report(f"Requests of a node's idle hour, scaled up from {WATCHED} s",
+       {**{service: [idle.get(service, 0)] for service in sorted({*boot, *idle})}, "floor": [3600 // 5]}, "")
+report("Resident memory of an idle member's agent", memory, "MiB")
