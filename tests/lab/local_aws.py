@@ -22,7 +22,7 @@ class AwsNode(Node):
 
     def start(self, environment=None):
         # First and apart, so that no mistake a test makes can send a request anywhere else.
-        self.config.write_text("[Node]\nPlatform=aws\n" + self.group.cloud.endpoints(self.vm))
+        self.config.write_text(f"[Node]\nPlatform={self.group.cloud.platform}\n" + self.group.cloud.endpoints(self.vm))
         drop_in = self.directory / "muster.conf.d/image.conf"
         drop_in.parent.mkdir(exist_ok=True)
         drop_in.write_text(self.image_config)

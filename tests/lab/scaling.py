@@ -17,18 +17,29 @@ from lab.local_aws import AwsNode
 
 
 class Voters(Group):
-    """A node's data directory stands for its volume, and is there only once a disk is attached."""
+    """A node's data directory stands for its volume, and is there only once a disk is attached.
+
+    For another cloud, override the methods from deploy() to take_out().
+    """
 
     def __init__(self, directory, cloud):
         super().__init__(directory, cloud, driver_path("portable-disks"))
-        self.deployment = Deployment(cloud, "etcd")
-        self.bucket = self.deployment.bucket
-        self.scaling = self.deployment.groups["voter"]
-        self.user_data = re.sub(r"\[Volume data\]\n(.+\n)+", "", self.deployment.user_data["voter"])
+        self.user_data = re.sub(r"\[Volume data\]\n(.+\n)+", "", self.deploy())
 
     def __exit__(self, *details):
         super().__exit__(*details)
         assert self.cloud.denials == []
+
+    def deploy(self):
+        """Sets the shipped deployment up in the cloud, and returns its voters' user data."""
+        self.deployment = Deployment(self.cloud, "etcd")
+        self.bucket = self.deployment.bucket
+        self.scaling = self.deployment.groups["voter"]
+        return self.deployment.user_data["voter"]
+
+    def create_vm(self, address, user_data):
+        """Returns the cloud's record, with `id`, `address` and `state`."""
+        return self.deployment.launch(address=address, user_data=user_data)
 
     def roster(self):
         text = self.bucket.objects.get("cluster/roster.json")
@@ -37,6 +48,18 @@ class Voters(Group):
     def verdicts(self, node):
         return [each.status for each in self.cloud.signals
                 if each.node == node.name and each.kind == "cloudformation"]
+
+    def delete_vm(self, vm):
+        vm.state = "terminated"
+
+    def give_notice(self, node):
+        """Returns a function that is true once the cloud would take the VM."""
+        action = self.scaling.terminate(node.vm)
+        return lambda: action.result
+
+    def take_out(self, node):
+        """As the cloud's rolling update does."""
+        self.retire(node)
 
     def live(self):
         return [node for node in self.nodes if node.vm.state == "running"]
@@ -47,7 +70,7 @@ class Voters(Group):
         user_data = self.user_data
         for key in (key for keys in settings.values() for key in keys):
             user_data = re.sub(rf"^{key}=.*\n", "", user_data, flags=re.MULTILINE)
-        node = AwsNode(self, self.deployment.launch(address=address, user_data=user_data + render(settings)), "")
+        node = AwsNode(self, self.create_vm(address, user_data + render(settings)), "")
         node.image_config = render(merged({"Node": {"Address": address},
                                            "Etcd": {"DataDirectory": node.data, "Binary": self.etcd}}))
         self.nodes.append(node)
@@ -72,15 +95,15 @@ class Voters(Group):
     def destroy(self, node):
         """Without notice."""
         node.kill()
-        node.vm.state = "terminated"
+        self.delete_vm(node.vm)
 
     def retire(self, *nodes):
         """With notice, all at once. Each VM goes the moment that it lets its hook go."""
         members = {node: node.member_id() for node in nodes}
-        waiting = {node: self.scaling.terminate(node.vm) for node in nodes}
+        waiting = {node: self.give_notice(node) for node in nodes}
         while waiting:
-            node = nodes[0].wait(lambda: next((key for key, action in waiting.items() if action.result), None),
-                                 "answered the termination hook")
+            node = nodes[0].wait(lambda: next((key for key, may_go in waiting.items() if may_go()), None),
+                                 "answered its notice")
             self.destroy(node)
             del waiting[node]
             survivor = next(each for each in self.live() if each not in nodes)

@@ -18,13 +18,17 @@ from .model import Credentials, Instance, Signal
 from .s3 import S3
 from .wire import Listener, Request, Response
 
-SERVICES = ("imds", "s3", "cloudformation", "ec2", "autoscaling", "wait-condition", "webhook")
-
 T = TypeVar("T")
 
 
 class Cloud:
-    """Every listener serves every service, told apart by path and by the signature's scope."""
+    """Every listener serves every service, told apart by path and by the signature's scope.
+
+    Another cloud is a subclass with its own `platform`, `services`, _classify() and _serve().
+    """
+
+    platform = "aws"
+    services: tuple[str, ...] = ("imds", "s3", "cloudformation", "ec2", "autoscaling", "wait-condition", "webhook")
 
     def __init__(self, address: str = "127.0.0.1", port: int = 0, region: str = "us-east-1"):
         self.address, self.region = address, region
@@ -139,11 +143,10 @@ class Cloud:
         self.wait_for(lambda: len(self.signals) >= count, timeout, f"{count} signals")
         return list(self.signals)
 
-    @staticmethod
-    def _named(services: tuple[str, ...]) -> set[str]:
-        if not set(services) <= set(SERVICES):
-            raise ValueError(f"{services}: the services are {SERVICES}")
-        return set(services or SERVICES)
+    def _named(self, services: tuple[str, ...]) -> set[str]:
+        if not set(services) <= set(self.services):
+            raise ValueError(f"{services}: the services are {self.services}")
+        return set(services or self.services)
 
     def _classify(self, request: Request, owner: Optional[Instance]) -> None:
         claim = sigv4.Authorization.of(request)
