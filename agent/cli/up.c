@@ -20,7 +20,7 @@ static int read_afresh(const Paths *paths, Config **ret, Error *err) {
     r = settings_fetch_user_data(known, &sources, err);
     if (r < 0 && err->permanent)
         return r;
-    if (r < 0)
+    if (r < 0 && r != -ENOMEDIUM)
         log_warning("%s; going by the user data of this boot", err->text);
     return settings_check(&sources, ret, err);
 }

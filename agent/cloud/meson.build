@@ -12,6 +12,11 @@ sources += files(
   'aws/reply.c',
   'aws/sigv4.c',
   'aws/tags.c',
+  'drive/drive.c',
+  'drive/fat.c',
+  'drive/iso9660.c',
+  'drive/medium.c',
+  'nocloud.c',
   'registry.c',
   'rest.c',
 )

@@ -2,12 +2,15 @@
 
 #include "cloud/aws/autoscaling.h"
 #include "cloud/aws/platform.h"
+#include "cloud/nocloud.h"
 
 static bool detect_always(void) {
     return true;
 }
 
-static const CloudOps cloud_none = { .name = "none", .detect = detect_always };
+static const CloudOps cloud_none = { .name = "none",
+                                     .detect = detect_always,
+                                     .user_data = nocloud_user_data };
 
 /* In the order of detection. */
 static const CloudOps *const platforms[] = { &cloud_aws, &cloud_none };

@@ -34,7 +34,7 @@ typedef struct VolumeConfig {
 typedef struct ClusterConfig {
     const Section *source;
     const char *type; /* NULL without a [Cluster] section */
-    const char *name, *role, *store, *ready_when, *found;
+    const char *name, *role, *store, *ready_when, *found, *founder;
     uint64_t size;
     StrList peers;
     const char *resolver;
@@ -70,6 +70,7 @@ typedef struct EndpointsConfig {
     const Section *source;
     const char *metadata, *s3, *s3_region, *ec2, *cloudformation, *autoscaling;
     const char *gce, *gcs;
+    const char *drive;
 } EndpointsConfig;
 
 typedef struct Config {

@@ -45,6 +45,7 @@ static const Key cluster_keys[] = {
     ROW(ClusterConfig, "Resolver", KEY_TEXT, resolver),
     ROW(ClusterConfig, "ReadyWhen", KEY_CHOICE, ready_when, .fallback = "member", .choices = "member full"),
     ROW(ClusterConfig, "Found", KEY_CHOICE, found, .fallback = "auto", .choices = "auto never"),
+    ROW(ClusterConfig, "Founder", KEY_TEXT, founder),
     ROW(ClusterConfig, "TakeoverAfter", KEY_DURATION, takeover_after, .fallback = "1min", WAIT),
     ROW(ClusterConfig, "ReapAfter", KEY_DURATION, reap_after, .fallback = "2min", WAIT),
     ROW(ClusterConfig, "GoneAfter", KEY_DURATION, gone_after, .fallback = "10min", WAIT),
@@ -93,6 +94,7 @@ static const Key signal_keys[] = {
 
 static const Key endpoints_keys[] = {
     ROW(EndpointsConfig, "Metadata", KEY_URL, metadata),
+    ROW(EndpointsConfig, "Drive", KEY_PATH, drive),
     ROW(EndpointsConfig, "S3", KEY_URL, s3),
     ROW(EndpointsConfig, "S3Region", KEY_NAME, s3_region),
     ROW(EndpointsConfig, "EC2", KEY_URL, ec2),

@@ -45,6 +45,8 @@ static int consult_platform(Step *step, const Config *local, Sources *sources, E
             r = settings_fetch_user_data(local, sources, &cause);
         if (r >= 0)
             return 0;
+        if (r == -ENOMEDIUM)
+            return use_last_good(step, sources, &cause, err);
 
         bool faulty_user_data = identified && cause.permanent;
         if (!faulty_user_data && (cause.permanent || clock_left(patient_until) == 0) &&
@@ -61,14 +63,22 @@ static int consult_platform(Step *step, const Config *local, Sources *sources, E
     }
 }
 
-/* Before any fault is reported, since a VM in reserve gives no verdict. */
-static int await_service(Step *step, const Config *config, Error *err) {
+static bool has_last_good(const Step *step) {
     auto_node Node earlier = { .platform = str_dup(step->node.platform) };
     auto_buffer Buffer ignored = { 0 };
 
-    if (config_is_empty(config))
-        return 0;
-    return reserve_await_service(step, config, last_good_load(&step->paths, &earlier, &ignored), err);
+    return last_good_load(&step->paths, &earlier, &ignored);
+}
+
+/* A seed drive may be ejected after the first boot, or come back with nothing for muster on it. */
+static bool is_worth_keeping(const Step *step, const Node *from_platform, const Sources *sources) {
+    return from_platform->id || settings_find_user_data(sources) ||
+           (!step->config_file && has_last_good(step));
+}
+
+/* Before any fault is reported, since a VM in reserve gives no verdict. */
+static int await_service(Step *step, const Config *config, Error *err) {
+    return config_is_empty(config) ? 0 : reserve_await_service(step, config, has_last_good(step), err);
 }
 
 static int report_success(Step *step, const Sources *sources) {
@@ -129,7 +139,7 @@ int config_step(Step *step) {
     if (named < 0 && !config_is_empty(step->config))
         return step_fail(step, &nameless);
 
-    if (from_platform.id &&
+    if (is_worth_keeping(step, &from_platform, &sources) &&
         last_good_save(&step->paths, &from_platform, settings_find_user_data(&sources), &err) < 0)
         log_warning("the next boot will need the metadata service: %s", err.text);
     return report_success(step, &sources);

@@ -12,8 +12,6 @@
 #include "steps/upload.h"
 #include "volume/volume.h"
 
-#define CLOUD_INIT_USER_DATA "/var/lib/cloud/instance/user-data.txt"
-
 static int check_node(const Config *config, Error *err) {
     const NodeConfig *node = &config->node;
 
@@ -105,22 +103,11 @@ int settings_gather_offline(const Paths *paths, const char *config_file, Sources
     return r;
 }
 
-static int read_raw_user_data(const Config *local, Buffer *out, Error *err) {
-    const CloudOps *cloud = cloud_select(local);
-
-    if (cloud->user_data)
-        return cloud->user_data(local, out, err);
-
-    /* It is root's alone, and so not meant for anyone else's `muster run`. */
-    int r = geteuid() == 0 ? file_read(CLOUD_INIT_USER_DATA, USERDATA_SIZE_MAX, out, err) : 0;
-    return r == -ENOENT ? 0 : r;
-}
-
 int settings_fetch_user_data(const Config *local, Sources *sources, Error *err) {
     auto_buffer Buffer raw = { 0 };
     auto_buffer Buffer ours = { 0 };
 
-    int r = read_raw_user_data(local, &raw, err);
+    int r = cloud_select(local)->user_data(local, &raw, err);
     if (r < 0)
         return r;
     r = userdata_extract(buffer_text(&raw), raw.size, &ours, err);

@@ -17,7 +17,8 @@ int settings_add_named_file(Sources *sources, const char *path, Error *err);
  * user data that this boot found. */
 int settings_gather_offline(const Paths *paths, const char *config_file, Sources *sources, Error *err);
 
-/* Replaces any user data among the sources with the platform's, else with cloud-init's saved copy. */
+/* Replaces any user data among the sources with the platform's. -ENOMEDIUM, with nothing replaced, on a
+ * plain VM that has no seed. */
 int settings_fetch_user_data(const Config *local, Sources *sources, Error *err);
 
 /* Asks the platform, if it has a metadata service, who this node is. */
