@@ -1,7 +1,9 @@
 #include "base/encoding.h"
 
+#include <openssl/evp.h>
 #include <openssl/sha.h>
 
+#include "base/memory.h"
 #include "base/strings.h"
 
 char *hex_encode(const void *bytes, size_t size) {
@@ -18,6 +20,28 @@ char *sha256_hex(const void *bytes, size_t size) {
     if (!SHA256(bytes ?: "", size, digest))
         abort();
     return hex_encode(digest, sizeof(digest));
+}
+
+static int sink_to_digest(void *context, const char *bytes, size_t size, UNUSED Error *err) {
+    if (!EVP_DigestUpdate(context, bytes, size))
+        abort();
+    return 0;
+}
+
+int sha256_hex_of_file(FileRange range, char **ret, Error *err) {
+    EVP_MD_CTX *context = must(EVP_MD_CTX_new());
+    uint8_t digest[SHA256_DIGEST_LENGTH];
+
+    if (!EVP_DigestInit(context, EVP_sha256()))
+        abort();
+
+    int r = file_range_pour(range, sink_to_digest, context, err);
+    if (!EVP_DigestFinal(context, digest, NULL))
+        abort();
+    EVP_MD_CTX_free(context);
+    if (r >= 0)
+        *ret = hex_encode(digest, sizeof(digest));
+    return r;
 }
 
 char *percent_encode(const char *text, const char *keep) {

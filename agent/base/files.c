@@ -51,6 +51,36 @@ int fd_write_all(int fd, const void *bytes, size_t size) {
     return 0;
 }
 
+ssize_t file_range_read(FileRange *range, void *bytes, size_t size) {
+    if (range->size == 0)
+        return 0;
+
+    ssize_t got = TEMP_FAILURE_RETRY(pread(range->fd, bytes, MIN(size, range->size), (off_t) range->offset));
+    if (got <= 0)
+        return got < 0 ? -errno : -ENODATA;
+    range->offset += (uint64_t) got;
+    range->size -= (uint64_t) got;
+    return got;
+}
+
+int sink_to_fd(void *context, const char *bytes, size_t size, Error *err) {
+    int r = fd_write_all(*(const int *) context, bytes, size);
+
+    return r < 0 ? error_code(err, r, "cannot write the copy") : 0;
+}
+
+int file_range_pour(FileRange range, Sink sink, void *context, Error *err) {
+    while (range.size > 0) {
+        char chunk[64 * KIB];
+        ssize_t size = file_range_read(&range, chunk, sizeof(chunk));
+        int r = size < 0 ? error_code(err, (int) size, "cannot read the whole file")
+                         : sink(context, chunk, (size_t) size, err);
+        if (r < 0)
+            return r;
+    }
+    return 0;
+}
+
 int directory_sync(const char *path, Error *err) {
     auto_fd int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 

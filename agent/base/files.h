@@ -14,6 +14,23 @@ int fd_read_all(int fd, const char *name, size_t limit, Buffer *out, Error *err)
 /* A short file, such as a sysfs attribute, with white space trimmed. NULL if unreadable or empty. */
 char *file_read_line(const char *path);
 
+/* A stretch of an open file, for what is too large to hold in memory. */
+typedef struct FileRange {
+    int fd;
+    uint64_t offset, size;
+} FileRange;
+
+/* Takes up to `size` bytes off the front of the range; 0 once it is empty. -ENODATA if the file ends first.
+ */
+ssize_t file_range_read(FileRange *range, void *bytes, size_t size);
+
+/* Takes the next piece of a stream. A negative result ends the stream. */
+typedef int (*Sink)(void *context, const char *bytes, size_t size, Error *err);
+
+/* Writes to the descriptor that `context` points at. */
+int sink_to_fd(void *context, const char *bytes, size_t size, Error *err);
+int file_range_pour(FileRange range, Sink sink, void *context, Error *err);
+
 typedef enum {
     WRITE_DURABLE,  /* on the disk, name included, before the call returns */
     WRITE_VOLATILE, /* atomic but not synced: for /run */

@@ -2,6 +2,7 @@
 
 #include <curl/curl.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <strings.h>
 
 #include "base/memory.h"
@@ -18,6 +19,11 @@ typedef struct Transfer {
     HttpReply *reply;
     size_t limit;
     bool too_large;
+    CURL *curl;
+    const HttpRequest *request;
+    FileRange unsent;
+    int failure; /* of the sink or of reading the file, explained in `err` */
+    Error *err;
 } Transfer;
 
 DEFINE_CLEANUP(Http *, http_free)
@@ -53,7 +59,14 @@ const char *http_reply_header(const HttpReply *reply, const char *name) {
 /* Counts for itself: older libcurl's own limit ignores replies of unannounced length. */
 static size_t on_body(char *bytes, UNUSED size_t one, size_t size, void *context) {
     Transfer *transfer = context;
+    const HttpRequest *request = transfer->request;
+    long status = 0;
 
+    (void) curl_easy_getinfo(transfer->curl, CURLINFO_RESPONSE_CODE, &status);
+    if (request->sink && status == 200) {
+        transfer->failure = request->sink(request->sink_context, bytes, size, transfer->err);
+        return transfer->failure < 0 ? 0 : size;
+    }
     transfer->too_large = transfer->reply->body.size + size > transfer->limit;
     if (transfer->too_large)
         return 0;
@@ -70,6 +83,48 @@ static size_t on_header(char *bytes, UNUSED size_t one, size_t size, void *conte
         return 0;
     strlist_add(&transfer->reply->headers, str_trim(line));
     return size;
+}
+
+static size_t on_read(char *bytes, UNUSED size_t one, size_t size, void *context) {
+    Transfer *transfer = context;
+    ssize_t got = file_range_read(&transfer->unsent, bytes, size);
+
+    if (got >= 0)
+        return (size_t) got;
+    transfer->failure = error_code(transfer->err, (int) got, "cannot read the file to send");
+    return CURL_READFUNC_ABORT;
+}
+
+/* libcurl starts over when a connection that was kept turns out to be closed. */
+static int on_rewind(void *context, curl_off_t offset, int origin) {
+    Transfer *transfer = context;
+
+    if (offset != 0 || origin != SEEK_SET)
+        return CURL_SEEKFUNC_FAIL;
+    transfer->unsent = *transfer->request->body_file;
+    return CURL_SEEKFUNC_OK;
+}
+
+static void apply_body_file(CURL *curl, Transfer *transfer) {
+    transfer->unsent = *transfer->request->body_file;
+    curl_easy_setopt(curl, CURLOPT_UPLOAD, 1L);
+    curl_easy_setopt(curl, CURLOPT_INFILESIZE_LARGE, (curl_off_t) transfer->unsent.size);
+    curl_easy_setopt(curl, CURLOPT_READFUNCTION, on_read);
+    curl_easy_setopt(curl, CURLOPT_READDATA, transfer);
+    curl_easy_setopt(curl, CURLOPT_SEEKFUNCTION, on_rewind);
+    curl_easy_setopt(curl, CURLOPT_SEEKDATA, transfer);
+}
+
+static void apply_timeout(CURL *curl, const HttpRequest *request) {
+    long msec = (long) MAX((request->timeout ?: 10 * SECOND) / MSEC, 1);
+
+    if (!request->body_file && !request->sink) {
+        curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, msec);
+        return;
+    }
+    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, MIN(msec, 10000L));
+    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, (long) KIB);
+    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, MAX(msec / 1000, 1L));
 }
 
 static int build_headers(const StrList *given, struct curl_slist **headers, Error *err) {
@@ -99,7 +154,7 @@ static void apply_request(CURL *curl, const HttpRequest *request) {
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "muster/" MUSTER_VERSION);
     curl_easy_setopt(curl, CURLOPT_HTTP_VERSION,
                      (long) (request->http2 ? CURL_HTTP_VERSION_2TLS : CURL_HTTP_VERSION_1_1));
-    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long) MAX((request->timeout ?: 10 * SECOND) / MSEC, 1));
+    apply_timeout(curl, request);
 #if CURL_AT_LEAST_VERSION(7, 85, 0)
     curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
 #else
@@ -115,7 +170,7 @@ static void apply_request(CURL *curl, const HttpRequest *request) {
         curl_easy_setopt(curl, CURLOPT_SSLCERT, request->tls->cert_file);
         curl_easy_setopt(curl, CURLOPT_SSLKEY, request->tls->key_file);
     }
-    if (request->body || str_eq(method, "POST") || str_eq(method, "PUT")) {
+    if (!request->body_file && (request->body || str_eq(method, "POST") || str_eq(method, "PUT"))) {
         curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t) request->body_size);
         curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request->body ?: "");
     }
@@ -149,7 +204,9 @@ static int explain_failure(CURL *curl, CURLcode code, const HttpRequest *request
 int http_send(Http *http, const HttpRequest *request, HttpReply *reply, Error *err) {
     CLEANUP(curl_slist_free_allp) struct curl_slist *headers = NULL;
     CLEANUP(curl_slist_free_allp) struct curl_slist *route = NULL;
-    Transfer transfer = { .reply = reply, .limit = request->reply_limit ?: MIB };
+    Transfer transfer = {
+        .reply = reply, .limit = request->reply_limit ?: MIB, .request = request, .err = err
+    };
     char detail[CURL_ERROR_SIZE] = "";
     CLEANUP(http_freep) Http *single_use = http ? NULL : http_new();
 
@@ -160,7 +217,10 @@ int http_send(Http *http, const HttpRequest *request, HttpReply *reply, Error *e
 
     http = http ?: single_use;
     CURL *curl = http->curl = http->curl ?: must(curl_easy_init());
+    transfer.curl = curl;
     apply_request(curl, request);
+    if (request->body_file)
+        apply_body_file(curl, &transfer);
     if (request->connect_to) {
         auto_free char *rule = str_printf("::%s", request->connect_to);
         route = must(curl_slist_append(NULL, rule));
@@ -174,7 +234,9 @@ int http_send(Http *http, const HttpRequest *request, HttpReply *reply, Error *e
     curl_easy_setopt(curl, CURLOPT_HEADERDATA, &transfer);
 
     CURLcode code = curl_easy_perform(curl);
-    if (transfer.too_large) {
+    if (transfer.failure < 0)
+        r = transfer.failure;
+    else if (transfer.too_large) {
         auto_free char *origin = url_origin(request->url);
         r = error_set(err, -EFBIG, "the reply from %s is beyond the limit of %zu KiB and %d headers", origin,
                       transfer.limit / KIB, HEADER_COUNT_MAX);

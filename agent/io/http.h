@@ -5,6 +5,7 @@
 #include "base/buffer.h"
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/files.h"
 #include "base/strings.h"
 
 /* With this, the server must chain to `ca_file` alone, and we present a certificate. */
@@ -25,6 +26,11 @@ typedef struct HttpRequest {
     const char *connect_to; /* "host:port", in place of the URL's, whose name TLS still checks */
     bool http2;             /* if the server offers it over TLS */
     const HttpTls *tls;
+
+    /* With either of these the exchange may take any time, and `timeout` limits only a standstill. */
+    const FileRange *body_file; /* in place of `body` */
+    Sink sink;                  /* takes the body of a 200 reply, unlimited; its error is the exchange's */
+    void *sink_context;
 } HttpRequest;
 
 typedef struct HttpReply {

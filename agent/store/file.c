@@ -12,6 +12,7 @@
 #include "store/backends.h"
 
 #define LOCK_PATIENCE (5 * SECOND)
+#define PARTIAL ".upload-"
 
 typedef struct FileStore {
     Store store;
@@ -50,7 +51,7 @@ static int open_root(const FileStore *self, Error *err) {
     return fd < 0 ? error_errno(err, "cannot open the store %s", self->root) : fd;
 }
 
-static int read_object(int root, const char *key, const char *path, Buffer *body, Error *err) {
+static int open_object(int root, const char *key, const char *path, FileRange *ret, Error *err) {
     auto_fd int fd = openat(root, key, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     struct stat st;
 
@@ -62,8 +63,18 @@ static int read_object(int root, const char *key, const char *path, Buffer *body
         return st.st_nlink > 0 ? STORE_ABSENT : error_set(err, -ENOENT, "the store of %s was removed", path);
     if (!S_ISREG(st.st_mode))
         return error_fatal(err, -EINVAL, "%s is not a file", path);
+    *ret = (FileRange){ .fd = take_fd(&fd), .size = (uint64_t) st.st_size };
+    return STORE_FOUND;
+}
 
-    int r = fd_read_all(fd, path, STORE_OBJECT_MAX, body, err);
+static int read_object(int root, const char *key, const char *path, Buffer *body, Error *err) {
+    FileRange content = { .fd = -1 };
+
+    int r = open_object(root, key, path, &content, err);
+    if (r != STORE_FOUND)
+        return r;
+    r = fd_read_all(content.fd, path, STORE_OBJECT_MAX, body, err);
+    close_fd(&content.fd);
     return r < 0 ? r : STORE_FOUND;
 }
 
@@ -161,6 +172,86 @@ static int file_put(Store *store, const char *key, const char *body, size_t size
     return STORE_WRITTEN;
 }
 
+/* An upload keeps its partial file locked, so one that can be locked is a dead writer's. */
+static void sweep_partials(const char *directory) {
+    auto_strlist StrList names = { 0 };
+    Error ignored;
+
+    (void) directory_list(directory, &names, &ignored);
+    FOR_EACH (name, &names) {
+        auto_free char *path = path_join(directory, *name);
+        auto_fd int fd = str_after(*name, PARTIAL) ? open(path, O_RDWR | O_NOFOLLOW | O_CLOEXEC) : -1;
+        if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
+            (void) unlink(path);
+    }
+}
+
+static int file_upload(Store *store, const char *key, FileRange content, Error *err) {
+    FileStore *self = (FileStore *) store;
+    auto_free char *path = path_join(self->root, key);
+    auto_free char *parent = path_parent(path);
+    auto_free char *partial = path_join(parent, PARTIAL "XXXXXX");
+
+    auto_fd int root = open_root(self, err);
+    int r = root < 0 ? root : make_parents(self, root, key, err);
+    if (r < 0)
+        return r;
+    sweep_partials(parent);
+
+    auto_fd int fd = mkostemp(partial, O_CLOEXEC);
+    if (fd < 0 || flock(fd, LOCK_EX) < 0)
+        return error_errno(err, "cannot write %s", path);
+    r = file_range_pour(content, sink_to_fd, &fd, err);
+    if (r >= 0 && fsync(fd) < 0)
+        r = error_errno(err, "cannot sync the copy");
+    if (r >= 0)
+        r = file_move(partial, path, err);
+    if (r < 0)
+        (void) unlink(partial);
+    return r < 0 ? error_wrap(err, r, "%s", path) : 0;
+}
+
+static int file_download(Store *store, const char *key, Sink sink, void *context, Error *err) {
+    FileStore *self = (FileStore *) store;
+    auto_free char *path = path_join(self->root, key);
+    FileRange content = { .fd = -1 };
+
+    auto_fd int root = open_root(self, err);
+    int r = root < 0 ? root : open_object(root, key, path, &content, err);
+    if (r != STORE_FOUND)
+        return r;
+    r = file_range_pour(content, sink, context, err);
+    close_fd(&content.fd);
+    return r < 0 ? error_wrap(err, r, "%s", path) : STORE_FOUND;
+}
+
+static int file_list(Store *store, const char *directory, StrList *names, Error *err) {
+    FileStore *self = (FileStore *) store;
+    auto_free char *path = path_join(self->root, directory);
+    auto_strlist StrList entries = { 0 };
+
+    auto_fd int root = open_root(self, err);
+    if (root < 0)
+        return root;
+
+    int r = directory_list(path, &entries, err);
+    FOR_EACH (entry, &entries) {
+        auto_free char *object = path_join(path, *entry);
+        struct stat st;
+        if (lstat(object, &st) == 0 && S_ISREG(st.st_mode))
+            strlist_add(names, *entry);
+    }
+    return r == -ENOENT ? 0 : r;
+}
+
+static int file_delete(Store *store, const char *key, Error *err) {
+    FileStore *self = (FileStore *) store;
+    auto_free char *path = path_join(self->root, key);
+    auto_fd int root = open_root(self, err);
+
+    return root < 0 ? root : file_remove(path, err);
+}
+
 const StoreOps store_file = {
     .scheme = "file",
     .form = "file:///DIRECTORY",
@@ -169,4 +260,8 @@ const StoreOps store_file = {
     .close = file_close,
     .get = file_get,
     .put = file_put,
+    .upload = file_upload,
+    .download = file_download,
+    .list = file_list,
+    .remove = file_delete,
 };

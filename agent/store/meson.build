@@ -1,7 +1,9 @@
 sources += files(
   'file.c',
   'key.c',
+  'large.c',
   'prove.c',
   'registry.c',
   's3.c',
+  's3_large.c',
 )

@@ -1,11 +1,18 @@
-/* What a store must provide: small objects, read whole and replaced by compare-and-swap. */
+/* What a store must provide: small objects, read whole and replaced by compare-and-swap; and large ones,
+ * streamed. */
 #pragma once
 
-#include "base/buffer.h"
+#include "base/clock.h"
+#include "base/files.h"
 #include "config/config.h"
 #include "node/node.h"
 
 #define STORE_OBJECT_MAX (256 * KIB)
+#define STORE_LARGE_MAX ((uint64_t) 64 * 1024 * MIB)
+#define STORE_LIST_MAX 10000
+
+/* How long a transfer may stand still. */
+#define STORE_STALL_MAX MINUTE
 
 /* Outcomes. A negative result means "could not tell": a write may have landed, or may land later. */
 enum {
@@ -39,6 +46,21 @@ typedef struct StoreOps {
     /* Writes only if the object is at `version`; NULL means only if there is none. A conflict can be the
      * echo of one's own earlier write, so read again and judge by the content. */
     int (*put)(Store *store, const char *key, const char *body, size_t size, const char *version, Error *err);
+
+    /* The rest is reached through store.h, which has checked the key and the size. */
+
+    /* Creates or replaces the object, whole or not at all, without holding it in memory. */
+    int (*upload)(Store *store, const char *key, FileRange content, Error *err);
+
+    /* STORE_FOUND once `sink` has had every byte, once and in order; STORE_ABSENT only on proof. */
+    int (*download)(Store *store, const char *key, Sink sink, void *context, Error *err);
+
+    /* Appends the last part of the key of each object directly under `directory`, which is spelled like a
+     * key, in any order. None is success, if the store itself is there. May stop beyond STORE_LIST_MAX. */
+    int (*list)(Store *store, const char *directory, StrList *names, Error *err);
+
+    /* A missing object is success, if the store itself is there. */
+    int (*remove)(Store *store, const char *key, Error *err);
 } StoreOps;
 
 /* The first member of each back end's own struct. */

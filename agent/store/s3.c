@@ -1,19 +1,12 @@
 /* s3://: conditional writes on S3, or on a look-alike. An object's version is its ETag, taken as opaque. */
+#include "store/s3.h"
+
 #include "base/log.h"
 #include "base/memory.h"
-#include "cloud/aws/client.h"
 #include "cloud/aws/endpoint.h"
 #include "store/backends.h"
 
 #define FORM "s3://BUCKET/PREFIX"
-
-typedef struct S3Store {
-    Store store;
-    Aws *aws;
-    char *endpoint; /* or NULL for AWS itself */
-    char *bucket, *prefix;
-    char *region; /* the bucket's, from S3Region= or once S3 has said that it is not ours */
-} S3Store;
 
 static char *bucket_of(const char *url) {
     const char *start = url + strlen("s3://");
@@ -72,9 +65,14 @@ static void s3_close(Store *store) {
     free(self);
 }
 
+char *s3_full_key(const S3Store *self, const char *key) {
+    return self->prefix[0] ? path_join(self->prefix, key) : str_dup(key);
+}
+
 /* Completes `request` with the object's address in the region now believed. */
-static int send_to_region(S3Store *self, const char *key, AwsRequest request, AwsReply *reply, Error *err) {
-    auto_free char *name = self->prefix[0] ? path_join(self->prefix, key) : str_dup(key);
+static int send_to_region(S3Store *self, const char *key, const char *query, AwsRequest request,
+                          AwsReply *reply, Error *err) {
+    auto_free char *name = key ? s3_full_key(self, key) : str_dup("");
     auto_free char *resource = str_printf("s3://%s/%s", self->bucket, name);
 
     request.region = self->region;
@@ -82,10 +80,11 @@ static int send_to_region(S3Store *self, const char *key, AwsRequest request, Aw
     if (r < 0)
         return r;
 
-    auto_free char *url = aws_object_url(self->endpoint, request.region, self->bucket, name);
+    auto_free char *object = aws_object_url(self->endpoint, request.region, self->bucket, name);
+    auto_free char *url = query ? str_printf("%s?%s", object, query) : str_dup(object);
     request.url = url;
     request.resource = resource;
-    request.reply_limit = STORE_OBJECT_MAX;
+    request.reply_limit = request.reply_limit ?: STORE_OBJECT_MAX;
     r = aws_send(self->aws, &request, reply, err);
 
     if (str_eq(reply->region, request.region))
@@ -93,17 +92,17 @@ static int send_to_region(S3Store *self, const char *key, AwsRequest request, Aw
     return r;
 }
 
-static int send_request(S3Store *self, const char *key, const AwsRequest *request, AwsReply *reply,
-                        Error *err) {
-    int r = store_check_object(key, request->body_size, err);
+int s3_send(S3Store *self, const char *key, const char *query, const AwsRequest *request, AwsReply *reply,
+            Error *err) {
+    int r = key ? store_check_object(key, request->body_size, err) : 0;
     if (r >= 0)
-        r = send_to_region(self, key, *request, reply, err);
+        r = send_to_region(self, key, query, *request, reply, err);
     if (r != -EREMOTE || !reply->region[0] || reply->http.status > 400)
         return r;
 
     log_debug("the bucket %s is in %s", self->bucket, reply->region);
     str_replace(&self->region, reply->region);
-    return send_to_region(self, key, *request, reply, err);
+    return send_to_region(self, key, query, *request, reply, err);
 }
 
 /* A bare 404 can come from a proxy, and NoSuchBucket from a typing mistake. */
@@ -112,26 +111,32 @@ static bool says_no_such_key(const AwsReply *reply) {
 }
 
 /* S3 always sends an ETag. Without one, something else has answered. */
-static int check_success(const Store *store, const AwsReply *reply, Error *err) {
+int s3_check_success(const Store *store, const AwsReply *reply, Error *err) {
     if (reply->http.status == 200 && !str_empty(http_reply_header(&reply->http, "ETag")))
         return 0;
     return error_set(err, -EBADMSG, "%s: the reply (HTTP %ld, with no usable ETag) is not from S3",
                      store->url, reply->http.status);
 }
 
+int s3_read(S3Store *self, const char *key, const AwsRequest *request, AwsReply *reply, Error *err) {
+    int r = s3_send(self, key, NULL, request, reply, err);
+
+    if (says_no_such_key(reply))
+        return STORE_ABSENT;
+    if (str_eq(reply->code, "AccessDenied"))
+        error_write(err, err->permanent, "%s (to learn that an object is missing takes s3:ListBucket too)",
+                    err->text);
+    if (r >= 0)
+        r = s3_check_success(&self->store, reply, err);
+    return r < 0 ? r : STORE_FOUND;
+}
+
 static int s3_get(Store *store, const char *key, Buffer *body, char **ret_version, Error *err) {
     const AwsRequest request = { .action = "s3:GetObject", .method = "GET" };
     auto_aws_reply AwsReply reply = { 0 };
 
-    int r = send_request((S3Store *) store, key, &request, &reply, err);
-    if (says_no_such_key(&reply))
-        return STORE_ABSENT;
-    if (str_eq(reply.code, "AccessDenied"))
-        error_write(err, err->permanent, "%s (to learn that an object is missing takes s3:ListBucket too)",
-                    err->text);
-    if (r >= 0)
-        r = check_success(store, &reply, err);
-    if (r < 0)
+    int r = s3_read((S3Store *) store, key, &request, &reply, err);
+    if (r != STORE_FOUND)
         return r;
 
     buffer_clear(body);
@@ -159,7 +164,7 @@ static int s3_put(Store *store, const char *key, const char *body, size_t size, 
         .body = body,
         .body_size = size,
     };
-    int r = send_request((S3Store *) store, key, &request, &reply, err);
+    int r = s3_send((S3Store *) store, key, NULL, &request, &reply, err);
 
     /* Not 409: that is a race with a write that may itself fail, and says nothing about the condition. */
     if (reply.http.status == 412 || (version && says_no_such_key(&reply)))
@@ -167,7 +172,7 @@ static int s3_put(Store *store, const char *key, const char *body, size_t size, 
     if (str_eq(reply.code, "NotImplemented"))
         return error_wrap(err, r, "this store has no conditional writes, which muster needs");
     if (r >= 0)
-        r = check_success(store, &reply, err);
+        r = s3_check_success(store, &reply, err);
     return r < 0 ? r : STORE_WRITTEN;
 }
 
@@ -179,4 +184,8 @@ const StoreOps store_s3 = {
     .close = s3_close,
     .get = s3_get,
     .put = s3_put,
+    .upload = s3_upload,
+    .download = s3_download,
+    .list = s3_list,
+    .remove = s3_remove,
 };

@@ -14,3 +14,11 @@ DEFINE_CLEANUP(Store *, store_close)
 
 /* Proves on a scratch object of this node's that the store refuses stale writes. Permanent if it does not. */
 int store_prove(Store *store, const char *node_id, Error *err);
+
+/* Large objects, as ops.h describes them. A download goes to the descriptor's current position. */
+int store_upload(Store *store, const char *key, FileRange content, Error *err);
+int store_download(Store *store, const char *key, int fd, Error *err);
+int store_remove(Store *store, const char *key, Error *err);
+
+/* Sorted, and without names that no key could have. */
+int store_list(Store *store, const char *directory, StrList *names, Error *err);

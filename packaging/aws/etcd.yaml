@@ -42,6 +42,8 @@ Resources:
           - Status: Enabled
             NoncurrentVersionExpiration:
               NoncurrentDays: 30
+            AbortIncompleteMultipartUpload:
+              DaysAfterInitiation: 1
           - Status: Enabled
             Prefix: reports/
             ExpirationInDays: 90
@@ -113,6 +115,10 @@ Resources:
                 Effect: Allow
                 Action: [s3:GetObject, s3:PutObject]
                 Resource: !Sub "${Bucket.Arn}/cluster/*"
+              - Sid: PruneSnapshots
+                Effect: Allow
+                Action: [s3:DeleteObject, s3:AbortMultipartUpload]
+                Resource: !Sub "${Bucket.Arn}/cluster/snapshots/*"
               - Sid: LeaveReports
                 Effect: Allow
                 Action: s3:PutObject

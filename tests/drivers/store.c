@@ -1,8 +1,22 @@
-/* store-driver URL CONFIGURATION: one open store. Requests are get, put and prove. */
+/* store-driver URL CONFIGURATION: one open store. Requests are get, put, prove, upload, download, list
+ * and remove. */
 #include "driver.h"
+
+#include <fcntl.h>
 
 #include "cloud/cloud.h"
 #include "store/store.h"
+
+static int transfer(Store *store, const char *key, const char *path, bool up, Error *err) {
+    auto_fd int fd = open(path, up ? O_RDONLY | O_CLOEXEC : O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+
+    if (fd < 0)
+        return error_errno(err, "cannot open %s", path);
+    if (up)
+        return store_upload(store, key, (FileRange){ .fd = fd, .size = (uint64_t) lseek(fd, 0, SEEK_END) },
+                            err);
+    return store_download(store, key, fd, err);
+}
 
 static void answer(void *context, json_object *request, json_object *reply) {
     Store *store = context;
@@ -20,6 +34,20 @@ static void answer(void *context, json_object *request, json_object *reply) {
     } else if (str_eq(operation, "put")) {
         r = store->ops->put(store, key, body, strlen(body), json_get_string(request, "version"), &err);
         outcome = r == STORE_WRITTEN ? "written" : "conflict";
+    } else if (str_eq(operation, "upload")) {
+        r = transfer(store, key, json_get_string(request, "path"), true, &err);
+        outcome = "written";
+    } else if (str_eq(operation, "download")) {
+        r = transfer(store, key, json_get_string(request, "path"), false, &err);
+        outcome = r == STORE_FOUND ? "found" : "absent";
+    } else if (str_eq(operation, "list")) {
+        auto_strlist StrList names = { 0 };
+        r = store_list(store, key, &names, &err);
+        json_set(reply, "names", json_from_strlist(&names));
+        outcome = "listed";
+    } else if (str_eq(operation, "remove")) {
+        r = store_remove(store, key, &err);
+        outcome = "removed";
     } else
         r = store_prove(store, key, &err);
 

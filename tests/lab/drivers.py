@@ -43,7 +43,8 @@ class Driver:
 
 
 class StoreDriver(Driver):
-    """An outcome is found, absent, written, conflict, proven, unknown (try again) or refused (for good)."""
+    """An outcome is found, absent, written, conflict, proven, listed, removed, unknown (try again) or refused
+    (for good)."""
 
     def __init__(self, url, config="[Node]\nPlatform=none\n", environment=None):
         super().__init__("store", url, config, environment=environment)
@@ -53,6 +54,18 @@ class StoreDriver(Driver):
 
     def put(self, key, body, version=None):
         return self.call(op="put", key=key, body=body, version=version)
+
+    def upload(self, key, path):
+        return self.call(op="upload", key=key, path=str(path))
+
+    def download(self, key, path):
+        return self.call(op="download", key=key, path=str(path))
+
+    def list(self, directory):
+        return self.call(op="list", key=directory)
+
+    def remove(self, key):
+        return self.call(op="remove", key=key)
 
     def prove(self, node="n1"):
         return self.call(op="prove", key=node)

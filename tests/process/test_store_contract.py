@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import filecmp
 import secrets
 from concurrent.futures import ThreadPoolExecutor
 
@@ -91,6 +92,50 @@ def test_a_store_that_is_not_there_is_never_empty(connect, tmp_path):
 def test_the_proof_passes_and_can_be_repeated(connect):
     store = connect()
     assert [store.prove().outcome for _ in range(2)] == ["proven", "proven"]
+
+
+def striped_file(path, size):
+    """Sparse, with a different mark in every MiB, so that a piece that is lost or misplaced shows."""
+    with path.open("wb") as file:
+        for offset in range(0, size, 1 << 20):
+            file.seek(offset)
+            file.write(secrets.token_bytes(64))
+        file.truncate(size)
+    return path
+
+
+@pytest.mark.parametrize("size", [0, 300_000, (33 << 20) + 1])
+def test_a_large_object_comes_back_whole(connect, tmp_path, size):
+    store, sent, got = connect(), striped_file(tmp_path / "sent", size), tmp_path / "got"
+    assert store.download("big/one.db", got).outcome == "absent"
+    store.put("big/one.db", "to be replaced")
+    assert store.upload("big/one.db", sent).outcome == "written"
+    assert connect().download("big/one.db", got).outcome == "found"
+    assert filecmp.cmp(sent, got, shallow=False)
+
+
+# moto refuses the signature of any query that holds a slash, botocore's too; test_store_s3_large.py makes up for it.
+def test_a_listing_has_what_is_directly_in_a_directory_until_it_is_removed(connect, request):
+    if "moto" in request.node.callspec.params["connect"]:
+        request.getfixturevalue("moto").check_signatures(False)
+    store = connect()
+    assert (store.list("a").outcome, store.list("a").names) == ("listed", [])
+    for key in ("a/2.db", "a/1.db", "a/deeper/3.db", "ab/4.db", "5.db"):
+        store.put(key, "x")
+    assert store.list("a").names == ["1.db", "2.db"]
+    assert [store.remove("a/1.db").outcome for _ in range(2)] == ["removed", "removed"]
+    assert store.list("a").names == ["2.db"] and store.get("a/1.db").outcome == "absent"
+
+
+def test_large_objects_obey_the_rules_on_keys_sizes_and_missing_stores(connect, tmp_path):
+    small, got = striped_file(tmp_path / "small", 10), tmp_path / "got"
+    for store, key, cause in ((connect(), "../x", "cannot name"), (connect("mistyped"), "a/k", "mistyped")):
+        for reply in (store.upload(key, small), store.download(key, got), store.list(key), store.remove(key)):
+            assert reply.outcome in ("unknown", "refused") and cause in reply.error
+    with small.open("wb") as file:
+        file.truncate((64 << 30) + 1)
+    assert "64 GiB" in connect().upload("k", small).error
+    small.unlink()
 
 
 # moto checks a condition and writes in two steps, so it cannot referee a race.

@@ -111,9 +111,12 @@ static char *service_of(const char *action) {
 static int sign_and_send(Aws *aws, const AwsRequest *request, AwsReply *reply, Error *err) {
     auto_free char *service = service_of(request->action);
     auto_strlist StrList headers = { 0 };
+    auto_free char *file_hash = NULL;
 
     aws_reply_clear(reply);
-    int r = aws_credentials_update(&aws->credentials, aws_imds(aws), str_eq(service, "s3"), err);
+    int r = request->body_file ? sha256_hex_of_file(*request->body_file, &file_hash, err) : 0;
+    if (r >= 0)
+        r = aws_credentials_update(&aws->credentials, aws_imds(aws), str_eq(service, "s3"), err);
     if (r < 0)
         return r;
 
@@ -125,6 +128,7 @@ static int sign_and_send(Aws *aws, const AwsRequest *request, AwsReply *reply, E
         .url = request->url,
         .body = request->body,
         .body_size = request->body_size,
+        .body_hash = file_hash,
         .region = request->region,
         .service = service,
         .time = time(NULL) + aws->skew,
@@ -139,6 +143,10 @@ static int sign_and_send(Aws *aws, const AwsRequest *request, AwsReply *reply, E
         .body_size = request->body_size,
         .reply_limit = request->reply_limit,
         .allow_proxy = true,
+        .timeout = request->timeout,
+        .body_file = request->body_file,
+        .sink = request->sink,
+        .sink_context = request->sink_context,
     };
     r = http_send(aws->http, &to_send, &reply->http, err);
     if (r >= 0)

@@ -29,6 +29,10 @@ typedef struct AwsRequest {
     const char *body;
     size_t body_size;
     size_t reply_limit; /* 0 means 1 MiB */
+    Usec timeout;       /* this and the rest are as in HttpRequest */
+    const FileRange *body_file;
+    Sink sink;
+    void *sink_context;
 } AwsRequest;
 
 /* 0 for a 2xx reply. -EREMOTE for any other, with the refusal in `reply` for callers that expect some; the

@@ -25,14 +25,16 @@ static void normalise_headers(const StrList *headers, StrList *out) {
     strlist_sort(out);
 }
 
-static char *hash_canonical_request(const Sigv4Request *request, const char *path, const StrList *headers,
+static char *hash_canonical_request(const Sigv4Request *request, const char *target, const StrList *headers,
                                     const char *body_hash, Buffer *signed_names) {
+    const char *query = strchrnul(target, '?');
+    auto_free char *path = str_ndup(target, (size_t) (query - target));
     auto_free char *canonical_path =
         str_eq(request->service, "s3") ? str_dup(path) : percent_encode(path, "/");
     auto_strlist StrList lines = { 0 };
     auto_buffer Buffer text = { 0 };
 
-    buffer_printf(&text, "%s\n%s\n\n", request->method, canonical_path);
+    buffer_printf(&text, "%s\n%s\n%s\n", request->method, canonical_path, *query ? query + 1 : "");
     normalise_headers(headers, &lines);
     FOR_EACH (line, &lines) {
         int name_size = (int) strcspn(*line, " ");
@@ -65,7 +67,7 @@ static char *compute_signature(const char *secret_key, const char *scope, const 
 void sigv4_sign(const Sigv4Request *request, const AwsCredentials *credentials, StrList *headers) {
     const char *host = str_after(request->url, "https://") ?: str_after(request->url, "http://") ?: "";
     const char *path = strchrnul(host, '/');
-    auto_free char *body_hash = sha256_hex(request->body, request->body_size);
+    auto_free char *body_hash = str_dup(request->body_hash) ?: sha256_hex(request->body, request->body_size);
     auto_buffer Buffer signed_names = { 0 };
     char stamp[32] = "";
     struct tm utc = { 0 };

@@ -7,9 +7,10 @@
 
 typedef struct Sigv4Request {
     const char *method;
-    const char *url; /* as it is sent: the path encoded, and no query */
+    const char *url; /* as it is sent: encoded, and any query as sorted NAME=VALUE pairs */
     const char *body;
     size_t body_size;
+    const char *body_hash; /* in place of `body` */
     const char *region, *service;
     time_t time;
 } Sigv4Request;

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from .errors import ApiError
 from .model import ACCOUNT
+from .s3 import query_of
 from .wire import Request
 
 if TYPE_CHECKING:
@@ -13,7 +14,8 @@ if TYPE_CHECKING:
 
 Context = dict[str, str]
 
-S3_ACTIONS = {"GET": "s3:GetObject", "HEAD": "s3:GetObject", "PUT": "s3:PutObject", "DELETE": "s3:DeleteObject"}
+S3_ACTIONS = {"GET": "s3:GetObject", "HEAD": "s3:GetObject", "PUT": "s3:PutObject", "POST": "s3:PutObject",
+              "DELETE": "s3:DeleteObject"}
 
 
 def _many(value: Any) -> list[str]:
@@ -50,6 +52,10 @@ def _tagged(service: str, tags: dict[str, str]) -> Context:
 def _s3_needs(cloud: "Cloud", request: Request) -> list[tuple[str, str, Context]]:
     name, _, key = request.path[1:].partition("/")
     bucket, arn = cloud.s3.buckets.get(name), f"arn:aws:s3:::{name}"
+    if not key and request.method == "GET":
+        return [("s3:ListBucket", arn, {})]
+    if request.method == "DELETE" and "uploadId" in query_of(request):
+        return [("s3:AbortMultipartUpload", f"{arn}/{key}", {})]
     needs = [(S3_ACTIONS.get(request.method, "s3:Unknown"), f"{arn}/{key}")]
     if "if-match" in request.headers:
         needs.append(("s3:GetObject", f"{arn}/{key}"))

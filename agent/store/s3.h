@@ -1,0 +1,31 @@
+/* What s3.c and s3_large.c share. */
+#pragma once
+
+#include "cloud/aws/client.h"
+#include "store/ops.h"
+
+typedef struct S3Store {
+    Store store;
+    Aws *aws;
+    char *endpoint; /* or NULL for AWS itself */
+    char *bucket, *prefix;
+    char *region; /* the bucket's, from S3Region= or once S3 has said that it is not ours */
+} S3Store;
+
+/* The key as the bucket knows it. */
+char *s3_full_key(const S3Store *self, const char *key);
+
+/* aws_send() to the object, or with a NULL `key` to the bucket. `query` may be NULL; its pairs are sorted. */
+int s3_send(S3Store *self, const char *key, const char *query, const AwsRequest *request, AwsReply *reply,
+            Error *err);
+
+/* Sends a GET, and gives STORE_FOUND or STORE_ABSENT. */
+int s3_read(S3Store *self, const char *key, const AwsRequest *request, AwsReply *reply, Error *err);
+
+/* Fails unless the reply is S3's own success for an object. */
+int s3_check_success(const Store *store, const AwsReply *reply, Error *err);
+
+int s3_upload(Store *store, const char *key, FileRange content, Error *err);
+int s3_download(Store *store, const char *key, Sink sink, void *context, Error *err);
+int s3_list(Store *store, const char *directory, StrList *names, Error *err);
+int s3_remove(Store *store, const char *key, Error *err);
