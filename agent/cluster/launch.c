@@ -11,6 +11,7 @@
 void launch_clear(Launch *launch) {
     strlist_clear(&launch->argv);
     strlist_clear(&launch->once);
+    strlist_clear(&launch->environment);
     strlist_clear(&launch->own_trees);
     strlist_clear(&launch->own_paths);
 }
@@ -26,6 +27,7 @@ int launch_save(const char *runtime_directory, const char *unit, const Launch *l
     json_set_u64(record, "format", 1);
     json_set(record, "argv", json_from_strlist(&launch->argv));
     json_set(record, "once", json_from_strlist(&launch->once));
+    json_set(record, "environment", json_from_strlist(&launch->environment));
     json_set_string(record, "user", launch->user);
     json_set(record, "own_trees", json_from_strlist(&launch->own_trees));
     json_set(record, "own_paths", json_from_strlist(&launch->own_paths));
@@ -82,6 +84,7 @@ int launch_exec(const char *runtime_directory, const char *unit, Error *err) {
     auto_free char *path = launch_path(runtime_directory, unit);
     auto_json json_object *record = NULL;
     auto_strlist StrList argv = { 0 };
+    auto_strlist StrList environment = { 0 };
 
     int r = json_read_file(path, &record, err);
     if (r < 0)
@@ -93,6 +96,8 @@ int launch_exec(const char *runtime_directory, const char *unit, Error *err) {
         return error_fatal(err, -EBADMSG, "%s names no program", path);
     JSON_FOR_EACH (word, json_get_array(record, "once"))
         strlist_add(&argv, json_as_string(word) ?: "");
+    JSON_FOR_EACH (variable, json_get_array(record, "environment"))
+        strlist_add(&environment, json_as_string(variable) ?: "");
 
     json_set(record, "once", json_new_array());
     r = json_write_file(path, record, 0600, WRITE_VOLATILE, err);
@@ -103,6 +108,6 @@ int launch_exec(const char *runtime_directory, const char *unit, Error *err) {
 
     /* Inherited variables could reconfigure the engine, or send its peers' traffic to a proxy. */
     (void) signal(SIGPIPE, SIG_DFL);
-    execve(argv.items[0], argv.items, (char *[]){ NULL });
+    execve(argv.items[0], argv.items, environment.items ?: (char *[]){ NULL });
     return error_errno(err, "cannot run %s", argv.items[0]);
 }

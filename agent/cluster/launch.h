@@ -11,6 +11,8 @@ typedef struct Launch {
      * after a lost disk they would make a second cluster. */
     StrList once;
 
+    StrList environment; /* NAME=value: all that it gets */
+
     const char *user;  /* to run as, or NULL */
     StrList own_trees; /* given to that user, with all that is in them */
     StrList own_paths; /* given to that user */
@@ -21,5 +23,5 @@ void launch_clear(Launch *launch);
 
 int launch_save(const char *runtime_directory, const char *unit, const Launch *launch, Error *err);
 
-/* Becomes the engine, with an empty environment. Returns only on failure. */
+/* Becomes the engine. Returns only on failure. */
 int launch_exec(const char *runtime_directory, const char *unit, Error *err);

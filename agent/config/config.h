@@ -58,6 +58,14 @@ typedef struct SwarmConfig {
     Usec prune_after;
 } SwarmConfig;
 
+typedef struct NomadConfig {
+    const Section *source;
+    const char *data_directory, *binary, *config_directory, *region, *datacenter, *tls;
+    uint64_t port;
+    bool acl;
+    Usec drain_deadline, prune_after;
+} NomadConfig;
+
 typedef struct SignalConfig {
     const Section *source;
     const char *name; /* "" for [Signal] */
@@ -82,6 +90,7 @@ typedef struct Config {
     ClusterConfig cluster;
     EtcdConfig etcd;
     SwarmConfig swarm;
+    NomadConfig nomad;
     struct {
         SignalConfig *items;
         size_t count;

@@ -79,6 +79,20 @@ static const Key swarm_keys[] = {
     { 0 },
 };
 
+static const Key nomad_keys[] = {
+    ROW(NomadConfig, "DataDirectory", KEY_PATH, data_directory, .fallback = "/var/lib/nomad/data"),
+    ROW(NomadConfig, "Binary", KEY_TEXT, binary, .fallback = "nomad"),
+    ROW(NomadConfig, "ConfigDirectory", KEY_PATH, config_directory),
+    ROW(NomadConfig, "Region", KEY_NAME, region, .fallback = "global"),
+    ROW(NomadConfig, "Datacenter", KEY_NAME, datacenter, .fallback = "dc1"),
+    ROW(NomadConfig, "Port", KEY_NUMBER, port, .fallback = "4646", .least = 1, .most = 65533),
+    ROW(NomadConfig, "TLS", KEY_CHOICE, tls, .fallback = "auto", .choices = "auto off"),
+    ROW(NomadConfig, "ACL", KEY_BOOL, acl, .fallback = "no"),
+    ROW(NomadConfig, "DrainDeadline", KEY_DURATION, drain_deadline, .fallback = "5min", WAIT),
+    ROW(NomadConfig, "PruneAfter", KEY_DURATION, prune_after, .fallback = "5min", WAIT),
+    { 0 },
+};
+
 static const Key signal_keys[] = {
     ROW(SignalConfig, "Type", KEY_TEXT, type, .required = true),
     ROW(SignalConfig, "URL", KEY_URL, url, .secret = true),
@@ -114,6 +128,7 @@ SINGLE(node)
 SINGLE(cluster)
 SINGLE(etcd)
 SINGLE(swarm)
+SINGLE(nomad)
 SINGLE(endpoints)
 
 static void *place_volume(Config *config, const char *name) {
@@ -136,6 +151,7 @@ const SectionKind section_kinds[] = {
     { "Cluster", NAME_NEVER, cluster_keys, place_cluster },
     { "Etcd", NAME_NEVER, etcd_keys, place_etcd },
     { "Swarm", NAME_NEVER, swarm_keys, place_swarm },
+    { "Nomad", NAME_NEVER, nomad_keys, place_nomad },
     { "Signal", NAME_OPTIONAL, signal_keys, place_signal },
     { "Endpoints", NAME_NEVER, endpoints_keys, place_endpoints },
     { 0 },

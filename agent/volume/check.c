@@ -225,26 +225,9 @@ static int check_nesting(const Config *config, Error *err) {
     return 0;
 }
 
-/* Otherwise the engine would start on the root disk whenever the volume was late. */
-static int check_engine_data(const Config *config, const VolumeConfig *volume, Error *err) {
-    auto_mount_points MountPoints points = mount_points_of(volume);
-    const char *data = str_eq(config->cluster.type, "etcd")    ? config->etcd.data_directory
-                       : str_eq(config->cluster.type, "swarm") ? config->swarm.data_directory
-                                                               : NULL;
-
-    FOR_EACH (point, &points)
-        if (!volume->required && data && path_within(data, point->path))
-            return section_error(volume->source, "Required", err,
-                                 "Required=no: volume %s holds the cluster's data, so it must be required",
-                                 volume->name);
-    return 0;
-}
-
 int volume_check_config(const Config *config, Error *err) {
     FOR_EACH (volume, &config->volumes) {
         int r = check_volume(volume, err);
-        if (r >= 0)
-            r = check_engine_data(config, volume, err);
         for (const VolumeConfig *earlier = config->volumes.items; r >= 0 && earlier < volume; earlier++)
             r = check_pair(volume, earlier, err);
         if (r < 0)
