@@ -13,5 +13,7 @@ LAB_PACKAGES=(
 TEST_PACKAGES=(
         libcmocka-dev python3-pytest python3-pytest-xdist python3-botocore python3-yaml curl ca-certificates openssl iproute2
         nftables e2fsprogs xfsprogs fdisk gdisk cryptsetup-bin btrfs-progs dosfstools ntfs-3g mtools xorriso genisoimage
+        debhelper dpkg-dev rsync git lintian mandoc
 )
 LINT_PACKAGES=(clang-format clang-tidy libcmocka-dev shellcheck flake8 mypy git)
+FUZZ_PACKAGES=(clang libclang-rt-dev)

@@ -53,7 +53,10 @@ void str_format(char *out, size_t size, const char *format, ...) {
     auto_free char *text = str_vprintf(format, args);
     va_end(args);
 
+    /* Cut between characters: half of one would make a JSON document unreadable. */
     size_t kept = strnlen(text, size - 1);
+    while (kept > 0 && (text[kept] & 0xc0) == 0x80)
+        kept--;
     memcpy(out, text, kept);
     out[kept] = '\0';
 }

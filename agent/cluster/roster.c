@@ -85,6 +85,8 @@ static bool parse_fields(Roster *roster) {
     (void) take_id(document, "supersedes", roster->supersedes);
     roster->revision = json_get_u64(document, "revision");
     roster->takeovers = json_get_u64(document, "takeovers");
+    if (roster->revision >= INT64_MAX)
+        return false; /* it would wrap around */
     if (!voters || json_count(voters) > ROSTER_VOTERS_MAX || !take_id(document, "type", roster->type) ||
         !take_id(document, "name", roster->name) || !take_id(document, "generation", roster->generation))
         return false;

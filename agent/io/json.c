@@ -7,11 +7,26 @@
 
 DEFINE_CLEANUP(json_tokener *, json_tokener_free)
 
+/* json-c takes some 800 bytes for "{}", so 1 MiB of those would fill a small machine. */
+static bool is_too_dense(const char *text, size_t size) {
+    size_t containers = 0;
+    bool quoted = false;
+
+    for (size_t i = 0; i < size; i++) {
+        quoted ^= text[i] == '"';
+        containers += !quoted && (text[i] == '{' || text[i] == '[');
+        i += text[i] == '\\';
+    }
+    return containers > 10000 + size / 16;
+}
+
 int json_parse(const char *text, size_t size, json_object **ret, Error *err) {
     CLEANUP(json_tokener_freep) json_tokener *tokener = must(json_tokener_new());
 
     if (size == 0 || size >= INT_MAX || memchr(text, '\0', size))
         return error_set(err, -EBADMSG, "not JSON: %s", size == 0 ? "empty" : "binary data");
+    if (is_too_dense(text, size))
+        return error_set(err, -EBADMSG, "not JSON: too many objects and arrays for its size");
 
     /* The parser needs the final NUL to tell a whole document from a cut one. */
     auto_free char *terminated = str_ndup(text, size);

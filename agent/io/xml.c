@@ -7,13 +7,14 @@
 #include "base/strings.h"
 
 enum {
-    DEPTH_MAX = 32
+    DEPTH_MAX = 32,
+    ELEMENT_COUNT_MAX = 200000 /* each takes about 100 bytes, however short its text */
 };
 
 typedef struct Builder {
     XML_Parser parser;
     Xml *root, *current;
-    unsigned depth;
+    unsigned depth, element_count;
     const char *refusal; /* expat may still call a handler or two after being stopped */
 } Builder;
 
@@ -29,6 +30,10 @@ static void on_start(void *context, const char *name, UNUSED const char **attrib
         return;
     if (++builder->depth > DEPTH_MAX) {
         refuse(builder, "nested too deeply");
+        return;
+    }
+    if (++builder->element_count > ELEMENT_COUNT_MAX) {
+        refuse(builder, "it has too many elements");
         return;
     }
 

@@ -10,7 +10,8 @@ typedef struct Xml {
     struct Xml *parent, *first_child, *last_child, *next;
 } Xml;
 
-/* Gives the root element. Refuses a DOCTYPE and more than 32 levels; the caller limits the size. */
+/* Gives the root element. Refuses a DOCTYPE, more than 32 levels and more than 200,000 elements; the caller
+ * limits the size. */
 int xml_parse(const char *text, size_t size, Xml **ret, Error *err);
 void xml_free(Xml *element);
 DEFINE_CLEANUP(Xml *, xml_free)

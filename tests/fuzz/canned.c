@@ -1,0 +1,79 @@
+#include "canned.h"
+
+#include "fuzz.h"
+
+#include "config/keys.h"
+#include "io/http.h"
+
+#define SEPARATOR "\n=== "
+
+/* Far more than the limits on pages and retries let one input cause. */
+enum {
+    REQUESTS_MAX = 20000
+};
+
+static Buffer replies;
+static unsigned requests;
+
+int __wrap_http_send(Http *http, const HttpRequest *request, HttpReply *reply, Error *err);
+void __wrap_clock_sleep(Usec duration);
+
+void canned_replies_set(const char *data, size_t size) {
+    buffer_clear(&replies);
+    buffer_add_text(&replies, "\n");
+    buffer_add(&replies, data, size);
+    requests = 0;
+}
+
+static const char *find_separator(const char *from) {
+    const char *end = replies.data + replies.size;
+
+    return memmem(from, (size_t) (end - from), SEPARATOR, strlen(SEPARATOR)) ?: end;
+}
+
+/* `text` is at the line break before the headers. */
+static void fill_reply(const char *text, const char *end, HttpReply *reply) {
+    const char *blank = memmem(text, (size_t) (end - text), "\n\n", 2);
+    auto_free char *headers = str_ndup(text, (size_t) ((blank ?: end) - text));
+
+    strlist_split(&reply->headers, headers, "\r\n");
+    if (blank)
+        buffer_add(&reply->body, blank + 2, (size_t) (end - blank - 2));
+}
+
+int __wrap_http_send(UNUSED Http *http, const HttpRequest *request, HttpReply *reply, Error *err) {
+    auto_free char *asked = str_printf("%s %s %.*s", request->method ?: "GET", request->url,
+                                       (int) request->body_size, request->body ?: "");
+
+    REQUIRE(++requests < REQUESTS_MAX);
+    http_reply_clear(reply);
+    for (const char *at = find_separator(replies.data); *at; at = find_separator(at + 1)) {
+        const char *line = at + strlen(SEPARATOR), *line_end = strchrnul(line, '\n');
+        if (line_end - line < 5 || strspn(line, DIGITS) != 3 ||
+            !memmem(asked, strlen(asked), line + 4, (size_t) (line_end - line - 4)))
+            continue;
+        reply->status = strtol(line, NULL, 10);
+        fill_reply(line_end, find_separator(line_end), reply);
+        return 0;
+    }
+    return error_set(err, -ECONNREFUSED, "no canned reply");
+}
+
+void __wrap_clock_sleep(UNUSED Usec duration) {
+}
+
+Config *canned_config(const char *sections) {
+    auto_sources Sources sources = { 0 };
+    auto_buffer Buffer text = { 0 };
+    Config *config = NULL;
+    Error err;
+
+    buffer_printf(&text, "%s[Endpoints]\n", sections);
+    for (const SectionKind *kind = section_kinds; kind->name; kind++)
+        for (const Key *key = kind->keys; key->name; key++)
+            if (str_eq(kind->name, "Endpoints") && key->type == KEY_URL)
+                buffer_printf(&text, "%s=http://127.0.0.1:1\n", key->name);
+    REQUIRE(sources_add(&sources, "canned", text.data, text.size, &err) >= 0);
+    REQUIRE(config_parse(&sources, &config, &err) >= 0);
+    return config;
+}
