@@ -25,7 +25,8 @@ int hotplug_step(Step *step) {
             if (str_eq(said.items[i], tender->report.detail))
                 continue;
             str_replace(&said.items[i], tender->report.detail);
-            log_event(tender->report.state == VOLUME_REFUSED ? LOG_ERR : LOG_INFO, NULL, "volume %s: %s",
+            bool refused = tender->report.state == VOLUME_REFUSED;
+            log_event(refused ? LOG_ERR : LOG_INFO, refused ? EVENT_VOLUME_REFUSED : NULL, "volume %s: %s",
                       tender->volume->name, tender->report.detail);
         }
     }

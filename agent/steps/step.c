@@ -143,11 +143,27 @@ int step_succeed(Step *step, const char *format, ...) {
     return EXIT_SUCCESS;
 }
 
-int step_fail(Step *step, const Error *cause) {
+static int fail_with_event(Step *step, const char *event, const Error *cause) {
     if (publish(step, STEP_FAILED, cause->text))
-        log_event(LOG_ERR, EVENT_STEP_FAILED, "%s", cause->text);
+        log_event(LOG_ERR, event, "%s", cause->text);
     step->late = true;
     return cause->permanent ? EXIT_PERMANENT : EXIT_FAILURE;
+}
+
+int step_fail(Step *step, const Error *cause) {
+    static const struct {
+        const char *step, *event;
+    } remedies[] = {
+        { "config", EVENT_CONFIG_FAILED },
+        { "volumes", EVENT_VOLUMES_FAILED },
+        { "cluster", EVENT_CLUSTER_FAILED },
+        { "signal", EVENT_SIGNAL_FAILED },
+    };
+
+    for (size_t i = 0; i < ELEMENTS(remedies); i++)
+        if (str_eq(step->name, remedies[i].step))
+            return fail_with_event(step, remedies[i].event, cause);
+    return fail_with_event(step, EVENT_STEP_FAILED, cause);
 }
 
 int step_time_out(Step *step) {
@@ -156,7 +172,7 @@ int step_time_out(Step *step) {
     error_write(&cause, false, "timed out after %s: %s",
                 duration_text(step->node.deadline - step->node.began).text,
                 step->progress ?: step->record.detail);
-    return step_fail(step, &cause);
+    return fail_with_event(step, EVENT_STEP_TIMED_OUT, &cause);
 }
 
 bool step_overdue(const Step *step) {
