@@ -24,6 +24,14 @@ add_project_link_arguments(
   language: 'c',
 )
 
+# A plain build leaves these to the distribution, and fortifying takes an optimiser.
+if get_option('optimization') not in ['0', 'plain'] and get_option('buildtype') != 'plain'
+  add_project_arguments(compiler.get_supported_arguments('-fstack-clash-protection'), language: 'c')
+  if compiler.get_define('_FORTIFY_SOURCE', args: '-O2') == ''
+    add_project_arguments('-D_FORTIFY_SOURCE=2', language: 'c')
+  endif
+endif
+
 libraries = [
   dependency('libsystemd', version: '>= 249'),
   dependency('libudev', version: '>= 249'),
@@ -41,9 +49,11 @@ libraries = [
 
 subdir('agent')
 subdir('units')
+subdir('packaging')
 
 # Package builds leave the tests out of the tree.
 if import('fs').is_dir('tests')
   subdir('tests/unit')
   subdir('tests/drivers')
+  subdir('tests/fuzz')
 endif
