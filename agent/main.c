@@ -33,6 +33,8 @@ static const Verb verbs[] = {
       "found a new, empty cluster here, in place of a lost one" },
     { "forget", forget_verb, OPTION_CONFIG | OPTION_STORE | OPTION_YES, NULL,
       "make the store forget a cluster that has been shut down" },
+    { "client-cert", client_cert_verb, OPTION_CONFIG | OPTION_STORE | OPTION_OUT | OPTION_LIFETIME, "NAME",
+      "issue or renew a certificate for a client of the cluster" },
     { "report", report_verb, OPTION_CONFIG, "[FILE]",
       "gather evidence for a bug report, with secrets hidden" },
     { "clean", clean_verb, OPTION_CONFIG | OPTION_YES, NULL,
@@ -50,7 +52,7 @@ static void print_help(void) {
                 "Commands:");
     for (size_t i = 0; i < ELEMENTS(verbs); i++)
         if (!verbs[i].for_units)
-            printf("  %-9s %s\n", verbs[i].name, verbs[i].summary);
+            printf("  %-12s %s\n", verbs[i].name, verbs[i].summary);
     (void) puts("\nmuster COMMAND --help lists a command's options; muster --version prints the version.");
 }
 

@@ -2,6 +2,7 @@ sources += files(
   'care.c',
   'check.c',
   'clean.c',
+  'client_cert.c',
   'confirm.c',
   'context.c',
   'disks.c',

@@ -11,10 +11,12 @@ typedef enum {
     OPTION_STORE = 1 << 4,
     OPTION_HELP = 1 << 5,
     OPTION_YES = 1 << 6,
+    OPTION_OUT = 1 << 12,
+    OPTION_LIFETIME = 1 << 13,
 } OptionSet;
 
 typedef struct Options {
-    const char *config, *store;
+    const char *config, *store, *out, *lifetime;
     const char *argument; /* the one word after the verb, or NULL */
     bool json, print, wait, yes, help;
 } Options;

@@ -4,6 +4,7 @@
 #include "cli/output.h"
 #include "cli/verbs.h"
 #include "io/systemd.h"
+#include "steps/metrics.h"
 #include "steps/supervisor.h"
 #include "steps/table.h"
 
@@ -85,7 +86,7 @@ static json_object *gather(const Paths *paths) {
     if (str_eq(state, "working") && node.deadline != FOREVER && clock_left(node.deadline) > 0)
         set_seconds(status, "seconds_left", clock_left(node.deadline));
     json_set(status, "volumes", facts_of(paths, "hotplug") ?: facts_of(paths, "volumes") ?: json_new_array());
-    json_set(status, "cluster", facts_of(paths, "cluster"));
+    metrics_add_ages(json_set(status, "cluster", facts_of(paths, "cluster")), time(NULL));
     json_set(status, "signal", facts_of(paths, "signal"));
     return status;
 }
@@ -101,6 +102,10 @@ static void print_cluster(json_object *cluster) {
     printf("\n");
     if (json_get_string(cluster, "concern"))
         printf("%s\n", json_get_string(cluster, "concern"));
+    if (json_get_string(cluster, "certificate_problem"))
+        printf("its certificate needs attention: %s\n", json_get_string(cluster, "certificate_problem"));
+    if (json_get_u64(cluster, "set_aside") > 0)
+        printf("copies of data set aside: %" PRIu64 "\n", json_get_u64(cluster, "set_aside"));
 }
 
 static void print_status(json_object *status) {

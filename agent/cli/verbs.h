@@ -16,6 +16,7 @@ int leave_verb(const Options *options);
 int remove_verb(const Options *options);
 int found_verb(const Options *options);
 int forget_verb(const Options *options);
+int client_cert_verb(const Options *options);
 int report_verb(const Options *options);
 int clean_verb(const Options *options);
 

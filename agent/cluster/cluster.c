@@ -59,6 +59,8 @@ void cluster_turn(Cluster *cluster, ClusterTurn *ret) {
 
     int r = cluster_act(cluster, &decision, &err);
     forget_borrowed_facts(&cluster->facts);
+    if (cluster->facts.data != DATA_UNKNOWN && (r > 0 || cluster_now(cluster) >= cluster->vitals.next_look))
+        vitals_refresh(&cluster->vitals, cluster->engine);
     ret->moved_on = r > 0;
     ret->troubled = r < 0;
     if (ret->moved_on || cluster->facts.standing == STANDING_MEMBER)

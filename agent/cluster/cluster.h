@@ -6,6 +6,7 @@
 #include "cluster/ops.h"
 #include "cluster/peers.h"
 #include "cluster/stamp.h"
+#include "cluster/vitals.h"
 
 /* A node that is not up, and what the cloud has said about it. */
 typedef struct Watch {
@@ -33,6 +34,7 @@ typedef struct Cluster {
     EngineView view;
     Members members;
     ClusterFacts facts;
+    Vitals vitals;
     Error data_problem, roster_problem, asked;
 
     /* Memory between turns. Losing it costs only time. */

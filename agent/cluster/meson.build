@@ -1,5 +1,6 @@
 sources += files(
   'act.c',
+  'certificate_files.c',
   'certificates.c',
   'check.c',
   'cluster.c',
@@ -31,4 +32,5 @@ sources += files(
   'swarm/manager.c',
   'swarm/settings.c',
   'swarm/swarm.c',
+  'vitals.c',
 )

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "cloud/fleet.h"
+#include "cluster/certificates.h"
 #include "cluster/host.h"
 #include "cluster/roster.h"
 #include "cluster/standing.h"
@@ -97,6 +98,10 @@ struct EngineOps {
 
     /* A running member's routine duties. 1 if it changed something, and wants another turn at once. */
     int (*tend)(Engine *engine, const Roster *roster, Error *err);
+
+    /* Renews this node's certificate if that is due, from local files alone, and says when it expires. Called
+     * whatever the node's standing, even before prepare(). NULL if the engine sees to that itself. */
+    int (*renew)(Engine *engine, Expiry *ret, Error *err);
 
     /* 0 once the cluster no longer lists this entry's member. */
     int (*remove)(Engine *engine, const Roster *roster, const Voter *voter, Error *err);

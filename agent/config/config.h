@@ -40,12 +40,16 @@ typedef struct ClusterConfig {
     const char *resolver;
     Usec takeover_after, reap_after, gone_after;
     const char *termination_hook;
+    Usec certificate_lifetime;
 } ClusterConfig;
 
 typedef struct EtcdConfig {
     const Section *source;
     const char *data_directory, *binary, *tls;
     uint64_t client_port, peer_port;
+    StrList server_names;
+    const char *ca_file, *ca_key_file, *cert_file, *key_file;
+    const char *peer_ca_file, *peer_cert_file, *peer_key_file;
     StrList options;
 } EtcdConfig;
 

@@ -50,6 +50,8 @@ static const Key cluster_keys[] = {
     ROW(ClusterConfig, "ReapAfter", KEY_DURATION, reap_after, .fallback = "2min", WAIT),
     ROW(ClusterConfig, "GoneAfter", KEY_DURATION, gone_after, .fallback = "10min", WAIT),
     ROW(ClusterConfig, "TerminationHook", KEY_TEXT, termination_hook),
+    ROW(ClusterConfig, "CertificateLifetime", KEY_DURATION, certificate_lifetime, .fallback = "90d",
+        .least = 10 * SECOND, .most = HOUR * 24 * 3650),
     { 0 },
 };
 
@@ -58,7 +60,15 @@ static const Key etcd_keys[] = {
     ROW(EtcdConfig, "Binary", KEY_TEXT, binary, .fallback = "etcd"),
     ROW(EtcdConfig, "ClientPort", KEY_NUMBER, client_port, .fallback = "2379", PORT),
     ROW(EtcdConfig, "PeerPort", KEY_NUMBER, peer_port, .fallback = "2380", PORT),
-    ROW(EtcdConfig, "TLS", KEY_CHOICE, tls, .fallback = "auto", .choices = "auto off"),
+    ROW(EtcdConfig, "TLS", KEY_CHOICE, tls, .fallback = "auto", .choices = "auto provided off"),
+    ROW(EtcdConfig, "ServerNames", KEY_LIST, server_names),
+    ROW(EtcdConfig, "CAFile", KEY_PATH, ca_file),
+    ROW(EtcdConfig, "CAKeyFile", KEY_PATH, ca_key_file),
+    ROW(EtcdConfig, "CertFile", KEY_PATH, cert_file),
+    ROW(EtcdConfig, "KeyFile", KEY_PATH, key_file),
+    ROW(EtcdConfig, "PeerCAFile", KEY_PATH, peer_ca_file),
+    ROW(EtcdConfig, "PeerCertFile", KEY_PATH, peer_cert_file),
+    ROW(EtcdConfig, "PeerKeyFile", KEY_PATH, peer_key_file),
     ROW(EtcdConfig, "Option", KEY_PAIRS, options),
     { 0 },
 };

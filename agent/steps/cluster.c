@@ -8,6 +8,7 @@
 #include "steps/health.h"
 #include "steps/host.h"
 #include "steps/leave.h"
+#include "steps/metrics.h"
 #include "steps/steps.h"
 
 #define SHORTEST_PAUSE (10 * MSEC)
@@ -61,7 +62,14 @@ static json_object *describe(const Loop *loop, const ClusterTurn *turn) {
                     : !turn->may_go        ? "leaving"
                     : turn->ready          ? "last-voter"
                                            : "left");
+    metrics_add_facts(facts, cluster, turn);
     return facts;
+}
+
+static void publish_metrics(Health *health, json_object *facts) {
+    auto_free char *text = health ? metrics_format(facts, time(NULL)) : NULL;
+
+    health_set_metrics(health, text);
 }
 
 static void report(Loop *loop, const ClusterTurn *turn, const char *concern) {
@@ -115,6 +123,7 @@ static ClusterTurn take_turn(Loop *loop) {
     if (turn.moved_on || cluster->leave_reason != earlier_reason ||
         !json_object_equal(facts, step->record.facts))
         loop->last_change = clock_now();
+    publish_metrics(loop->health, facts);
     step_set_facts(step, facts);
     report(loop, &turn, json_get_string(facts, "concern"));
 
@@ -159,6 +168,7 @@ int cluster_step(Step *step) {
 
     if (health_start(step, &health, &err) < 0)
         return step_fail(step, &err);
+    publish_metrics(health, NULL);
     if (!step->config->cluster.type)
         return run_without_cluster(step, health);
 
@@ -181,7 +191,8 @@ int cluster_step(Step *step) {
 
     for (;;) {
         ClusterTurn turn = take_turn(&loop);
-        records_wait(watch, pause_before_next_turn(&loop, &turn));
+        Usec pause = pause_before_next_turn(&loop, &turn);
+        records_wait(watch, MIN(pause, vitals_period(step->config)));
     }
 }
 

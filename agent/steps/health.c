@@ -16,7 +16,8 @@
 enum {
     CONNECTIONS_MAX = 64,
     REQUEST_SIZE_MAX = 8192,
-    REQUEST_LINE_KEPT = 64 /* enough to tell the method and the path */
+    METRICS_SIZE_MAX = 4096, /* a reply must fit a new socket's buffer */
+    REQUEST_LINE_KEPT = 64   /* enough to tell the method and the path */
 };
 
 typedef struct Connection {
@@ -32,12 +33,14 @@ struct Health {
     int listener, stop;
     pthread_t thread;
     atomic_bool live, ready;
+    pthread_mutex_t metrics_lock;
+    char metrics[METRICS_SIZE_MAX];
     Connection connections[CONNECTIONS_MAX];
 };
 
 /* The connection stays until the client closes it: closing on unread bytes could destroy the reply. */
 static void reply(Connection *connection, const char *status, const char *body) {
-    char text[256];
+    char text[METRICS_SIZE_MAX + 256];
 
     STR_FORMAT(text,
                "HTTP/1.1 %s\r\nContent-Type: text/plain\r\nContent-Length: %zu\r\nAllow: GET, HEAD\r\n"
@@ -65,8 +68,12 @@ static void answer(Health *health, Connection *connection) {
         reply(connection, live ? ok : unavailable, live ? "live\n" : "not live\n");
     else if (asks_for(target, "/ready"))
         reply(connection, ready ? ok : unavailable, ready ? "ready\n" : "not ready\n");
-    else
-        reply(connection, "404 Not Found", "use /live or /ready\n");
+    else if (asks_for(target, "/metrics")) {
+        (void) pthread_mutex_lock(&health->metrics_lock);
+        reply(connection, ok, health->metrics);
+        (void) pthread_mutex_unlock(&health->metrics_lock);
+    } else
+        reply(connection, "404 Not Found", "use /live, /ready or /metrics\n");
 }
 
 static void receive(Health *health, Connection *connection) {
@@ -185,6 +192,7 @@ static int start_thread(Health *health, Error *err) {
     for (size_t i = 0; i < CONNECTIONS_MAX; i++)
         health->connections[i].fd = -1;
 
+    (void) pthread_mutex_init(&health->metrics_lock, NULL);
     health->stop = eventfd(0, EFD_CLOEXEC);
     int number = health->stop < 0 ? errno : pthread_create(&health->thread, NULL, serve, health);
     if (number == 0)
@@ -216,6 +224,14 @@ void health_set(Health *health, bool live, bool ready) {
         return;
     atomic_store(&health->live, live);
     atomic_store(&health->ready, ready);
+}
+
+void health_set_metrics(Health *health, const char *text) {
+    if (!health)
+        return;
+    (void) pthread_mutex_lock(&health->metrics_lock);
+    STR_COPY(health->metrics, text);
+    (void) pthread_mutex_unlock(&health->metrics_lock);
 }
 
 void health_stop(Health *health) {

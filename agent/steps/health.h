@@ -1,5 +1,5 @@
-/* The health port: /live and /ready over HTTP, answered by a thread, so that a slow turn of the cluster loop
- * never delays a probe. */
+/* The health port: /live, /ready and /metrics over HTTP, answered by a thread, so that a slow turn of the
+ * cluster loop never delays a probe. */
 #pragma once
 
 #include "steps/step.h"
@@ -11,6 +11,9 @@ typedef struct Health Health;
 int health_start(const Step *step, Health **ret, Error *err);
 
 void health_set(Health *health, bool live, bool ready);
+
+/* Copies the text, in Prometheus's format. */
+void health_set_metrics(Health *health, const char *text);
 
 void health_stop(Health *health);
 DEFINE_CLEANUP(Health *, health_stop)

@@ -10,6 +10,7 @@ sources += files(
   'joined.c',
   'lastgood.c',
   'leave.c',
+  'metrics.c',
   'reserve.c',
   'services.c',
   'settings.c',

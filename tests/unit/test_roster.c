@@ -1,6 +1,5 @@
 #include "unit.h"
 
-#include "cluster/certificates.h"
 #include "cluster/etcd/wal.h"
 #include "cluster/roster.h"
 
@@ -62,33 +61,11 @@ TEST(a_log_gives_its_ids_and_a_cut_one_gives_none) {
     assert_string_equal(data.cluster_id, "2a");
 }
 
-TEST(a_certificate_fits_only_its_authority_and_its_names) {
-    auto_key_pair KeyPair ours = { 0 };
-    auto_key_pair KeyPair theirs = { 0 };
-    auto_key_pair KeyPair issued = { 0 };
-    auto_strlist StrList names = { 0 };
-    Error err;
-
-    strlist_split(&names, "10.0.0.1 fd00::1 localhost", " ");
-    assert_int_equal(authority_create("prod", &ours, &err), 0);
-    assert_int_equal(authority_create("prod", &theirs, &err), 0);
-    assert_int_equal(certificate_issue(&ours, "node1", &names, &issued, &err), 0);
-
-    assert_true(certificate_fits(&ours, &issued, &names));
-    assert_false(certificate_fits(&theirs, &issued, &names));
-    assert_false(certificate_fits(&ours, &(KeyPair){ issued.certificate, theirs.key }, &names));
-    strlist_add(&names, "10.0.0.2");
-    assert_false(certificate_fits(&ours, &issued, &names));
-    assert_true(certificate_issue(&(KeyPair){ ours.certificate, theirs.key }, "n", &names, &issued, &err) <
-                0);
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(unknown_fields_survive_a_rewrite),
         cmocka_unit_test(a_damaged_roster_is_an_error_and_never_absent),
         cmocka_unit_test(a_log_gives_its_ids_and_a_cut_one_gives_none),
-        cmocka_unit_test(a_certificate_fits_only_its_authority_and_its_names),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -7,6 +7,7 @@
 
 /* Short, because Raft silently drops a change that arrives while another is pending. */
 #define CALL_TIMEOUT (3 * SECOND)
+#define PEER_MEMBERS "/members" /* the one route that is asked of the peer port */
 enum {
     MEMBER_COUNT_MAX = 256
 };
@@ -21,7 +22,8 @@ static int send_request(Etcd *etcd, const char *origin, const char *path, json_o
                         Error *err) {
     auto_free char *url = str_printf("%s%s", origin, path);
     auto_strlist StrList headers = { 0 };
-    const HttpTls tls = { etcd->ca_file, etcd->cert_file, etcd->key_file };
+    const CertificateFiles *files = str_eq(path, PEER_MEMBERS) ? &etcd->peer_files : &etcd->client_files;
+    const HttpTls tls = { files->ca, files->certificate, files->key };
     const char *text = body ? json_text(body) : NULL;
 
     /* Removes curl's Accept header, for which etcd would log a warning at every call. */
@@ -38,7 +40,7 @@ static int send_request(Etcd *etcd, const char *origin, const char *path, json_o
                          .body = text,
                          .body_size = text ? strlen(text) : 0,
                          .timeout = CALL_TIMEOUT,
-                         .tls = etcd->tls && access(etcd->key_file, R_OK) == 0 ? &tls : NULL,
+                         .tls = etcd->tls && access(files->key, R_OK) == 0 ? &tls : NULL,
                      },
                      reply, err);
 }
@@ -242,7 +244,7 @@ void etcd_probe(Engine *engine, const Endpoint *peer, PeerView *ret) {
     EtcdStatus status;
     Error err;
 
-    int r = send_request(etcd, origin, "/members", NULL, &reply, &err);
+    int r = send_request(etcd, origin, PEER_MEMBERS, NULL, &reply, &err);
     const char *cluster_id = http_reply_header(&reply, "X-Etcd-Cluster-Id");
     *ret = (PeerView){ .answer = PEER_UNCLEAR };
     if (r == -ECONNREFUSED)

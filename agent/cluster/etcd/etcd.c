@@ -20,15 +20,13 @@ static Engine *open_engine(const Engine *base) {
     *etcd = (Etcd){
         .base = *base,
         .config = config,
-        .tls = str_eq(config->tls, "auto"),
+        .tls = !str_eq(config->tls, "off"),
         .member_directory = path_join(config->data_directory, "member"),
         .secrets_file = path_join(home, "secrets.json"),
-        .ca_file = path_join(home, "ca.crt"),
-        .cert_file = path_join(home, "member.crt"),
-        .key_file = path_join(home, "member.key"),
         .http = http_new(),
         .relaunch = { .first = SECOND, .longest = 15 * SECOND },
     };
+    etcd_name_tls_files(etcd, home);
     etcd->base.self.client_port = config->client_port;
     etcd->base.self.peer_port = config->peer_port;
     return &etcd->base;
@@ -39,9 +37,8 @@ static void close_engine(Engine *engine) {
 
     free(etcd->member_directory);
     free(etcd->secrets_file);
-    free(etcd->ca_file);
-    free(etcd->cert_file);
-    free(etcd->key_file);
+    certificate_files_clear(&etcd->client_files);
+    certificate_files_clear(&etcd->peer_files);
     http_free(etcd->http);
     free(etcd);
 }
@@ -198,6 +195,7 @@ const EngineOps etcd_engine = {
     .join = etcd_join,
     .start = etcd_start,
     .tend = etcd_tend,
+    .renew = etcd_renew,
     .remove = etcd_remove_entry,
     .leave = etcd_leave,
     .set_aside = set_aside,

@@ -39,7 +39,7 @@ int etcd_check_config(const Config *config, Error *err) {
             return section_error(etcd->source, "Option", err,
                                  "Option=%s: muster manages this flag; remove it", name);
     }
-    return 0;
+    return etcd_check_tls_config(etcd, err);
 }
 
 static int find_binary(const Etcd *etcd, char **ret, Error *err) {
@@ -54,7 +54,8 @@ static int find_binary(const Etcd *etcd, char **ret, Error *err) {
 int etcd_check_machine(Engine *engine, Error *err) {
     auto_free char *binary = NULL;
 
-    return find_binary(as_etcd(engine), &binary, err);
+    int r = find_binary(as_etcd(engine), &binary, err);
+    return r < 0 ? r : etcd_check_tls_files(as_etcd(engine), err);
 }
 
 /* The line that best says why etcd ended: a fatal one if there is one, since usage text may follow it. */
@@ -93,13 +94,6 @@ int etcd_may_launch(Etcd *etcd, Error *err) {
     return -EAGAIN;
 }
 
-static void add_tls_flags(const Etcd *etcd, const char *side, StrList *argv) {
-    strlist_addf(argv, "--%sclient-cert-auth=true", side);
-    strlist_addf(argv, "--%strusted-ca-file=%s", side, etcd->ca_file);
-    strlist_addf(argv, "--%scert-file=%s", side, etcd->cert_file);
-    strlist_addf(argv, "--%skey-file=%s", side, etcd->key_file);
-}
-
 static void add_flags(const Etcd *etcd, StrList *argv) {
     const Endpoint *self = &etcd->base.self;
     auto_free char *peer_url = etcd_url(etcd, self->address, self->peer_port);
@@ -120,10 +114,6 @@ static void add_flags(const Etcd *etcd, StrList *argv) {
     strlist_add(argv, "--initial-cluster-state=existing");
     strlist_addf(argv, "--initial-cluster=%s=%s", etcd->base.node_id, peer_url);
 
-    if (etcd->tls) {
-        add_tls_flags(etcd, "", argv);
-        add_tls_flags(etcd, "peer-", argv);
-    }
     FOR_EACH (option, &etcd->config->options)
         strlist_addf(argv, "--%s", *option);
 }
@@ -134,9 +124,9 @@ static int write_client_environment(const Etcd *etcd, Error *err) {
     auto_free char *url = etcd_url(etcd, etcd->base.self.address, etcd->base.self.client_port);
     const char *const pairs[][2] = {
         { "ENDPOINTS", url },
-        { "CACERT", etcd->ca_file },
-        { "CERT", etcd->cert_file },
-        { "KEY", etcd->key_file },
+        { "CACERT", etcd->client_files.ca },
+        { "CERT", etcd->client_files.certificate },
+        { "KEY", etcd->client_files.key },
     };
     auto_buffer Buffer text = { 0 };
 
@@ -161,13 +151,13 @@ int etcd_launch(Etcd *etcd, const StrList *first_start, Error *err) {
         return r;
 
     strlist_add(&launch.argv, binary);
+    etcd_add_tls(etcd, &launch);
     add_flags(etcd, &launch.argv);
     if (first_start)
         FOR_EACH (flag, first_start)
             strlist_add(&launch.once, *flag);
     strlist_add(&launch.own_trees, etcd->member_directory);
     strlist_add(&launch.own_paths, etcd->config->data_directory);
-    strlist_add(&launch.own_paths, etcd->key_file);
 
     r = launch_save(host->runtime_directory, ETCD_UNIT, &launch, err);
     if (r >= 0)

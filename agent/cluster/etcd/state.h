@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/backoff.h"
+#include "cluster/certificate_files.h"
 #include "cluster/ops.h"
 #include "io/http.h"
 
@@ -12,7 +13,8 @@ typedef struct Etcd {
     const EtcdConfig *config;
     bool tls;
     char *member_directory; /* etcd's own, within the data directory */
-    char *secrets_file, *ca_file, *cert_file, *key_file;
+    char *secrets_file;
+    CertificateFiles client_files, peer_files; /* for its two ports */
     Http *http;
 
     /* What observe() last saw. */

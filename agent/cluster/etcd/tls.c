@@ -1,28 +1,137 @@
 #include "cluster/etcd/tls.h"
 
-#include "cluster/certificates.h"
+#include <sys/stat.h>
+
+#include "base/log.h"
 #include "cluster/secrets.h"
 
+/* Every member's certificate has this name, and no client's has. */
+#define MEMBERS_NAME "localhost"
+
+enum {
+    SERVER_NAMES_MAX = 32
+};
+
+/* Where a cluster's trust comes from. It is fixed at founding. */
+typedef enum {
+    TRUST_NONE,
+    TRUST_MUSTER,
+    TRUST_OPERATOR, /* whether muster issues certificates from that CA or is given them */
+} Trust;
+
+static Trust trust_of(const Etcd *etcd) {
+    return !etcd->tls ? TRUST_NONE : etcd->config->ca_file ? TRUST_OPERATOR : TRUST_MUSTER;
+}
+
+static bool is_provided(const EtcdConfig *config) {
+    return str_eq(config->tls, "provided");
+}
+
+static int check_keys_belong(const EtcdConfig *config, Error *err) {
+    static const struct {
+        const char *key, *modes;
+    } uses[] = {
+        { "ServerNames", "auto" },      { "CAKeyFile", "auto" },       { "CAFile", "auto or provided" },
+        { "CertFile", "provided" },     { "KeyFile", "provided" },     { "PeerCAFile", "provided" },
+        { "PeerCertFile", "provided" }, { "PeerKeyFile", "provided" },
+    };
+
+    for (size_t i = 0; i < ELEMENTS(uses); i++)
+        if (section_has(config->source, uses[i].key) && !strstr(uses[i].modes, config->tls))
+            return section_error(config->source, uses[i].key, err,
+                                 "%s= has no effect with TLS=%s; it goes with TLS=%s", uses[i].key,
+                                 config->tls, uses[i].modes);
+    return 0;
+}
+
+int etcd_check_tls_config(const EtcdConfig *config, Error *err) {
+    const Section *source = config->source;
+
+    int r = check_keys_belong(config, err);
+    if (r < 0)
+        return r;
+    if (is_provided(config) && !(config->ca_file && config->cert_file && config->key_file))
+        return section_error(source, "TLS", err, "TLS=provided needs CAFile=, CertFile= and KeyFile=");
+    if (!is_provided(config) && !config->ca_file != !config->ca_key_file)
+        return section_error(source, config->ca_file ? "CAFile" : "CAKeyFile", err,
+                             "to issue certificates from your CA, muster needs both CAFile= and CAKeyFile=; "
+                             "to bring the certificates yourself, set TLS=provided");
+    if (!config->peer_cert_file != !config->peer_key_file)
+        return section_error(source, config->peer_cert_file ? "PeerCertFile" : "PeerKeyFile", err,
+                             "PeerCertFile= and PeerKeyFile= go together");
+
+    if (config->server_names.count > SERVER_NAMES_MAX)
+        return section_error(source, "ServerNames", err, "ServerNames= takes at most %d names",
+                             SERVER_NAMES_MAX);
+    FOR_EACH (name, &config->server_names)
+        if (!certificate_name_is_valid(*name))
+            return section_error(source, "ServerNames", err,
+                                 "ServerNames=%.80s: expected an IP address, or a host name of at most 253 "
+                                 "characters, with no port or scheme",
+                                 *name);
+    return 0;
+}
+
+void etcd_name_tls_files(Etcd *etcd, const char *home) {
+    const EtcdConfig *config = etcd->config;
+    const CertificateFiles *client = &etcd->client_files;
+
+    etcd->client_files = is_provided(config)
+                             ? (CertificateFiles){ str_dup(config->ca_file), str_dup(config->cert_file),
+                                                   str_dup(config->key_file) }
+                             : certificate_files_in(home, "member");
+    etcd->peer_files = (CertificateFiles){ str_dup(config->peer_ca_file ?: client->ca),
+                                           str_dup(config->peer_cert_file ?: client->certificate),
+                                           str_dup(config->peer_key_file ?: client->key) };
+}
+
+static bool has_valid_certificate(const Etcd *etcd) {
+    return certificate_files_check(&etcd->client_files, etcd->base.self.address, &(Error){ 0 }) >= 0;
+}
+
+int etcd_check_tls_files(const Etcd *etcd, Error *err) {
+    const EtcdConfig *config = etcd->config;
+    auto_key_pair KeyPair authority = { 0 };
+
+    if (is_provided(config)) {
+        int r = certificate_files_check(&etcd->client_files, etcd->base.self.address, err);
+        return r < 0 ? r : certificate_files_check(&etcd->peer_files, etcd->base.self.address, err);
+    }
+    if (!config->ca_key_file || has_valid_certificate(etcd))
+        return 0;
+    return authority_read(config->ca_file, config->ca_key_file, &authority, err);
+}
+
+/* Nothing of the operator's CA is copied to the store. */
 static int create_secrets(Etcd *etcd, const Roster *roster, Error *err) {
     auto_json json_object *secrets = json_new_object();
     auto_key_pair KeyPair authority = { 0 };
 
-    int r = etcd->tls ? authority_create(roster->name, &authority, err) : 0;
+    int r = trust_of(etcd) == TRUST_MUSTER ? authority_create(roster->name, &authority, err) : 0;
     if (r < 0)
         return r;
     json_set_string(secrets, "ca_certificate", authority.certificate);
     json_set_string(secrets, "ca_key", authority.key);
+    if (trust_of(etcd) == TRUST_OPERATOR)
+        json_set_bool(secrets, "operators_ca", true);
     return secrets_write(etcd->base.store, roster->generation, SECRETS_OF_VOTERS, secrets, true, err);
 }
 
 static int check_same_mode(const Etcd *etcd, json_object *secrets, Error *err) {
-    bool cluster_tls = json_get_string(secrets, "ca_certificate") != NULL;
+    static const char *const settings[] = {
+        [TRUST_NONE] = "TLS=off",
+        [TRUST_MUSTER] = "TLS=auto",
+        [TRUST_OPERATOR] = "the operator's CAFile=",
+    };
+    Trust founded = json_get_bool(secrets, "operators_ca")       ? TRUST_OPERATOR
+                    : json_get_string(secrets, "ca_certificate") ? TRUST_MUSTER
+                                                                 : TRUST_NONE;
 
-    if (cluster_tls == etcd->tls)
+    if (founded == trust_of(etcd))
         return 0;
     return section_error(etcd->config->source, "TLS", err,
-                         "the cluster was founded with TLS=%s, but this node has TLS=%s; make them the same",
-                         cluster_tls ? "auto" : "off", etcd->config->tls);
+                         "the cluster was founded with %s, but this node has %s; make them the same",
+                         settings[founded], settings[trust_of(etcd)]);
 }
 
 int etcd_fetch_secrets(Etcd *etcd, const Roster *roster, Error *err) {
@@ -53,47 +162,108 @@ int etcd_publish_secrets(Engine *engine, const char *generation, Error *err) {
     return r < 0 ? r : secrets_write(engine->store, generation, SECRETS_OF_VOTERS, secrets, true, err);
 }
 
-static char *read_if_there(const char *path) {
-    auto_buffer Buffer text = { 0 };
-
-    return file_read(path, 64 * KIB, &text, &(Error){ 0 }) < 0 ? NULL : buffer_take(&text);
+static int load_authority(const Etcd *etcd, json_object *secrets, KeyPair *ret, Error *err) {
+    if (trust_of(etcd) == TRUST_OPERATOR)
+        return authority_read(etcd->config->ca_file, etcd->config->ca_key_file, ret, err);
+    *ret = (KeyPair){ str_dup(json_get_string(secrets, "ca_certificate")),
+                      str_dup(json_get_string(secrets, "ca_key")) };
+    return 0;
 }
 
-static int write_text(const char *path, const char *text, mode_t mode, Error *err) {
-    return file_write(path, text, strlen(text), mode, WRITE_DURABLE, err);
+/* A running etcd reads the key at each handshake, so one that had to be made anew must be its user's. */
+static int share_key(const Etcd *etcd, Error *err) {
+    struct stat data;
+
+    if (stat(etcd->config->data_directory, &data) < 0 ||
+        (data.st_uid != geteuid() && lchown(etcd->client_files.key, data.st_uid, data.st_gid) < 0))
+        return error_errno(err, "cannot give %s to etcd's user", etcd->client_files.key);
+    return 0;
 }
 
-int etcd_ensure_certificate(Etcd *etcd, Error *err) {
-    auto_json json_object *secrets = NULL;
+static int keep_fresh(Etcd *etcd, json_object *secrets, Error *err) {
+    auto_key_pair KeyPair authority = { 0 };
     auto_strlist StrList names = { 0 };
-
-    int r = read_local_secrets(etcd, &secrets, err);
-    if (r >= 0)
-        r = check_same_mode(etcd, secrets, err);
-    if (r < 0 || !etcd->tls)
-        return r;
+    const CertificateOrder order = { etcd->base.node_id, &names,
+                                     etcd->base.config->cluster.certificate_lifetime };
+    bool running = etcd->view.running || etcd->launched;
 
     /* Peers compare a connection's source address with these, and on loopback that is 127.0.0.1. */
     strlist_add(&names, etcd->base.self.address);
-    strlist_split(&names, "127.0.0.1 ::1 localhost", " ");
+    strlist_split(&names, "127.0.0.1 ::1 " MEMBERS_NAME, " ");
+    FOR_EACH (name, &etcd->config->server_names)
+        strlist_add(&names, *name);
 
-    auto_key_pair KeyPair authority = { str_dup(json_get_string(secrets, "ca_certificate")),
-                                        str_dup(json_get_string(secrets, "ca_key")) };
-    auto_key_pair KeyPair own = { read_if_there(etcd->cert_file), read_if_there(etcd->key_file) };
-    auto_free char *trusted = read_if_there(etcd->ca_file);
-    if (str_eq(trusted, authority.certificate) && certificate_fits(&authority, &own, &names))
-        return 0;
-
-    r = certificate_issue(&authority, etcd->base.node_id, &names, &own, err);
+    int r = load_authority(etcd, secrets, &authority, err);
     if (r >= 0)
-        r = write_text(etcd->ca_file, authority.certificate, 0644, err);
-    if (r >= 0)
-        r = write_text(etcd->cert_file, own.certificate, 0644, err);
-    if (r >= 0)
-        r = write_text(etcd->key_file, own.key, 0600, err);
+        r = certificate_keep_fresh(&authority, &order, &etcd->client_files, running, err);
+    if (r <= 0)
+        return r;
+    log_info("issued this member a new certificate");
 
     /* Open connections were made with the old files. */
     http_free(etcd->http);
     etcd->http = http_new();
+    return running ? share_key(etcd, err) : 0;
+}
+
+int etcd_ensure_certificate(Etcd *etcd, Error *err) {
+    auto_json json_object *secrets = NULL;
+
+    int r = read_local_secrets(etcd, &secrets, err);
+    if (r >= 0)
+        r = check_same_mode(etcd, secrets, err);
+    if (r < 0 || !etcd->tls || is_provided(etcd->config))
+        return r;
+
+    /* Trouble with the operator's CA keeps no member down whose certificate is still good. */
+    r = keep_fresh(etcd, secrets, err);
+    return r < 0 && etcd->data.present && has_valid_certificate(etcd) ? 0 : r;
+}
+
+static Expiry earliest(Expiry a, Expiry b) {
+    return (Expiry){ MIN(a.certificate, b.certificate), MIN(a.authority, b.authority) };
+}
+
+int etcd_renew(Engine *engine, Expiry *ret, Error *err) {
+    Etcd *etcd = as_etcd(engine);
+    auto_json json_object *secrets = NULL;
+
+    if (!etcd->tls)
+        return 0;
+    if (is_provided(etcd->config)) {
+        *ret = earliest(certificate_files_expiry(&etcd->client_files),
+                        certificate_files_expiry(&etcd->peer_files));
+        return etcd_check_tls_files(etcd, err);
+    }
+
+    int r = read_local_secrets(etcd, &secrets, err);
+    if (r == -ENOENT && !etcd->view.running)
+        return 0;
+    if (r >= 0)
+        r = check_same_mode(etcd, secrets, err);
+    if (r >= 0)
+        r = keep_fresh(etcd, secrets, err);
+    *ret = certificate_files_expiry(&etcd->client_files);
     return r;
+}
+
+static void add_flags(const CertificateFiles *files, const char *side, StrList *argv) {
+    strlist_addf(argv, "--%sclient-cert-auth=true", side);
+    strlist_addf(argv, "--%strusted-ca-file=%s", side, files->ca);
+    strlist_addf(argv, "--%scert-file=%s", side, files->certificate);
+    strlist_addf(argv, "--%skey-file=%s", side, files->key);
+}
+
+void etcd_add_tls(const Etcd *etcd, Launch *launch) {
+    if (!etcd->tls)
+        return;
+    add_flags(&etcd->client_files, "", &launch->argv);
+    add_flags(&etcd->peer_files, "peer-", &launch->argv);
+
+    /* Or a client could speak Raft, past etcd's own permissions. The operator's certificates may lack the
+     * name. */
+    if (trust_of(etcd) == TRUST_MUSTER)
+        strlist_add(&launch->argv, "--peer-cert-allowed-hostname=" MEMBERS_NAME);
+    if (!is_provided(etcd->config))
+        strlist_add(&launch->own_paths, etcd->client_files.key);
 }

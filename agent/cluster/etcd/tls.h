@@ -1,8 +1,18 @@
-/* The cluster's CA and this member's certificate. Both are kept beside the data, so that a member starts,
- * and a volume moves to another address, without the store. */
+/* The cluster's CA and this member's certificate. What muster makes is kept beside the data, so that a member
+ * starts and renews, and a volume moves to another address, without the store. */
 #pragma once
 
 #include "cluster/etcd/state.h"
+#include "cluster/launch.h"
+
+/* Offline. */
+int etcd_check_tls_config(const EtcdConfig *config, Error *err);
+
+/* Sets `client_files` and `peer_files`. Does no I/O. */
+void etcd_name_tls_files(Etcd *etcd, const char *home);
+
+/* Whether the operator's files, if any are configured, will do. */
+int etcd_check_tls_files(const Etcd *etcd, Error *err);
 
 /* Copies the generation's secrets from the store; a founder makes them first. */
 int etcd_fetch_secrets(Etcd *etcd, const Roster *roster, Error *err);
@@ -11,3 +21,8 @@ int etcd_publish_secrets(Engine *engine, const char *generation, Error *err);
 
 /* Leaves a certificate that fits this node's address, keeping the one that is there if it does. */
 int etcd_ensure_certificate(Etcd *etcd, Error *err);
+
+int etcd_renew(Engine *engine, Expiry *ret, Error *err);
+
+/* Adds the flags for TLS, and gives etcd's user the key if that is muster's. */
+void etcd_add_tls(const Etcd *etcd, Launch *launch);

@@ -1,0 +1,96 @@
+#include <stdio.h>
+
+#include "cli/care.h"
+#include "cli/output.h"
+#include "cli/verbs.h"
+#include "cluster/certificate_files.h"
+#include "cluster/secrets.h"
+#include "cluster/stamp.h"
+#include "config/value.h"
+
+#define DAY (24 * HOUR)
+#define LIFETIME_MIN (10 * SECOND)
+#define LIFETIME_MAX (3650 * DAY)
+
+static int read_order(const Options *options, CertificateOrder *ret, Error *err) {
+    const char *name = options->argument;
+
+    *ret = (CertificateOrder){ .holder = name, .lifetime = 365 * DAY };
+    if (!name || !options->out)
+        return error_fatal(err, -EINVAL,
+                           "name the client and a directory: muster client-cert NAME --out DIR");
+    if (!name_is_valid(name))
+        return error_fatal(err, -EINVAL, "NAME must be " NAME_RULE);
+
+    /* The files of the first two would be the CA's and a member's; the last is what marks a peer. */
+    if (str_eq(name, "ca") || str_eq(name, "member") || strcasecmp(name, "localhost") == 0)
+        return error_fatal(err, -EINVAL, "the name %s is reserved; choose another", name);
+    if (options->lifetime && (!duration_parse(options->lifetime, &ret->lifetime) ||
+                              ret->lifetime < LIFETIME_MIN || ret->lifetime > LIFETIME_MAX))
+        return error_fatal(err, -EINVAL, "--lifetime takes a time such as 90d, from 10s to 3650d");
+    return 0;
+}
+
+/* A member's own copy comes first, so that the store need not be up. */
+static int read_secrets(Care *care, json_object **ret, Error *err) {
+    if (care->engine) {
+        auto_free char *home = stamp_directory(care->engine->ops->data_directory(care->context.config));
+        auto_free char *path = path_join(home, "secrets.json");
+        int r = json_read_file(path, ret, err);
+        if (r != -ENOENT)
+            return r < 0 ? r : json_check_format(*ret, SECRETS_FORMAT, path, err);
+    }
+
+    int r = care_read_roster(care, err);
+    if (r >= 0 && !care->roster->formed)
+        return error_set(err, -EAGAIN, "cluster %s is still being founded; try again once it is ready",
+                         care->roster->name);
+    return r < 0 ? r : secrets_require(care->store, care->roster->generation, SECRETS_OF_VOTERS, ret, err);
+}
+
+static int find_authority(Care *care, KeyPair *ret, Error *err) {
+    const EtcdConfig *etcd = &care->context.config->etcd;
+    auto_json json_object *secrets = NULL;
+
+    int r = read_secrets(care, &secrets, err);
+    if (r < 0)
+        return r;
+
+    if (json_get_bool(secrets, "operators_ca") && care->engine && etcd->ca_key_file)
+        return authority_read(etcd->ca_file, etcd->ca_key_file, ret, err);
+    if (json_get_bool(secrets, "operators_ca"))
+        return error_fatal(err, -ENOKEY,
+                           "this cluster uses the operator's CA, whose key muster does not keep; run this "
+                           "without --store where CAKeyFile= is set, or have that CA issue the certificate");
+    if (!json_get_string(secrets, "ca_key"))
+        return error_fatal(err, -ENOKEY,
+                           "muster keeps no CA for this cluster: it has TLS=off, or its engine has its own");
+    *ret = (KeyPair){ str_dup(json_get_string(secrets, "ca_certificate")),
+                      str_dup(json_get_string(secrets, "ca_key")) };
+    return 0;
+}
+
+int client_cert_verb(const Options *options) {
+    auto_care Care care = { 0 };
+    auto_key_pair KeyPair authority = { 0 };
+    CertificateOrder order;
+    Error err = { 0 };
+
+    if (read_order(options, &order, &err) < 0)
+        return print_failure(&err, EX_USAGE);
+    int status = care_open(&care, options);
+    if (status != EXIT_SUCCESS)
+        return status;
+
+    auto_certificate_files CertificateFiles files = certificate_files_in(options->out, order.holder);
+    if (find_authority(&care, &authority, &err) < 0 || directory_make(options->out, 0755, &err) < 0 ||
+        certificate_hand_out(&authority, &order, &files, &err) < 0)
+        return print_failure(&err, EXIT_FAILURE);
+
+    time_t end = certificate_files_expiry(&files).certificate;
+    char date[32] = "";
+    (void) strftime(date, sizeof(date), "%F %T UTC", gmtime_r(&end, &(struct tm){ 0 }));
+    printf("CA:          %s\nCertificate: %s\nKey:         %s\nValid until %s; run this again to renew it.\n",
+           files.ca, files.certificate, files.key, date);
+    return EXIT_SUCCESS;
+}
