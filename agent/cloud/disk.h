@@ -12,8 +12,10 @@ typedef enum {
 } CloudDiskState;
 
 typedef struct CloudDisk {
-    char device[128]; /* the Device= that names this disk alone, to the cloud and among a VM's disks */
+    char device[128]; /* the Device= that names this disk alone */
     CloudDiskState state;
+    char
+        place[32]; /* where it shows on this VM, as a Device=, if `device` fits none of a VM's disks; or "" */
     char zone[64];
     char holder[65]; /* the VM that has it, or "" */
     bool selected;   /* by the Device= that was asked about */

@@ -4,6 +4,8 @@
 #include "steps/steps.h"
 #include "volume/attach.h"
 #include "volume/choice.h"
+#include "volume/hardware.h"
+#include "volume/scsi.h"
 #include "volume/selector.h"
 
 #define SHORTEST_PAUSE SECOND
@@ -21,13 +23,13 @@ static void tend_chosen_disk(const Step *step, Tending *tending) {
 }
 
 static bool disk_is_there(const Step *step, const VolumeConfig *volume) {
-    auto_free char *chosen = choice_read(volume, &step->node, &step->paths);
+    auto_free char *device = choice_on_machine(volume, &step->node, &step->paths);
     DiskSource source = disk_source_of_system();
     auto_disks Disks disks = { 0 };
 
     if (disks_list(&source, &disks, &(Error){ 0 }) >= 0)
         FOR_EACH (disk, &disks)
-            if (selector_matches(chosen ?: volume->device, disk))
+            if (selector_matches(device, disk))
                 return true;
     return false;
 }
@@ -45,6 +47,38 @@ static bool await_disk(const Step *step, const VolumeConfig *volume, Usec waited
     return true;
 }
 
+/* A LUN may hold another disk tomorrow, so what is recorded is the name that the disk gives itself. */
+static int recognise(const Step *step, const VolumeConfig *volume, const CloudDisk *ours, Error *err) {
+    DiskSource source = disk_source_of_system();
+    auto_disks Disks disks = { 0 };
+    const Disk *found = NULL;
+
+    int r = disks_list(&source, &disks, err);
+    if (r < 0)
+        return r;
+    FOR_EACH (disk, &disks) {
+        if (!selector_matches(ours->place, disk))
+            continue;
+        if (scsi_is_stale(disk))
+            scsi_forget(disk);
+        else if (found)
+            return error_set(err, -EEXIST, "%s is at %s, which fits both %s and %s", ours->device,
+                             ours->place, found->node, disk->node);
+        else
+            found = disk;
+    }
+    if (!found)
+        return 0;
+
+    auto_free char *hardware = hardware_identity(found);
+    if (!selector_matches(hardware, found))
+        return error_fatal(err, -ENODATA,
+                           "%s (%s) has no WWN or serial number to know it by; use Device=%s "
+                           "without Attach=",
+                           ours->device, found->node, ours->place);
+    return choice_write(volume, &step->node, &step->paths, ours->device, hardware, err);
+}
+
 /* False after a refusal. */
 static bool attach(const Step *step, Tending *tending) {
     const VolumeConfig *volume = tending->site.volume;
@@ -54,6 +88,12 @@ static bool attach(const Step *step, Tending *tending) {
 
     do {
         AttachDecision decision = attacher_turn(attacher);
+        Error err;
+        if (decision.action == ATTACH_KEEP && decision.disk->place[0] &&
+            recognise(step, volume, decision.disk, &err) < 0) {
+            decision.action = err.permanent ? ATTACH_REFUSE : ATTACH_WAIT;
+            STR_COPY(decision.reason, err.text);
+        }
         STR_COPY(tending->report.detail, decision.reason);
         tending->report.state = decision.action == ATTACH_REFUSE ? VOLUME_REFUSED : VOLUME_WAITING;
         if (decision.action == ATTACH_REFUSE)

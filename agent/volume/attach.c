@@ -49,12 +49,14 @@ struct Attacher {
 
 int attach_check_config(const VolumeConfig *volume, Error *err) {
     if (volume->attach && !cloud_can_attach(volume->device))
-        return section_error(volume->source, "Attach", err,
-                             "Attach=yes needs Device=aws:vol-ID or Device=aws:tag:KEY=VALUE");
-    if (!volume->attach && selector_is_pool(volume->device))
-        return section_error(volume->source, "Device", err,
-                             "Device=%.120s: only the cloud knows a disk's tags, so this needs Attach=yes",
-                             volume->device);
+        return section_error(
+            volume->source, "Attach", err,
+            "Attach=yes needs Device=aws:vol-ID, aws:tag:KEY=VALUE, azure:disk:NAME or azure:tag:KEY=VALUE");
+    if (!volume->attach && selector_needs_cloud(volume->device))
+        return section_error(
+            volume->source, "Device", err,
+            "Device=%.120s: only the cloud knows which disk that is, so this needs Attach=yes",
+            volume->device);
     return 0;
 }
 
@@ -102,13 +104,14 @@ void attacher_free(Attacher *attacher) {
 
 /* A choice that another process made may have been followed by a request. */
 static void observe_choices(Attacher *attacher) {
-    auto_resolved Resolved resolved = choices_resolve(attacher->config, attacher->node, attacher->paths);
     auto_free char *chosen = choice_read(attacher->volume, attacher->node, attacher->paths);
 
     strlist_clear(&attacher->claimed);
-    FOR_EACH (other, &resolved.config.volumes)
+    FOR_EACH (other, &attacher->config->volumes) {
+        auto_free char *theirs = choice_read(other, attacher->node, attacher->paths);
         if (!str_eq(other->name, attacher->volume->name))
-            strlist_add(&attacher->claimed, other->device);
+            strlist_add(&attacher->claimed, theirs ?: other->device);
+    }
     if (chosen && !str_eq(chosen, attacher->chosen))
         attacher->settled_at = now(attacher) + SETTLING_TIME;
     str_replace(&attacher->chosen, chosen);
@@ -200,7 +203,7 @@ static int choose(Attacher *attacher, const CloudDisk *disk, Error *err) {
     if (str_eq(disk->device, attacher->facts.chosen))
         return 0;
 
-    int r = choice_write(attacher->volume, attacher->node, attacher->paths, disk->device, err);
+    int r = choice_write(attacher->volume, attacher->node, attacher->paths, disk->device, NULL, err);
     if (r < 0)
         return r;
     str_replace(&attacher->chosen, disk->device);

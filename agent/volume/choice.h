@@ -8,8 +8,13 @@
 
 /* The Device= of the chosen disk; NULL for a volume that names no pool, or if this node has not chosen. */
 char *choice_read(const VolumeConfig *volume, const Node *node, const Paths *paths);
+
+/* `hardware` is the Device= by which the machine knows that disk, if not by `chosen`; else NULL. */
 int choice_write(const VolumeConfig *volume, const Node *node, const Paths *paths, const char *chosen,
-                 Error *err);
+                 const char *hardware, Error *err);
+
+/* What to look for among the machine's disks. Never NULL. */
+char *choice_on_machine(const VolumeConfig *volume, const Node *node, const Paths *paths);
 
 /* A configuration in which each pool is replaced by the chosen disk, for matching the machine's disks. */
 typedef struct Resolved {

@@ -1,5 +1,6 @@
 #include "volume/selector.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
 #include "io/json.h"
@@ -11,6 +12,7 @@
 enum {
     SELECTOR_LENGTH_MAX = 1024,
     AZURE_LUN_MAX = 63,
+    AZURE_DISK_NAME_MAX = 80,
     AZURE_FIRST_DATA_NSID = 2,
     UUID_LENGTH = 36,
     VIRTIO_SERIAL_LENGTH = 20,
@@ -77,6 +79,19 @@ static char *azure_lun(const char *value) {
     uint64_t lun = 0;
 
     return str_to_u64(value, &lun) && lun <= AZURE_LUN_MAX ? str_printf("%" PRIu64, lun) : NULL;
+}
+
+static char *azure_disk_name(const char *value) {
+    char *name =
+        str_only(value, LETTERS DIGITS "._-") && strlen(value) <= AZURE_DISK_NAME_MAX ? str_dup(value) : NULL;
+
+    for (char *p = name; p && *p; p++)
+        *p = (char) tolower((unsigned char) *p);
+    return name;
+}
+
+static char *never_shown(UNUSED const Disk *disk) {
+    return NULL;
 }
 
 /* The OS and resource disks have the same LUNs as data disks, on other controllers. */
@@ -147,6 +162,7 @@ static const Form forms[] = {
     { "aws:instance-store", "aws:instance-store", nothing_more, instance_store_of },
     { "aws:", "aws:/dev/sdf", aws_slot, aws_slot_of },
     { "azure:lun", "azure:lun0", azure_lun, azure_lun_of },
+    { "azure:disk:", "azure:disk:NAME", azure_disk_name, never_shown },
     { "gce:", "gce:DEVICE-NAME", any_text, gce_name_of },
     { "openstack:", "openstack:01234567-89ab-cdef-0123-456789abcdef", cinder_id, cinder_id_of,
       cinder_id_is_hinted },
@@ -171,9 +187,10 @@ int selector_check(const char *device, Error *err) {
     if (selector_is_path(device))
         return 0;
     if (selector_is_pool(device))
-        return strchr(device, '=') && !str_after(device, "aws:tag:=")
+        return strchr(device, '=') && !str_after(strchr(device, ':'), ":tag:=")
                    ? 0
-                   : error_fatal(err, -EINVAL, "expected something like aws:tag:KEY=VALUE");
+                   : error_fatal(err, -EINVAL, "expected something like %.*s:tag:KEY=VALUE",
+                                 (int) strcspn(device, ":"), device);
     if (form) {
         auto_free char *value = form->canonical(str_after(device, form->prefix));
         return value ? 0 : error_fatal(err, -EINVAL, "expected something like %s", form->example);
