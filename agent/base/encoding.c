@@ -55,6 +55,13 @@ char *percent_encode(const char *text, const char *keep) {
     return buffer_take(&encoded);
 }
 
+char *base64_encode(const void *bytes, size_t size) {
+    char *text = xcalloc((size + 2) / 3 * 4 + 1, 1);
+
+    (void) EVP_EncodeBlock((unsigned char *) text, bytes, (int) size);
+    return text;
+}
+
 bool base64_decode(const char *text, size_t size, Buffer *out) {
     static const char alphabet[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz" DIGITS "+/";
     size_t symbols = 0, padding = 0;

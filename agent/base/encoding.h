@@ -11,6 +11,8 @@ int sha256_hex_of_file(FileRange range, char **ret, Error *err);
 /* Writes %XX for every byte but letters, digits, "-._~" and those in `keep`. */
 char *percent_encode(const char *text, const char *keep);
 
+char *base64_encode(const void *bytes, size_t size);
+
 /* Skips white space. False when the text is not whole, padded base64; `out` then has what came before the
  * fault. */
 bool base64_decode(const char *text, size_t size, Buffer *out);

@@ -33,10 +33,14 @@ static ClusterDecision decide_as_listed_voter(const ClusterFacts *f, const char 
 }
 
 static ClusterDecision decide_with_data(const ClusterFacts *f, const char *why) {
+    if (!f->voter && f->standing == STANDING_REMOVED)
+        return choose(ACTION_SET_ASIDE, "this node has left the cluster");
     if (!f->voter)
         return choose(ACTION_LEAVE, "leaving cluster %s, since %s", f->name, why);
     if (!f->surveyed)
         return ask(ACTION_ASK_SURVEY);
+    if (f->quorum && !f->listed && f->entry == ENTRY_JOINING && f->entry_id_matches)
+        return choose(ACTION_RETIRE, "withdrawing this node's entry, since %s", why);
     if (f->quorum && !f->listed)
         return choose(ACTION_SET_ASIDE, "this node has left the cluster");
     if (f->quorum)

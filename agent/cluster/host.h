@@ -17,6 +17,9 @@ typedef struct HostOps {
     /* Returns once its process is gone. */
     int (*stop)(Host *host, const char *unit, Error *err);
 
+    /* Sends it SIGHUP. */
+    int (*reload)(Host *host, const char *unit, Error *err);
+
     /* Appends its last lines of output, oldest first. */
     void (*output)(Host *host, const char *unit, StrList *lines);
 

@@ -34,6 +34,19 @@ int launch_save(const char *runtime_directory, const char *unit, const Launch *l
     return json_write_file(path, record, 0600, WRITE_VOLATILE, err);
 }
 
+int launch_write_client_settings(const char *runtime_directory, const char *name, const StrList *settings,
+                                 Error *err) {
+    auto_free char *path = path_join(runtime_directory, name);
+    auto_buffer Buffer text = { 0 };
+
+    FOR_EACH (setting, settings) {
+        for (const char *p = *setting; *p; p++)
+            buffer_printf(&text, "%s%c", strchr(LETTERS DIGITS "=/:.-_[]", *p) ? "" : "\\", *p);
+        buffer_add_text(&text, "\n");
+    }
+    return file_write(path, text.data, text.size, 0644, WRITE_VOLATILE, err);
+}
+
 static int give_path(const char *path, const struct passwd *user, Error *err) {
     if (lchown(path, user->pw_uid, user->pw_gid) < 0 && errno != ENOENT)
         return error_errno(err, "cannot give %s to user %s", path, user->pw_name);

@@ -23,5 +23,10 @@ void launch_clear(Launch *launch);
 
 int launch_save(const char *runtime_directory, const char *unit, const Launch *launch, Error *err);
 
+/* Writes NAME=value lines for the engine's command-line client, quoted alike for a shell and for
+ * EnvironmentFile=. All may read them, so they must hold no secret. */
+int launch_write_client_settings(const char *runtime_directory, const char *name, const StrList *settings,
+                                 Error *err);
+
 /* Becomes the engine. Returns only on failure. */
 int launch_exec(const char *runtime_directory, const char *unit, Error *err);

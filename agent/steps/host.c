@@ -49,6 +49,12 @@ static int host_stop(Host *host, const char *unit, Error *err) {
     return services_stop(&machinery_of(host)->services, unit, err);
 }
 
+static int host_reload(Host *host, const char *unit, Error *err) {
+    if (machinery_of(host)->looking_only)
+        return error_fatal(err, -EPERM, "only the agent reloads %s", unit);
+    return services_reload(&machinery_of(host)->services, unit, err);
+}
+
 static void host_output(Host *host, const char *unit, StrList *lines) {
     services_output(&machinery_of(host)->services, unit, lines);
 }
@@ -93,6 +99,7 @@ static const HostOps host_ops = {
     .running = host_running,
     .start = host_start,
     .stop = host_stop,
+    .reload = host_reload,
     .output = host_output,
     .volume_of = host_volume_of,
     .read_record = host_read_record,

@@ -44,6 +44,13 @@ int services_stop(Services *services, const char *unit, Error *err) {
     return r;
 }
 
+int services_reload(Services *services, const char *unit, Error *err) {
+    int r = services->systemd ? systemd_queue(services->systemd, "ReloadUnit", unit, err)
+                              : supervisor_ask(services->supervisor, SUPERVISOR_RELOAD, unit, err);
+
+    return r < 0 ? r : 0;
+}
+
 void services_output(Services *services, const char *unit, StrList *lines) {
     if (services->systemd) {
         journal_tail(unit, OUTPUT_LINES, lines);

@@ -13,4 +13,5 @@ typedef struct Services {
 int services_running(Services *services, const char *unit, Error *err);
 int services_start(Services *services, const char *unit, Error *err);
 int services_stop(Services *services, const char *unit, Error *err);
+int services_reload(Services *services, const char *unit, Error *err);
 void services_output(Services *services, const char *unit, StrList *lines);

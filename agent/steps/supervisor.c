@@ -137,6 +137,8 @@ static void serve_request(Supervisor *supervisor) {
     }
     if (message[0] == SUPERVISOR_START && supervisor->engine <= 0)
         start_engine(supervisor, message + 1);
+    else if (message[0] == SUPERVISOR_RELOAD && supervisor->engine > 0)
+        (void) kill(supervisor->engine, SIGHUP);
     else if (message[0] == SUPERVISOR_STOP)
         end_process(&supervisor->engine);
 

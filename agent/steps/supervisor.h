@@ -19,6 +19,7 @@ bool supervisor_has_ended(const Paths *paths);
 typedef enum {
     SUPERVISOR_QUERY = '?',
     SUPERVISOR_START = '+',
+    SUPERVISOR_RELOAD = '~',
     SUPERVISOR_STOP = '-'
 } SupervisorRequest;
 
