@@ -10,6 +10,7 @@ class Aws:
     def __init__(self, lab):
         self.lab = lab
         self.cloud = Cloud()
+        self.cloud.now = lab.clock.now
         self.bucket = self.cloud.s3.create_bucket(BUCKET)
         self.stack = self.cloud.cloudformation.create_stack("prod")
         lab.on_close(self.cloud.close)

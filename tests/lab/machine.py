@@ -4,12 +4,9 @@ import base64
 import dataclasses
 import json
 import os
-import platform
-import re
 import socket
 import subprocess
 import uuid
-from pathlib import Path
 
 from lab import image, network
 from lab.channel import Commands, GuestGone, Monitor
@@ -33,15 +30,6 @@ DMI_FIELDS = {
     "board_asset_tag": "type=2,asset",
     "chassis_asset_tag": "type=3,asset",
 }
-
-
-def clock_options():
-    """Guests count the host's TSC ticks. One that measures their rate on a busy host can be out by a factor of
-    thirty, and then everything in it times out. On x86, Linux derives BogoMIPS from that rate."""
-    bogomips = re.search(r"^bogomips\s*: ([\d.]+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
-    if platform.machine() != "x86_64" or not bogomips:
-        return []
-    return [f"tsc_early_khz={round(float(bogomips[1]) * 500)}", "tsc=reliable"]
 
 
 @dataclasses.dataclass
@@ -93,7 +81,7 @@ class Guest:
             fds = their_monitor.fileno(), their_commands.fileno()
             self._process = subprocess.Popen(self._qemu(*fds), pass_fds=fds, cwd=self.directory,
                                              stdin=subprocess.PIPE, stdout=console, stderr=console,
-                                             start_new_session=True)
+                                             env=self.lab.clock.environment(), start_new_session=True)
         self._commands = Commands(commands)
         try:
             self.monitor = Monitor(monitor)
@@ -217,7 +205,8 @@ class Guest:
             os.truncate(disk.path, size)
 
     def _kernel_options(self):
-        options = [*KERNEL_OPTIONS, *clock_options(), f"systemd.hostname={self.name}", "lab.link=eth0",
+        options = [*KERNEL_OPTIONS, *self.lab.clock.kernel_options(),
+                   f"systemd.hostname={self.name}", "lab.link=eth0",
                    "lab.link=eth1", f"lab.address=eth1,{network.GUEST_SERVICE_ADDRESS}"]
         if not self.late_address:
             options += [f"lab.address=eth0,{self.address}/24", f"lab.gateway={network.GATEWAY}"]

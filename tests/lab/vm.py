@@ -9,6 +9,7 @@ from pathlib import Path
 
 from lab import network
 from lab.channel import GuestGone
+from lab.clock import Clock
 from lab.disk import Disk
 from lab.machine import Guest
 
@@ -23,8 +24,8 @@ def each(guests, action):
 
 
 class Lab:
-    def __init__(self, directory, image):
-        self.directory, self.image = Path(directory), image
+    def __init__(self, directory, image, slowdown=1):
+        self.directory, self.image, self.clock = Path(directory), image, Clock(slowdown)
         self.segments = [network.Segment("10.77.0"), network.Segment("10.78.0")]
         self.guests = []
         self._closers = [segment.close for segment in self.segments]

@@ -24,8 +24,8 @@ WITH_SETTINGS = PLAIN + "[Swarm]\nAddressPool=10.128.0.0/16\nAutoLock=yes\n"
 
 
 @pytest.fixture(scope="class")
-def aws(suite, make_class_lab):
-    return Aws(make_class_lab(**IMAGE, suite=suite))
+def aws(request, suite, make_class_lab):
+    return Aws(make_class_lab(**IMAGE, suite=suite, slowdown=getattr(request.cls, "SLOWDOWN", 1)))
 
 
 def machine(aws, user_data=PLAIN, **options):
@@ -186,6 +186,8 @@ class TestAManagerAndAWorker:
 
 @pytest.mark.long
 class TestThreeManagersAndAWorker:
+    SLOWDOWN = 4
+
     @pytest.fixture(scope="class")
     def guests(self, aws):
         settings = WITH_SETTINGS.replace("ReapAfter=1min", "ReapAfter=5min")
@@ -209,6 +211,8 @@ class TestThreeManagersAndAWorker:
 
 @pytest.mark.long
 class TestFiveManagers:
+    SLOWDOWN = 5
+
     def test_three_become_five_in_one_step(self, aws):
         managers = boot(aws, [machine(aws) for _ in range(3)])
         newcomers = [machine(aws), machine(aws)]
@@ -218,6 +222,8 @@ class TestFiveManagers:
 
 @pytest.mark.long
 class TestRepairs:
+    SLOWDOWN = 3
+
     @pytest.fixture(scope="class")
     def managers(self, aws):
         return boot(aws, [machine(aws), machine(aws)])
@@ -265,6 +271,8 @@ class TestRepairs:
 
 @pytest.mark.long
 class TestImageOfAMember:
+    SLOWDOWN = 2
+
     ON_THE_ROOT_DISK = PLAIN.replace(PLAIN[PLAIN.index("[Volume"):PLAIN.index("[Signal")], "")
 
     def test_two_copies_join_as_themselves(self, aws):
