@@ -147,7 +147,7 @@ def writing_client(voters):
     writer.start()
     try:
         wait_for_a_write()
-        yield
+        yield acknowledged
         wait_for_a_write()
     finally:
         stop.set()
