@@ -93,3 +93,18 @@ int verdict_save(const char *state_directory, const Verdict *verdict, Error *err
     json_set(record, "delivered", json_from_strlist(&verdict->delivered));
     return json_write_file(path, record, 0600, WRITE_DURABLE, err);
 }
+
+int verdict_check_room(const char *state_directory, const Node *node, Error *err) {
+    auto_free char *path = path_join(state_directory, "." RECORD_NAME);
+    auto_verdict Verdict earlier = { 0 };
+    Error cause;
+
+    if (verdict_load(state_directory, node, &earlier, &cause) != 0)
+        return 0;
+
+    int r = file_write(path, "\n", 1, 0600, WRITE_VOLATILE, &cause);
+    (void) unlink(path);
+    return r < 0 ? error_fatal(err, r, "cannot write to %s: %s; make it writable, and run muster up",
+                               state_directory, strerror(-r))
+                 : 0;
+}

@@ -26,3 +26,6 @@ int verdict_load(const char *state_directory, const Node *node, Verdict *ret, Er
 
 /* Durable. */
 int verdict_save(const char *state_directory, const Verdict *verdict, Error *err);
+
+/* Fails if a verdict is still to come, and could not be kept. */
+int verdict_check_room(const char *state_directory, const Node *node, Error *err);

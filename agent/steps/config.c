@@ -1,6 +1,7 @@
 #include "base/backoff.h"
 #include "base/log.h"
 #include "cloud/cloud.h"
+#include "signal/verdict.h"
 #include "steps/lastgood.h"
 #include "steps/reserve.h"
 #include "steps/settings.h"
@@ -138,6 +139,8 @@ int config_step(Step *step) {
         return step_fail(step, &err);
     if (named < 0 && !config_is_empty(step->config))
         return step_fail(step, &nameless);
+    if (step->config->signals.count > 0 && verdict_check_room(step->paths.state, &step->node, &err) < 0)
+        return step_fail(step, &err);
 
     if (is_worth_keeping(step, &from_platform, &sources) &&
         last_good_save(&step->paths, &from_platform, settings_find_user_data(&sources), &err) < 0)

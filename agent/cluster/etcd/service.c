@@ -69,10 +69,14 @@ static char *last_words(Host *host) {
 
     host->ops->output(host, ETCD_UNIT, &lines);
     const char *line = lines.count > 0 ? lines.items[lines.count - 1] : "it printed nothing";
-    FOR_EACH (candidate, &lines)
+    const char *marked = "";
+    FOR_EACH (candidate, &lines) {
+        /* Go repeats the logger's message when it panics, but without the cause. */
+        const char *echo = str_after(*candidate, "panic: ");
         for (size_t i = 0; i < ELEMENTS(marks); i++)
-            if (strstr(*candidate, marks[i]))
-                line = *candidate;
+            if (strstr(*candidate, marks[i]) && !(echo && marked[0] == '{' && strstr(marked, echo)))
+                line = marked = *candidate;
+    }
 
     if (json_parse(line, strlen(line), &entry, &(Error){ 0 }) < 0)
         return str_ndup(line, 400);
