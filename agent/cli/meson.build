@@ -19,6 +19,7 @@ sources += files(
   'run.c',
   'status.c',
   'step.c',
+  'timeline.c',
   'units.c',
   'up.c',
 )

@@ -2,11 +2,14 @@
 #include <stdio.h>
 
 #include "cli/output.h"
+#include "cli/timeline.h"
 #include "cli/verbs.h"
 #include "io/systemd.h"
 #include "steps/metrics.h"
 #include "steps/supervisor.h"
 #include "steps/table.h"
+
+#define FRAME_TIME (200 * MSEC)
 
 static void set_seconds(json_object *object, const char *key, Usec span) {
     auto_free char *text = str_printf("%" PRIu64 ".%03" PRIu64, span / SECOND, span % SECOND / MSEC);
@@ -108,14 +111,22 @@ static void print_cluster(json_object *cluster) {
         printf("copies of data set aside: %" PRIu64 "\n", json_get_u64(cluster, "set_aside"));
 }
 
-static void print_status(json_object *status) {
-    const char *state = json_get_string(status, "state"), *node = json_get_string(status, "node");
-    json_object *steps = json_get_array(status, "steps"), *volumes = json_get_array(status, "volumes");
+static char *headline_of(json_object *status) {
+    const char *state = json_get_string(status, "state"), *node = json_get_string(status, "node") ?: "muster";
 
-    printf("%s: %s", node ?: "muster", state);
     if (json_object_object_get(status, "seconds_left"))
-        printf(", %s left", seconds_text(status, "seconds_left").text);
-    printf("%s\n", str_eq(state, "stopped") ? " (start it with muster up or muster run)" : "");
+        return str_printf("%s: %s, %s left", node, state, seconds_text(status, "seconds_left").text);
+    return str_printf("%s: %s%s", node, state,
+                      str_eq(state, "stopped") ? " (start it with muster up or muster run)" : "");
+}
+
+/* `timeline` is NULL unless this goes to a terminal. */
+static void print_status(json_object *status, const Timeline *timeline, const Paths *paths) {
+    const char *state = json_get_string(status, "state");
+    json_object *steps = json_get_array(status, "steps"), *volumes = json_get_array(status, "volumes");
+    auto_free char *headline = headline_of(status);
+
+    (void) puts(headline);
     if (str_eq(state, "unconfigured") || str_eq(state, "stopped"))
         return;
 
@@ -123,7 +134,10 @@ static void print_status(json_object *status) {
         if (json_object_object_get(step, "seconds"))
             json_set_string(step, "time", seconds_text(step, "seconds").text);
     printf("\n");
-    print_table(steps, "step state time detail");
+    if (timeline)
+        timeline_print(timeline, steps, paths->runtime);
+    else
+        print_table(steps, "step state time detail");
 
     if (json_count(volumes) > 0) {
         printf("\n");
@@ -140,6 +154,9 @@ static int exit_status(const char *state) {
 }
 
 int status_verb(const Options *options) {
+    Timeline timeline;
+    bool drawn = timeline_open(&timeline) && !options->json;
+
     for (;;) {
         /* Found anew each time: a `muster run` may start while this waits. */
         auto_paths Paths paths = paths_find_active();
@@ -148,13 +165,17 @@ int status_verb(const Options *options) {
         int result = exit_status(json_get_string(status, "state"));
 
         if (options->wait && result == EXIT_STILL_WORKING) {
-            records_wait(watch, SECOND);
+            auto_free char *headline = headline_of(status);
+            if (drawn)
+                timeline_draw_frame(&timeline, headline, json_get_array(status, "steps"), paths.runtime);
+            records_wait(watch, drawn ? FRAME_TIME : SECOND);
             continue;
         }
+        timeline_erase_frame(&timeline);
         if (options->json)
             print_json(status);
         else
-            print_status(status);
+            print_status(status, drawn ? &timeline : NULL, &paths);
         return result;
     }
 }

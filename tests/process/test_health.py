@@ -4,6 +4,7 @@ import http.client
 import os
 import signal
 import socket
+import time
 from pathlib import Path
 
 import pytest
@@ -105,6 +106,14 @@ def test_silent_clients_keep_nobody_out_and_are_dropped(node):
     for connection in silent:
         with connection:
             assert connection.recv(1) == b""
+
+
+def test_a_client_that_never_stops_sending_keeps_nobody_out_and_is_dropped(node):
+    with connect(node) as slow, pytest.raises(ConnectionError):
+        for _ in range(2000):
+            slow.sendall(b"x")
+            assert health(node) == (200, 200)
+            time.sleep(0.05)
 
 
 def test_a_node_of_a_trial_listens_on_its_own_address_alone(node):
