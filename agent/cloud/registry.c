@@ -2,7 +2,9 @@
 
 #include "cloud/aws/autoscaling.h"
 #include "cloud/aws/platform.h"
+#include "cloud/gce/platform.h"
 #include "cloud/nocloud.h"
+#include "cloud/openstack.h"
 
 static bool detect_always(void) {
     return true;
@@ -13,7 +15,7 @@ static const CloudOps cloud_none = { .name = "none",
                                      .user_data = nocloud_user_data };
 
 /* In the order of detection. */
-static const CloudOps *const platforms[] = { &cloud_aws, &cloud_none };
+static const CloudOps *const platforms[] = { &cloud_aws, &cloud_gce, &cloud_openstack, &cloud_none };
 
 static int check_termination_hook(const Config *config, Error *err) {
     const ClusterConfig *cluster = &config->cluster;

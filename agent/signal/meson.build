@@ -3,6 +3,8 @@ sources += files(
   'command.c',
   'decide.c',
   'delivery.c',
+  'gce.c',
+  'heat.c',
   'holder.c',
   'lifecycle_hook.c',
   'registry.c',

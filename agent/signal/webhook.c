@@ -1,4 +1,6 @@
 /* Type=webhook: a POST of the verdict as JSON. */
+#include "signal/webhook.h"
+
 #include "io/http.h"
 #include "signal/types.h"
 
@@ -6,26 +8,34 @@ static bool may_pass(long status) {
     return status >= 500 || status == 408 || status == 425 || status == 429;
 }
 
-static int webhook_send(Sender *sender, const Verdict *verdict, Error *err) {
-    auto_json json_object *body = json_new_object();
-    auto_strlist StrList headers = { 0 };
+json_object *webhook_report(const Verdict *verdict) {
+    json_object *report = json_new_object();
+
+    json_set_string(report, "status", verdict_status(verdict));
+    json_set_string(report, "node", verdict->node);
+    json_set_string(report, "reason", verdict->reason);
+    return report;
+}
+
+int webhook_post(const SignalConfig *signal, StrList *headers, json_object *body, long *ret_status,
+                 Error *err) {
+    const HttpTls tls = { .ca_file = signal->ca_file };
     auto_reply HttpReply reply = { 0 };
 
-    json_set_string(body, "status", verdict_status(verdict));
-    json_set_string(body, "node", verdict->node);
-    json_set_string(body, "reason", verdict->reason);
-    strlist_add(&headers, "Content-Type: application/json");
+    strlist_add(headers, "Content-Type: application/json");
 
     const char *text = json_text(body);
     const HttpRequest request = {
         .method = "POST",
-        .url = sender->signal->url,
-        .headers = &headers,
+        .url = signal->url,
+        .headers = headers,
         .body = text,
         .body_size = strlen(text),
         .allow_proxy = true,
+        .tls = signal->ca_file ? &tls : NULL,
     };
     int r = http_send(NULL, &request, &reply, err);
+    *ret_status = reply.status;
     if (r < 0 || reply.status / 100 == 2)
         return r;
 
@@ -35,6 +45,13 @@ static int webhook_send(Sender *sender, const Verdict *verdict, Error *err) {
                 reply.status / 100 == 3 ? "; redirects are not followed, so set URL= to the final address"
                                         : "");
     return -EREMOTE;
+}
+
+static int webhook_send(Sender *sender, const Verdict *verdict, Error *err) {
+    auto_json json_object *report = webhook_report(verdict);
+    auto_strlist StrList headers = { 0 };
+
+    return webhook_post(sender->signal, &headers, report, &(long){ 0 }, err);
 }
 
 const SignalOps signal_webhook = {

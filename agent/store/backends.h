@@ -3,10 +3,17 @@
 
 #include "store/ops.h"
 
-extern const StoreOps store_file, store_s3;
+extern const StoreOps store_file, store_s3, store_gcs;
 
 /* Whether the text is a relative path of at most 512 bytes that every store spells the same way. */
 bool store_key_is_valid(const char *key);
 
 /* What every back end checks before it reads (`size` 0) or writes. */
 int store_check_object(const char *key, size_t size, Error *err);
+
+/* The parts of SCHEME://BUCKET/PREFIX. The prefix has no slash before it or after it, and may be empty. */
+char *store_url_bucket(const char *url);
+char *store_url_prefix(const char *url);
+
+/* `form` is the back end's, for the message. */
+int store_check_prefix(const char *url, const char *form, Error *err);

@@ -20,3 +20,31 @@ int store_check_object(const char *key, size_t size, Error *err) {
                            STORE_OBJECT_MAX / KIB);
     return 0;
 }
+
+static const char *after_scheme(const char *url) {
+    return url + strcspn(url, ":") + strlen("://");
+}
+
+char *store_url_bucket(const char *url) {
+    return str_ndup(after_scheme(url), strcspn(after_scheme(url), "/"));
+}
+
+char *store_url_prefix(const char *url) {
+    const char *slash = strchr(after_scheme(url), '/');
+
+    if (!slash || !slash[1])
+        return str_dup("");
+    return str_ndup(slash + 1, strlen(slash + 1) - (slash[2] && str_ends_with(slash, "/")));
+}
+
+int store_check_prefix(const char *url, const char *form, Error *err) {
+    auto_free char *prefix = store_url_prefix(url);
+
+    if (prefix[0] && !store_key_is_valid(prefix))
+        return error_fatal(
+            err, -EINVAL,
+            "expected %s, with a prefix of at most %d letters, digits and ._-/ in which no part "
+            "is empty or starts with a dot",
+            form, KEY_SIZE_MAX);
+    return 0;
+}

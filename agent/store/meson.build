@@ -1,5 +1,6 @@
 sources += files(
   'file.c',
+  'gcs.c',
   'key.c',
   'large.c',
   'prove.c',

@@ -8,24 +8,8 @@
 
 #define FORM "s3://BUCKET/PREFIX"
 
-static char *bucket_of(const char *url) {
-    const char *start = url + strlen("s3://");
-
-    return str_ndup(start, strcspn(start, "/"));
-}
-
-/* Without the slash before it, or one after it. */
-static char *prefix_of(const char *url) {
-    const char *slash = strchr(url + strlen("s3://"), '/');
-
-    if (!slash || !slash[1])
-        return str_dup("");
-    return str_ndup(slash + 1, strlen(slash + 1) - (slash[2] && str_ends_with(slash, "/")));
-}
-
 static int s3_check_url(const char *url, Error *err) {
-    auto_free char *bucket = bucket_of(url);
-    auto_free char *prefix = prefix_of(url);
+    auto_free char *bucket = store_url_bucket(url);
     size_t size = strlen(bucket);
 
     if (size < 3 || size > 63 || !str_only(bucket, "abcdefghijklmnopqrstuvwxyz" DIGITS ".-") ||
@@ -33,12 +17,7 @@ static int s3_check_url(const char *url, Error *err) {
         return error_fatal(err, -EINVAL,
                            "expected " FORM ", with a bucket of 3 to 63 lower-case letters, digits, dots and "
                            "hyphens");
-    if (prefix[0] && !store_key_is_valid(prefix))
-        return error_fatal(err, -EINVAL,
-                           "expected " FORM
-                           ", with a prefix of at most 512 letters, digits and ._-/ in which "
-                           "no part is empty or starts with a dot");
-    return 0;
+    return store_check_prefix(url, FORM, err);
 }
 
 static Store *s3_open(const char *url, const Config *config, const Node *node) {
@@ -48,8 +27,8 @@ static Store *s3_open(const char *url, const Config *config, const Node *node) {
         .aws = aws_new(config, node),
         .endpoint = str_dup(config->endpoints.s3),
         .region = str_dup(config->endpoints.s3_region),
-        .bucket = bucket_of(url),
-        .prefix = prefix_of(url),
+        .bucket = store_url_bucket(url),
+        .prefix = store_url_prefix(url),
     };
     return &self->store;
 }

@@ -25,7 +25,7 @@ static inline bool selector_is_label(const char *device) {
 
 /* It names disks in the cloud, of which Attach=yes takes one, and matches none of the machine's. */
 static inline bool selector_is_pool(const char *device) {
-    return str_after(device, "aws:tag:") || str_after(device, "azure:tag:");
+    return str_after(device, "aws:tag:") || str_after(device, "azure:tag:") || str_after(device, "gce:tag:");
 }
 
 /* Only the cloud can tell which of the machine's disks it is. */

@@ -1,0 +1,99 @@
+#include "cloud/gce/client.h"
+
+#include "base/encoding.h"
+#include "base/memory.h"
+
+/* As gcloud names it. */
+#define TOKEN_VARIABLE "CLOUDSDK_AUTH_ACCESS_TOKEN"
+
+enum {
+    PAGES_MAX = 100
+};
+
+static int token_from_environment(char **ret_token, Usec *ret_lifetime, Error *err) {
+    const char *token = getenv(TOKEN_VARIABLE);
+
+    if (str_empty(token))
+        return error_fatal(err, -ENOKEY,
+                           "no Google credentials: run on GCE with a service account, or set " TOKEN_VARIABLE
+                           " to the output of `gcloud auth print-access-token`");
+    *ret_token = str_dup(token);
+    *ret_lifetime = HOUR;
+    return 0;
+}
+
+static int fetch_token(void *context, char **ret_token, Usec *ret_lifetime, Error *err) {
+    Google *google = context;
+    auto_buffer Buffer text = { 0 };
+    auto_json json_object *document = NULL;
+
+    if (!google->on_gce)
+        return token_from_environment(ret_token, ret_lifetime, err);
+
+    /* Only a stopped VM can be given an account. */
+    int r = gce_metadata_get(google->metadata, "instance/service-accounts/default/token", &text, err);
+    if (r == -ENOENT)
+        return error_fatal(err, -ENOKEY,
+                           "this VM has no service account; give it one, with the cloud-platform scope");
+    if (r < 0)
+        return r;
+
+    (void) json_parse(buffer_text(&text), text.size, &document, err);
+    *ret_token = str_dup(json_get_string(document, "access_token"));
+    *ret_lifetime = MIN(json_get_u64(document, "expires_in"), HOUR / SECOND) * SECOND;
+    return *ret_token ? 0 : error_set(err, -EBADMSG, "metadata service: the reply is not a token");
+}
+
+static void interpret(RestReply *reply) {
+    /* These come with 403 and 400. */
+    reply->throttled |=
+        str_eq(reply->code, "rateLimitExceeded") || str_eq(reply->code, "userRateLimitExceeded");
+    reply->transient |= str_eq(reply->code, "resourceNotReady");
+
+    if (str_eq(reply->code, "insufficientPermissions"))
+        STR_COPY(reply->message, "the VM's access scopes forbid this; give it the cloud-platform scope");
+}
+
+/* The patience is what Google gives as the time that a change of policy may take. */
+static const RestDialect dialect = { fetch_token, interpret, .denial_patience = 7 * MINUTE };
+
+Google *google_new(const Config *config, const Node *node) {
+    Google *google = NEW(Google);
+
+    google->metadata = str_dup(config->endpoints.metadata);
+    google->on_gce = str_eq(node->platform, "gce");
+    google->rest = rest_new(&dialect, google);
+    return google;
+}
+
+void google_free(Google *google) {
+    rest_free(google->rest);
+    free(google->metadata);
+    free(google);
+}
+
+int google_list(Google *google, const GoogleListing *listing, Error *err) {
+    RestRequest request = listing->request;
+    auto_free char *url = str_dup(request.http.url);
+
+    request.http.reply_limit = 4 * MIB;
+    for (unsigned pages = 0; pages < PAGES_MAX; pages++) {
+        auto_rest_reply RestReply reply = { 0 };
+
+        request.http.url = url;
+        int r = rest_send_json(google->rest, &request, &reply, err);
+        if (r < 0)
+            return r;
+        r = listing->visit(reply.json, listing->context, err);
+        if (r < 0)
+            return error_wrap(err, r, "%s on %s", request.action, request.resource);
+
+        const char *next = json_get_string(reply.json, "nextPageToken");
+        if (r > 0 || str_empty(next))
+            return 0;
+        auto_free char *token = percent_encode(next, "");
+        free(url);
+        url = str_printf("%s&pageToken=%s", listing->request.http.url, token);
+    }
+    return error_set(err, -E2BIG, "%s on %s: the listing does not end", request.action, request.resource);
+}

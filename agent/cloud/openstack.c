@@ -1,0 +1,108 @@
+#include "cloud/openstack.h"
+
+#include "cloud/drive/drive.h"
+#include "io/http.h"
+#include "node/machine.h"
+
+#define METADATA_ADDRESS "http://169.254.169.254"
+#define FILE_SIZE_MAX (256 * KIB)
+
+/* What we read has been the same in every version, and some makers of drives write only this one. */
+#define META_DATA "openstack/latest/meta_data.json"
+#define USER_DATA "openstack/latest/user_data"
+
+bool openstack_dmi_matches(const char *product_name, const char *chassis_asset_tag) {
+    static const char *const marks[] = {
+        "OpenStack Nova", "OpenStack Compute", "OpenTelekomCloud",
+        "SAP CCloud VM",  "HUAWEICLOUD",       "Samsung Cloud Platform",
+    };
+
+    for (size_t i = 0; i < ELEMENTS(marks); i++)
+        if (str_eq(product_name, marks[i]) || str_eq(chassis_asset_tag, marks[i]))
+            return true;
+    return false;
+}
+
+static bool openstack_detect(void) {
+    auto_free char *product_name = machine_dmi("product_name");
+    auto_free char *chassis_asset_tag = machine_dmi("chassis_asset_tag");
+
+    return openstack_dmi_matches(product_name, chassis_asset_tag);
+}
+
+/* -ENODEV when there is none that this user could read. */
+static int from_drive(const Config *config, const char *path, Buffer *out, Error *err) {
+    if (geteuid() != 0 && !config->endpoints.drive)
+        return -ENODEV;
+
+    int r = drive_read_file(config, "config-2", path, FILE_SIZE_MAX, out, err);
+    if (r == -ENODEV && config->endpoints.drive)
+        return error_fatal(err, -EINVAL, "%s; correct Drive=", err->text);
+    return r;
+}
+
+static int from_service(const Config *config, const char *path, Buffer *out, Error *err) {
+    auto_free char *url = path_join(config->endpoints.metadata ?: METADATA_ADDRESS, path);
+    const HttpRequest request = { .url = url, .timeout = 10 * SECOND, .reply_limit = FILE_SIZE_MAX };
+    auto_reply HttpReply reply = { 0 };
+
+    int r = http_send(NULL, &request, &reply, err);
+    if (r < 0)
+        return error_wrap(err, r, "no config drive, and the metadata service");
+    if (reply.status != 200)
+        return error_set(err, reply.status == 404 ? -ENOENT : -EIO, "metadata service: HTTP %ld for %s",
+                         reply.status, path);
+    buffer_add(out, buffer_text(&reply.body), reply.body.size);
+    return 0;
+}
+
+static int read_id(const Buffer *text, char **id, Error *err) {
+    auto_json json_object *document = NULL;
+
+    (void) json_parse(buffer_text(text), text->size, &document, err);
+    const char *uuid = json_get_string(document, "uuid");
+    if (str_empty(uuid))
+        return error_set(err, -EBADMSG, META_DATA " names no instance");
+    str_replace(id, uuid);
+    return 0;
+}
+
+static int id_from_service(const Config *config, char **id, Error *err) {
+    auto_buffer Buffer text = { 0 };
+
+    int r = from_service(config, META_DATA, &text, err);
+    return r < 0 ? r : read_id(&text, id, err);
+}
+
+static int openstack_identify(const Config *config, Node *node, Error *err) {
+    auto_buffer Buffer text = { 0 };
+
+    int r = from_drive(config, META_DATA, &text, err);
+    if (r == -ENODEV)
+        return id_from_service(config, &node->id, err);
+
+    /* A drive does not get better. */
+    if (r == -ENOENT || (r >= 0 && read_id(&text, &node->id, err) < 0))
+        return error_fatal(err, -EBADMSG, "config drive: %s", err->text);
+    return r;
+}
+
+static int openstack_user_data(const Config *config, Buffer *out, Error *err) {
+    auto_free char *id = NULL;
+
+    int r = from_drive(config, USER_DATA, out, err);
+    if (r == -ENODEV && (r = from_service(config, USER_DATA, out, err)) == -ENOENT) {
+        /* Neutron's proxy says 404 to everything while it does not know the VM. */
+        if (id_from_service(config, &id, err) < 0)
+            return -EIO;
+        r = from_service(config, USER_DATA, out, err);
+    }
+    return r == -ENOENT ? 0 : r;
+}
+
+const CloudOps cloud_openstack = {
+    .name = "openstack",
+    .detect = openstack_detect,
+    .identify = openstack_identify,
+    .user_data = openstack_user_data,
+};

@@ -1,0 +1,41 @@
+/* Type=gce: the verdict as a guest attribute, for the deployer to poll. */
+#include "cloud/gce/metadata.h"
+#include "signal/types.h"
+#include "signal/webhook.h"
+
+#define ITEM "instance/guest-attributes/muster/verdict"
+
+static int gce_check(const SignalConfig *signal, const Config *config, Error *err) {
+    const char *platform = config->node.platform;
+
+    if (str_eq(platform, "auto") || str_eq(platform, "gce"))
+        return 0;
+    return section_error(signal->source, "Type", err, "Type=gce needs GCE, but Platform= is %s", platform);
+}
+
+static int gce_send(Sender *sender, const Verdict *verdict, Error *err) {
+    const char *server = sender->config->endpoints.metadata;
+    auto_json json_object *report = webhook_report(verdict);
+    auto_buffer Buffer stored = { 0 };
+
+    if (!str_eq(sender->node->platform, "gce"))
+        return error_fatal(err, -ENODATA, "this machine is not a GCE instance");
+
+    /* Beyond ten calls a minute, the server may drop a write without saying so. */
+    int r = gce_metadata_put(server, ITEM, json_text(report), err);
+    if (r >= 0)
+        r = gce_metadata_get(server, ITEM, &stored, err);
+    if (r == -EACCES)
+        return error_fatal(err, r, "%s; set the metadata key enable-guest-attributes=TRUE", err->text);
+    if (r >= 0 && !str_eq(buffer_text(&stored), json_text(report)))
+        return error_set(err, -EAGAIN, "metadata service: it has not kept the guest attribute");
+    return r;
+}
+
+const SignalOps signal_gce = {
+    .type = "gce",
+    .required_keys = "",
+    .optional_keys = "",
+    .check = gce_check,
+    .send = gce_send,
+};
