@@ -46,8 +46,8 @@ class Bridge:
         port = f"port{len(self.hosts)}"
         with inside(None):
             self.hosts[address] = current()
-            ip(f"link add eth0 type veth peer name {port} netns {os.getpid()}", "link set lo up",
-               f"address add {address}/24 dev eth0", "link set eth0 up")
+            ip(f"link add eth0 type veth peer name {port} netns /proc/{os.getpid()}/fd/{self.hub}",
+               "link set lo up", f"address add {address}/24 dev eth0", "link set eth0 up")
         ip(f"link set {port} master hub up")
         return self.hosts[address]
 

@@ -45,7 +45,7 @@ class Etcd:
 
 class Swarm:
     name = "swarm"
-    image = {"enable": ["docker.service"]}
+    image = {**swarm_guests.IMAGE, "slowdown": 3}
 
     @staticmethod
     def write(guest, key):
