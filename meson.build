@@ -56,4 +56,7 @@ if import('fs').is_dir('tests')
   subdir('tests/unit')
   subdir('tests/drivers')
   subdir('tests/fuzz')
+  if get_option('simulator')
+    subdir('tests/sim')
+  endif
 endif

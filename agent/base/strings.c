@@ -45,6 +45,16 @@ char *str_printf(const char *format, ...) {
     return text;
 }
 
+void str_copy(char *out, size_t size, const char *text) {
+    size_t kept = text ? strnlen(text, size - 1) : 0;
+
+    /* Cut between characters: half of one would make a JSON document unreadable. */
+    while (kept > 0 && (text[kept] & 0xc0) == 0x80)
+        kept--;
+    memmove(out, text ?: "", kept);
+    out[kept] = '\0';
+}
+
 void str_format(char *out, size_t size, const char *format, ...) {
     va_list args;
 
@@ -53,12 +63,7 @@ void str_format(char *out, size_t size, const char *format, ...) {
     auto_free char *text = str_vprintf(format, args);
     va_end(args);
 
-    /* Cut between characters: half of one would make a JSON document unreadable. */
-    size_t kept = strnlen(text, size - 1);
-    while (kept > 0 && (text[kept] & 0xc0) == 0x80)
-        kept--;
-    memcpy(out, text, kept);
-    out[kept] = '\0';
+    str_copy(out, size, text);
 }
 
 void str_replace(char **slot, const char *text) {

@@ -36,8 +36,9 @@ __attribute__((format(printf, 1, 0), returns_nonnull)) char *str_vprintf(const c
 void str_replace(char **slot, const char *text);
 
 /* Fill a char array, cutting what does not fit. NULL copies as "". */
-#define STR_COPY(array, text) str_format(array, sizeof(array), "%s", (const char *){ text } ?: "")
+#define STR_COPY(array, text) str_copy(array, sizeof(array), text)
 #define STR_FORMAT(array, ...) str_format(array, sizeof(array), __VA_ARGS__)
+void str_copy(char *out, size_t size, const char *text);
 PRINTF_LIKE(3) void str_format(char *out, size_t size, const char *format, ...);
 
 /* Cuts white space from both ends, in place. */

@@ -62,7 +62,7 @@ static bool read_identity(int fd, EngineData *ret) {
     return known;
 }
 
-static PeerAnswer greet(const Endpoint *peer, EngineData *ret, Error *why) {
+PeerAnswer swarm_greet(const Endpoint *peer, EngineData *ret, Error *why) {
     auto_free char *where = host_and_port(peer->address, peer->peer_port);
     auto_fd int fd = dial(peer);
 
@@ -81,7 +81,7 @@ void swarm_probe(UNUSED Engine *engine, const Endpoint *peer, PeerView *ret) {
     EngineData identity = { 0 };
     Error why = { 0 };
 
-    *ret = (PeerView){ .answer = greet(peer, &identity, &why) };
+    *ret = (PeerView){ .answer = swarm_greet(peer, &identity, &why) };
     STR_COPY(ret->member_id, identity.member_id);
     STR_COPY(ret->detail, why.text);
 }
@@ -93,7 +93,7 @@ static bool may_be_manager(const Swarm *swarm, const Voter *voter) {
 static bool answers(const Roster *roster, const Voter *voter, Error *why) {
     EngineData identity = { 0 };
 
-    if (greet(&voter->endpoint, &identity, why) != PEER_IN_CLUSTER)
+    if (swarm_greet(&voter->endpoint, &identity, why) != PEER_IN_CLUSTER)
         return false;
     return str_eq(identity.cluster_id, roster->cluster_id) ||
            error_set(why, false, "%s, not of swarm %s", why->text, roster->cluster_id);
@@ -139,7 +139,7 @@ ManagersWord swarm_read_word(const char *message, const char *id) {
 }
 
 /* A heartbeat without a session is always refused, and so changes nothing. */
-static ManagersWord send_heartbeat(const Swarm *swarm, const Endpoint *manager, const HttpTls *tls) {
+static ManagersWord post_heartbeat(const Swarm *swarm, const Endpoint *manager, const HttpTls *tls) {
     static const char empty_message[5] = { 0 };
     auto_free char *where = host_and_port(manager->address, manager->peer_port);
     auto_strlist StrList headers = { 0 };
@@ -161,12 +161,11 @@ static ManagersWord send_heartbeat(const Swarm *swarm, const Endpoint *manager, 
     return swarm_read_word(http_reply_header(&reply, "grpc-message") ?: "", swarm->data.member_id);
 }
 
-ManagersWord swarm_ask_managers(Swarm *swarm, const Roster *roster) {
+ManagersWord swarm_send_heartbeat(const Swarm *swarm, const Endpoint *manager) {
     auto_buffer Buffer key = { 0 };
     auto_fd int key_fd = memfd_create("key", MFD_CLOEXEC);
 
-    if (!roster || !swarm->data.present || !str_eq(roster->cluster_id, swarm->data.cluster_id) ||
-        swarm_read_key(swarm->directory, &key, &(Error){ 0 }) < 0 ||
+    if (swarm_read_key(swarm->directory, &key, &(Error){ 0 }) < 0 ||
         fd_write_all(key_fd, key.data, key.size) < 0)
         return WORD_NONE;
 
@@ -174,12 +173,19 @@ ManagersWord swarm_ask_managers(Swarm *swarm, const Roster *roster) {
     auto_free char *cert_file = path_join(swarm->directory, SWARM_CERTIFICATE_FILE);
     auto_free char *key_file = str_printf("/proc/self/fd/%d", key_fd);
     HttpTls tls = { .ca_file = ca_file, .cert_file = cert_file, .key_file = key_file };
+    return post_heartbeat(swarm, manager, &tls);
+}
+
+ManagersWord swarm_ask_managers(Swarm *swarm, const Roster *roster) {
     ManagersWord word = WORD_NONE;
+
+    if (!roster || !swarm->data.present || !str_eq(roster->cluster_id, swarm->data.cluster_id))
+        return WORD_NONE;
 
     /* All are asked, since only the leader checks for removal. */
     FOR_EACH (voter, &roster->voters)
         if (may_be_manager(swarm, voter) && word != WORD_REMOVED) {
-            ManagersWord answer = send_heartbeat(swarm, &voter->endpoint, &tls);
+            ManagersWord answer = swarm_send_heartbeat(swarm, &voter->endpoint);
             word = MAX(word, answer);
         }
     return word;

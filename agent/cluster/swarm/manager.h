@@ -3,7 +3,10 @@
 
 #include "cluster/swarm/state.h"
 
-/* As EngineOps.probe: a TLS handshake, to read the manager's certificate. Nothing secret is sent. */
+/* A TLS handshake, to read the manager's certificate. Nothing secret is sent. */
+PeerAnswer swarm_greet(const Endpoint *peer, EngineData *ret, Error *why);
+
+/* The same, as EngineOps.probe. */
 void swarm_probe(Engine *engine, const Endpoint *peer, PeerView *ret);
 
 /* The next of the roster's voters that answers as a manager of the roster's swarm. The error lists all. */
@@ -14,6 +17,7 @@ int swarm_check_managers(Swarm *swarm, const Roster *roster, Error *err);
 
 /* Docker's API never tells a node that it has been removed. The managers do, in answer to a heartbeat. */
 ManagersWord swarm_ask_managers(Swarm *swarm, const Roster *roster);
+ManagersWord swarm_send_heartbeat(const Swarm *swarm, const Endpoint *manager);
 
 /* What a heartbeat's grpc-message says about the node with this id. */
 ManagersWord swarm_read_word(const char *message, const char *id);
