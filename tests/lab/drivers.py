@@ -74,9 +74,9 @@ class StoreDriver(Driver):
 class FleetDriver(Driver):
     """An outcome is ok, yes (there is a notice), unknown (try again) or refused (for good)."""
 
-    def __init__(self, endpoints, hook=None, environment=None):
+    def __init__(self, endpoints, hook=None, environment=None, platform="aws"):
         cluster = f"[Cluster]\nType=etcd\nName=prod\nTerminationHook={hook}\n" if hook else ""
-        super().__init__("fleet", f"[Node]\nPlatform=aws\n{cluster}{endpoints}", environment=environment)
+        super().__init__("fleet", f"[Node]\nPlatform={platform}\n{cluster}{endpoints}", environment=environment)
 
     def look_up(self, *ids):
         return self.call(op="look_up", ids=ids)

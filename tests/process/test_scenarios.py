@@ -4,10 +4,13 @@ import pytest
 
 from lab.checks import assert_one_cluster, assert_signalled_once
 from lab.cloud import Cloud
+from lab.gce import Gcp
+from lab.gce.deployment import GceVoters
 from lab.scaling import Voters, writing_client
 
 CLOUDS = {
     "aws": (Cloud, Voters),
+    "gce": (Gcp, GceVoters),
 }
 
 

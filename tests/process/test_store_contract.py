@@ -10,6 +10,7 @@ import pytest
 
 from lab.cloud import Cloud
 from lab.drivers import StoreDriver
+from lab.gce import Gcp
 from lab.moto import run_moto
 
 
@@ -25,7 +26,7 @@ def s3_driver(bucket, url, credentials):
     return StoreDriver(f"s3://{bucket}/prod", config, credentials.environment)
 
 
-@pytest.fixture(params=["file", "stand-in", "moto", "moto-checking-signatures"])
+@pytest.fixture(params=["file", "stand-in", "moto", "moto-checking-signatures", "gcs"])
 def connect(request, tmp_path):
     """Opens one more process on the same, empty store; or on a bucket or directory that is not there."""
     name = "acme-" + secrets.token_hex(4)
@@ -33,6 +34,12 @@ def connect(request, tmp_path):
         if request.param == "file":
             (tmp_path / name).mkdir()
             yield lambda place=name: stack.enter_context(StoreDriver(f"file://{tmp_path / place}"))
+            return
+        if request.param == "gcs":
+            google = stack.enter_context(Gcp())
+            google.storage.create_bucket(name)
+            config = "[Node]\nPlatform=gce\n" + google.endpoints(google.add_instance())
+            yield lambda place=name: stack.enter_context(StoreDriver(f"gs://{place}/prod", config))
             return
         if request.param == "stand-in":
             server = stack.enter_context(Cloud())
@@ -139,7 +146,7 @@ def test_large_objects_obey_the_rules_on_keys_sizes_and_missing_stores(connect, 
 
 
 # moto checks a condition and writes in two steps, so it cannot referee a race.
-@pytest.mark.parametrize("connect", ["file", "stand-in"], indirect=True)
+@pytest.mark.parametrize("connect", ["file", "stand-in", "gcs"], indirect=True)
 def test_racing_writers_lose_no_update(connect):
     def count_up(store):
         wins = 0

@@ -5,6 +5,7 @@ unit_tests = [
   'certificates',
   'config',
   'address',
+  'platforms',
   'roster',
   'cluster_decide',
   'base',
