@@ -22,10 +22,21 @@ static bool is_space(char c) {
     return c && strchr(WHITESPACE, c);
 }
 
+/* With its end: LF, CRLF, a lone CR, or the CRCRLF that converting twice makes. */
+static size_t first_line_size(Span text) {
+    size_t size = 0;
+
+    while (size < text.size && text.data[size] != '\n' && text.data[size] != '\r')
+        size++;
+    for (size_t returns = 0; returns <= 2 && size + returns < text.size; returns++)
+        if (memcmp(text.data + size, &"\r\r\n"[2 - returns], returns + 1) == 0)
+            return size + returns + 1;
+    return MIN(size + 1, text.size);
+}
+
 /* Cuts the first line off `rest`, and returns it without the white space at its end. */
 static Span take_line(Span *rest) {
-    const char *newline = memchr(rest->data, '\n', rest->size);
-    Span line = { rest->data, newline ? (size_t) (newline + 1 - rest->data) : rest->size };
+    Span line = { rest->data, first_line_size(*rest) };
 
     *rest = (Span){ rest->data + line.size, rest->size - line.size };
     while (line.size > 0 && is_space(line.data[line.size - 1]))

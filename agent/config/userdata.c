@@ -6,7 +6,8 @@
 
 #include "base/encoding.h"
 #include "base/memory.h"
-#include "config/config.h"
+#include "config/ini.h"
+#include "config/keys.h"
 #include "config/mime.h"
 
 #define MARKER "#muster"
@@ -20,9 +21,10 @@ enum {
 typedef struct Layer {
     Buffer bytes;
     unsigned depth;
-    bool is_part; /* of a multipart document, so it begins with headers */
-    bool ours;    /* inside a part of our type, where the marker is optional */
-    bool damaged; /* what could be saved of something that may have been meant as base64 */
+    bool is_part;         /* of a multipart document, so it begins with headers */
+    bool ours;            /* inside a part of our type, where the marker is optional */
+    bool damaged;         /* what could be saved of something that may have been meant as base64 */
+    const char *obstacle; /* why our text, if it is in here, cannot be taken as it is; or NULL */
 } Layer;
 
 typedef struct Search {
@@ -65,7 +67,9 @@ static void layer_clear(Layer *layer) {
 #define auto_layer CLEANUP(layer_clear)
 
 static Layer layer_inside(const Layer *outer) {
-    return (Layer){ .depth = outer->depth + 1, .ours = outer->ours, .damaged = outer->damaged };
+    return (Layer){
+        .depth = outer->depth + 1, .ours = outer->ours, .damaged = outer->damaged, .obstacle = outer->obstacle
+    };
 }
 
 static Span span_of(const Buffer *bytes) {
@@ -95,9 +99,40 @@ static bool has_marker(Span text) {
     return rest && (!rest[0] || strchr(WHITESPACE, rest[0]));
 }
 
-static bool has_marker_in_utf16(Span text) {
-    return memmem(text.data, MIN(text.size, 2 * sizeof(MARKER)), "#\0m\0u\0s\0t\0e\0r",
-                  2 * strlen(MARKER) - 1);
+/* As a JSON string or a URL's parameter that was not decoded. */
+static bool is_escaped(Span text) {
+    const char *start = text.data + strspn(text.data, "\"'");
+
+    return str_after(start, MARKER "\\") || str_after(start, "%23muster%");
+}
+
+/* A folded YAML string does this, and would turn every setting into one comment. */
+static bool is_on_one_line(Span text) {
+    size_t size = strcspn(text.data, "\r\n");
+
+    return has_marker(text) && memchr(text.data, '[', size) && memchr(text.data, '=', size);
+}
+
+static bool is_wide_text(Span bytes) {
+    return STARTS_WITH(bytes, "\xff\xfe") || STARTS_WITH(bytes, "\xfe\xff") || STARTS_WITH(bytes, "#\0") ||
+           STARTS_WITH(bytes, "\0#");
+}
+
+static int queue_narrowed(Search *search, Span wide, Layer *inner, Error *err) {
+    for (size_t i = 0; i < wide.size; i++)
+        if (wide.data[i] && (unsigned char) wide.data[i] < 0x80)
+            buffer_add(&inner->bytes, &wide.data[i], 1);
+    inner->obstacle = "it is UTF-16; save it as UTF-8";
+    return queue(search, inner, err);
+}
+
+/* No tool that shares user data reads these, so they are not somebody else's. */
+static const char *foreign_compression(Span bytes) {
+    return STARTS_WITH(bytes, "\3757zXZ")           ? "xz"
+           : STARTS_WITH(bytes, "\x28\xb5\x2f\xfd") ? "zstd"
+           : STARTS_WITH(bytes, "BZh") && bytes.size > 10 && memcmp(bytes.data + 4, "1AY&SY", 6) == 0
+               ? "bzip2"
+               : NULL;
 }
 
 static int gunzip(Span packed, size_t limit, Buffer *out, Error *err) {
@@ -157,8 +192,14 @@ static int peel_mime(Search *search, const Layer *layer, Span text, Error *err) 
     auto_layer Layer body = layer_inside(layer);
 
     int r = mime_parse(text, &entity, err);
-    if (!may_hold_ours(entity.type))
-        return 0;
+    if (!may_hold_ours(entity.type)) {
+        bool mistyped =
+            r >= 0 && mime_decode(&entity, &body.bytes, err) >= 0 && has_marker(skip_lead_in(&body.bytes));
+        return mistyped ? error_fatal(err, -EINVAL,
+                                      "the part that starts with " MARKER
+                                      " has another tool's Content-Type; make it " OUR_TYPE)
+                        : 0;
+    }
     if (r < 0)
         return r;
     if (entity.type && str_after(entity.type, "multipart/"))
@@ -169,16 +210,39 @@ static int peel_mime(Search *search, const Layer *layer, Span text, Error *err) 
     return r < 0 ? r : queue(search, &body, err);
 }
 
-static bool is_valid_configuration(Span text) {
-    auto_sources Sources sources = { 0 };
-    auto_config Config *config = NULL;
+static const SectionKind *find_section_kind(const char *header) {
+    size_t size = strcspn(header, " \t");
+
+    for (const SectionKind *kind = section_kinds; kind->name; kind++)
+        if (strlen(kind->name) == size && strncmp(kind->name, header, size) == 0)
+            return kind;
+    return NULL;
+}
+
+/* It opens with one of our sections and sets one of our keys, whatever mistakes it has besides. */
+static bool looks_like_configuration(Span text) {
+    IniReader reader = { .text = text.data, .size = text.size };
     Error ignored;
 
-    return text.data[0] == '[' && sources_add(&sources, "user data", text.data, text.size, &ignored) >= 0 &&
-           config_parse(&sources, &config, &ignored) >= 0 && !config_is_empty(config);
+    if (ini_next(&reader, &ignored) != INI_SECTION || !find_section_kind(reader.name))
+        return false;
+
+    const SectionKind *kind = find_section_kind(reader.name);
+    for (IniKind found; (found = ini_next(&reader, &ignored)) != INI_END;) {
+        if (found == INI_SECTION)
+            kind = find_section_kind(reader.name);
+        for (const Key *key = found == INI_SETTING && kind ? kind->keys : NULL; key && key->name; key++)
+            if (str_eq(key->name, reader.name))
+                return true;
+    }
+    return false;
 }
 
 static int keep(Search *search, const Layer *layer, Error *err) {
+    if (layer->obstacle)
+        return error_fatal(err, -EINVAL, "%s", layer->obstacle);
+    if (is_on_one_line(skip_lead_in(&layer->bytes)))
+        return error_fatal(err, -EINVAL, "its line breaks have been lost; in YAML, use | for the block");
     if (search->found)
         return error_fatal(err, -EINVAL, "it has more than one part for muster; merge them");
     search->found = true;
@@ -200,14 +264,18 @@ static int peel(Search *search, const Layer *layer, Error *err) {
     }
     if (has_marker(text))
         return keep(search, layer, err);
-    if (has_marker_in_utf16(text))
-        return error_fatal(err, -EILSEQ, "it is UTF-16; save it as UTF-8");
+    if (is_wide_text(bytes))
+        return queue_narrowed(search, bytes, &inner, err);
+    if (foreign_compression(bytes))
+        return error_fatal(err, -EBADMSG, "it is packed with %s; use gzip", foreign_compression(bytes));
 
     /* Any word looks like the start of base64. Only what it decodes to tells whether it was. */
     bool whole = base64_decode(text.data, text.size, &inner.bytes);
     if (layer->ours && (!whole || inner.bytes.size == 0) && !is_gzip(span_of(&inner.bytes)))
         return keep(search, layer, err);
-    if (is_valid_configuration(text))
+    if (is_escaped(text))
+        return error_fatal(err, -EINVAL, "its line breaks are escaped; give the text itself");
+    if (looks_like_configuration(text))
         return error_fatal(err, -EINVAL, "it is a muster configuration, but its first line is not " MARKER);
     inner.damaged |= !whole;
     return inner.bytes.size > 0 ? queue(search, &inner, err) : 0;

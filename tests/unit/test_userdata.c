@@ -110,6 +110,9 @@ TEST(somebody_elses_data_is_not_ours) {
         "{\"ignition\": {}}",
         "[settings.kubernetes]\nname = \"x\"\n",
         "Content-Type: text/cloud-config\n\nruncmd: []\n",
+        "# muster is configured by write_files\n#cloud-config\n",
+        "[Node]\nColour=red\n",
+        "[Unit]\nDescription=x\n[Signal]\nType=cloudformation\n",
         (MULTIPART SCRIPT_PART CLOSE),
     };
 
@@ -123,6 +126,49 @@ TEST(what_was_plainly_meant_for_us_is_not_ignored) {
 
     assert_bytes_refused(utf16, sizeof(utf16), "UTF-16");
     assert_refused("[Signal]\nType=cloudformation\n", "", "first line is not #muster");
+}
+
+TEST(no_slip_of_an_editor_or_a_template_passes_for_somebody_elses_data) {
+    const char *const slips[][2] = {
+        { "# muster\n[Signal]\nType=gce\n", "first line is not #muster" },
+        { "#Muster\n[Signal]\nType=gce\n", "first line is not #muster" },
+        { "#muster\xc2\xa0\n[Signal]\nType=gce\n", "first line is not #muster" },
+        { "## template: jinja\n" OURS, "first line is not #muster" },
+        { "[Cluster]\nTpye=etcd\nName=prod\n", "first line is not #muster" },
+        { "#muster [Signal] Type=gce\n", "line breaks have been lost" },
+        { "#muster\\n[Signal]\\nType=gce\\n", "line breaks are escaped" },
+        { "\"#muster\\r\\n[Signal]\"", "line breaks are escaped" },
+        { "%23muster%0A%5BSignal%5D", "line breaks are escaped" },
+        { MULTIPART "--==B==\nContent-Type: text/cloud-config\n\n" OURS CLOSE, "make it text/x-muster" },
+        { "\3757zXZ", "packed with xz" },
+        { "\x28\xb5\x2f\xfd", "packed with zstd" },
+        { "BZh91AY&SY...", "packed with bzip2" },
+    };
+
+    for (size_t i = 0; i < ELEMENTS(slips); i++)
+        for (size_t j = 0; j < ELEMENTS(wrappings); j++)
+            assert_refused(slips[i][0], wrappings[j], slips[i][1]);
+}
+
+/* What `>` writes in Windows PowerShell. */
+static Buffer widened(const char *text, const char *layers) {
+    auto_buffer Buffer narrow = wrapped(text, layers);
+    Buffer wide = bytes_of("\xff\xfe");
+
+    for (size_t i = 0; i < narrow.size; i++)
+        buffer_add(&wide, (const char[]){ narrow.data[i], 0 }, 2);
+    return wide;
+}
+
+TEST(utf16_is_named_around_any_wrapping_unless_it_is_somebody_elses) {
+    auto_buffer Buffer encoded = widened(OURS, "gb");
+    auto_buffer Buffer shared = widened(MULTIPART SCRIPT_PART OUR_PART CLOSE, "");
+    auto_buffer Buffer script = widened("<powershell>\r\n", "");
+    auto_buffer Buffer out = { 0 };
+
+    assert_bytes_refused(encoded.data, encoded.size, "UTF-16");
+    assert_bytes_refused(shared.data, shared.size, "UTF-16");
+    assert_int_equal(userdata_extract(script.data, script.size, &out, &(Error){ 0 }), 0);
 }
 
 TEST(no_cut_of_a_gzip_stream_is_taken_or_ignored) {
@@ -181,6 +227,8 @@ TEST(mime_is_read_as_tools_and_people_write_it) {
         "From nobody Thu Jan  1 00:00:00 1970\n" MULTIPART "A preamble.\n" OUR_PART SCRIPT_PART CLOSE "More.",
         "mime-version: 1.0\r\ncontent-type: Multipart/Mixed;\r\n\tBoundary=B\r\n\r\n"
         "--B \r\nCONTENT-TYPE: Text/X-Muster; charset=\"us-ascii\"\r\n\r\n" OURS "\r\n--B--",
+        "Content-Type: multipart/mixed; boundary=B\r\r--B\rContent-Type: text/x-muster\r\r" OURS "\r--B--\r",
+        "Content-Type: multipart/mixed;\r\r\n boundary=B\r\r\n\r\r\n--B\r\r\n\r\r\n" OURS "\r\n--B--",
         MULTIPART OUR_PART "--==B==\n",
         MULTIPART "--==B==\nContent-Type: text/cloud-config\n#cloud-config\n" OUR_PART CLOSE,
         MULTIPART "--==B==\nContent-Type: text/plain\n\n" OURS "\n" CLOSE,
@@ -253,6 +301,8 @@ int main(void) {
         cmocka_unit_test(the_marker_survives_editors_and_templates),
         cmocka_unit_test(somebody_elses_data_is_not_ours),
         cmocka_unit_test(what_was_plainly_meant_for_us_is_not_ignored),
+        cmocka_unit_test(no_slip_of_an_editor_or_a_template_passes_for_somebody_elses_data),
+        cmocka_unit_test(utf16_is_named_around_any_wrapping_unless_it_is_somebody_elses),
         cmocka_unit_test(no_cut_of_a_gzip_stream_is_taken_or_ignored),
         cmocka_unit_test(gzip_streams_may_follow_one_another),
         cmocka_unit_test(damaged_base64_is_named),
