@@ -1,11 +1,13 @@
 #include "cluster/registry.h"
 
 #include "cluster/etcd/etcd.h"
+#include "cluster/nomad/nomad.h"
 #include "cluster/swarm/swarm.h"
 
 const EngineOps *const engines[] = {
     &etcd_engine,
     &swarm_engine,
+    &nomad_engine,
     NULL,
 };
 

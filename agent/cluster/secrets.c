@@ -38,6 +38,14 @@ int secrets_require(Store *store, const char *generation, SecretsAudience audien
     return r;
 }
 
+int secrets_read_copy(Host *host, const char *path, json_object **ret, Error *err) {
+    int r = host->ops->read_record(host, path, ret, err);
+
+    if (r == -ENOENT)
+        return error_fatal(err, r, "%s is missing; copy it from another member", path);
+    return r < 0 ? r : json_check_format(*ret, SECRETS_FORMAT, path, err);
+}
+
 int secrets_write(Store *store, const char *generation, SecretsAudience audience, json_object *secrets,
                   bool keep_existing, Error *err) {
     auto_free char *key = secrets_key(generation, audience);

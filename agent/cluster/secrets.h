@@ -2,7 +2,7 @@
  * let an access policy give workers theirs and nothing else. */
 #pragma once
 
-#include "io/json.h"
+#include "cluster/host.h"
 #include "store/ops.h"
 
 enum {
@@ -21,6 +21,9 @@ int secrets_read(Store *store, const char *generation, SecretsAudience audience,
 /* Like secrets_read(), but their absence is an error. */
 int secrets_require(Store *store, const char *generation, SecretsAudience audience, json_object **ret,
                     Error *err);
+
+/* A member's own copy, from beside its data. A missing one gives -ENOENT, and is permanent. */
+int secrets_read_copy(Host *host, const char *path, json_object **ret, Error *err);
 
 /* Makes the stored object equal to `secrets`, to which it adds the format number. With `keep_existing`, one
  * that is already there stays. */

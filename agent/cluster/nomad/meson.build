@@ -1,0 +1,11 @@
+sources += files(
+  'api.c',
+  'client.c',
+  'conflicts.c',
+  'decide.c',
+  'disk.c',
+  'keys.c',
+  'nomad.c',
+  'server.c',
+  'service.c',
+)

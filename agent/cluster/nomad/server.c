@@ -1,0 +1,262 @@
+#include "cluster/nomad/server.h"
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "cluster/nomad/api.h"
+#include "cluster/nomad/decide.h"
+#include "cluster/nomad/disk.h"
+#include "cluster/nomad/service.h"
+
+/* The leader's list, and the server that it came through. */
+typedef struct Listing {
+    Endpoint asked;
+    NomadServers raft;
+} Listing;
+
+static void listing_clear(Listing *listing) {
+    nomad_servers_clear(&listing->raft);
+}
+#define auto_listing CLEANUP(listing_clear)
+
+static void mark_entries(NomadServers *raft, const Roster *roster, const char *cluster_id) {
+    bool known = roster && roster->formed && (!cluster_id[0] || str_eq(roster->cluster_id, cluster_id));
+
+    FOR_EACH (server, raft)
+        server->has_entry = !known || roster_find_member(roster, server->id);
+}
+
+/* Its id shows that it is of this cluster, and not another that has got the address. */
+static int ask_status(Nomad *nomad, const Endpoint *agent, const char *id, NomadStatus *ret, Error *err) {
+    int r = nomad_get_status(nomad, agent, ret, err);
+
+    if (r < 0)
+        return r;
+    if (!str_eq(ret->id, id))
+        return error_set(err, -EEXIST, "another Nomad than server %s answers at %s", id, agent->address);
+    return ret->has_leader ? 0 : error_set(err, -ENOLINK, "Nomad at %s has no leader", agent->address);
+}
+
+static bool is_up(Nomad *nomad, const NomadServer *server) {
+    return ask_status(nomad, &server->endpoint, server->id, &(NomadStatus){ 0 }, &(Error){ 0 }) >= 0;
+}
+
+static int list_through(Nomad *nomad, const Endpoint *agent, const char *id, Listing *ret, Error *err) {
+    int r = ask_status(nomad, agent, id, &(NomadStatus){ 0 }, err);
+
+    ret->asked = *agent;
+    return r < 0 ? r : nomad_get_raft(nomad, agent, &ret->raft, err);
+}
+
+static int list_through_others(Nomad *nomad, const Roster *roster, Listing *ret, Error *err) {
+    int r = error_set(err, -EAGAIN, "no other server is known");
+
+    for (size_t i = 0; roster && r < 0 && i < roster->voters.count; i++) {
+        size_t index = (nomad->preferred_contact + i) % roster->voters.count;
+        const Voter *voter = &roster->voters.items[index];
+        if (!voter->member_id[0] || endpoint_equal(&voter->endpoint, &nomad->base.self))
+            continue;
+        r = list_through(nomad, &voter->endpoint, voter->member_id, ret, err);
+        if (r >= 0)
+            nomad->preferred_contact = index;
+    }
+    mark_entries(&ret->raft, roster, nomad->data.cluster_id);
+    return r;
+}
+
+static int list_through_any(Nomad *nomad, const Roster *roster, Listing *ret, Error *err) {
+    EngineData data = nomad->data;
+    Error own = { 0 };
+
+    /* A command comes here without having observed. */
+    if (!nomad->observed)
+        (void) nomad_read_data(&nomad->base, &data, err);
+    if (nomad->server && data.present &&
+        list_through(nomad, &nomad->base.self, data.member_id, ret, &own) >= 0) {
+        mark_entries(&ret->raft, roster, data.cluster_id);
+        return 0;
+    }
+
+    int r = list_through_others(nomad, roster, ret, err);
+    if (r == -EAGAIN && own.text[0])
+        *err = own;
+    return r;
+}
+
+Standing nomad_observe_server(Nomad *nomad, const Roster *roster, Error *why) {
+    NomadStatus status;
+
+    int r = ask_status(nomad, &nomad->base.self, nomad->data.member_id, &status, why);
+    nomad->denied = r == -EACCES;
+    nomad->answers = r >= 0 || r == -ENOLINK || r == -EACCES;
+    if (r == -ENOLINK)
+        return error_set(why, STANDING_UNKNOWN, "Nomad has no quorum, or has not found its leader");
+    if (r == -EACCES)
+        return error_wrap(why, STANDING_UNKNOWN, "this server does not know muster's ACL token");
+    if (r < 0)
+        return STANDING_UNKNOWN;
+    if (nomad_get_raft(nomad, &nomad->base.self, &nomad->raft, why) < 0)
+        return error_wrap(why, STANDING_UNKNOWN, "no quorum");
+
+    mark_entries(&nomad->raft, roster, nomad->data.cluster_id);
+    FOR_EACH (server, &nomad->raft)
+        nomad->view.voters += server->votes;
+    return nomad_judge_server(&nomad->raft, &status, &nomad->base.self, why);
+}
+
+void nomad_probe(Engine *engine, const Endpoint *peer, PeerView *ret) {
+    const Endpoint agent = nomad_endpoint(peer->address, peer->peer_port);
+    NomadStatus status;
+    Error err;
+
+    int r = nomad_get_status(as_nomad(engine), &agent, &status, &err);
+    *ret = (PeerView){ .answer = r >= 0                                  ? PEER_IN_CLUSTER
+                                 : r == -ECONNREFUSED                    ? PEER_NO_CLUSTER
+                                 : r == -ETIMEDOUT || r == -EHOSTUNREACH ? PEER_SILENT
+                                                                         : PEER_UNCLEAR };
+    if (r < 0) {
+        STR_COPY(ret->detail, err.text);
+        return;
+    }
+    STR_COPY(ret->member_id, status.id);
+    STR_FORMAT(ret->detail, "%s is in a Nomad cluster", peer->address);
+}
+
+int nomad_members(Engine *engine, const Roster *roster, Members *out, Error *err) {
+    Nomad *nomad = as_nomad(engine);
+    auto_listing Listing seen = { 0 };
+    bool leads = false;
+
+    int r = list_through_any(nomad, roster, &seen, err);
+    if (r < 0)
+        return r;
+
+    FOR_EACH (server, &seen.raft) {
+        Member *member = APPEND(out);
+        *member = (Member){ .endpoint = server->endpoint,
+                            .role = server->votes ? "voter" : "learner",
+                            .leader = server->leads,
+                            .health = is_up(nomad, server) ? "up" : "down" };
+        STR_COPY(member->id, server->id);
+        STR_FORMAT(member->node, "%.*s", (int) nomad_node_in_name(server), server->name);
+        leads |= server->leads && str_eq(server->id, nomad->data.member_id);
+    }
+
+    /* There can be thousands of clients. Of them, the loop needs only those that the leader may prune. */
+    if (!nomad->observed)
+        return nomad_list_clients(nomad, &seen.asked, false, out, err);
+    if (leads && engine->fleet)
+        (void) nomad_list_clients(nomad, &seen.asked, true, out, &(Error){ 0 });
+    return 0;
+}
+
+/* Out of the pool too, or the leader would take it back as long as it seems alive. */
+static int expel(Nomad *nomad, const Endpoint *agent, const NomadServers *raft, const char *id, Error *err) {
+    auto_servers NomadServers pool = { 0 };
+
+    int r = nomad_find_id(raft, id) ? nomad_delete_peer(nomad, agent, id, err) : 0;
+    if (r >= 0)
+        r = nomad_get_pool(nomad, agent, &pool, err);
+
+    const NomadServer *gossiper = nomad_find_id(&pool, id);
+    if (r >= 0 && gossiper && gossiper->gossip != GOSSIP_LEAVING && nomad_may_force_out(raft, gossiper))
+        r = nomad_force_leave(nomad, agent, gossiper, err);
+    return r;
+}
+
+static int clear_the_way(Nomad *nomad, const Endpoint *agent, const NomadServers *raft,
+                         const NomadServers *pool, Error *err) {
+    Admission admission = nomad_decide_admission(raft, pool, nomad->data.member_id, &nomad->base.self);
+    const NomadServer *obstacle = admission.obstacle;
+
+    if (admission.move == ADMISSION_GO)
+        return 0;
+
+    int r = admission.move == ADMISSION_EXPEL ? expel(nomad, agent, raft, obstacle->id, err) : 0;
+    if (r < 0)
+        return r;
+    if (obstacle->votes)
+        return error_set(err, -EAGAIN,
+                         "server %s has this node's address, but its data is not here; attach its volume, or "
+                         "run: muster remove %s",
+                         obstacle->name, obstacle->id);
+    return error_set(err, -EAGAIN, "waiting for Nomad to forget server %s, which had this node's address",
+                     obstacle->name);
+}
+
+int nomad_seek_admission(Nomad *nomad, const Roster *roster, Error *err) {
+    auto_listing Listing seen = { 0 };
+
+    int r = list_through_others(nomad, roster, &seen, err);
+
+    /* Each has its own idea of the pool, and any of them may come to lead. */
+    FOR_EACH (server, &seen.raft) {
+        auto_servers NomadServers pool = { 0 };
+        bool answers = r >= 0 && server->votes && nomad_get_pool(nomad, &server->endpoint, &pool, err) >= 0;
+        if (r >= 0)
+            r = answers || !server->leads
+                    ? clear_the_way(nomad, answers ? &server->endpoint : &seen.asked, &seen.raft, &pool, err)
+                    : -EAGAIN;
+    }
+    return r;
+}
+
+/* Nomad mends a server's address by removing it and adding it again, which the only one cannot do. */
+static int readdress_lone_server(Nomad *nomad, Error *err) {
+    log_info("restarting Nomad, to move its only server to %s", nomad->base.self.address);
+
+    int r = runner_stop(&nomad->runner, err);
+    if (r >= 0)
+        r = nomad_write_lone_peer(nomad, err);
+    return r < 0 ? r : 1;
+}
+
+int nomad_tend_server(Nomad *nomad, Error *err) {
+    const NomadServer *mine = nomad_find_id(&nomad->raft, nomad->data.member_id);
+    auto_servers NomadServers pool = { 0 };
+
+    if (mine && mine->votes && nomad->view.voters == 1 && !endpoint_equal(&mine->endpoint, &nomad->base.self))
+        return readdress_lone_server(nomad, err);
+    if (nomad->view.standing != STANDING_MEMBER)
+        return 0;
+
+    int r = nomad_note_servers(nomad, &nomad->raft, err);
+    if (r >= 0)
+        r = nomad_get_pool(nomad, &nomad->base.self, &pool, err);
+
+    const NomadServer *ghost = nomad_find_ghost(&nomad->raft, &pool);
+    return r < 0 || !ghost ? r : expel(nomad, &nomad->base.self, &nomad->raft, ghost->id, err);
+}
+
+int nomad_remove(Engine *engine, const Roster *roster, const Voter *voter, Error *err) {
+    Nomad *nomad = as_nomad(engine);
+    auto_listing Listing seen = { 0 };
+
+    /* An entry gets its id before its server first starts. */
+    if (!voter->member_id[0])
+        return 0;
+
+    int r = str_eq(voter->node, engine->node_id) ? list_through_others(nomad, roster, &seen, err)
+                                                 : list_through_any(nomad, roster, &seen, err);
+    if (r < 0)
+        return r;
+    if (!roster_find_member(roster, voter->member_id) && !nomad_find_id(&seen.raft, voter->member_id))
+        return nomad_purge_client(nomad, &seen.asked, voter->member_id, err);
+    return expel(nomad, &seen.asked, &seen.raft, voter->member_id, err);
+}
+
+/* It runs until it is out of Raft, since that change may need its vote. */
+int nomad_leave_as_server(Nomad *nomad, const Roster *roster, Error *err) {
+    auto_listing Listing seen = { 0 };
+
+    int r = list_through_others(nomad, roster, &seen, err);
+    const NomadServer *mine = nomad_find_id(&seen.raft, nomad->data.member_id);
+    if (r < 0 || !mine)
+        return r;
+    if (!mine->leads)
+        return nomad_delete_peer(nomad, &seen.asked, mine->id, err);
+
+    FOR_EACH (server, &seen.raft)
+        if (server != mine && server->votes && is_up(nomad, server))
+            return nomad_transfer_leadership(nomad, server->id, err);
+    return error_set(err, -EAGAIN, "no other voter is up to take the lead");
+}
