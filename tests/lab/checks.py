@@ -1,24 +1,24 @@
-"""What must hold of a group of local nodes, checked against etcd's own client."""
+"""What must hold of a group of local nodes, checked against the engine's own word."""
 
 
 def assert_one_cluster(group, nodes):
     """These nodes are the whole cluster: one voter and one roster entry each, and one log that all share."""
-    expected = {node.member_id(): node.name for node in nodes}
+    expected = {node.member_id(): node for node in nodes}
     assert len(expected) == len(nodes), group.logs()
 
     def roster_entries():
         return sorted((each["member_id"] or "", each["node"], each["state"]) for each in group.roster()["voters"])
 
-    wanted = sorted((member_id, name, "member") for member_id, name in expected.items())
+    wanted = sorted((member_id, node.name, "member") for member_id, node in expected.items())
     nodes[0].wait(lambda: roster_entries() == wanted, f"saw the roster list exactly {wanted}")
 
     generation = group.roster()["generation"]
-    nodes[0].etcdctl("put", "shared", generation)
+    nodes[0].write("shared", generation)
     for node in nodes:
-        assert node.etcdctl("get", "shared", "--print-value-only").strip() == generation
-        members = node.etcd_members()
-        assert {member_id: member.get("name") for member_id, member in members.items()} == expected
-        assert not any(member.get("isLearner") for member in members.values())
+        assert node.read("shared") == generation
+        members = node.members()
+        assert members.keys() == expected.keys(), group.logs()
+        assert all(group.engine.is_voter(members[key], each) for key, each in expected.items()), members
         assert node.cluster_id() == group.roster()["cluster_id"]
 
 

@@ -1,4 +1,4 @@
-"""Nodes as `muster run` processes with real etcd, each on a loopback address of its own."""
+"""Nodes as `muster run` processes with a real engine, each on a loopback address of its own."""
 
 import json
 import os
@@ -8,6 +8,7 @@ import signal
 import subprocess
 from pathlib import Path
 
+from lab.engines import ENGINES
 from lab.wait import until
 
 PATIENCE = 180
@@ -46,6 +47,7 @@ class Node:
         self.state = self.directory / "state"
         self.config = self.directory / "muster.conf"
         self.log_file = self.directory / "log"
+        self.launcher = []
         self.process = None
         self.directory.mkdir(parents=True, exist_ok=True)
 
@@ -56,7 +58,8 @@ class Node:
                 "RUNTIME_DIRECTORY": str(self.runtime), "STATE_DIRECTORY": str(self.state)}
 
     def write_config(self):
-        own = {"Node": {"Id": self.name, "Address": self.address}, "Etcd": {"DataDirectory": self.data}}
+        own = {"Node": {"Id": self.name, "Address": self.address},
+               self.group.engine.section: {"DataDirectory": self.data}}
         self.config.write_text(render(merged(self.group.settings, own, self.settings)))
 
     def start(self, environment=None):
@@ -65,8 +68,8 @@ class Node:
         shutil.rmtree(self.runtime, ignore_errors=True)
         with self.log_file.open("ab") as log:
             self.process = subprocess.Popen(
-                [self.group.muster, "run", "--config", self.config], stdin=subprocess.DEVNULL, stdout=log,
-                stderr=log, env={**self.environment(), **(environment or {})}, start_new_session=True)
+                [*self.launcher, self.group.muster, "run", "--config", self.config], stdin=subprocess.DEVNULL,
+                stdout=log, stderr=log, env={**self.environment(), **(environment or {})}, start_new_session=True)
         return self
 
     def stop(self):
@@ -76,7 +79,7 @@ class Node:
         return self.process.wait(PATIENCE)
 
     def send(self, number):
-        """To muster, its steps and etcd alike."""
+        """To muster, its steps and its engine alike."""
         if self.process and self.process.poll() is None:
             os.killpg(self.process.pid, number)
 
@@ -97,8 +100,10 @@ class Node:
                 continue
         return names
 
-    def etcd_pid(self):
-        return next((pid for pid, name in self.children().items() if name == "etcd"), None)
+    def engine_pid(self):
+        return next((pid for pid, name in self.children().items() if name == self.group.engine.type), None)
+
+    etcd_pid = engine_pid
 
     def muster(self, *arguments):
         return subprocess.run([self.group.muster, *map(str, arguments)], env=self.environment(), text=True,
@@ -140,6 +145,16 @@ class Node:
     def set_aside(self):
         return sorted(self.data.glob("muster/set-aside/*"))
 
+    def members(self):
+        """{id: Member}, by the engine's own word."""
+        return self.group.engine.members(self)
+
+    def write(self, key, value):
+        self.group.engine.write(self, key, value)
+
+    def read(self, key):
+        return self.group.engine.read(self, key)
+
     def etcdctl(self, *arguments, check=True):
         """The real client, with the settings that muster leaves for it."""
         lines = (self.runtime / "etcdctl.env").read_text().splitlines()
@@ -159,14 +174,14 @@ class Node:
 class Group:
     """Nodes with the same settings, a file:// store, and a webhook on the stand-in cloud."""
 
-    def __init__(self, directory, cloud, muster, etcd=None, settings=None):
+    def __init__(self, directory, cloud, muster, etcd=None, settings=None, engine="etcd"):
         self.directory = Path(directory)
         self.cloud = cloud
         self.muster = str(muster)
-        self.etcd = etcd or shutil.which("etcd")
-        if not self.etcd:
-            raise RuntimeError("etcd is not installed; scripts/test installs it")
-        self.etcdctl = str(Path(self.etcd).with_name("etcdctl"))
+        self.engine = ENGINES[engine](self.directory, etcd)
+        if engine == "etcd":
+            self.etcd = self.engine.binary
+            self.etcdctl = str(Path(self.etcd).with_name("etcdctl"))
         self.store = self.directory / "store"
         self.store.mkdir(parents=True)
         self.bucket = None
@@ -175,10 +190,9 @@ class Group:
         self.subnet = f"127.{1 + secrets.randbelow(254)}.{secrets.randbelow(256)}"
         self.settings = merged({
             "Node": {"Platform": "none"},
-            "Cluster": {"Type": "etcd", "Name": "prod", "Size": 3, "Store": f"file://{self.store}"},
-            "Etcd": {"Binary": self.etcd},
+            "Cluster": {"Type": engine, "Name": "prod", "Size": 3, "Store": f"file://{self.store}"},
             "Signal": {"Type": "webhook", "URL": cloud.webhook_url("group")},
-        }, settings or {})
+        }, self.engine.settings, settings or {})
 
     def __enter__(self):
         return self
@@ -205,6 +219,11 @@ class Group:
         number = len(self.nodes) + 1
         self.nodes.append(Node(self, name or f"node{number}", address or self.address(number), settings))
         return self.nodes[-1]
+
+    def add_worker(self, **settings):
+        node = self.add(**merged({"Cluster": {"Role": "worker"}}, settings))
+        node.launcher = self.engine.client_launcher
+        return node
 
     def form(self, count):
         """Starts this many more nodes together, and waits until they are ready."""

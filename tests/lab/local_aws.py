@@ -30,7 +30,7 @@ class AwsNode(Node):
         shutil.rmtree(self.runtime, ignore_errors=True)
         with self.log_file.open("ab") as log:
             self.process = subprocess.Popen(
-                [self.group.muster, "run"], stdin=subprocess.DEVNULL, stdout=log, stderr=log,
+                [*self.launcher, self.group.muster, "run"], stdin=subprocess.DEVNULL, stdout=log, stderr=log,
                 env={**self.environment(), **(environment or {})}, start_new_session=True)
         return self
 

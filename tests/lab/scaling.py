@@ -1,12 +1,9 @@
-"""An Auto Scaling group of local etcd nodes, with the user data and the policy of the shipped template."""
+"""An Auto Scaling group of local nodes, with the user data and the policy of the shipped template."""
 
-import base64
 import contextlib
-import http.client
 import itertools
 import json
 import re
-import ssl
 import threading
 
 from lab.checks import wait_verdict
@@ -22,9 +19,13 @@ class Voters(Group):
     For another cloud, override the methods from deploy() to take_out().
     """
 
-    def __init__(self, directory, cloud):
-        super().__init__(directory, cloud, driver_path("portable-disks"))
-        self.user_data = re.sub(r"\[Volume data\]\n(.+\n)+", "", self.deploy())
+    def __init__(self, directory, cloud, engine="etcd"):
+        super().__init__(directory, cloud, driver_path("portable-disks"), engine=engine)
+        self.user_data = self.adapt(self.deploy())
+
+    def adapt(self, user_data):
+        without_volume = re.sub(r"\[Volume data\]\n(.+\n)+", "", user_data)
+        return without_volume.replace(f"Type={self.engine.template}\n", f"Type={self.engine.type}\n")
 
     def __exit__(self, *details):
         super().__exit__(*details)
@@ -32,7 +33,7 @@ class Voters(Group):
 
     def deploy(self):
         """Sets the shipped deployment up in the cloud, and returns its voters' user data."""
-        self.deployment = Deployment(self.cloud, "etcd")
+        self.deployment = Deployment(self.cloud, self.engine.template)
         self.bucket = self.deployment.bucket
         self.scaling = self.deployment.groups["voter"]
         return self.deployment.user_data["voter"]
@@ -70,9 +71,11 @@ class Voters(Group):
         user_data = self.user_data
         for key in (key for keys in settings.values() for key in keys):
             user_data = re.sub(rf"^{key}=.*\n", "", user_data, flags=re.MULTILINE)
-        node = AwsNode(self, self.create_vm(address, user_data + render(settings)), "")
-        node.image_config = render(merged({"Node": {"Address": address},
-                                           "Etcd": {"DataDirectory": node.data, "Binary": self.etcd}}))
+        return self.boot(AwsNode(self, self.create_vm(address, user_data + render(settings)), ""), disk)
+
+    def boot(self, node, disk=True):
+        own = {"Node": {"Address": node.address}, self.engine.section: {"DataDirectory": node.data}}
+        node.image_config = render(merged(self.engine.settings, own))
         self.nodes.append(node)
         if disk:
             node.data.mkdir()
@@ -107,24 +110,11 @@ class Voters(Group):
             self.destroy(node)
             del waiting[node]
             survivor = next(each for each in self.live() if each not in nodes)
-            assert members[node] not in survivor.etcd_members(), "the VM went while it was still a voter"
+            assert members[node] not in survivor.members(), "the VM went while it was still a voter"
 
     def leader(self):
         rows = json.loads(self.live()[0].muster("members", "--json").stdout)["members"]
         return next(node for node in self.live() for row in rows if row["leader"] and row["node"] == node.name)
-
-
-def put(node, key):
-    """Whether etcd acknowledged the write."""
-    files = node.data / "muster"
-    try:
-        context = ssl.create_default_context(cafile=files / "ca.crt")
-        context.load_cert_chain(files / "member.crt", files / "member.key")
-        with contextlib.closing(http.client.HTTPSConnection(node.address, 2379, timeout=5, context=context)) as link:
-            link.request("POST", "/v3/kv/put", json.dumps({"key": base64.b64encode(key.encode()).decode()}))
-            return link.getresponse().status == 200
-    except (OSError, http.client.HTTPException):
-        return False
 
 
 @contextlib.contextmanager
@@ -136,7 +126,7 @@ def writing_client(voters):
         for number in itertools.count():
             if stop.wait(0.2):
                 return
-            if any(put(node, f"written/{number}") for node in voters.live()):
+            if any(voters.engine.try_write(node, f"written/{number}") for node in voters.live()):
                 acknowledged.append(f"written/{number}")
 
     def wait_for_a_write():
@@ -153,4 +143,4 @@ def writing_client(voters):
         stop.set()
         writer.join()
     for node in voters.live():
-        assert set(acknowledged) <= set(node.etcdctl("get", "--prefix", "written/", "--keys-only").split())
+        assert set(acknowledged) <= voters.engine.keys(node, "written/")

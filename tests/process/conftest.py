@@ -16,8 +16,14 @@ def cloud():
 
 
 @pytest.fixture
-def group(tmp_path, cloud):
-    with Group(tmp_path, cloud, AGENT) as group:
+def engine():
+    """The marks of lab.marks override it."""
+    return "etcd"
+
+
+@pytest.fixture
+def group(tmp_path, cloud, engine):
+    with Group(tmp_path, cloud, AGENT, engine=engine) as group:
         yield group
 
 

@@ -1,4 +1,4 @@
-"""Founding and joining, with real etcd."""
+"""What only etcd does in founding and joining, and guards that need no second engine."""
 
 import os
 import signal
@@ -19,22 +19,6 @@ BINARIES = os.environ.get("ETCD_BINARIES", "").split(":")
 ROSTER_PUT = {"service": "s3", "method": "PUT", "path": r"/roster\.json$"}
 
 
-@pytest.mark.parametrize("attempt", range(20))
-def test_seven_nodes_that_start_at_the_same_instant_form_one_cluster(group, attempt):
-    if attempt % 2:
-        # Every first claim is held until all seven have read "no roster".
-        group.use_s3()
-        claims = threading.Barrier(7)
-        group.cloud.inject(faults.before(lambda _: claims.wait(120)), times=7, **ROSTER_PUT)
-    group.configure(Cluster={"Size": 7})
-
-    nodes = [group.add().start() for _ in range(7)]
-    group.cloud.wait_for_signals(7, timeout=600)
-
-    assert_signalled_once(group, nodes)
-    assert_one_cluster(group, nodes)
-
-
 @pytest.mark.parametrize("tls", ["auto", "off"])
 @pytest.mark.parametrize("etcd", BINARIES, ids=lambda path: os.path.basename(os.path.dirname(path)))
 def test_each_version_of_etcd_forms_and_restarts(tmp_path, cloud, etcd, tls):
@@ -48,24 +32,6 @@ def test_each_version_of_etcd_forms_and_restarts(tmp_path, cloud, etcd, tls):
         nodes[1].kill()
         nodes[1].start().wait_ready()
         assert_one_cluster(group, nodes[1:])
-
-
-def test_nodes_that_are_created_one_after_another_do_not_wait_for_each_other(group):
-    for count in (1, 2, 3):
-        node = group.add().start()
-        assert wait_verdict(group, node).status == "success"
-        members = node.etcd_members()
-        assert len(members) == count and not members[node.member_id()].get("isLearner")
-
-
-def test_ready_when_full_waits_for_every_voter(group):
-    group.configure(Cluster={"Size": 2, "ReadyWhen": "full"})
-    first = group.add().start()
-    first.wait_log("waiting for 2 voters (ReadyWhen=full); there are 1")
-    assert group.verdicts(first) == []
-
-    second = group.add().start().wait_ready()
-    assert_signalled_once(group, [first.wait_ready(), second])
 
 
 def test_three_newcomers_take_turns_beside_three_members(group):
@@ -87,16 +53,6 @@ def test_three_newcomers_take_turns_beside_three_members(group):
         writer.join()
     assert failures == []
     assert_one_cluster(group, nodes)
-
-
-def test_a_lone_node_needs_no_store(group):
-    group.configure(Cluster={"Size": None, "Store": None})
-    node = group.add().start().wait_ready()
-    node.etcdctl("put", "kept", "yes")
-    assert node.stop() == 0
-
-    assert node.start().wait_ready().etcdctl("get", "kept", "--print-value-only") == "yes\n"
-    assert_signalled_once(group, [node])
 
 
 def test_nodes_on_one_address_differ_by_their_ports(group):
@@ -127,25 +83,6 @@ def test_keys_reach_no_log_argv_or_readable_file(group):
         assert "KEY" not in argv.read()
 
 
-def test_a_joiner_with_the_other_tls_setting_fails_at_once(group):
-    group.form(1)
-    joiner = group.add(Etcd={"TLS": "off"}).start()
-    assert "founded with TLS=auto, but this node has TLS=off" in wait_verdict(group, joiner).reason
-    assert len(group.roster()["voters"]) == 1
-
-
-def test_a_missing_etcd_fails_before_any_claim(group):
-    node = group.add(Etcd={"Binary": "/nowhere/etcd"}).start()
-    assert "cannot find the program /nowhere/etcd" in wait_verdict(group, node).reason
-    assert group.roster() is None
-
-
-def test_an_etcd_that_will_not_start_is_quoted(group):
-    node = group.add(Node={"Timeout": "15s"}, Etcd={"Option": "no-such-flag=1"}).start()
-    verdict = wait_verdict(group, node)
-    assert verdict.status == "failure" and "flag provided but not defined: -no-such-flag" in verdict.reason
-
-
 def test_a_store_directory_that_is_missing_is_not_an_empty_store(group):
     group.store.rmdir()
     node = group.add().start()
@@ -161,49 +98,6 @@ def test_a_store_that_ignores_conditions_gets_no_claim(group):
     group.cloud.inject(faults.ignore_conditions(), service="s3", times=None)
     assert wait_verdict(group, group.add().start()).status == "failure"
     assert group.roster() is None
-
-
-def test_the_store_of_another_cluster_is_refused(group):
-    group.form(1)
-    other = group.add(Cluster={"Name": "staging"}).start()
-    assert "holds etcd cluster prod, not etcd cluster staging" in wait_verdict(group, other).reason
-
-
-def test_found_never_waits_for_someone_else(group):
-    follower = group.add(Cluster={"Found": "never"}).start()
-    follower.wait_log("Found=never is set")
-    founder = group.add().start().wait_ready()
-    assert_one_cluster(group, [founder, follower.wait_ready()])
-
-
-def test_a_commit_that_lands_late_still_wins(group):
-    group.use_s3()
-    late = faults.ApplyLate()
-    group.cloud.inject(late, when=lambda request: b'"formed"' in request.body, **ROSTER_PUT)
-    group.cloud.inject(faults.drop(), when=lambda request: b'"formed"' in request.body, times=None,
-                       **ROSTER_PUT)
-    founder = group.add().start()
-    founder.wait_log("recording the new cluster in the roster: ")
-    founded = founder.cluster_id()
-
-    late.release()
-    assert founder.wait_ready().cluster_id() == founded == group.roster()["cluster_id"]
-    assert founder.set_aside() == []
-
-
-def test_a_founder_that_was_overtaken_sets_its_data_aside_and_joins(group):
-    group.use_s3()
-    group.configure(Cluster={"TakeoverAfter": "1s"})
-    slow = group.add()
-    paused = group.cloud.inject(faults.before(lambda _: slow.send(signal.SIGSTOP), deliver=False),
-                                when=lambda request: b'"formed"' in request.body, **ROSTER_PUT)
-    slow.start().wait(lambda: paused.hits, "tried to commit")
-    winner = group.add().start().wait_ready()
-
-    slow.send(signal.SIGCONT)
-    assert_one_cluster(group, [winner, slow.wait_ready()])
-    assert len(list(slow.set_aside()[0].glob("member/wal/*.wal"))) == 1
-    assert_signalled_once(group, [winner, slow])
 
 
 class TestPeersThatMayHaveACluster:

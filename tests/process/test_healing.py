@@ -1,4 +1,4 @@
-"""VMs are replaced, rolled and scaled around real etcd, in the stand-in cloud."""
+"""VMs are replaced, rolled and scaled around each real engine, in the stand-in cloud."""
 
 import collections
 import json
@@ -9,12 +9,15 @@ import signal
 import pytest
 
 from lab.checks import assert_one_cluster, assert_signalled_once
+from lab.marks import each_engine
 from lab.scaling import Voters, writing_client
+
+pytestmark = each_engine
 
 
 @pytest.fixture
-def voters(tmp_path, cloud):
-    with Voters(tmp_path, cloud) as voters:
+def voters(tmp_path, cloud, engine):
+    with Voters(tmp_path, cloud, engine) as voters:
         yield voters
 
 
@@ -79,7 +82,7 @@ def test_a_volume_that_moves_keeps_its_member_and_a_clone_does_not(voters):
     moved = voters.launch(disk=False)
     nodes[2].data.rename(moved.data)
     assert voters.succeed(moved).member_id() == member and moved.set_aside() == []
-    assert nodes[0].etcd_members()[member]["peerURLs"] == [f"https://{moved.address}:2380"]
+    assert nodes[0].members()[member].address == moved.address
     assert_whole(voters)
 
     # Even its serial number is the same; only the running original tells them apart.
@@ -90,11 +93,11 @@ def test_a_volume_that_moves_keeps_its_member_and_a_clone_does_not(voters):
     assert_whole(voters, 4)
 
 
-def test_a_replacement_that_cannot_start_etcd_fails_once_and_harms_nobody(voters):
+def test_a_replacement_that_cannot_start_its_engine_fails_once_and_harms_nobody(voters):
     nodes = voters.form(3)
     with writing_client(voters):
         voters.retire(nodes[0])
-        broken = voters.launch(Node={"Timeout": "20s"}, Etcd={"Option": "no-such-flag=1"})
+        broken = voters.launch(Node={"Timeout": "20s"}, **voters.engine.with_unknown_setting("no-such-flag"))
         assert "no-such-flag" in voters.fail(broken)
         voters.destroy(broken)
         assert_whole(voters, 2)
@@ -112,13 +115,13 @@ def test_a_new_voter_whose_boot_fails_leaves_before_it_says_so(voters):
 
     failing.wait(lambda: voters.verdicts(failing), "signalled")
     voters.destroy(failing)
-    assert member not in nodes[0].etcd_members()
+    assert member not in nodes[0].members()
     assert voters.verdicts(failing) == ["failure"]
     assert_whole(voters, 2)
 
 
 def test_a_new_voters_success_waits_until_every_voter_is_up(voters):
-    nodes = voters.form(3, Etcd={"Option": "strict-reconfig-check=false"})
+    nodes = voters.form(3, **voters.engine.eager)
     nodes[0].kill()
     new = voters.launch()
     new.wait_log(f"voter {nodes[0].name} is down")
@@ -130,7 +133,7 @@ def test_a_new_voters_success_waits_until_every_voter_is_up(voters):
 
 def test_a_voter_that_is_stopped_silent_or_missing_from_a_listing_is_never_removed(voters):
     *others, away = voters.form(3)
-    members = away.etcd_members()
+    members = away.members()
 
     def outlast(count):
         seen = len(looked_up(voters, away))
@@ -142,14 +145,14 @@ def test_a_voter_that_is_stopped_silent_or_missing_from_a_listing_is_never_remov
     away.vm.state = "stopped"
     for node in others:
         node.reboot()
-    assert all(node.wait_ready().etcd_members() == members for node in others)
+    assert all(node.wait_ready().members() == members for node in others)
     away.vm.unlisted = 1
     outlast(4)
     assert away.vm.unlisted == 0
     assert f"muster remove {away.name}" in others[0].muster("status").stdout
 
     away.vm.state = "running"
-    assert away.start().wait_ready().etcd_members() == members
+    assert away.start().wait_ready().members() == members
     assert_whole(voters)
 
 
@@ -192,7 +195,7 @@ def test_after_total_loss_replacements_found_nothing_and_name_the_command(voters
     replacements = [voters.launch() for _ in range(3)]
     for node in replacements:
         assert "muster found" in voters.fail(node)
-        assert node.etcd_pid() is None
+        assert node.engine_pid() is None
     assert voters.roster()["cluster_id"] == lost["cluster_id"]
 
     founder = replacements[0]
