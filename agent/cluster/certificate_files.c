@@ -108,11 +108,12 @@ int certificate_hand_out(const KeyPair *authority, const CertificateOrder *order
     if (r < 0)
         return r;
 
-    const char *foreign = NULL;
-    if (present.pair.certificate &&
-        !certificate_expiry(authority->certificate, present.pair.certificate).authority)
+    /* A CA file that differs is an earlier edition of this one if both vouch for the certificate. */
+    const char *foreign = NULL, *earlier = present.pair.certificate;
+    if (earlier && !certificate_expiry(authority->certificate, earlier).authority)
         foreign = files->certificate;
-    if (present.trusted && !str_eq(present.trusted, authority->certificate))
+    if (present.trusted && !str_eq(present.trusted, authority->certificate) &&
+        !certificate_expiry(present.trusted, earlier).authority)
         foreign = files->ca;
     if (foreign)
         return error_fatal(

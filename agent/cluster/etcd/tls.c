@@ -162,9 +162,24 @@ int etcd_publish_secrets(Engine *engine, const char *generation, Error *err) {
     return r < 0 ? r : secrets_write(engine->store, generation, SECRETS_OF_VOTERS, secrets, true, err);
 }
 
-static int load_authority(const Etcd *etcd, json_object *secrets, KeyPair *ret, Error *err) {
+/* etcd reads its CAs only at its start. While it runs, the copy that it read stays, and nothing is issued
+ * that it would turn away. */
+static int load_operators_authority(const Etcd *etcd, bool running, KeyPair *ret, Error *err) {
+    const EtcdConfig *config = etcd->config;
+    const char *in_use = etcd->client_files.ca;
+
+    int r = authority_read(config->ca_file, config->ca_key_file, ret, err);
+    if (r < 0 || !running || access(in_use, F_OK) < 0)
+        return r;
+    r = authority_read(in_use, config->ca_key_file, ret, err);
+    return r < 0 ? error_wrap(err, r,
+                              "the CA has changed since etcd started, and is not used until it restarts")
+                 : 0;
+}
+
+static int load_authority(const Etcd *etcd, json_object *secrets, bool running, KeyPair *ret, Error *err) {
     if (trust_of(etcd) == TRUST_OPERATOR)
-        return authority_read(etcd->config->ca_file, etcd->config->ca_key_file, ret, err);
+        return load_operators_authority(etcd, running, ret, err);
     *ret = (KeyPair){ str_dup(json_get_string(secrets, "ca_certificate")),
                       str_dup(json_get_string(secrets, "ca_key")) };
     return 0;
@@ -180,12 +195,11 @@ static int share_key(const Etcd *etcd, Error *err) {
     return 0;
 }
 
-static int keep_fresh(Etcd *etcd, json_object *secrets, Error *err) {
+static int keep_fresh(Etcd *etcd, json_object *secrets, bool running, Error *err) {
     auto_key_pair KeyPair authority = { 0 };
     auto_strlist StrList names = { 0 };
     const CertificateOrder order = { etcd->base.node_id, &names,
                                      etcd->base.config->cluster.certificate_lifetime };
-    bool running = etcd->view.running || etcd->launched;
 
     /* Peers compare a connection's source address with these, and on loopback that is 127.0.0.1. */
     strlist_add(&names, etcd->base.self.address);
@@ -193,7 +207,7 @@ static int keep_fresh(Etcd *etcd, json_object *secrets, Error *err) {
     FOR_EACH (name, &etcd->config->server_names)
         strlist_add(&names, *name);
 
-    int r = load_authority(etcd, secrets, &authority, err);
+    int r = load_authority(etcd, secrets, running, &authority, err);
     if (r >= 0)
         r = certificate_keep_fresh(&authority, &order, &etcd->client_files, running, err);
     if (r <= 0)
@@ -216,8 +230,28 @@ int etcd_ensure_certificate(Etcd *etcd, Error *err) {
         return r;
 
     /* Trouble with the operator's CA keeps no member down whose certificate is still good. */
-    r = keep_fresh(etcd, secrets, err);
+    r = keep_fresh(etcd, secrets, etcd->view.running, err);
     return r < 0 && etcd->data.present && has_valid_certificate(etcd) ? 0 : r;
+}
+
+int etcd_ensure_root_certificate(Etcd *etcd, CertificateFiles *ret, Error *err) {
+    const CertificateOrder order = { "root", NULL, etcd->base.config->cluster.certificate_lifetime };
+    auto_free char *home = path_parent(etcd->secrets_file);
+    auto_json json_object *secrets = NULL;
+    auto_key_pair KeyPair authority = { 0 };
+
+    if (!etcd->tls || is_provided(etcd->config))
+        return error_fatal(err, -EACCES,
+                           "etcd's user authentication is on, and with TLS=%s muster cannot issue itself a "
+                           "certificate for the user root; turn authentication off while the members change",
+                           etcd->config->tls);
+
+    /* As if etcd ran, so that its copy of the CAs is left alone. */
+    *ret = certificate_files_in(home, order.holder);
+    int r = read_local_secrets(etcd, &secrets, err);
+    if (r >= 0)
+        r = load_authority(etcd, secrets, true, &authority, err);
+    return r < 0 ? r : certificate_keep_fresh(&authority, &order, ret, false, err);
 }
 
 static Expiry earliest(Expiry a, Expiry b) {
@@ -242,7 +276,7 @@ int etcd_renew(Engine *engine, Expiry *ret, Error *err) {
     if (r >= 0)
         r = check_same_mode(etcd, secrets, err);
     if (r >= 0)
-        r = keep_fresh(etcd, secrets, err);
+        r = keep_fresh(etcd, secrets, etcd->view.running || etcd->launched, err);
     *ret = certificate_files_expiry(&etcd->client_files);
     return r;
 }

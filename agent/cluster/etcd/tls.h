@@ -22,6 +22,9 @@ int etcd_publish_secrets(Engine *engine, const char *generation, Error *err);
 /* Leaves a certificate that fits this node's address, keeping the one that is there if it does. */
 int etcd_ensure_certificate(Etcd *etcd, Error *err);
 
+/* Leaves a client certificate for etcd's user root beside the member's own. */
+int etcd_ensure_root_certificate(Etcd *etcd, CertificateFiles *ret, Error *err);
+
 int etcd_renew(Engine *engine, Expiry *ret, Error *err);
 
 /* Adds the flags for TLS, and gives etcd's user the key if that is muster's. */
