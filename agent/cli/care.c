@@ -1,6 +1,7 @@
 #include "cli/care.h"
 
 #include "cli/output.h"
+#include "cluster/operator.h"
 #include "store/store.h"
 
 static int open_engine(Care *care, Error *err) {
@@ -40,6 +41,33 @@ int care_read_roster(Care *care, Error *err) {
         return error_set(err, -EEXIST, "%s holds cluster %s, not %s", care->store->url, care->roster->name,
                          care->context.config->cluster.name);
     return r;
+}
+
+int care_check_lost(Care *care, Error *err) {
+    Engine *engine = care->engine;
+    auto_members Members members = { 0 };
+
+    if (!str_eq(engine->config->cluster.role, "voter"))
+        return error_fatal(err, -EPERM, "a worker never founds; run this on a voter");
+
+    int r = care_read_roster(care, err);
+    if (r < 0 && r != -ENOENT)
+        return r;
+
+    const Roster *formed = care->roster && care->roster->formed ? care->roster : NULL;
+    size_t voters = 0, running = 0;
+    if (formed)
+        FOR_EACH (voter, &formed->voters) {
+            voters += voter->member_id[0] != '\0';
+
+            /* One that has moved runs where the others cannot find it. */
+            running += voter->member_id[0] && !voter->moved && operator_sees_running(voter);
+        }
+    if (engine->ops->members(engine, formed, &members, err) >= 0 || running > voters / 2)
+        return error_fatal(err, -EEXIST,
+                           "a majority of cluster %s is running, so it is not lost; see muster members",
+                           engine->config->cluster.name);
+    return 0;
 }
 
 void care_clear(Care *care) {

@@ -19,5 +19,8 @@ int care_open(Care *care, const Options *options);
 /* A roster that is absent or forgotten is -ENOENT. */
 int care_read_roster(Care *care, Error *err);
 
+/* Reads the roster, if there is one, and fails unless this is a voter and no majority of the cluster runs. */
+int care_check_lost(Care *care, Error *err);
+
 void care_clear(Care *care);
 #define auto_care CLEANUP(care_clear)

@@ -17,6 +17,8 @@ int remove_verb(const Options *options);
 int found_verb(const Options *options);
 int forget_verb(const Options *options);
 int client_cert_verb(const Options *options);
+int snapshot_verb(const Options *options);
+int restore_verb(const Options *options);
 int report_verb(const Options *options);
 int clean_verb(const Options *options);
 

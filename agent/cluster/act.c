@@ -63,9 +63,9 @@ static int claim(Cluster *cluster, Error *err) {
     describe_self(cluster, founder, VOTER_JOINING);
     founder->member_id[0] = '\0';
 
-    int r = roster->supersedes[0]
-                ? secrets_carry_over(engine->store, cluster->roster->generation, generation, err)
-                : 0;
+    int r = engine->ops->stage ? engine->ops->stage(engine, roster, err) : 0;
+    if (r >= 0 && roster_keeps_secrets(roster, cluster->roster))
+        r = secrets_carry_over(engine->store, cluster->roster->generation, generation, err);
     if (r < 0)
         return r;
     return swap_roster(cluster, roster, err);

@@ -26,8 +26,8 @@ static ClusterDecision decide_without_roster(const ClusterFacts *f) {
     if (f->saw_cluster)
         return choose(ACTION_WAIT,
                       "the roster is missing from %s, but this node has seen the cluster formed; restart "
-                      "muster on a member to write it again, or start anew with: muster found",
-                      f->store);
+                      "muster on a member to write it again, %s",
+                      f->store, ways_out_of_loss(f));
     if (!f->peers_asked)
         return ask(ACTION_ASK_PEERS);
 
@@ -96,8 +96,8 @@ static ClusterDecision decide_as_joiner(const ClusterFacts *f) {
     if (f->voter && !others_have_data(f) && !usable)
         return choose(ACTION_REFUSE,
                       "cluster %s is lost: the roster in %s lists no other voter, and its data is not in %s. "
-                      "Bring that data back, or start an empty cluster with: muster found",
-                      f->name, f->store, f->data_directory);
+                      "Bring that data back, %s",
+                      f->name, f->store, f->data_directory, ways_out_of_loss(f));
     if (f->data == DATA_COPIED || f->data == DATA_MOVED)
         return choose(ACTION_SET_ASIDE, "the data here is a copy of what node %s made", f->stamp_node);
     if (f->data == DATA_OWN && !f->same_cluster)

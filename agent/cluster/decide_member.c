@@ -96,13 +96,13 @@ bool decide_about_loss(const ClusterFacts *f, ClusterDecision *ret) {
     if (intact > voters / 2)
         *ret = choose(ACTION_REFUSE,
                       "cluster %s has lost quorum: every voter has changed address. Give them their earlier "
-                      "addresses back, or start an empty cluster with: muster found",
-                      f->name);
+                      "addresses back, %s",
+                      f->name, ways_out_of_loss(f));
     else
         *ret = choose(ACTION_REFUSE,
                       "cluster %s is lost: %zu of its %zu voters are gone or without their data. Bring their "
-                      "volumes back, or start an empty cluster with: muster found",
-                      f->name, voters - intact, voters);
+                      "volumes back, %s",
+                      f->name, voters - intact, voters, ways_out_of_loss(f));
     return true;
 }
 
@@ -130,9 +130,9 @@ ClusterDecision decide_as_member(const ClusterFacts *f) {
     bool claimed = f->roster == ROSTER_CLAIMED_BY_OTHER || f->roster == ROSTER_CLAIMED_BY_ME;
     ClusterDecision decision;
 
-    if (f->superseded &&
-        (f->roster == ROSTER_FORMED || (f->roster == ROSTER_CLAIMED_BY_ME && f->standing != STANDING_MEMBER)))
-        return choose(ACTION_SET_ASIDE, "muster found has started a new cluster in place of this one");
+    if (f->superseded && (f->replaced || f->roster == ROSTER_FORMED ||
+                          (f->roster == ROSTER_CLAIMED_BY_ME && f->standing != STANDING_MEMBER)))
+        return choose(ACTION_SET_ASIDE, "an operator has founded or restored a cluster in place of this one");
     if (f->standing == STANDING_REMOVED && !rival_cluster(f))
         return choose(ACTION_SET_ASIDE, "the cluster has removed this member");
     if (!f->running)

@@ -14,6 +14,14 @@ static inline bool rival_cluster(const ClusterFacts *f) {
     return f->roster == ROSTER_FORMED && !f->same_cluster;
 }
 
+/* Ends a list of remedies. */
+static inline const char *ways_out_of_loss(const ClusterFacts *f) {
+    return f->can_restore
+               ? "go on from a survivor's data or a snapshot with: muster restore, or start an empty "
+                 "cluster with: muster found"
+               : "or start an empty cluster with: muster found";
+}
+
 ClusterDecision refuse_rival_cluster(const ClusterFacts *f);
 
 const OtherNode *other_with_entry(const ClusterFacts *f, EntryFact entry);

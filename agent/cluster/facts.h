@@ -51,7 +51,7 @@ typedef struct OtherNode {
 } OtherNode;
 
 typedef struct ClusterFacts {
-    bool voter, may_found;
+    bool voter, may_found, can_restore;
     bool only_voters_govern; /* so for any other node `quorum` is always false */
     uint64_t voters_wanted;  /* for readiness: Size= with ReadyWhen=full, else 0 */
     Usec reap_after, prune_after;
@@ -66,6 +66,7 @@ typedef struct ClusterFacts {
     bool claim_expired;
     bool same_cluster; /* the roster's cluster id is that of the data */
     bool superseded;   /* an operator has founded another cluster in place of the data's */
+    bool replaced;     /* and that one was formed, whatever has become of it since */
     EntryFact entry;
     bool entry_has_id, entry_id_matches, entry_address_matches;
     bool entry_moved, entry_data_lost;

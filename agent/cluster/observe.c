@@ -147,6 +147,9 @@ static void describe_entry(const Cluster *cluster, ClusterFacts *facts) {
 static bool claim_has_expired(Cluster *cluster) {
     const Roster *roster = cluster->roster;
 
+    /* Only a node that would restore the same may take a restore over. */
+    if (roster->restoring && (roster->ordered || !cluster->engine->config->etcd.restore_from))
+        return false;
     if (cluster->claim_revision != roster->revision || !cluster->claim_since) {
         cluster->claim_revision = roster->revision;
         cluster->claim_since = cluster_now(cluster);
@@ -163,9 +166,9 @@ static void describe_roster(Cluster *cluster, bool own_stamp) {
     ClusterFacts *facts = &cluster->facts;
 
     facts->prepared = own_stamp && !stamp->sealed && str_eq(stamp->generation, roster->generation);
-    facts->superseded = cluster->data.present && str_eq(roster->supersedes, cluster->data.cluster_id) &&
-                        !str_eq(roster->supersedes, roster->cluster_id);
-    if (roster->forgotten || str_eq(roster->supersedes, stamp->cluster_id))
+    facts->superseded = cluster->data.present && roster_supersedes(roster, cluster->data.cluster_id);
+    facts->replaced = cluster->data.present && roster_has_replaced(roster, cluster->data.cluster_id);
+    if (roster->forgotten || roster_supersedes(roster, stamp->cluster_id))
         facts->saw_cluster = false;
 
     if (facts->roster == ROSTER_FORMED) {
@@ -189,6 +192,7 @@ void cluster_observe(Cluster *cluster) {
     *facts = (ClusterFacts){
         .voter = str_eq(config->role, "voter"),
         .may_found = str_eq(config->found, "auto"),
+        .can_restore = engine->ops->stage != NULL,
         .only_voters_govern = engine->ops->only_voters_govern,
         .voters_wanted = str_eq(config->ready_when, "full") ? config->size : 0,
         .reap_after = config->reap_after,

@@ -43,10 +43,10 @@ int operator_retire(Store *store, Roster *roster, Voter *voter, Error *err) {
     return swap(store, roster, err);
 }
 
-int operator_found(Engine *engine, const Roster *previous, Error *err) {
+static Roster *order_founding(const Engine *engine, const Roster *previous) {
     const ClusterConfig *config = &engine->config->cluster;
     auto_free char *generation = random_token();
-    auto_roster Roster *roster = roster_new(config->type, config->name, generation, previous);
+    Roster *roster = roster_new(config->type, config->name, generation, previous);
     Voter *founder = APPEND(&roster->voters);
 
     STR_COPY(founder->node, engine->node_id);
@@ -54,11 +54,29 @@ int operator_found(Engine *engine, const Roster *previous, Error *err) {
     roster->ordered = true;
     if (previous && previous->formed)
         STR_COPY(roster->supersedes, previous->cluster_id);
+    return roster;
+}
 
+static int claim(Engine *engine, const Roster *roster, const Roster *previous, Error *err) {
     int r = store_prove(engine->store, engine->node_id, err);
-    if (r >= 0 && previous && roster->supersedes[0])
-        r = secrets_carry_over(engine->store, previous->generation, generation, err);
+
+    if (r >= 0 && roster_keeps_secrets(roster, previous))
+        r = secrets_carry_over(engine->store, previous->generation, roster->generation, err);
     return r < 0 ? r : swap(engine->store, roster, err);
+}
+
+int operator_found(Engine *engine, const Roster *previous, Error *err) {
+    auto_roster Roster *roster = order_founding(engine, previous);
+
+    return claim(engine, roster, previous, err);
+}
+
+int operator_restore(Engine *engine, const Roster *previous, uint64_t revision_floor, Error *err) {
+    auto_roster Roster *roster = order_founding(engine, previous);
+
+    roster->restoring = true;
+    roster->revision_floor = revision_floor;
+    return claim(engine, roster, previous, err);
 }
 
 int operator_forget(Store *store, Roster *roster, Error *err) {

@@ -16,6 +16,7 @@ typedef struct EngineOps EngineOps;
 typedef struct Engine {
     const EngineOps *ops;
     const Config *config;
+    const Node *node; /* for opening other stores */
     const char *node_id;
     char site[ID_SIZE]; /* as in a roster entry */
     Endpoint self;
@@ -77,6 +78,10 @@ struct EngineOps {
     int (*members)(Engine *engine, const Roster *roster, Members *out, Error *err);
 
     /* Acting. Each follows an observe() of the same turn, and may rely on what that saw. */
+
+    /* Optional: an engine that has it can be restored. Before this node claims by itself, readies whatever
+     * data the cluster is to start with, and notes that in `claim`. */
+    int (*stage)(Engine *engine, Roster *claim, Error *err);
 
     /* Readies this node to found (the roster is claimed) or to join (it is formed). */
     int (*prepare)(Engine *engine, const Roster *roster, Error *err);

@@ -16,6 +16,14 @@ const char *voter_state_name(VoterState state) {
     return state_names[state];
 }
 
+static void inherit_earlier(Roster *roster, const Roster *previous) {
+    size_t added = previous->formed && previous->supersedes[0];
+
+    if (added)
+        STR_COPY(roster->earlier[0], previous->supersedes);
+    memcpy(roster->earlier + added, previous->earlier, (ROSTER_EARLIER_MAX - added) * ID_SIZE);
+}
+
 Roster *roster_new(const char *type, const char *name, const char *generation, const Roster *previous) {
     Roster *roster = NEW(Roster);
 
@@ -26,6 +34,9 @@ Roster *roster_new(const char *type, const char *name, const char *generation, c
         roster->revision = previous->revision;
         roster->takeovers = previous->formed || previous->forgotten ? 0 : previous->takeovers + 1;
         roster->version = str_dup(previous->version);
+        roster->revision_floor = previous->revision_floor;
+        if (!previous->forgotten)
+            inherit_earlier(roster, previous);
         if (!previous->formed && !previous->forgotten)
             STR_COPY(roster->supersedes, previous->supersedes);
     }
@@ -75,6 +86,20 @@ static bool parse_voter(json_object *object, Voter *voter) {
            endpoint->client_port <= UINT16_MAX && endpoint->peer_port <= UINT16_MAX;
 }
 
+static bool parse_history(Roster *roster) {
+    size_t count = 0;
+
+    roster->restoring = json_get_bool(roster->as_read, "restoring");
+    roster->revision_floor = json_get_u64(roster->as_read, "revision_floor");
+    JSON_FOR_EACH (id, json_get_array(roster->as_read, "earlier")) {
+        if (count == ROSTER_EARLIER_MAX || !name_is_valid(json_as_string(id)))
+            return false;
+        STR_COPY(roster->earlier[count], json_as_string(id));
+        count++;
+    }
+    return roster->revision_floor < INT64_MAX / 2;
+}
+
 static bool parse_fields(Roster *roster) {
     json_object *document = roster->as_read, *voters = json_get_array(document, "voters");
     const char *state = json_get_string(document, "state");
@@ -112,7 +137,7 @@ int roster_parse(const char *text, size_t size, Roster **ret, Error *err) {
     r = json_check_format(roster->as_read, ROSTER_FORMAT, "the roster", err);
     if (r < 0)
         return r;
-    if (!parse_fields(roster))
+    if (!parse_fields(roster) || !parse_history(roster))
         return error_fatal(err, -EBADMSG,
                            "the roster is damaged (a field is missing or invalid); put back an earlier "
                            "version of it");
@@ -136,6 +161,12 @@ char *roster_format_next(const Roster *roster) {
     json_set_string(document, "supersedes", roster->supersedes[0] ? roster->supersedes : NULL);
     json_set_u64(document, "takeovers", roster->takeovers);
     json_set_string(document, "cluster_id", roster->formed ? roster->cluster_id : NULL);
+    json_set_bool(document, "restoring", roster->restoring);
+    json_set_u64(document, "revision_floor", roster->revision_floor);
+
+    json_object *earlier = json_set(document, "earlier", json_new_array());
+    for (size_t i = 0; i < ROSTER_EARLIER_MAX && roster->earlier[i][0]; i++)
+        json_append_string(earlier, roster->earlier[i]);
 
     json_object *voters = json_set(document, "voters", json_new_array());
     FOR_EACH (voter, &roster->voters) {
@@ -174,6 +205,25 @@ int roster_write(Store *store, const Roster *roster, Error *err) {
 
     auto_free char *text = roster_format_next(roster);
     return store->ops->put(store, ROSTER_KEY, text, strlen(text), roster->version, err);
+}
+
+bool roster_has_replaced(const Roster *roster, const char *cluster_id) {
+    bool named = roster->formed && str_eq(roster->supersedes, cluster_id);
+
+    for (size_t i = 0; i < ROSTER_EARLIER_MAX; i++)
+        named |= str_eq(roster->earlier[i], cluster_id);
+    return named && cluster_id[0] && !roster->forgotten && !str_eq(roster->cluster_id, cluster_id);
+}
+
+bool roster_supersedes(const Roster *roster, const char *cluster_id) {
+    return roster_has_replaced(roster, cluster_id) ||
+           (cluster_id[0] && str_eq(roster->supersedes, cluster_id) &&
+            !str_eq(roster->cluster_id, cluster_id));
+}
+
+bool roster_keeps_secrets(const Roster *claim, const Roster *previous) {
+    return previous && (claim->supersedes[0] || (claim->restoring && str_eq(claim->name, previous->name) &&
+                                                 str_eq(claim->type, previous->type)));
 }
 
 Voter *roster_find_node(const Roster *roster, const char *node) {

@@ -7,7 +7,8 @@
 
 enum {
     ROSTER_FORMAT = 1,
-    ROSTER_VOTERS_MAX = 64
+    ROSTER_VOTERS_MAX = 64,
+    ROSTER_EARLIER_MAX = 16
 };
 
 typedef enum {
@@ -34,8 +35,11 @@ typedef struct Roster {
     char cluster_id[ID_SIZE]; /* "" while claimed */
     bool formed;
     bool forgotten;           /* by `muster forget`: as good as absent */
-    bool ordered;             /* claimed by `muster found`, which outranks Found=never */
-    char supersedes[ID_SIZE]; /* the cluster that `muster found` gave up, or "" */
+    bool ordered;             /* claimed by `muster found` or `restore`, which outranks Found=never */
+    char supersedes[ID_SIZE]; /* the cluster that they gave up, or "" */
+    bool restoring;           /* founded from a snapshot, and so never empty */
+    uint64_t revision_floor;  /* the engine's revision at which the last restore began, or 0 */
+    char earlier[ROSTER_EARLIER_MAX][ID_SIZE]; /* clusters given up before that one, latest first */
     uint64_t revision;
     uint64_t takeovers;
     struct {
@@ -65,6 +69,15 @@ int roster_read(Store *store, Roster **ret, Error *err);
 
 /* STORE_WRITTEN, STORE_CONFLICT or negative. Whatever the outcome, read again before deciding anything. */
 int roster_write(Store *store, const Roster *roster, Error *err);
+
+/* Whether that cluster has been given up, or will be once this claim is committed. */
+bool roster_supersedes(const Roster *roster, const char *cluster_id);
+
+/* Whether a cluster in its place has been formed, so that it can never count again. */
+bool roster_has_replaced(const Roster *roster, const char *cluster_id);
+
+/* Whether the claim carries on the cluster of `previous`, which may be NULL, and so keeps its CA. */
+bool roster_keeps_secrets(const Roster *claim, const Roster *previous);
 
 /* These take a NULL roster, and give NULL when there is no such voter. */
 Voter *roster_find_node(const Roster *roster, const char *node);

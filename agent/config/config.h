@@ -51,6 +51,9 @@ typedef struct EtcdConfig {
     const char *ca_file, *ca_key_file, *cert_file, *key_file;
     const char *peer_ca_file, *peer_cert_file, *peer_key_file;
     StrList options;
+    Usec snapshot_every; /* 0 for never */
+    uint64_t snapshot_keep;
+    const char *snapshot_store, *restore_from;
 } EtcdConfig;
 
 typedef struct SwarmConfig {

@@ -70,6 +70,10 @@ static const Key etcd_keys[] = {
     ROW(EtcdConfig, "PeerCertFile", KEY_PATH, peer_cert_file),
     ROW(EtcdConfig, "PeerKeyFile", KEY_PATH, peer_key_file),
     ROW(EtcdConfig, "Option", KEY_PAIRS, options),
+    ROW(EtcdConfig, "SnapshotEvery", KEY_DURATION, snapshot_every, .least = SECOND, .most = 31 * (24 * HOUR)),
+    ROW(EtcdConfig, "SnapshotKeep", KEY_NUMBER, snapshot_keep, .fallback = "24", .least = 1, .most = 1000),
+    ROW(EtcdConfig, "SnapshotStore", KEY_TEXT, snapshot_store),
+    ROW(EtcdConfig, "RestoreFrom", KEY_TEXT, restore_from),
     { 0 },
 };
 

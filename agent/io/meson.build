@@ -1,6 +1,7 @@
 sources += files(
   'dns.c',
   'http.c',
+  'job.c',
   'json.c',
   'process.c',
   'systemd.c',

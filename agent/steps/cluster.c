@@ -5,10 +5,12 @@
 #include "base/backoff.h"
 #include "base/log.h"
 #include "base/random.h"
+#include "steps/glance.h"
 #include "steps/health.h"
 #include "steps/host.h"
 #include "steps/leave.h"
 #include "steps/metrics.h"
+#include "steps/snapshots.h"
 #include "steps/steps.h"
 
 #define SHORTEST_PAUSE (10 * MSEC)
@@ -33,6 +35,7 @@ typedef struct Loop {
     Cluster *cluster;
     Health *health;
     Departure departure;
+    SnapshotSchedule snapshots;
     bool is_new;    /* it was no member when this boot began */
     bool was_ready; /* the deadline no longer applies */
     Usec last_change;
@@ -116,6 +119,7 @@ static ClusterTurn take_turn(Loop *loop) {
     cluster_turn(cluster, &turn);
     health_set(loop->health, cluster->view.running, turn.ready);
     departure_answer_cloud(&loop->departure, step, cluster->engine->fleet, turn.may_go);
+    snapshots_tend(&loop->snapshots, cluster, turn.ready);
     loop->is_new |= !loop->was_ready && cluster->facts.data != DATA_UNKNOWN &&
                     (cluster->facts.data == DATA_NONE || !cluster->facts.sealed);
 
@@ -189,6 +193,7 @@ int cluster_step(Step *step) {
     if (health)
         health_set(health, host->ops->running(host, cluster->engine->ops->unit, &err) > 0, false);
 
+    glance_at_roster(cluster);
     for (;;) {
         ClusterTurn turn = take_turn(&loop);
         Usec pause = pause_before_next_turn(&loop, &turn);

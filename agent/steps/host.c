@@ -171,6 +171,7 @@ int machinery_engine(Machinery *machinery, Engine **ret, Error *err) {
 
     Engine base = { .ops = ops,
                     .config = config,
+                    .node = machinery->node,
                     .node_id = machinery->node->id,
                     .address_is_local = address.local,
                     .host = &machinery->host,
@@ -186,6 +187,7 @@ int machinery_engine(Machinery *machinery, Engine **ret, Error *err) {
 Engine *machinery_offline_engine(Machinery *machinery) {
     Engine base = { .ops = engine_find(machinery->config->cluster.type),
                     .config = machinery->config,
+                    .node = machinery->node,
                     .node_id = machinery->node->id,
                     .host = &machinery->host };
 

@@ -92,7 +92,29 @@ int etcd_status(Etcd *etcd, const Endpoint *member, EtcdStatus *ret, Error *err)
         return error_set(err, -EBADMSG, "what answers at %s is not etcd", member->address);
     (void) take_id(answer, "leader", ret->leader_id);
     ret->learner = json_get_bool(answer, "isLearner");
+    if (!str_to_u64(json_get_string(header, "revision"), &ret->revision))
+        ret->revision = 0;
     return 0;
+}
+
+int etcd_stream(Etcd *etcd, const char *path, Sink sink, void *context, Error *err) {
+    auto_free char *origin = etcd_url(etcd, etcd->base.self.address, etcd->base.self.client_port);
+    auto_free char *url = str_printf("%s%s", origin, path);
+    const HttpTls tls = { etcd->client_files.ca, etcd->client_files.certificate, etcd->client_files.key };
+    auto_reply HttpReply reply = { 0 };
+    const HttpRequest request = {
+        .method = "POST",
+        .url = url,
+        .timeout = MINUTE,
+        .tls = etcd->tls ? &tls : NULL,
+        .sink = sink,
+        .sink_context = context,
+    };
+
+    int r = http_send(etcd->http, &request, &reply, err);
+    if (r >= 0 && reply.status != 200)
+        return error_set(err, -EREMOTE, "%s says: %.200s", origin, buffer_text(&reply.body));
+    return r;
 }
 
 /* With user authentication on, etcd turns a call down only after the quorum has dealt with it. */

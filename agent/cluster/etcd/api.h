@@ -7,6 +7,7 @@ typedef struct EtcdStatus {
     char cluster_id[ID_SIZE], member_id[ID_SIZE];
     char leader_id[ID_SIZE]; /* "" without a leader */
     bool learner;
+    uint64_t revision;
 } EtcdStatus;
 
 /* A membership, and the voter that vouched for it. */
@@ -24,6 +25,9 @@ static inline void etcd_membership_clear(EtcdMembership *membership) {
 char *etcd_url(const Etcd *etcd, const char *address, uint64_t port);
 
 int etcd_status(Etcd *etcd, const Endpoint *member, EtcdStatus *ret, Error *err);
+
+/* A call to this node's etcd whose reply is a stream of any length. It needs no leader. */
+int etcd_stream(Etcd *etcd, const char *path, Sink sink, void *context, Error *err);
 
 /* etcd writes down that an entry is committed only along with the next one. Until then, a power cut makes a
  * member forget its own promotion, or a peer's new address. This appends that next entry. */

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "cluster/etcd/api.h"
 #include "cluster/etcd/join.h"
+#include "cluster/etcd/restore.h"
 #include "cluster/etcd/service.h"
 #include "cluster/etcd/tls.h"
 #include "cluster/etcd/wal.h"
@@ -189,6 +190,7 @@ const EngineOps etcd_engine = {
     .observe = observe,
     .probe = etcd_probe,
     .members = list_members,
+    .stage = etcd_stage,
     .prepare = prepare,
     .found = etcd_found,
     .publish_secrets = etcd_publish_secrets,

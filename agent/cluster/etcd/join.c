@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "cluster/etcd/api.h"
+#include "cluster/etcd/restore.h"
 #include "cluster/etcd/service.h"
 
 static bool is_learner(const Member *member) {
@@ -26,6 +27,8 @@ int etcd_found(Engine *engine, const Roster *roster, Error *err) {
         return still_waiting(etcd, err);
     if (etcd->data.present)
         return etcd_start(engine, err);
+    if (restore_is_due(etcd, roster))
+        return restore_install(etcd, roster, err);
 
     /* The cluster id comes from the token and the URL, so each generation needs its own token. */
     strlist_add(&flags, "--initial-cluster-state=new");
@@ -104,6 +107,7 @@ static int ask_for_promotion(Etcd *etcd, const Roster *roster, Error *err) {
 int etcd_tend(Engine *engine, UNUSED const Roster *roster, Error *err) {
     Etcd *etcd = as_etcd(engine);
 
+    restore_discard(etcd);
     if (!etcd->peer_url_stale)
         return 0;
 
@@ -117,6 +121,7 @@ int etcd_tend(Engine *engine, UNUSED const Roster *roster, Error *err) {
 int etcd_join(Engine *engine, const Roster *roster, Error *err) {
     Etcd *etcd = as_etcd(engine);
 
+    restore_discard(etcd);
     if (!etcd->view.running)
         return etcd->data.present ? etcd_start(engine, err) : enter(etcd, roster, err);
     if (etcd->learner_with_leader)

@@ -1,6 +1,7 @@
 #include "cluster/etcd/service.h"
 
 #include "cluster/etcd/api.h"
+#include "cluster/etcd/backup.h"
 #include "cluster/etcd/tls.h"
 #include "cluster/launch.h"
 #include "io/process.h"
@@ -39,7 +40,9 @@ int etcd_check_config(const Config *config, Error *err) {
             return section_error(etcd->source, "Option", err,
                                  "Option=%s: muster manages this flag; remove it", name);
     }
-    return etcd_check_tls_config(etcd, err);
+
+    int r = etcd_check_tls_config(etcd, err);
+    return r < 0 ? r : etcd_check_backup_config(config, err);
 }
 
 static int find_binary(const Etcd *etcd, char **ret, Error *err) {

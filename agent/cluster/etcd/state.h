@@ -5,8 +5,18 @@
 #include "cluster/certificate_files.h"
 #include "cluster/ops.h"
 #include "io/http.h"
+#include "io/job.h"
 
 #define ETCD_UNIT "muster-etcd.service"
+
+/* The agent's own work on RestoreFrom=. */
+typedef struct Staging {
+    Job job;
+    bool done, failed;
+    uint64_t floor;
+    Error problem;
+    Usec next_try;
+} Staging;
 
 typedef struct Etcd {
     Engine base;
@@ -29,6 +39,7 @@ typedef struct Etcd {
     Error last_stop; /* why it last ended, until it next answers */
     Backoff relaunch;
     Usec next_launch;
+    Staging staging;
 } Etcd;
 
 static inline Etcd *as_etcd(Engine *engine) {

@@ -1,0 +1,199 @@
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/log.h"
+#include "cli/care.h"
+#include "cli/confirm.h"
+#include "cli/output.h"
+#include "cli/verbs.h"
+#include "cluster/etcd/api.h"
+#include "cluster/etcd/etcd.h"
+#include "cluster/etcd/restore.h"
+#include "cluster/etcd/tool.h"
+#include "cluster/observe.h"
+#include "cluster/operator.h"
+#include "cluster/snapshots.h"
+#include "steps/leave.h"
+
+#define OWN_DATA "local"
+#define FOLLOW_IT "muster status follows it. Any other voter that has signalled failure needs muster up."
+
+/* A founder that died right after its commit has not sealed its data yet. */
+static bool has_member_data(const Care *care, const Cluster *here, DataFact data) {
+    const Voter *entry = roster_find_member(care->roster, here->data.member_id);
+
+    return (data == DATA_OWN || data == DATA_MOVED) &&
+           (here->stamp.sealed || (entry && entry->state == VOTER_MEMBER));
+}
+
+/* Whatever would make the agent refuse to act on the claim is found before there is one. */
+static int check_own_data(const Care *care, const Cluster *here, DataFact data, Error *err) {
+    const char *directory = care->context.config->etcd.data_directory, *id = here->data.cluster_id;
+    const Roster *roster = care->roster && !care->roster->forgotten ? care->roster : NULL;
+
+    if (data == DATA_UNKNOWN) {
+        *err = here->data_problem;
+        return -EAGAIN;
+    }
+    if (data == DATA_FOREIGN)
+        return error_fatal(err, -EEXIST, "%s holds data that muster did not make; move it away", directory);
+    if (!has_member_data(care, here, data))
+        return 0;
+    if (!roster)
+        return error_set(
+            err, -ENOENT,
+            "%s has no roster; restart muster on this node, so that it writes one, and try again",
+            care->store->url);
+    if (!str_eq(roster->cluster_id, id) && !roster_supersedes(roster, id))
+        return error_fatal(err, -EEXIST,
+                           "the data in %s belongs to cluster %s, which the roster in %s does not name; "
+                           "correct Store=, or move the data away",
+                           directory, id, care->store->url);
+    return 0;
+}
+
+/* Restarted without quorum, etcd answers no client, but it writes nothing either. */
+static int copy_own_data(Etcd *etcd, const Cluster *here, Image *image, Error *err) {
+    EtcdStatus status;
+    bool answers = etcd_status(etcd, &etcd->base.self, &status, err) >= 0 &&
+                   str_eq(status.member_id, here->data.member_id);
+
+    return answers ? image_take(etcd, image, err) : image_copy_database(etcd, image, err);
+}
+
+/* A survivor may have been cut off for a long time before the others were lost. */
+static char *find_newer_snapshot(const Care *care, const char *cluster_id, uint64_t revision) {
+    const Config *config = care->context.config;
+    const char *url = etcd_snapshot_store(config);
+    auto_snapshots Snapshots snapshots = { 0 };
+    auto_store Store *store = NULL;
+    Error err;
+
+    if (!url)
+        return NULL;
+    if (store_open(url, config, &care->context.node, &store, &err) < 0 ||
+        snapshots_list(store, config->cluster.name, &snapshots, &err) < 0) {
+        log_warning("cannot tell whether a snapshot is newer than this node's data: %s", err.text);
+        return NULL;
+    }
+
+    const Snapshot *newest = snapshots_newest(&snapshots, cluster_id, time(NULL));
+    return newest && newest->revision > revision ? snapshot_url(store, newest) : NULL;
+}
+
+static int fetch(Etcd *etcd, const char *tool, const char *source, Image *image, Error *err) {
+    bool is_relative = !str_eq(source, SNAPSHOT_LATEST) && !strstr(source, "://") && source[0] != '/';
+    auto_free char *directory = is_relative ? getcwd(NULL, 0) : NULL;
+    auto_free char *whole = directory ? path_join(directory, source) : str_dup(source);
+
+    image_clear(image);
+    int r = image_fetch(etcd, whole, image, err);
+    return r < 0 ? r : tool_inspect(tool, image, err);
+}
+
+/* Without a `source`: this node's own data or the latest snapshot, whichever is further on. */
+static int obtain(Care *care, const Cluster *here, bool survivor, const char *source, Image *image,
+                  Error *err) {
+    Etcd *etcd = as_etcd(care->engine);
+    auto_free char *tool = NULL;
+
+    int r = tool_find(etcd, &tool, err);
+    if (r < 0)
+        return r;
+    if (source ? !str_eq(source, OWN_DATA) : !survivor)
+        return fetch(etcd, tool, source ?: SNAPSHOT_LATEST, image, err);
+    if (!survivor)
+        return error_fatal(err, -ENOENT,
+                           "this node has no member's data; use muster restore " SNAPSHOT_LATEST);
+
+    r = copy_own_data(etcd, here, image, err);
+    if (r >= 0)
+        r = tool_inspect(tool, image, err);
+    if (r < 0 || source)
+        return r;
+
+    auto_free char *newer = find_newer_snapshot(care, here->data.cluster_id, image->revision);
+    return newer ? fetch(etcd, tool, newer, image, err) : 0;
+}
+
+/* The old data may be set aside by now, and a second run must not fall back on an older snapshot. */
+static bool is_under_way(const Care *care, const Cluster *here, bool survivor) {
+    const Roster *roster = care->roster;
+
+    return roster && !roster->formed && !roster->forgotten && roster->restoring && !survivor &&
+           roster_find_node(roster, care->engine->node_id) &&
+           (restore_is_staged(as_etcd(care->engine)) ||
+            (here->data.present && str_eq(here->stamp.generation, roster->generation)));
+}
+
+/* Fetching may have taken long, and the operator may have too. */
+static int stage_and_claim(Care *care, const Image *image, Error *err) {
+    auto_free char *generation = str_dup(care->roster ? care->roster->generation : NULL);
+    uint64_t floor = care->roster ? care->roster->revision_floor : 0;
+
+    int r = restore_stage(as_etcd(care->engine), image, &floor, err);
+    if (r >= 0)
+        r = care_check_lost(care, err);
+    if (r < 0)
+        return r;
+    if (!str_eq(generation, care->roster ? care->roster->generation : NULL))
+        return error_set(err, -EAGAIN, "another founding has begun meanwhile; look at muster members");
+
+    r = operator_restore(care->engine, care->roster, floor, err);
+    return r < 0 ? r : leave_cancel(&care->context.paths, err);
+}
+
+static int restore(Care *care, const Options *options, Error *err) {
+    const char *name = care->context.config->cluster.name;
+    auto_cluster Cluster *here = cluster_new(care->engine);
+    auto_image Image image = IMAGE_EMPTY;
+
+    int r = care_check_lost(care, err);
+    if (r < 0)
+        return r;
+
+    DataFact data = cluster_observe_data(here);
+    r = check_own_data(care, here, data, err);
+    auto_fd int lock = r < 0 ? r : restore_lock(as_etcd(care->engine), err);
+    if (lock < 0)
+        return lock;
+
+    bool survivor = has_member_data(care, here, data) &&
+                    (!care->roster->formed || str_eq(care->roster->cluster_id, here->data.cluster_id));
+    if ((!options->argument || str_eq(options->argument, OWN_DATA)) && is_under_way(care, here, survivor)) {
+        (void) puts("A restore is already claimed for this node; " FOLLOW_IT);
+        return leave_cancel(&care->context.paths, err);
+    }
+
+    r = obtain(care, here, survivor, options->argument, &image, err);
+    if (r < 0)
+        return r;
+    if (!confirm(options,
+                 "This node will found cluster %s anew from %s, at revision %" PRIu64
+                 ". Whatever was written "
+                 "later is not in it. Every member of the old cluster will set its data aside and join.",
+                 name, image.origin, image.revision))
+        return -ECANCELED;
+
+    r = stage_and_claim(care, &image, err);
+    if (r >= 0)
+        (void) puts("The restore is claimed for this node; " FOLLOW_IT);
+    return r;
+}
+
+int restore_verb(const Options *options) {
+    auto_care Care care = { 0 };
+    Error err = { 0 };
+
+    int status = care_open(&care, options);
+    if (status != EXIT_SUCCESS)
+        return status;
+
+    int r = care.engine->ops == &etcd_engine
+                ? restore(&care, options, &err)
+                : error_fatal(&err, -EOPNOTSUPP, "muster restores etcd only; use %s's own tools",
+                              care.engine->ops->type);
+    if (r == -ECANCELED)
+        return EXIT_FAILURE;
+    return r < 0 ? print_failure(&err, EXIT_FAILURE) : EXIT_SUCCESS;
+}

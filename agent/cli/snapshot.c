@@ -1,0 +1,110 @@
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "cli/care.h"
+#include "cli/output.h"
+#include "cli/verbs.h"
+#include "cluster/etcd/backup.h"
+#include "cluster/etcd/etcd.h"
+
+static int print_listing(Store *store, const char *name, bool as_json, Error *err) {
+    auto_snapshots Snapshots snapshots = { 0 };
+    auto_json json_object *listing = json_new_object();
+    json_object *rows = json_set(listing, "snapshots", json_new_array());
+
+    int r = snapshots_list(store, name, &snapshots, err);
+    if (r < 0)
+        return r;
+
+    FOR_EACH (snapshot, &snapshots) {
+        json_object *row = json_append(rows, json_new_object());
+        auto_free char *url = snapshot_url(store, snapshot);
+        char taken[32] = "";
+        (void) strftime(taken, sizeof(taken), "%FT%TZ", gmtime_r(&snapshot->taken, &(struct tm){ 0 }));
+        json_set_string(row, "taken", taken);
+        json_set_string(row, "name", snapshot->name);
+        json_set_string(row, "cluster_id", snapshot->cluster_id);
+        json_set_u64(row, "revision", snapshot->revision);
+        json_set_string(row, "url", url);
+    }
+    if (as_json)
+        print_json(listing);
+    else if (snapshots.count > 0)
+        print_table(rows, "taken revision url");
+    else
+        printf("%s holds no snapshots.\n", store->url);
+    return 0;
+}
+
+/* It holds every secret that the cluster does, so only its owner may read it. */
+static int save_as_file(Etcd *etcd, const char *path, Error *err) {
+    auto_free char *parent = path_parent(path);
+    auto_image Image image = IMAGE_EMPTY;
+    Snapshot snapshot;
+
+    auto_fd int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return error_errno(err, "cannot create %s", path);
+
+    int r = etcd_take_snapshot(etcd, &image, &snapshot, err);
+    if (r >= 0)
+        r = file_range_pour(image_content(&image), sink_to_fd, &fd, err);
+    if (r >= 0)
+        r = fsync(fd) < 0 ? error_errno(err, "cannot sync %s", path) : directory_sync(parent, err);
+    if (r < 0)
+        (void) unlink(path);
+    else
+        (void) puts(path);
+    return r;
+}
+
+static int save_in_store(Etcd *etcd, Store *store, Error *err) {
+    Snapshot saved = { 0 };
+
+    int r = etcd_back_up(etcd, store, &saved, err);
+    if (saved.taken) {
+        auto_free char *url = snapshot_url(store, &saved);
+        (void) puts(url);
+    }
+    return r;
+}
+
+static int work_on_member(Care *care, const Options *options, Error *err) {
+    const Config *config = care->context.config;
+    const char *url = etcd_snapshot_store(config);
+    auto_store Store *store = NULL;
+
+    if (care->engine->ops != &etcd_engine)
+        return error_fatal(err, -EOPNOTSUPP, "muster takes snapshots of etcd only; use %s's own tools",
+                           config->cluster.type);
+    if (options->argument)
+        return save_as_file(as_etcd(care->engine), options->argument, err);
+    if (!url)
+        return error_fatal(err, -ENOENT, "there is no store for snapshots; set SnapshotStore=%s",
+                           options->list ? "" : ", or name a FILE");
+
+    int r = store_open(url, config, &care->context.node, &store, err);
+    if (r < 0)
+        return r;
+    return options->list ? print_listing(store, config->cluster.name, options->json, err)
+                         : save_in_store(as_etcd(care->engine), store, err);
+}
+
+int snapshot_verb(const Options *options) {
+    auto_care Care care = { 0 };
+    Error err = { 0 };
+
+    if (options->list ? options->argument != NULL : options->store || options->json)
+        return print_failure(
+            &(Error){ .text =
+                          "--store and --json go with --list, and FILE without; see muster snapshot --help" },
+            EX_USAGE);
+
+    int status = care_open(&care, options);
+    if (status != EXIT_SUCCESS)
+        return status;
+
+    int r = care.engine ? work_on_member(&care, options, &err)
+                        : print_listing(care.store, NULL, options->json, &err);
+    return r < 0 ? print_failure(&err, EXIT_FAILURE) : EXIT_SUCCESS;
+}

@@ -1,0 +1,35 @@
+/* A snapshot on this machine's disk. It is etcd's own format: the database, and then its SHA-256. */
+#pragma once
+
+#include "cluster/etcd/state.h"
+
+typedef struct Image {
+    int fd;
+    char *origin;      /* for messages */
+    uint64_t size;     /* once it has been checked */
+    uint64_t revision; /* once it has been inspected */
+} Image;
+
+#define IMAGE_EMPTY ((Image){ .fd = -1 })
+
+void image_clear(Image *image);
+#define auto_image CLEANUP(image_clear)
+
+static inline FileRange image_content(const Image *image) {
+    return (FileRange){ .fd = image->fd, .size = image->size };
+}
+
+/* Each of these fills an empty image and checks its size and sum; a bad one is a permanent error. Copies lie
+ * beside etcd's data and have no name, so that nothing is left of them however the process ends. */
+
+/* From this node's running etcd, which needs no quorum for it. */
+int image_take(Etcd *etcd, Image *image, Error *err);
+
+/* From the database of this node's etcd, which must be stopped or unable to write. */
+int image_copy_database(Etcd *etcd, Image *image, Error *err);
+
+/* From "latest", a path or a URL. */
+int image_fetch(Etcd *etcd, const char *source, Image *image, Error *err);
+
+/* Where snapshots go, or NULL if neither SnapshotStore= nor Store= names a store. */
+const char *etcd_snapshot_store(const Config *config);

@@ -1,0 +1,204 @@
+#include "cluster/etcd/restore.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/file.h>
+
+#include "base/erase.h"
+#include "base/log.h"
+#include "cluster/etcd/tool.h"
+#include "cluster/stamp.h"
+
+/* The figure in etcd's guide to recovery: a week of 1500 writes a second. */
+#define REVISION_BUMP ((uint64_t) 1000 * 1000 * 1000)
+#define STAGING_TIMEOUT (6 * HOUR)
+
+/* "partial" is the tool's output until that is whole and synced, and then becomes "ready". */
+static char *staging_path(const Etcd *etcd, const char *part) {
+    auto_free char *home = stamp_directory(etcd->config->data_directory);
+
+    return str_printf("%s/restore%s", home, part);
+}
+
+int restore_lock(const Etcd *etcd, Error *err) {
+    auto_free char *home = stamp_directory(etcd->config->data_directory);
+
+    int r = directory_make(etcd->config->data_directory, 0700, err);
+    if (r >= 0)
+        r = directory_make(home, 0755, err);
+    if (r < 0)
+        return r;
+
+    auto_fd int fd = open(home, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
+        return take_fd(&fd);
+    if (errno == EWOULDBLOCK)
+        return error_set(err, -EBUSY, "another restore is running on this node");
+    return error_errno(err, "cannot lock %s", home);
+}
+
+/* The tool syncs its files, but not the directories that name them. */
+static int sync_directories(const char *top, Error *err) {
+    static const char *const parts[] = { "member/snap", "member/wal", "member", "" };
+    int r = 0;
+
+    for (size_t i = 0; r >= 0 && i < ELEMENTS(parts); i++) {
+        auto_free char *path = path_join(top, parts[i]);
+        r = directory_sync(path, err);
+    }
+    return r;
+}
+
+static int stage_with(const char *tool, Etcd *etcd, const Image *image, uint64_t bump, Error *err) {
+    auto_free char *top = staging_path(etcd, "");
+    auto_free char *partial = staging_path(etcd, "/partial");
+    auto_free char *ready = staging_path(etcd, "/ready");
+    auto_free char *replaced = staging_path(etcd, "/partial/replaced");
+
+    int r = directory_make(top, 0700, err);
+    if (r >= 0)
+        r = erase_tree(partial, err);
+    if (r >= 0)
+        r = tool_restore(tool, etcd, image, bump, partial, err);
+    if (r >= 0)
+        r = sync_directories(partial, err);
+
+    /* Moved, not deleted in place: whatever is in "ready" must be whole at every moment. */
+    if (r >= 0 && (r = path_exists(ready, err)) > 0)
+        r = file_move(ready, replaced, err);
+    if (r >= 0)
+        r = erase_tree(replaced, err);
+    if (r >= 0)
+        r = file_move(partial, ready, err);
+    if (r < 0)
+        (void) erase_tree(partial, &(Error){ 0 });
+    return r;
+}
+
+int restore_stage(Etcd *etcd, const Image *image, uint64_t *floor, Error *err) {
+    auto_free char *tool = NULL;
+
+    int r = tool_find(etcd, &tool, err);
+    if (r < 0)
+        return r;
+
+    uint64_t start = MAX(image->revision, *floor) + REVISION_BUMP;
+    bool bumps = tool_can_bump(tool);
+    r = stage_with(tool, etcd, image, bumps ? start - image->revision : 0, err);
+    if (r < 0)
+        return r;
+
+    if (bumps) {
+        *floor = start;
+        log_info("restored %s; its revision %" PRIu64 " is raised to %" PRIu64 ", and marked compacted",
+                 image->origin, image->revision, start);
+    } else
+        log_warning("restored %s at revision %" PRIu64 ". Before 3.5.10, etcd cannot raise the revision, so "
+                    "clients may see it go back: restart all that watch or cache, such as every Kubernetes "
+                    "API server, controller and kubelet",
+                    image->origin, image->revision);
+    return 0;
+}
+
+bool restore_is_staged(const Etcd *etcd) {
+    auto_free char *member = staging_path(etcd, "/ready/member");
+
+    return access(member, F_OK) == 0;
+}
+
+static int stage_in_background(void *argument, uint64_t *ret_floor, Error *err) {
+    Etcd *etcd = argument;
+    auto_image Image image = IMAGE_EMPTY;
+    auto_free char *tool = NULL;
+    auto_fd int lock = restore_lock(etcd, err);
+
+    *ret_floor = etcd->staging.floor;
+    int r = lock < 0 ? lock : tool_find(etcd, &tool, err);
+    if (r >= 0)
+        r = image_fetch(etcd, etcd->config->restore_from, &image, err);
+    if (r >= 0)
+        r = tool_inspect(tool, &image, err);
+    return r < 0 ? r : restore_stage(etcd, &image, ret_floor, err);
+}
+
+/* Once in each process, since what an earlier one staged may be of another snapshot or address. */
+static int await_staging(Etcd *etcd, uint64_t floor, Error *err) {
+    Staging *staging = &etcd->staging;
+    int r = 0;
+
+    if (staging->done && restore_is_staged(etcd))
+        return 0;
+    if (job_is_started(&staging->job) && job_collect(&staging->job, &r, &staging->floor, &staging->problem)) {
+        staging->done = r >= 0;
+        if (staging->done)
+            return 0;
+        staging->failed = true;
+        staging->next_try = clock_now() + (staging->problem.permanent ? MINUTE : 2 * SECOND);
+    }
+    if (!job_is_started(&staging->job) && clock_left(staging->next_try) == 0) {
+        staging->floor = floor;
+        r = job_start(&staging->job, stage_in_background, etcd, STAGING_TIMEOUT, err);
+        if (r < 0)
+            return r;
+    }
+    if (!staging->failed)
+        return error_set(err, -EAGAIN, "restoring the snapshot that RestoreFrom= names");
+    *err = staging->problem;
+    return error_wrap(err, -EAGAIN, "RestoreFrom= is set, so no empty cluster is founded");
+}
+
+int etcd_stage(Engine *engine, Roster *claim, Error *err) {
+    Etcd *etcd = as_etcd(engine);
+
+    if (!etcd->config->restore_from)
+        return 0;
+
+    int r = await_staging(etcd, claim->revision_floor, err);
+    claim->restoring = true;
+    claim->revision_floor = MAX(claim->revision_floor, etcd->staging.floor);
+    return r;
+}
+
+bool restore_is_due(const Etcd *etcd, const Roster *claim) {
+    return claim->restoring || (etcd->config->restore_from && !claim->ordered);
+}
+
+int restore_install(Etcd *etcd, const Roster *claim, Error *err) {
+    auto_free char *member = staging_path(etcd, "/ready/member");
+    int r = 0;
+
+    if (!claim->restoring || !restore_is_staged(etcd))
+        r = etcd->config->restore_from && !claim->ordered
+                ? await_staging(etcd, claim->revision_floor, err)
+                : error_fatal(err, -ENOENT,
+                              "this founding is a restore, but its data is not in %s; run muster restore "
+                              "again, or start an empty cluster with: muster found",
+                              member);
+    if (r < 0)
+        return r;
+
+    /* Without a log it does not count as data, but it may still hold a database. */
+    auto_free char *home = stamp_directory(etcd->config->data_directory);
+    auto_free char *remains = str_printf("%s/set-aside/without-log-%s", home, claim->generation);
+    r = path_exists(etcd->member_directory, err);
+    if (r > 0)
+        r = etcd->base.ops->set_aside(&etcd->base, remains, err);
+    return r < 0 ? r : file_move(member, etcd->member_directory, err);
+}
+
+void restore_discard(Etcd *etcd) {
+    auto_free char *top = staging_path(etcd, "");
+    Staging *staging = &etcd->staging;
+
+    /* Without quorum, what another process has staged may be about to be claimed. */
+    bool own = staging->done || job_is_started(&staging->job);
+    job_cancel(&staging->job);
+    *staging = (Staging){ 0 };
+    if ((!own && etcd->view.standing != STANDING_MEMBER) || access(top, F_OK) < 0)
+        return;
+
+    Error err;
+    auto_fd int lock = restore_lock(etcd, &err);
+    if (lock >= 0 && erase_tree(top, &err) < 0)
+        log_warning("%s", err.text);
+}

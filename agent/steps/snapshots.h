@@ -1,0 +1,17 @@
+/* SnapshotEvery=: the leader takes snapshots, and the other voters look how old the newest is. */
+#pragma once
+
+#include "cluster/cluster.h"
+#include "io/job.h"
+
+/* Start it zeroed. */
+typedef struct SnapshotSchedule {
+    Job job;
+    bool leads;
+    Usec next_look;
+    Backoff pause;
+    Error problem;
+} SnapshotSchedule;
+
+/* After each turn. Never waits: the work is a child process's. */
+void snapshots_tend(SnapshotSchedule *schedule, Cluster *cluster, bool ready);
