@@ -1,6 +1,7 @@
 #include "cluster/peers.h"
 
 #include "base/memory.h"
+#include "cloud/cloud.h"
 #include "io/dns.h"
 #include "node/address.h"
 
@@ -92,9 +93,10 @@ int peers_check_config(const Config *config, Error *err) {
         const char *expected = find_fault(*item);
         if (expected)
             return section_error(cluster->source, "Peers", err, "Peers=: %.300s is not %s", *item, expected);
-        if (needs_fleet(*item) && str_eq(config->node.platform, "none"))
+        if (needs_fleet(*item) && !str_eq(config->node.platform, "auto") && !cloud_select(config)->fleet)
             return section_error(cluster->source, "Peers", err,
-                                 "Peers=: %s needs a cloud, but Platform= is none", *item);
+                                 "Peers=: %s needs a cloud that lists VMs, but Platform= is %s", *item,
+                                 config->node.platform);
     }
     if (cluster->resolver && !dns_resolver_is_valid(cluster->resolver))
         return section_error(cluster->source, "Resolver", err,
