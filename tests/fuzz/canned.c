@@ -2,6 +2,7 @@
 
 #include "fuzz.h"
 
+#include "cloud/drive/drive.h"
 #include "config/keys.h"
 #include "io/http.h"
 
@@ -14,15 +15,20 @@ enum {
 
 static Buffer replies;
 static unsigned requests;
+static Usec now;
 
-int __wrap_http_send(Http *http, const HttpRequest *request, HttpReply *reply, Error *err);
-void __wrap_clock_sleep(Usec duration);
+typeof(http_send) __wrap_http_send;
+typeof(drive_read_file) __wrap_drive_read_file;
+typeof(clock_now) __wrap_clock_now;
+typeof(clock_left) __wrap_clock_left;
+typeof(clock_sleep) __wrap_clock_sleep;
 
 void canned_replies_set(const char *data, size_t size) {
     buffer_clear(&replies);
     buffer_add_text(&replies, "\n");
     buffer_add(&replies, data, size);
     requests = 0;
+    now = HOUR;
 }
 
 static const char *find_separator(const char *from) {
@@ -59,7 +65,24 @@ int __wrap_http_send(UNUSED Http *http, const HttpRequest *request, HttpReply *r
     return error_set(err, -ECONNREFUSED, "no canned reply");
 }
 
-void __wrap_clock_sleep(UNUSED Usec duration) {
+/* The disks of the machine that runs the fuzzer are never looked at. */
+int __wrap_drive_read_file(UNUSED const Config *config, UNUSED const char *label, UNUSED const char *path,
+                           UNUSED size_t limit, UNUSED Buffer *out, Error *err) {
+    return error_set(err, -ENODEV, "no drive");
+}
+
+Usec __wrap_clock_now(void) {
+    return now;
+}
+
+Usec __wrap_clock_left(Usec deadline) {
+    return deadline > now ? deadline - now : 0;
+}
+
+/* No reply may make muster sleep through its deadline. */
+void __wrap_clock_sleep(Usec duration) {
+    REQUIRE(duration <= 5 * MINUTE);
+    now += duration;
 }
 
 Config *canned_config(const char *sections) {

@@ -5,7 +5,8 @@
  *
  *     body
  *
- * A request gets the first reply whose TEXT is part of "METHOD URL BODY", or else a refused connection. */
+ * A request gets the first reply whose TEXT is part of "METHOD URL BODY", or else a refused connection.
+ * Time passes only in clock_sleep(), which returns at once. */
 #pragma once
 
 #include "config/config.h"

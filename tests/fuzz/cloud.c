@@ -21,6 +21,8 @@ static const Scene scenes[] = {
       "[Signal c]\nType=wait-condition\nURL=http://127.0.0.1:1/handle\n"
       "[Signal d]\nType=webhook\nURL=http://127.0.0.1:1/hook\n",
       "i-0123abcd", "eu-west-1", "s3://bucket/prod", "aws:tag:cluster=prod" },
+    { "gce", "[Signal]\nType=gce\n", "1", "7/r1", "gs://bucket/prod", "gce:tag:cluster=prod" },
+    { "openstack", "[Signal]\nType=heat\nURL=http://127.0.0.1:1/handle\nToken=t\n", "a" },
 };
 
 typedef struct Call {
@@ -85,6 +87,10 @@ static void ask_store(const Call *call, Error *err) {
     if (explained(store->ops->get(store, "roster.json", &body, &version, err), err) == STORE_FOUND)
         REQUIRE(!str_empty(version));
     (void) explained(store->ops->put(store, "roster.json", "{}", 2, version, err), err);
+
+    auto_strlist StrList names = { 0 };
+    (void) explained(store_list(store, "snapshots", &names, err), err);
+    (void) explained(store_remove(store, "snapshots/a", err), err);
 }
 
 static void send_signals(const Call *call, Error *err) {

@@ -20,7 +20,7 @@ void fuzz_health(const char *data, size_t size) {
     bool got_reply = recv(ends[1], answered, sizeof(answered) - 1, 0) > 0;
     REQUIRE(got_reply == connection.answered && (got_reply || size <= REQUEST_SIZE_MAX + 1));
     REQUIRE(!got_reply || (str_after(answered, "HTTP/1.1 ") && !strstr(answered + 1, "HTTP/1.1 ")));
-    REQUIRE(!str_after(answered, "HTTP/1.1 200") || memmem(data, MIN(size, 12), " /live", 6));
+    REQUIRE(!str_after(answered, "HTTP/1.1 200") || !memmem(data, MIN(size, 12), " /ready", 7));
     close_fd(&ends[0]);
     close_fd(&ends[1]);
 }

@@ -12,7 +12,7 @@ static const struct {
     { "stamp", fuzz_stamp },   { "cloud", fuzz_cloud },
     { "engine", fuzz_engine }, { "dns", fuzz_dns },
     { "wal", fuzz_wal },       { "superblock", fuzz_superblock },
-    { "health", fuzz_health },
+    { "health", fuzz_health }, { "drive", fuzz_drive },
 };
 
 static FuzzTarget *chosen;

@@ -1,7 +1,11 @@
 # Links only with clang. scripts/fuzz builds and runs it.
 executable('fuzzer',
-  'canned.c', 'cloud.c', 'dns.c', 'engine.c', 'health.c', 'main.c', 'stored.c', 'text.c',
+  'canned.c', 'cloud.c', 'dns.c', 'drive.c', 'engine.c', 'health.c', 'main.c', 'stored.c', 'text.c',
   dependencies: agent,
-  link_args: ['-fsanitize=fuzzer', '-Wl,--wrap=http_send,--wrap=clock_sleep,--wrap=res_nsend'],
+  link_args: [
+    '-fsanitize=fuzzer',
+    '-Wl,--wrap=http_send,--wrap=res_nsend,--wrap=drive_read_file',
+    '-Wl,--wrap=clock_now,--wrap=clock_left,--wrap=clock_sleep',
+  ],
   build_by_default: false,
 )
