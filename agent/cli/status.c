@@ -105,6 +105,8 @@ static void print_cluster(json_object *cluster) {
     printf("\n");
     if (json_get_string(cluster, "concern"))
         printf("%s\n", json_get_string(cluster, "concern"));
+    if (json_get_string(cluster, "alarm"))
+        printf("writes are refused under the alarm %s\n", json_get_string(cluster, "alarm"));
     if (json_get_string(cluster, "certificate_problem"))
         printf("its certificate needs attention: %s\n", json_get_string(cluster, "certificate_problem"));
     if (json_get_u64(cluster, "set_aside") > 0)

@@ -13,6 +13,7 @@ sources += files(
   'etcd/image.c',
   'etcd/join.c',
   'etcd/restore.c',
+  'etcd/root.c',
   'etcd/service.c',
   'etcd/tls.c',
   'etcd/tool.c',

@@ -38,7 +38,9 @@ static const char *judge_health(const Cluster *cluster, const ClusterTurn *turn)
 
     if (!turn->ready)
         return "unavailable";
-    return !turn->whole || short_handed || cluster->vitals.renewal_problem.text[0] ? "degraded" : "healthy";
+    return !turn->whole || short_handed || cluster->view.alarm || cluster->vitals.renewal_problem.text[0]
+               ? "degraded"
+               : "healthy";
 }
 
 void metrics_add_facts(json_object *facts, const Cluster *cluster, const ClusterTurn *turn) {
@@ -46,6 +48,7 @@ void metrics_add_facts(json_object *facts, const Cluster *cluster, const Cluster
     const char *problem = vitals->renewal_problem.text;
 
     json_set_string(facts, "health", judge_health(cluster, turn));
+    json_set_string(facts, "alarm", cluster->view.alarm);
     json_set_bool(facts, "live", cluster->view.running);
     json_set_bool(facts, "leader", cluster->facts.leads);
     set_if_known(facts, "voters_up", count_voters_up(cluster));

@@ -73,3 +73,12 @@ def test_what_a_node_lacks_is_left_out(group):
     assert not [name for name in scrape(plain.wait_ready()) if "expiry" in name]
     assert plain.status()["cluster"]["certificate_seconds_left"] is None
     assert "TLS=off" in plain.muster("client-cert", "app", "--out", group.directory / "client").stderr
+
+
+def test_a_cluster_that_refuses_writes_is_not_healthy(group):
+    group.configure(Node={"HealthPort": PORT}, Cluster={"Size": 1}, Etcd={"Option": "quota-backend-bytes=100000"})
+    node, = group.form(1)
+    wait_for(node, "healthy")
+    node.etcdctl("put", "key", "x" * 110000, check=False)
+    wait_for(node, "degraded", ready=1)
+    assert node.status()["cluster"]["alarm"] == "NOSPACE"

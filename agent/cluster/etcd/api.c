@@ -3,10 +3,9 @@
 #include <inttypes.h>
 
 #include "base/memory.h"
+#include "cluster/etcd/root.h"
 #include "cluster/peers.h"
 
-/* Short, because Raft silently drops a change that arrives while another is pending. */
-#define CALL_TIMEOUT (3 * SECOND)
 #define PEER_MEMBERS "/members" /* the one route that is asked of the peer port */
 enum {
     MEMBER_COUNT_MAX = 256
@@ -39,10 +38,14 @@ static int send_request(Etcd *etcd, const char *origin, const char *path, json_o
                          .headers = &headers,
                          .body = text,
                          .body_size = text ? strlen(text) : 0,
-                         .timeout = CALL_TIMEOUT,
+                         .timeout = ETCD_CALL_TIMEOUT,
                          .tls = etcd->tls && access(files->key, R_OK) == 0 ? &tls : NULL,
                      },
                      reply, err);
+}
+
+int etcd_refusal(const char *origin, const char *message, Error *err) {
+    return error_set(err, -EREMOTE, "%s says: %.200s", origin, str_after(message, "etcdserver: ") ?: message);
 }
 
 /* -EREMOTE when etcd itself refused. `ret` may be NULL. */
@@ -58,11 +61,8 @@ static int call(Etcd *etcd, const Endpoint *member, const char *path, json_objec
         return r;
 
     r = json_parse(buffer_text(&reply.body), reply.body.size, &answer, err);
-    if (reply.status != 200) {
-        const char *message = json_get_string(answer, "message") ?: buffer_text(&reply.body);
-        return error_set(err, -EREMOTE, "%s says: %.200s", origin,
-                         str_after(message, "etcdserver: ") ?: message);
-    }
+    if (reply.status != 200)
+        return etcd_refusal(origin, json_get_string(answer, "message") ?: buffer_text(&reply.body), err);
     if (r < 0)
         return error_wrap(err, r, "the reply from %s", origin);
     if (ret)
@@ -80,6 +80,13 @@ static bool take_id(json_object *object, const char *key, char out[ID_SIZE]) {
     return out[0] != '\0';
 }
 
+static const char *find_alarm(json_object *status) {
+    json_object *errors = json_get_array(status, "errors");
+    const char *text = errors ? json_text(errors) : "";
+
+    return strstr(text, "CORRUPT") ? "CORRUPT" : strstr(text, "NOSPACE") ? "NOSPACE" : NULL;
+}
+
 int etcd_status(Etcd *etcd, const Endpoint *member, EtcdStatus *ret, Error *err) {
     auto_json json_object *answer = NULL;
 
@@ -92,6 +99,7 @@ int etcd_status(Etcd *etcd, const Endpoint *member, EtcdStatus *ret, Error *err)
         return error_set(err, -EBADMSG, "what answers at %s is not etcd", member->address);
     (void) take_id(answer, "leader", ret->leader_id);
     ret->learner = json_get_bool(answer, "isLearner");
+    ret->alarm = find_alarm(answer);
     if (!str_to_u64(json_get_string(header, "revision"), &ret->revision))
         ret->revision = 0;
     return 0;
@@ -117,12 +125,14 @@ int etcd_stream(Etcd *etcd, const char *path, Sink sink, void *context, Error *e
     return r;
 }
 
+static bool is_denial(int result, const Error *err) {
+    return result == -EREMOTE &&
+           (str_ends_with(err->text, "user name is empty") || str_ends_with(err->text, "permission denied"));
+}
+
 /* With user authentication on, etcd turns a call down only after the quorum has dealt with it. */
 static int allowing_denial(int result, const Error *err) {
-    bool denied = result == -EREMOTE && (str_ends_with(err->text, "user name is empty") ||
-                                         str_ends_with(err->text, "permission denied"));
-
-    return denied ? 0 : result;
+    return is_denial(result, err) ? 0 : result;
 }
 
 /* Listing the alarms goes through the log, and changes no key or revision. */
@@ -211,51 +221,71 @@ int etcd_list_from_any(Etcd *etcd, const Roster *roster, EtcdMembership *ret, Er
     return r;
 }
 
-static json_object *member_request(const char *key, const char *member_id) {
-    json_object *request = json_new_object();
-    auto_free char *decimal = str_printf("%llu", strtoull(member_id, NULL, 16));
-
-    json_set_string(request, key, decimal);
-    return request;
-}
-
-static void add_own_peer_url(const Etcd *etcd, json_object *request) {
+static int call_to_change(Etcd *etcd, const Endpoint *voter, const MemberChange *change, Error *err) {
+    auto_json json_object *request = json_new_object();
     auto_free char *url = etcd_url(etcd, etcd->base.self.address, etcd->base.self.peer_port);
 
-    json_append_string(json_set(request, "peerURLs", json_new_array()), url);
+    if (change->member_id) {
+        auto_free char *decimal = str_printf("%llu", strtoull(change->member_id, NULL, 16));
+        json_set_string(request, change->id_key, decimal);
+    }
+    if (change->with_own_url)
+        json_append_string(json_set(request, "peerURLs", json_new_array()), url);
+    if (change->as_learner)
+        json_set_bool(request, "isLearner", true);
+    return call(etcd, voter, change->route, request, NULL, err);
+}
+
+static int make_change(Etcd *etcd, const Endpoint *voter, const MemberChange *change, Error *err) {
+    int r = call_to_change(etcd, voter, change, err);
+
+    return is_denial(r, err) ? etcd_change_as_root(etcd, voter, change, err) : r;
 }
 
 int etcd_add_learner(Etcd *etcd, const Endpoint *voter, Error *err) {
-    auto_json json_object *request = json_new_object();
+    const MemberChange change = { "/v3/cluster/member/add", "Cluster/MemberAdd", .with_own_url = true,
+                                  .as_learner = true };
 
-    add_own_peer_url(etcd, request);
-    json_set_bool(request, "isLearner", true);
-    return call(etcd, voter, "/v3/cluster/member/add", request, NULL, err);
+    return make_change(etcd, voter, &change, err);
 }
 
 int etcd_promote(Etcd *etcd, const Endpoint *voter, const char *member_id, Error *err) {
-    auto_json json_object *request = member_request("ID", member_id);
+    const MemberChange change = { "/v3/cluster/member/promote", "Cluster/MemberPromote", "ID", member_id };
+    auto_membership EtcdMembership seen = { 0 };
+    EtcdStatus status;
 
-    return call(etcd, voter, "/v3/cluster/member/promote", request, NULL, err);
+    int r = call_to_change(etcd, voter, &change, err);
+    if (!is_denial(r, err))
+        return r;
+
+    /* A follower would pass it on to the leader without the user's name. */
+    r = etcd_status(etcd, voter, &status, err);
+    if (r >= 0)
+        r = etcd_list(etcd, voter, &seen, err);
+    if (r < 0)
+        return r;
+    const Member *leader = etcd_find_id(&seen.members, status.leader_id);
+    return etcd_change_as_root(etcd, leader ? &leader->endpoint : voter, &change, err);
 }
 
 int etcd_remove(Etcd *etcd, const Endpoint *voter, const char *member_id, Error *err) {
-    auto_json json_object *request = member_request("ID", member_id);
+    const MemberChange change = { "/v3/cluster/member/remove", "Cluster/MemberRemove", "ID", member_id };
 
-    return call(etcd, voter, "/v3/cluster/member/remove", request, NULL, err);
+    return make_change(etcd, voter, &change, err);
 }
 
 int etcd_transfer_leadership(Etcd *etcd, const char *successor_id, Error *err) {
-    auto_json json_object *request = member_request("targetID", successor_id);
+    const MemberChange change = { "/v3/maintenance/transfer-leadership", "Maintenance/MoveLeader", "targetID",
+                                  successor_id };
 
-    return call(etcd, &etcd->base.self, "/v3/maintenance/transfer-leadership", request, NULL, err);
+    return make_change(etcd, &etcd->base.self, &change, err);
 }
 
 int etcd_update_peer_url(Etcd *etcd, const Endpoint *voter, const char *member_id, Error *err) {
-    auto_json json_object *request = member_request("ID", member_id);
+    const MemberChange change = { "/v3/cluster/member/update", "Cluster/MemberUpdate", "ID", member_id,
+                                  .with_own_url = true };
 
-    add_own_peer_url(etcd, request);
-    return call(etcd, voter, "/v3/cluster/member/update", request, NULL, err);
+    return make_change(etcd, voter, &change, err);
 }
 
 /* The peer port decides: without quorum the client port accepts connections and never answers. */

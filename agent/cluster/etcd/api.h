@@ -3,10 +3,14 @@
 
 #include "cluster/etcd/state.h"
 
+/* Short, because Raft silently drops a change that arrives while another is pending. */
+#define ETCD_CALL_TIMEOUT (3 * SECOND)
+
 typedef struct EtcdStatus {
     char cluster_id[ID_SIZE], member_id[ID_SIZE];
     char leader_id[ID_SIZE]; /* "" without a leader */
     bool learner;
+    const char *alarm; /* static; NULL without one */
     uint64_t revision;
 } EtcdStatus;
 
@@ -23,6 +27,9 @@ static inline void etcd_membership_clear(EtcdMembership *membership) {
 #define auto_membership CLEANUP(etcd_membership_clear)
 
 char *etcd_url(const Etcd *etcd, const char *address, uint64_t port);
+
+/* Puts etcd's own words into the error, last, where callers look for them. Returns -EREMOTE. */
+int etcd_refusal(const char *origin, const char *message, Error *err);
 
 int etcd_status(Etcd *etcd, const Endpoint *member, EtcdStatus *ret, Error *err);
 

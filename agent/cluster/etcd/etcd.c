@@ -85,6 +85,7 @@ static Standing judge_running(Etcd *etcd, Error *why) {
                          status.cluster_id);
 
     etcd->last_stop = (Error){ 0 };
+    etcd->view.alarm = status.alarm;
     backoff_reset(&etcd->relaunch);
     if (!status.leader_id[0])
         return error_set(why, STANDING_UNKNOWN, "no quorum: etcd has no leader");

@@ -1,0 +1,17 @@
+/* Changing the membership while etcd's user authentication is on.
+ *
+ * etcd then takes a client certificate's common name as the user, but not through its JSON gateway. So these
+ * few calls go over gRPC, with a certificate for the user root, which always exists. */
+#pragma once
+
+#include "cluster/etcd/state.h"
+
+typedef struct MemberChange {
+    const char *route, *method; /* of the gateway, and of gRPC */
+    const char *id_key;         /* the gateway's name for `member_id` */
+    const char *member_id;      /* or NULL */
+    bool with_own_url, as_learner;
+} MemberChange;
+
+/* -EREMOTE when etcd itself refused, in the words that its gateway would use. */
+int etcd_change_as_root(Etcd *etcd, const Endpoint *voter, const MemberChange *change, Error *err);

@@ -1,0 +1,64 @@
+"""With etcd's user authentication on, muster still changes the membership."""
+
+import json
+import os
+import subprocess
+
+import pytest
+
+from lab.drivers import AGENT
+from lab.local import Group
+
+OLDEST, *NEWER = os.environ.get("ETCD_BINARIES", "").split(":")
+
+
+def as_user(node, name, *arguments):
+    directory = node.group.directory / "clients"
+    assert node.muster("client-cert", name, "--out", directory).returncode == 0
+    result = subprocess.run([node.group.etcdctl, f"--endpoints=https://{node.address}:2379", "--cacert=ca.crt",
+                             f"--cert={name}.crt", f"--key={name}.key", "--dial-timeout=20s", "--command-timeout=20s",
+                             *arguments], cwd=directory, env={}, text=True, capture_output=True, check=False)
+    if result.returncode != 0:
+        raise RuntimeError(result.stderr)
+    return result.stdout
+
+
+def enable_authentication(node, *commands):
+    for command in ("user add root:password", "role add root", "user grant-role root root", *commands, "auth enable"):
+        node.etcdctl(*command.split())
+
+
+@pytest.mark.parametrize("etcd", [OLDEST, *(pytest.param(each, marks=pytest.mark.long) for each in NEWER)],
+                         ids=lambda path: os.path.basename(os.path.dirname(path)))
+def test_members_join_move_and_leave(tmp_path, cloud, etcd):
+    with Group(tmp_path, cloud, AGENT, etcd) as group:
+        first, = group.form(1)
+        enable_authentication(first, "user add app:password", "role add app", "user grant-role app app",
+                              "role grant-permission app readwrite --prefix /app/")
+        as_user(first, "app", "put", "/app/key", "kept")
+        with pytest.raises(RuntimeError, match="permission denied"):
+            as_user(first, "app", "put", "/elsewhere", "no")
+
+        # The third is admitted through a follower, which cannot pass a promotion on.
+        second, = group.form(1)
+        as_user(first, "root", "move-leader", second.member_id())
+        third, = group.form(1)
+
+        third.kill()
+        third.address = group.address(9)
+        third.start().wait_ready()
+        leader = first.wait(lambda: next((node for node in group.nodes if node.status()["cluster"]["leader"]), None),
+                            "saw a leader")
+        leader.wait(lambda: leader.muster("leave", "--yes").returncode == 0, "left")
+
+        staying = [node for node in group.nodes if node is not leader]
+        members = json.loads(as_user(staying[1], "root", "member", "list", "-w", "json"))["members"]
+        assert {each["name"]: (each["peerURLs"], each.get("isLearner", False)) for each in members} == {
+            node.name: ([f"https://{node.address}:2380"], False) for node in staying}
+        assert as_user(staying[1], "app", "get", "/app/key", "--print-value-only").strip() == "kept"
+
+
+def test_without_a_ca_a_joiner_says_why_it_cannot_be_admitted(group):
+    group.configure(Etcd={"TLS": "off"})
+    enable_authentication(*group.form(1))
+    assert "user authentication is on" in group.add().start().wait_failed()
