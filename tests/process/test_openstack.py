@@ -92,7 +92,8 @@ def test_an_expired_token_is_named_and_never_shown(cloud, add_node):
 
 @pytest.mark.parametrize("lines, cause", [
     ("", "needs Token="), ("Token=X-Auth-Token: abc\n", "without quotes"),
-    ("Token=abc\n[Node]\nPlatform=openstack\n[Cluster]\nType=etcd\nName=a\nStore=s3://acme\nPeers=group\n", "lists VMs"),
+    ("Token=abc\n[Node]\nPlatform=openstack\n[Cluster]\nType=etcd\nName=a\nStore=s3://acme\nPeers=group\n",
+     "lists VMs"),
 ])
 def test_mistakes_are_found_offline(tmp_path, lines, cause):
     (tmp_path / "conf").write_text(f"[Signal]\nType=heat\nURL=http://127.0.0.1:1/signal\n{lines}")
