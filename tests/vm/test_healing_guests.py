@@ -21,7 +21,7 @@ pytestmark = pytest.mark.long
 
 class Etcd:
     name = "etcd"
-    image = {"files": etcd_guests.IMAGE_FILES}
+    image = {"slowdown": 3}
 
     @staticmethod
     def call(guest, path, body):
@@ -114,7 +114,7 @@ class Group:
 
         def write():
             for key in (f"{prefix}-{number}" for number in itertools.count()):
-                if stop.wait(4):
+                if stop.wait(4 * self.lab.clock.slowdown):
                     return
                 with self.writing:
                     if any(self.engine.write(guest, key) for guest in self.serving):
