@@ -37,7 +37,9 @@ libraries = [
   dependency('libudev', version: '>= 249'),
   dependency('blkid', version: '>= 2.37'),
   dependency('mount', version: '>= 2.37'),
-  dependency('libcurl', version: '>= 7.76'),
+  # Loaded on first use, by agent/io/libcurl.c.
+  dependency('libcurl', version: '>= 7.76').partial_dependency(compile_args: true, includes: true),
+  compiler.find_library('dl'),
   dependency('json-c', version: '>= 0.14'),
   dependency('libcrypto', version: '>= 3.0'),
   dependency('libssl', version: '>= 3.0'),

@@ -1,11 +1,11 @@
 #include "io/http.h"
 
-#include <curl/curl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <strings.h>
 
 #include "base/memory.h"
+#include "io/libcurl.h"
 
 enum {
     HEADER_COUNT_MAX = 128
@@ -28,8 +28,6 @@ typedef struct Transfer {
 
 DEFINE_CLEANUP(Http *, http_free)
 DEFINE_CLEANUP(struct curl_slist *, curl_slist_free_all)
-DEFINE_CLEANUP(CURLU *, curl_url_cleanup)
-DEFINE_CLEANUP(char *, curl_free)
 
 Http *http_new(void) {
     return NEW(Http);
@@ -211,7 +209,9 @@ int http_send(Http *http, const HttpRequest *request, HttpReply *reply, Error *e
     CLEANUP(http_freep) Http *single_use = http ? NULL : http_new();
 
     http_reply_clear(reply);
-    int r = build_headers(request->headers, &headers, err);
+    int r = libcurl_load(err);
+    if (r >= 0)
+        r = build_headers(request->headers, &headers, err);
     if (r < 0)
         return r;
 
@@ -249,34 +249,4 @@ int http_send(Http *http, const HttpRequest *request, HttpReply *reply, Error *e
     if (r < 0)
         http_reply_clear(reply);
     return r;
-}
-
-static char *url_part(CURLU *parsed, CURLUPart which) {
-    CLEANUP(curl_freep) char *part = NULL;
-
-    return curl_url_get(parsed, which, &part, 0) == CURLUE_OK ? str_dup(part) : NULL;
-}
-
-char *url_origin(const char *url) {
-    CLEANUP(curl_url_cleanupp) CURLU *parsed = must(curl_url());
-
-    if (curl_url_set(parsed, CURLUPART_URL, url, 0) != CURLUE_OK)
-        return str_dup("an invalid URL");
-
-    auto_free char *scheme = url_part(parsed, CURLUPART_SCHEME);
-    auto_free char *host = url_part(parsed, CURLUPART_HOST);
-    auto_free char *port = url_part(parsed, CURLUPART_PORT);
-    return str_printf("%s://%s%s%s", scheme ?: "", host ?: "", port ? ":" : "", port ?: "");
-}
-
-bool url_is_http(const char *url) {
-    CLEANUP(curl_url_cleanupp) CURLU *parsed = must(curl_url());
-    const char *rest = str_after(url, "http://") ?: str_after(url, "https://");
-
-    return rest && rest[0] != '/' && !strpbrk(url, WHITESPACE) &&
-           curl_url_set(parsed, CURLUPART_URL, url, 0) == CURLUE_OK;
-}
-
-char *host_and_port(const char *host, uint64_t port) {
-    return str_printf(strchr(host, ':') ? "[%s]:%" PRIu64 : "%s:%" PRIu64, host, port);
 }

@@ -3,8 +3,10 @@ sources += files(
   'http.c',
   'job.c',
   'json.c',
+  'libcurl.c',
   'process.c',
   'systemd.c',
   'task.c',
+  'url.c',
   'xml.c',
 )

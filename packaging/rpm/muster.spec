@@ -20,6 +20,7 @@ BuildRequires:  pkgconfig(libudev) >= 249
 BuildRequires:  pkgconfig(mount) >= 2.37
 BuildRequires:  pkgconfig(zlib)
 Requires:       e2fsprogs
+Requires:       libcurl%{?_isa} >= 7.76
 Requires:       systemd >= 249
 Requires:       systemd-udev
 Requires(post): systemd

@@ -83,6 +83,19 @@ TEST(a_url_is_logged_without_its_secrets) {
     assert_string_equal(origin, "https://hooks.example:8443");
 }
 
+TEST(a_url_needs_a_host_and_a_sound_port) {
+    const char *const sound[] = { "http://a", "https://a.example:65535/x?y#z", "http://[fd00::1]:80/",
+                                  "http://u:p@10.0.0.1?next=a@b" };
+    const char *const unsound[] = { "ftp://a",    "http://",       "http:///a",  "http://a:",   "http://a:0",
+                                    "http://a:b", "http://a:65536", "http://[a]", "http://[::1", "http://a b",
+                                    "http://u@",  "http://u@p@a" };
+
+    for (size_t i = 0; i < ELEMENTS(sound); i++)
+        assert_true(url_is_http(sound[i]));
+    for (size_t i = 0; i < ELEMENTS(unsound); i++)
+        assert_false(url_is_http(unsound[i]));
+}
+
 TEST(a_failed_program_is_quoted) {
     const char *argv[] = { "ls", "/no/such/file", NULL };
     Error err;
