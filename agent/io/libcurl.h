@@ -1,5 +1,5 @@
-/* libcurl is loaded at a process's first request. With its forty libraries it costs twice as much to load as the
- * rest of muster, and most steps and commands never use it. */
+/* libcurl is loaded at a process's first request. With its forty libraries it costs twice as much to load as
+ * the rest of muster, and most steps and commands never use it. */
 #pragma once
 
 #include <curl/curl.h>

@@ -86,9 +86,9 @@ TEST(a_url_is_logged_without_its_secrets) {
 TEST(a_url_needs_a_host_and_a_sound_port) {
     const char *const sound[] = { "http://a", "https://a.example:65535/x?y#z", "http://[fd00::1]:80/",
                                   "http://u:p@10.0.0.1?next=a@b" };
-    const char *const unsound[] = { "ftp://a",    "http://",       "http:///a",  "http://a:",   "http://a:0",
-                                    "http://a:b", "http://a:65536", "http://[a]", "http://[::1", "http://a b",
-                                    "http://u@",  "http://u@p@a" };
+    const char *const unsound[] = { "ftp://a",     "http://",    "http:///a",      "http://a:",
+                                    "http://a:0",  "http://a:b", "http://a:65536", "http://[a]",
+                                    "http://[::1", "http://a b", "http://u@",      "http://u@p@a" };
 
     for (size_t i = 0; i < ELEMENTS(sound); i++)
         assert_true(url_is_http(sound[i]));
@@ -123,6 +123,7 @@ int main(void) {
         cmocka_unit_test(an_endless_file_stops_at_the_limit),
         cmocka_unit_test(json_is_parsed_strictly),
         cmocka_unit_test(a_url_is_logged_without_its_secrets),
+        cmocka_unit_test(a_url_needs_a_host_and_a_sound_port),
         cmocka_unit_test(a_failed_program_is_quoted),
         cmocka_unit_test(a_program_is_stopped_at_its_time_limit),
     };
