@@ -52,7 +52,7 @@ install_packages() {
         # A third party's broken source fails the update, but need not fail the installation.
         quietly "${as_root[@]}" apt-get update || true
         quietly "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-                apt-get install --yes --no-install-recommends "${missing[@]}"
+                apt-get install -o DPkg::Lock::Timeout=600 --yes --no-install-recommends "${missing[@]}"
 }
 
 # build DIRECTORY [MESON-OPTION...]

@@ -1,5 +1,7 @@
 """VMs that are created one after another, and things that come late."""
 
+import pytest
+
 from lab.aws import Aws
 from lab.etcd_guests import IMAGE_FILES, MOUNT_POINT, USER_DATA, assert_stopped_in_order, members, peer_urls
 from lab.inspection import assert_clean_boot, assert_in_order, files_beneath, has_started, serial_under
@@ -27,6 +29,7 @@ def assert_nothing_began(guest):
     assert files_beneath(guest, MOUNT_POINT) == []
 
 
+@pytest.mark.crowd
 def test_each_starts_after_the_last_has_signalled_though_a_disk_and_an_address_are_late(make_lab):
     lab = make_lab(IMAGE_FILES)
     aws = Aws(lab)

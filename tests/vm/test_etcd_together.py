@@ -12,6 +12,8 @@ from lab.inspection import assert_clean_boot, files_beneath, invocations, serial
 from lab.inspection import wait_settled
 from lab.vm import each
 
+pytestmark = pytest.mark.crowd
+
 UNITS = ("muster-volumes.service", "muster-cluster.service", "muster-etcd.service")
 
 

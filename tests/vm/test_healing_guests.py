@@ -16,7 +16,7 @@ from lab.aws import Aws
 from lab.deployment import Deployment
 from lab.wait import PATIENCE, until
 
-pytestmark = pytest.mark.long
+pytestmark = [pytest.mark.long, pytest.mark.crowd]
 
 
 class Etcd:

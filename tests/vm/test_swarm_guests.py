@@ -17,6 +17,8 @@ from lab.swarm_guests import (IMAGE, USER_DATA, as_worker, call, clear_filters, 
 from lab.vm import each
 from lab.wait import until
 
+pytestmark = pytest.mark.crowd
+
 CERTIFICATE = "/var/lib/docker/swarm/certificates/swarm-node.crt"
 HELD = "HTTP 502"
 PLAIN = USER_DATA + "[Cluster]\nReapAfter=1min\nTakeoverAfter=10min\n[Node]\nTimeout=1h\n"
@@ -68,7 +70,7 @@ def writing_to(manager):
         for number in itertools.count():
             config = {"Name": f"write{number}", "Data": "eA=="}
             answers.append(call(manager, "POST", "/configs/create", config))
-            if stop.wait(3):
+            if stop.wait(3 * manager.lab.clock.slowdown):
                 return
     writer = threading.Thread(target=write)
     writer.start()
@@ -207,6 +209,16 @@ class TestThreeManagersAndAWorker:
 
         add_two_managers(aws, [first], others, lambda guest: guest.run("muster", "up"))
         wait_nodes([first, *others], [worker])
+
+
+class TestOneManager:
+    SLOWDOWN = 3
+
+    def test_it_becomes_three_in_one_step(self, aws):
+        managers = boot(aws, [machine(aws)])
+        newcomers = [machine(aws), machine(aws)]
+        add_two_managers(aws, managers, newcomers, lambda guest: guest.start())
+        wait_nodes(managers + newcomers)
 
 
 @pytest.mark.long
