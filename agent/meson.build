@@ -2,8 +2,6 @@ sources = []
 foreach layer : ['base', 'io', 'config', 'node', 'cloud', 'store', 'signal', 'cluster', 'volume', 'steps', 'cli']
   subdir(layer)
 endforeach
-sources += files('cluster/runner.c')
-subdir('cluster/nomad')
 
 agent_library = static_library('muster', sources, dependencies: libraries)
 agent = declare_dependency(link_with: agent_library, dependencies: libraries, include_directories: '.')

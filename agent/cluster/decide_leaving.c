@@ -41,6 +41,10 @@ static ClusterDecision decide_with_data(const ClusterFacts *f, const char *why) 
         return ask(ACTION_ASK_SURVEY);
     if (f->quorum && !f->listed && f->entry == ENTRY_JOINING && f->entry_id_matches)
         return choose(ACTION_RETIRE, "withdrawing this node's entry, since %s", why);
+
+    /* The others have seen no change in the cluster, so they may not look at the roster for long. */
+    if (f->quorum && !f->listed && f->entry == ENTRY_REMOVING)
+        return choose(ACTION_FINISH_REMOVAL, "withdrawing this node's entry, since %s", why);
     if (f->quorum && !f->listed)
         return choose(ACTION_SET_ASIDE, "this node has left the cluster");
     if (f->quorum)

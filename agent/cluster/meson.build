@@ -24,6 +24,7 @@ sources += files(
   'peers.c',
   'registry.c',
   'roster.c',
+  'runner.c',
   'secrets.c',
   'snapshots.c',
   'stamp.c',
@@ -40,3 +41,4 @@ sources += files(
   'swarm/swarm.c',
   'vitals.c',
 )
+subdir('nomad')

@@ -161,6 +161,10 @@ TEST(voters_leave_one_at_a_time_and_never_at_the_cost_of_quorum) {
     EXPECT(SET_ASIDE, LEAVER, .entry = ENTRY_LEAVING, .listed = false);
     EXPECT(RETIRE, LEAVER, .entry = ENTRY_LEAVING, .data = DATA_NONE);
     EXPECT(RETIRE, ENROLLED, .leave_reason = "of a failure");
+    EXPECT(RETIRE, LEAVER, .entry = ENTRY_JOINING, .listed = false);
+    EXPECT(FINISH_REMOVAL, LEAVER, .entry = ENTRY_REMOVING, .listed = false);
+    EXPECT(LEAVE, LEAVER, .voter = false, .entry = ENTRY_NONE);
+    EXPECT(SET_ASIDE, LEAVER, .voter = false, .entry = ENTRY_NONE, .standing = STANDING_REMOVED);
 #define NEW_MANAGER LEARNER, .only_voters_govern = true, .surveyed = true, .leave_reason = "of a notice"
     EXPECT(RECORD, NEW_MANAGER, .entry_has_id = false, .entry_id_matches = false);
     EXPECT(ANNOUNCE_LEAVING, NEW_MANAGER);

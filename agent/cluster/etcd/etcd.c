@@ -25,7 +25,7 @@ static Engine *open_engine(const Engine *base) {
         .member_directory = path_join(config->data_directory, "member"),
         .secrets_file = path_join(home, "secrets.json"),
         .http = http_new(),
-        .relaunch = { .first = SECOND, .longest = 15 * SECOND },
+        .runner = { base->host, "etcd", ETCD_UNIT, etcd_last_words },
     };
     etcd_name_tls_files(etcd, home);
     etcd->base.self.client_port = config->client_port;
@@ -75,7 +75,7 @@ static Standing judge_running(Etcd *etcd, Error *why) {
     int r = etcd->data.present ? etcd_status(etcd, &etcd->base.self, &status, why) : -ECONNREFUSED;
     if (r == -ECONNREFUSED)
         return error_set(why, STANDING_UNKNOWN, "%s",
-                         etcd->last_stop.text[0] ? etcd->last_stop.text : "etcd is starting");
+                         etcd->runner.last_stop.text[0] ? etcd->runner.last_stop.text : "etcd is starting");
     if (r == -ETIMEDOUT)
         return error_set(why, STANDING_UNKNOWN, "etcd serves nothing yet: it is starting, or has no quorum");
     if (r < 0)
@@ -84,9 +84,8 @@ static Standing judge_running(Etcd *etcd, Error *why) {
         return error_set(why, STANDING_UNKNOWN, "another etcd, of cluster %s, answers on this node's port",
                          status.cluster_id);
 
-    etcd->last_stop = (Error){ 0 };
     etcd->view.alarm = status.alarm;
-    backoff_reset(&etcd->relaunch);
+    runner_note_answer(&etcd->runner);
     if (!status.leader_id[0])
         return error_set(why, STANDING_UNKNOWN, "no quorum: etcd has no leader");
     etcd->learner_with_leader = status.learner;
@@ -149,17 +148,11 @@ static int list_members(Engine *engine, const Roster *roster, Members *out, Erro
     return 0;
 }
 
-static int stop(Etcd *etcd, Error *err) {
-    etcd->launched = false;
-    etcd->last_stop = (Error){ 0 };
-    return etcd->base.host->ops->stop(etcd->base.host, ETCD_UNIT, err);
-}
-
 static int prepare(Engine *engine, const Roster *roster, Error *err) {
     Etcd *etcd = as_etcd(engine);
 
     /* It runs here only if its data was taken from under it. */
-    int r = etcd->view.running && !etcd->data.present ? stop(etcd, err) : 0;
+    int r = etcd->view.running && !etcd->data.present ? runner_stop(&etcd->runner, err) : 0;
     if (r >= 0)
         r = directory_make(etcd->config->data_directory, 0700, err);
     if (r >= 0)
@@ -169,12 +162,8 @@ static int prepare(Engine *engine, const Roster *roster, Error *err) {
 
 static int set_aside(Engine *engine, const char *destination, Error *err) {
     Etcd *etcd = as_etcd(engine);
-    auto_free char *target = path_join(destination, "member");
 
-    int r = stop(etcd, err);
-    if (r >= 0)
-        r = directory_make(destination, 0700, err);
-    return r < 0 ? r : file_move(etcd->member_directory, target, err);
+    return runner_set_aside(&etcd->runner, etcd->member_directory, destination, err);
 }
 
 const EngineOps etcd_engine = {

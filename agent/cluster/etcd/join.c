@@ -14,7 +14,7 @@ static int still_waiting(const Etcd *etcd, Error *err) {
 }
 
 int etcd_start(Engine *engine, Error *err) {
-    int r = etcd_may_launch(as_etcd(engine), err);
+    int r = runner_may_launch(&as_etcd(engine)->runner, err);
 
     return r < 0 ? r : etcd_launch(as_etcd(engine), NULL, err);
 }
@@ -33,7 +33,7 @@ int etcd_found(Engine *engine, const Roster *roster, Error *err) {
     /* The cluster id comes from the token and the URL, so each generation needs its own token. */
     strlist_add(&flags, "--initial-cluster-state=new");
     strlist_addf(&flags, "--initial-cluster-token=muster-%s", roster->generation);
-    int r = etcd_may_launch(etcd, err);
+    int r = runner_may_launch(&etcd->runner, err);
     return r < 0 ? r : etcd_launch(etcd, &flags, err);
 }
 
@@ -68,7 +68,7 @@ static int take_learner_seat(Etcd *etcd, const EtcdMembership *seen, Error *err)
 static int enter(Etcd *etcd, const Roster *roster, Error *err) {
     auto_membership EtcdMembership seen = { 0 };
 
-    int r = etcd_may_launch(etcd, err);
+    int r = runner_may_launch(&etcd->runner, err);
     if (r >= 0)
         r = etcd_list_from_others(etcd, roster, &seen, err);
     if (r < 0)

@@ -22,11 +22,10 @@ int etcd_check_config(const Config *config, Error *err) {
     if (etcd->client_port == etcd->peer_port)
         return section_error(etcd->source, section_has(etcd->source, "PeerPort") ? "PeerPort" : "ClientPort",
                              err, "ClientPort= and PeerPort= must differ");
-    if (str_eq(etcd->data_directory, "/"))
-        return section_error(etcd->source, "DataDirectory", err,
-                             "DataDirectory= must be a directory of its own");
-    if (etcd->binary[0] != '/' && strchr(etcd->binary, '/'))
-        return section_error(etcd->source, "Binary", err, "Binary= is a program's name or its absolute path");
+
+    int r = runner_check_config(etcd->source, etcd->data_directory, etcd->binary, err);
+    if (r < 0)
+        return r;
 
     strlist_split(&reserved, RESERVED_FLAGS, " ");
     FOR_EACH (option, &etcd->options) {
@@ -41,7 +40,7 @@ int etcd_check_config(const Config *config, Error *err) {
                                  "Option=%s: muster manages this flag; remove it", name);
     }
 
-    int r = etcd_check_tls_config(etcd, err);
+    r = etcd_check_tls_config(etcd, err);
     return r < 0 ? r : etcd_check_backup_config(config, err);
 }
 
@@ -62,18 +61,16 @@ int etcd_check_machine(Engine *engine, Error *err) {
 }
 
 /* The line that best says why etcd ended: a fatal one if there is one, since usage text may follow it. */
-static char *last_words(Host *host) {
+char *etcd_last_words(const StrList *lines) {
     static const char *const marks[] = {
         "\"level\":\"fatal\"",           "\"level\":\"panic\"", "panic: ",
         "flag provided but not defined", "invalid value",       "permanently removed"
     };
-    auto_strlist StrList lines = { 0 };
     auto_json json_object *entry = NULL;
 
-    host->ops->output(host, ETCD_UNIT, &lines);
-    const char *line = lines.count > 0 ? lines.items[lines.count - 1] : "it printed nothing";
+    const char *line = lines->items[lines->count - 1];
     const char *marked = "";
-    FOR_EACH (candidate, &lines) {
+    FOR_EACH (candidate, lines) {
         /* Go repeats the logger's message when it panics, but without the cause. */
         const char *echo = str_after(*candidate, "panic: ");
         for (size_t i = 0; i < ELEMENTS(marks); i++)
@@ -82,23 +79,9 @@ static char *last_words(Host *host) {
     }
 
     if (json_parse(line, strlen(line), &entry, &(Error){ 0 }) < 0)
-        return str_ndup(line, 400);
+        return str_dup(line);
     const char *cause = json_get_string(entry, "error");
-    return str_ndup(cause ?: json_get_string(entry, "msg") ?: line, 400);
-}
-
-int etcd_may_launch(Etcd *etcd, Error *err) {
-    Host *host = etcd->base.host;
-
-    if (!etcd->launched)
-        return 0;
-
-    auto_free char *words = last_words(host);
-    error_write(&etcd->last_stop, false, "etcd stopped: %s", words);
-    if (host->clock.now(&host->clock) >= etcd->next_launch)
-        return 0;
-    *err = etcd->last_stop;
-    return -EAGAIN;
+    return str_dup(cause ?: json_get_string(entry, "msg") ?: line);
 }
 
 static void add_flags(const Etcd *etcd, StrList *argv) {
@@ -125,25 +108,17 @@ static void add_flags(const Etcd *etcd, StrList *argv) {
         strlist_addf(argv, "--%s", *option);
 }
 
-/* Paths only, so it is readable by all. Quoted alike for a shell and for EnvironmentFile=. */
 static int write_client_environment(const Etcd *etcd, Error *err) {
-    auto_free char *path = path_join(etcd->base.host->runtime_directory, "etcdctl.env");
     auto_free char *url = etcd_url(etcd, etcd->base.self.address, etcd->base.self.client_port);
-    const char *const pairs[][2] = {
-        { "ENDPOINTS", url },
-        { "CACERT", etcd->client_files.ca },
-        { "CERT", etcd->client_files.certificate },
-        { "KEY", etcd->client_files.key },
-    };
-    auto_buffer Buffer text = { 0 };
+    auto_strlist StrList settings = { 0 };
 
-    for (size_t i = 0; i < (etcd->tls ? ELEMENTS(pairs) : 1); i++) {
-        buffer_printf(&text, "ETCDCTL_%s=", pairs[i][0]);
-        for (const char *p = pairs[i][1]; *p; p++)
-            buffer_printf(&text, "%s%c", strchr(LETTERS DIGITS "/:.-_[]", *p) ? "" : "\\", *p);
-        buffer_add_text(&text, "\n");
+    strlist_addf(&settings, "ETCDCTL_ENDPOINTS=%s", url);
+    if (etcd->tls) {
+        strlist_addf(&settings, "ETCDCTL_CACERT=%s", etcd->client_files.ca);
+        strlist_addf(&settings, "ETCDCTL_CERT=%s", etcd->client_files.certificate);
+        strlist_addf(&settings, "ETCDCTL_KEY=%s", etcd->client_files.key);
     }
-    return file_write(path, text.data, text.size, 0644, WRITE_VOLATILE, err);
+    return launch_write_client_settings(etcd->base.host->runtime_directory, "etcdctl.env", &settings, err);
 }
 
 int etcd_launch(Etcd *etcd, const StrList *first_start, Error *err) {
@@ -166,15 +141,6 @@ int etcd_launch(Etcd *etcd, const StrList *first_start, Error *err) {
     strlist_add(&launch.own_trees, etcd->member_directory);
     strlist_add(&launch.own_paths, etcd->config->data_directory);
 
-    r = launch_save(host->runtime_directory, ETCD_UNIT, &launch, err);
-    if (r >= 0)
-        r = write_client_environment(etcd, err);
-    if (r >= 0)
-        r = host->ops->start(host, ETCD_UNIT, err);
-    if (r < 0)
-        return r;
-
-    etcd->launched = true;
-    etcd->next_launch = host->clock.now(&host->clock) + backoff_next(&etcd->relaunch);
-    return 0;
+    r = write_client_environment(etcd, err);
+    return r < 0 ? r : runner_launch(&etcd->runner, &launch, err);
 }

@@ -6,8 +6,7 @@
 int etcd_check_config(const Config *config, Error *err);
 int etcd_check_machine(Engine *engine, Error *err);
 
-/* While etcd keeps stopping, starts are spaced out: this then fails with etcd's own last words. */
-int etcd_may_launch(Etcd *etcd, Error *err);
+char *etcd_last_words(const StrList *lines);
 
 /* `first_start` holds the flags that found or join; NULL for a member that has data. */
 int etcd_launch(Etcd *etcd, const StrList *first_start, Error *err);

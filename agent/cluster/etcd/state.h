@@ -1,9 +1,9 @@
 /* What the files of the etcd engine share. */
 #pragma once
 
-#include "base/backoff.h"
 #include "cluster/certificate_files.h"
 #include "cluster/ops.h"
+#include "cluster/runner.h"
 #include "io/http.h"
 #include "io/job.h"
 
@@ -35,10 +35,7 @@ typedef struct Etcd {
     bool log_flushed; /* since it became a voter at its present address */
 
     size_t preferred_contact;
-    bool launched;
-    Error last_stop; /* why it last ended, until it next answers */
-    Backoff relaunch;
-    Usec next_launch;
+    Runner runner;
     Staging staging;
 } Etcd;
 

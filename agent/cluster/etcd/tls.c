@@ -147,12 +147,7 @@ int etcd_fetch_secrets(Etcd *etcd, const Roster *roster, Error *err) {
 }
 
 static int read_local_secrets(Etcd *etcd, json_object **ret, Error *err) {
-    Host *host = etcd->base.host;
-
-    int r = host->ops->read_record(host, etcd->secrets_file, ret, err);
-    if (r == -ENOENT)
-        return error_fatal(err, r, "%s is missing; copy it from another member", etcd->secrets_file);
-    return r < 0 ? r : json_check_format(*ret, SECRETS_FORMAT, etcd->secrets_file, err);
+    return secrets_read_copy(etcd->base.host, etcd->secrets_file, ret, err);
 }
 
 int etcd_publish_secrets(Engine *engine, const char *generation, Error *err) {
@@ -276,7 +271,7 @@ int etcd_renew(Engine *engine, Expiry *ret, Error *err) {
     if (r >= 0)
         r = check_same_mode(etcd, secrets, err);
     if (r >= 0)
-        r = keep_fresh(etcd, secrets, etcd->view.running || etcd->launched, err);
+        r = keep_fresh(etcd, secrets, etcd->view.running || etcd->runner.launched, err);
     *ret = certificate_files_expiry(&etcd->client_files);
     return r;
 }
