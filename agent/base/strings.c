@@ -73,6 +73,12 @@ void str_replace(char **slot, const char *text) {
     *slot = copy;
 }
 
+char *str_lower(char *text) {
+    for (char *p = text; p && *p; p++)
+        *p = (char) tolower((unsigned char) *p);
+    return text;
+}
+
 char *str_trim(char *text) {
     const char *start = text + strspn(text, WHITESPACE);
     size_t size = strlen(start);

@@ -44,6 +44,9 @@ PRINTF_LIKE(3) void str_format(char *out, size_t size, const char *format, ...);
 /* Cuts white space from both ends, in place. */
 char *str_trim(char *text);
 
+/* In place; NULL stays NULL. */
+char *str_lower(char *text);
+
 /* Spells control characters and invalid UTF-8 as \xNN, so that a message shows what is really there. */
 char *str_visible(const char *text);
 

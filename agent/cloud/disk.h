@@ -14,8 +14,7 @@ typedef enum {
 typedef struct CloudDisk {
     char device[128]; /* the Device= that names this disk alone */
     CloudDiskState state;
-    char
-        place[32]; /* where it shows on this VM, as a Device=, if `device` fits none of a VM's disks; or "" */
+    char place[32]; /* its Device= on this VM, if `device` fits none of a VM's disks; else "" */
     char zone[64];
     char holder[65]; /* the VM that has it, or "" */
     bool selected;   /* by the Device= that was asked about */

@@ -2,6 +2,8 @@
 
 #include "cloud/aws/autoscaling.h"
 #include "cloud/aws/platform.h"
+#include "cloud/azure/imds.h"
+#include "cloud/azure/platform.h"
 #include "cloud/gce/platform.h"
 #include "cloud/nocloud.h"
 #include "cloud/openstack.h"
@@ -15,7 +17,8 @@ static const CloudOps cloud_none = { .name = "none",
                                      .user_data = nocloud_user_data };
 
 /* In the order of detection. */
-static const CloudOps *const platforms[] = { &cloud_aws, &cloud_gce, &cloud_openstack, &cloud_none };
+static const CloudOps *const platforms[] = { &cloud_aws, &cloud_azure, &cloud_gce, &cloud_openstack,
+                                             &cloud_none };
 
 static int check_termination_hook(const Config *config, Error *err) {
     const ClusterConfig *cluster = &config->cluster;
@@ -40,7 +43,7 @@ int cloud_check_config(const Config *config, Error *err) {
     for (size_t i = 0; i < ELEMENTS(platforms); i++)
         strlist_add(&names, platforms[i]->name);
     if (strlist_has(&names, config->node.platform))
-        return check_termination_hook(config, err);
+        return azure_check_identity(config, err) ?: check_termination_hook(config, err);
     return section_error_choice(config->node.source, "Platform", config->node.platform, &names, err);
 }
 

@@ -19,6 +19,7 @@ typedef struct NodeConfig {
     bool require_config;
     uint64_t health_port; /* 0: none */
     const char *report_to;
+    const char *azure_identity;
 } NodeConfig;
 
 typedef struct VolumeConfig {
@@ -86,6 +87,7 @@ typedef struct EndpointsConfig {
     const char *metadata, *s3, *s3_region, *ec2, *cloudformation, *autoscaling;
     const char *gce, *gcs;
     const char *drive;
+    const char *arm, *blob, *wire_server;
 } EndpointsConfig;
 
 typedef struct Config {

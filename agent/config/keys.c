@@ -16,6 +16,7 @@ static const Key node_keys[] = {
     ROW(NodeConfig, "RequireConfig", KEY_BOOL, require_config, .fallback = "no"),
     ROW(NodeConfig, "HealthPort", KEY_NUMBER, health_port, PORT),
     ROW(NodeConfig, "ReportTo", KEY_TEXT, report_to, .secret = true),
+    ROW(NodeConfig, "AzureIdentity", KEY_TEXT, azure_identity),
     { 0 },
 };
 
@@ -128,6 +129,9 @@ static const Key endpoints_keys[] = {
     ROW(EndpointsConfig, "EC2", KEY_URL, ec2),
     ROW(EndpointsConfig, "CloudFormation", KEY_URL, cloudformation),
     ROW(EndpointsConfig, "AutoScaling", KEY_URL, autoscaling),
+    ROW(EndpointsConfig, "ARM", KEY_URL, arm),
+    ROW(EndpointsConfig, "Blob", KEY_URL, blob),
+    ROW(EndpointsConfig, "WireServer", KEY_URL, wire_server),
     ROW(EndpointsConfig, "GCE", KEY_URL, gce),
     ROW(EndpointsConfig, "GCS", KEY_URL, gcs),
     { 0 },

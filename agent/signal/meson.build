@@ -1,4 +1,5 @@
 sources += files(
+  'azure.c',
   'cloudformation.c',
   'command.c',
   'decide.c',

@@ -3,9 +3,8 @@
 #include "signal/types.h"
 
 static const SignalOps *const types[] = {
-    &signal_cloudformation, &signal_lifecycle_hook, &signal_webhook,
-    &signal_wait_condition, &signal_command,        &signal_gce,
-    &signal_heat,
+    &signal_cloudformation, &signal_lifecycle_hook, &signal_webhook, &signal_wait_condition,
+    &signal_command,        &signal_azure,          &signal_gce,     &signal_heat,
 };
 
 static void add_keys(StrList *keys, const SignalOps *ops) {

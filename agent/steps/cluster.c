@@ -118,6 +118,8 @@ static ClusterTurn take_turn(Loop *loop) {
     cluster->leave_reason = departure_reason(&loop->departure, step, cluster->engine->fleet, loop->is_new);
     cluster_turn(cluster, &turn);
     health_set(loop->health, cluster->view.running, turn.ready);
+    if (cluster->facts.data == DATA_OWN && cluster->facts.sealed)
+        health_set_member(loop->health);
     departure_answer_cloud(&loop->departure, step, cluster->engine->fleet, turn.may_go);
     snapshots_tend(&loop->snapshots, cluster, turn.ready);
     loop->is_new |= !loop->was_ready && cluster->facts.data != DATA_UNKNOWN &&

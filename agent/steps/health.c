@@ -12,6 +12,7 @@
 #include "node/address.h"
 
 #define CONNECTION_TIME_MAX (5 * SECOND)
+#define AZURE_STATE(state) "{\"ApplicationHealthState\":\"" state "\"}\n"
 
 enum {
     CONNECTIONS_MAX = 64,
@@ -33,6 +34,7 @@ struct Health {
     int listener, stop;
     pthread_t thread;
     atomic_bool live, ready;
+    atomic_bool has_served; /* the engine has run as a member's */
     pthread_mutex_t metrics_lock;
     char metrics[METRICS_SIZE_MAX];
     Connection connections[CONNECTIONS_MAX];
@@ -43,9 +45,10 @@ static void reply(Connection *connection, const char *status, const char *body) 
     char text[METRICS_SIZE_MAX + 256];
 
     STR_FORMAT(text,
-               "HTTP/1.1 %s\r\nContent-Type: text/plain\r\nContent-Length: %zu\r\nAllow: GET, HEAD\r\n"
+               "HTTP/1.1 %s\r\nContent-Type: %s\r\nContent-Length: %zu\r\nAllow: GET, HEAD\r\n"
                "Cache-Control: no-store\r\nConnection: close\r\n\r\n%s",
-               status, strlen(body), str_after(connection->start, "HEAD ") ? "" : body);
+               status, body[0] == '{' ? "application/json" : "text/plain", strlen(body),
+               str_after(connection->start, "HEAD ") ? "" : body);
     (void) send(connection->fd, text, strlen(text), MSG_NOSIGNAL);
     (void) shutdown(connection->fd, SHUT_WR);
     connection->answered = true;
@@ -68,12 +71,16 @@ static void answer(Health *health, Connection *connection) {
         reply(connection, live ? ok : unavailable, live ? "live\n" : "not live\n");
     else if (asks_for(target, "/ready"))
         reply(connection, ready ? ok : unavailable, ready ? "ready\n" : "not ready\n");
+    else if (asks_for(target, "/azure") && !atomic_load(&health->has_served))
+        reply(connection, unavailable, "not yet a member\n"); /* "Unhealthy" would end the grace period */
+    else if (asks_for(target, "/azure"))
+        reply(connection, ok, live ? AZURE_STATE("Healthy") : AZURE_STATE("Unhealthy"));
     else if (asks_for(target, "/metrics")) {
         (void) pthread_mutex_lock(&health->metrics_lock);
         reply(connection, ok, health->metrics);
         (void) pthread_mutex_unlock(&health->metrics_lock);
     } else
-        reply(connection, "404 Not Found", "use /live, /ready or /metrics\n");
+        reply(connection, "404 Not Found", "use /live, /ready, /azure or /metrics\n");
 }
 
 static void receive(Health *health, Connection *connection) {
@@ -224,6 +231,13 @@ void health_set(Health *health, bool live, bool ready) {
         return;
     atomic_store(&health->live, live);
     atomic_store(&health->ready, ready);
+    if (ready)
+        health_set_member(health);
+}
+
+void health_set_member(Health *health) {
+    if (health && atomic_load(&health->live))
+        atomic_store(&health->has_served, true);
 }
 
 void health_set_metrics(Health *health, const char *text) {

@@ -12,6 +12,9 @@ int health_start(const Step *step, Health **ret, Error *err);
 
 void health_set(Health *health, bool live, bool ready);
 
+/* After health_set(), for a node that has joined, with or without quorum. Until then /azure answers 503. */
+void health_set_member(Health *health);
+
 /* Copies the text, in Prometheus's format. */
 void health_set_metrics(Health *health, const char *text);
 

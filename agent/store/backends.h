@@ -3,7 +3,7 @@
 
 #include "store/ops.h"
 
-extern const StoreOps store_file, store_s3, store_gcs;
+extern const StoreOps store_azblob, store_file, store_s3, store_gcs;
 
 /* Whether the text is a relative path of at most 512 bytes that every store spells the same way. */
 bool store_key_is_valid(const char *key);

@@ -1,4 +1,6 @@
 sources += files(
+  'azblob.c',
+  'azblob_large.c',
   'file.c',
   'gcs.c',
   'key.c',

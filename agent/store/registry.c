@@ -2,7 +2,7 @@
 
 #include "store/backends.h"
 
-static const StoreOps *const backends[] = { &store_file, &store_s3, &store_gcs };
+static const StoreOps *const backends[] = { &store_file, &store_s3, &store_azblob, &store_gcs };
 
 /* Errors do not quote the URL: people put keys into them. */
 static int find_backend(const char *url, const StoreOps **ret, Error *err) {

@@ -1,6 +1,5 @@
 #include "volume/selector.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 
 #include "io/json.h"
@@ -82,12 +81,9 @@ static char *azure_lun(const char *value) {
 }
 
 static char *azure_disk_name(const char *value) {
-    char *name =
-        str_only(value, LETTERS DIGITS "._-") && strlen(value) <= AZURE_DISK_NAME_MAX ? str_dup(value) : NULL;
-
-    for (char *p = name; p && *p; p++)
-        *p = (char) tolower((unsigned char) *p);
-    return name;
+    return str_only(value, LETTERS DIGITS "._-") && strlen(value) <= AZURE_DISK_NAME_MAX
+               ? str_lower(str_dup(value))
+               : NULL;
 }
 
 static char *never_shown(UNUSED const Disk *disk) {

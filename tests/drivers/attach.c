@@ -46,6 +46,7 @@ static void answer(void *context, json_object *request, json_object *reply) {
         json_set_string(reply, "action", names[decision.action]);
         json_set_string(reply, "reason", decision.reason);
         json_set_string(reply, "chosen", chosen);
+        json_set_string(reply, "place", decision.disk ? decision.disk->place : "");
     }
 }
 

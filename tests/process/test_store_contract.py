@@ -1,4 +1,4 @@
-"""What every store must do, over a directory, the stand-in's S3 and moto's."""
+"""What every store must do, over a directory, the stand-ins' S3, Blob Storage and Cloud Storage, moto and Azurite."""
 
 import contextlib
 import dataclasses
@@ -8,6 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from lab.azure import AzureCloud
+from lab.azure.azurite import run_azurite
+from lab.azure.nodes import blob_driver, signed_blob_driver
 from lab.cloud import Cloud
 from lab.drivers import StoreDriver
 from lab.gce import Gcp
@@ -21,12 +24,18 @@ def moto(tmp_path_factory):
         yield server
 
 
+@pytest.fixture(scope="module")
+def azurite(tmp_path_factory):
+    with run_azurite(tmp_path_factory.mktemp("azurite")) as server:
+        yield server
+
+
 def s3_driver(bucket, url, credentials):
     config = f"[Node]\nPlatform=none\n[Endpoints]\nS3={url}\n"
     return StoreDriver(f"s3://{bucket}/prod", config, credentials.environment)
 
 
-@pytest.fixture(params=["file", "stand-in", "moto", "moto-checking-signatures", "gcs"])
+@pytest.fixture(params=["file", "stand-in", "moto", "moto-checking-signatures", "gcs", "blob", "azurite"])
 def connect(request, tmp_path):
     """Opens one more process on the same, empty store; or on a bucket or directory that is not there."""
     name = "acme-" + secrets.token_hex(4)
@@ -40,6 +49,16 @@ def connect(request, tmp_path):
             google.storage.create_bucket(name)
             config = "[Node]\nPlatform=gce\n" + google.endpoints(google.add_instance())
             yield lambda place=name: stack.enter_context(StoreDriver(f"gs://{place}/prod", config))
+            return
+        if request.param == "blob":
+            azure = stack.enter_context(AzureCloud())
+            azure.blob.create_container(name)
+            yield lambda place=name: stack.enter_context(blob_driver(azure, azure.add_instance(), place))
+            return
+        if request.param == "azurite":
+            server = request.getfixturevalue("azurite")
+            server.create_container(name)
+            yield lambda place=name: stack.enter_context(signed_blob_driver(server.url, server.signature, place))
             return
         if request.param == "stand-in":
             server = stack.enter_context(Cloud())
@@ -146,7 +165,7 @@ def test_large_objects_obey_the_rules_on_keys_sizes_and_missing_stores(connect, 
 
 
 # moto checks a condition and writes in two steps, so it cannot referee a race.
-@pytest.mark.parametrize("connect", ["file", "stand-in", "gcs"], indirect=True)
+@pytest.mark.parametrize("connect", ["file", "stand-in", "gcs", "blob", "azurite"], indirect=True)
 def test_racing_writers_lose_no_update(connect):
     def count_up(store):
         wins = 0

@@ -101,7 +101,8 @@ class Cloud:
     def endpoints(self, instance: Optional[Instance] = None, url: Optional[str] = None) -> str:
         """An [Endpoints] section that sends every call here. `url` is this cloud as a guest sees it."""
         base = url or (instance.url if instance else self.url)
-        keys = ("Metadata", "S3", "EC2", "CloudFormation", "AutoScaling", "GCE", "GCS")
+        keys = ("Metadata", "S3", "EC2", "CloudFormation", "AutoScaling", "GCE", "GCS",
+                "ARM", "Blob", "WireServer")
         return "[Endpoints]\n" + "".join(f"{key}={base}\n" for key in keys)
 
     def webhook_url(self, name: str = "signal") -> str:

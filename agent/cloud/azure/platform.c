@@ -1,0 +1,51 @@
+#include "cloud/azure/platform.h"
+
+#include "base/encoding.h"
+#include "cloud/azure/disks.h"
+#include "cloud/azure/fleet.h"
+#include "cloud/azure/imds.h"
+#include "node/machine.h"
+
+/* The vendor and the product are those of any Hyper-V guest. */
+#define CHASSIS_ASSET_TAG "7783-7084-3265-9085-8269-3286-77"
+
+static bool azure_detect(void) {
+    auto_free char *tag = machine_dmi("chassis_asset_tag");
+
+    return str_eq(tag, CHASSIS_ASSET_TAG);
+}
+
+static int azure_identify(const Config *config, Node *node, Error *err) {
+    auto_azure_imds AzureImds imds = azure_imds_make(config);
+    const AzureInstance *self = NULL;
+
+    int r = azure_instance(&imds, &self, err);
+    if (r < 0)
+        return r;
+
+    /* A node judges only the VMs of its own `region`, and on Azure it sees no further than its resource
+     * group. */
+    auto_free char *group = str_lower(str_dup(self->group));
+    auto_free char *digest = sha256_hex(group, strlen(group));
+    auto_free char *region = str_printf("%.32s/%.16s", self->location, digest);
+
+    str_replace(&node->id, self->vm_id);
+    str_replace(&node->region, region);
+    str_replace(&node->platform_address, self->address);
+    return 0;
+}
+
+static int fetch_user_data(const Config *config, Buffer *out, Error *err) {
+    auto_azure_imds AzureImds imds = azure_imds_make(config);
+
+    return azure_user_data(&imds, out, err);
+}
+
+const CloudOps cloud_azure = {
+    .name = "azure",
+    .detect = azure_detect,
+    .identify = azure_identify,
+    .user_data = fetch_user_data,
+    .fleet = &fleet_azure,
+    .attach = &attach_azure,
+};

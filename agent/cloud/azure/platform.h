@@ -1,0 +1,6 @@
+/* Platform=azure. */
+#pragma once
+
+#include "cloud/ops.h"
+
+extern const CloudOps cloud_azure;

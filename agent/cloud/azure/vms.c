@@ -1,0 +1,241 @@
+#include "cloud/azure/vms.h"
+
+#include "base/encoding.h"
+#include "base/memory.h"
+#include "node/address.h"
+
+typedef struct Listed {
+    Vm vm; /* VM_UNKNOWN until its instance view is known */
+    char *id;
+} Listed;
+
+/* Keeps the VMs that have one of `ids`, or the tag; with neither, all. */
+typedef struct Survey {
+    Arm *arm;
+    const AzureInstance *self;
+    const Vms *ids;
+    const char *tag;
+    bool wants_addresses, saw_self;
+    StrList uniform_sets;
+    Listed *items;
+    size_t count;
+} Survey;
+
+static void survey_clear(Survey *survey) {
+    FOR_EACH (listed, survey)
+        free(listed->id);
+    free(survey->items);
+    strlist_clear(&survey->uniform_sets);
+}
+#define auto_survey CLEANUP(survey_clear)
+
+bool azure_has_tag(json_object *resource, const char *pair) {
+    json_object *tags = json_get_object(resource, "tags");
+    size_t size = strcspn(pair, "=");
+
+    if (!tags || !pair[size])
+        return false;
+    json_object_object_foreach (tags, key, value) {
+        if (strlen(key) == size && strncasecmp(key, pair, size) == 0 &&
+            str_eq(json_as_string(value), pair + size + 1))
+            return true;
+    }
+    return false;
+}
+
+static bool is_wanted(const Survey *survey, json_object *item, const char *vm_id) {
+    if (!survey->ids)
+        return !survey->tag || azure_has_tag(item, survey->tag);
+    FOR_EACH (vm, survey->ids)
+        if (azure_eq(vm->id, vm_id))
+            return true;
+    return false;
+}
+
+/* One that is still being created counts as running: it may be waiting for us before it reports ready. */
+static VmState state_in_view(json_object *view) {
+    const char *power = arm_status(view, "PowerState/") ?: "";
+
+    return str_after(power, "stopp") || str_after(power, "deallocat") ? VM_STOPPED : VM_RUNNING;
+}
+
+static int visit_vm(json_object *item, void *context, Error *err) {
+    Survey *survey = context;
+    json_object *properties = json_get_object(item, "properties"),
+                *view = json_get_object(properties, "instanceView");
+    const char *id = json_get_string(item, "id"), *vm_id = json_get_string(properties, "vmId");
+
+    /* Passing over it would make a VM look absent. */
+    if (!id || id[0] != '/' || !azure_is_uuid(vm_id))
+        return error_set(err, -EBADMSG, "Azure lists a VM without its ids: %.200s", id ?: "");
+
+    survey->saw_self = survey->saw_self || azure_eq(vm_id, survey->self->vm_id);
+    if (!is_wanted(survey, item, vm_id))
+        return 0;
+
+    Listed *listed = APPEND(survey);
+    listed->id = str_dup(id);
+    STR_COPY(listed->vm.id, vm_id);
+    str_lower(listed->vm.id);
+    if (azure_eq(json_get_string(properties, "provisioningState"), "Deleting"))
+        listed->vm.state = VM_TERMINATED;
+    else if (view)
+        listed->vm.state = state_in_view(view);
+    return 0;
+}
+
+/* A lone interface or address need not say that it is the primary one. */
+static bool is_secondary(json_object *properties) {
+    return json_object_object_get(properties, "primary") && !json_get_bool(properties, "primary");
+}
+
+static int visit_interface(json_object *item, void *context, UNUSED Error *err) {
+    json_object *properties = json_get_object(item, "properties");
+    const char *owner = json_get_string(json_get_object(properties, "virtualMachine"), "id");
+
+    FOR_EACH (listed, (Survey *) context) {
+        if (!azure_eq(listed->id, owner) || is_secondary(properties))
+            continue;
+        JSON_FOR_EACH (entry, json_get_array(properties, "ipConfigurations")) {
+            json_object *settings = json_get_object(entry, "properties");
+            const char *address = json_get_string(settings, "privateIPAddress");
+            if (address && address_is_literal(address) && !is_secondary(settings))
+                STR_COPY(listed->vm.address, address);
+        }
+    }
+    return 0;
+}
+
+static int visit_set(json_object *item, void *context, Error *err) {
+    const char *id = json_get_string(item, "id");
+
+    if (!id || id[0] != '/')
+        return error_set(err, -EBADMSG, "Azure lists a scale set without its id");
+    if (!azure_eq(json_get_string(json_get_object(item, "properties"), "orchestrationMode"), "Flexible"))
+        strlist_add(&((Survey *) context)->uniform_sets, id);
+    return 0;
+}
+
+static int list(Survey *survey, const char *action, const char *parent, const char *child, const char *query,
+                ArmVisit visit, Error *err) {
+    auto_free char *path = path_join(parent, child);
+
+    return arm_list(survey->arm, &(ArmCall){ action, path, query }, visit, survey, err);
+}
+
+static int list_uniform(Survey *survey, const char *set, Error *err) {
+    size_t before = survey->count;
+
+    int r = list(survey, COMPUTE "virtualMachineScaleSets/virtualMachines/read", set, "virtualMachines",
+                 COMPUTE_WITH_VIEW, visit_vm, err);
+    if (r < 0 || !survey->wants_addresses || survey->count == before)
+        return r;
+    return list(survey, COMPUTE "virtualMachineScaleSets/networkInterfaces/read", set, "networkInterfaces",
+                "api-version=2018-10-01", visit_interface, err);
+}
+
+/* Those of a Flexible set are resources like any lone VM. This comes first in a survey. */
+static int list_plain(Survey *survey, const char *query, Error *err) {
+    const char *group = survey->self->group;
+
+    int r = list(survey, COMPUTE "virtualMachines/read", group, "providers/" COMPUTE "virtualMachines", query,
+                 visit_vm, err);
+    if (r < 0 || !survey->wants_addresses || survey->count == 0)
+        return r;
+    return list(survey, "Microsoft.Network/networkInterfaces/read", group,
+                "providers/Microsoft.Network/networkInterfaces", "api-version=2024-05-01", visit_interface,
+                err);
+}
+
+static int list_group(Survey *survey, Error *err) {
+    int r = list_plain(survey, COMPUTE_VERSION, err);
+    if (r >= 0)
+        r = list(survey, COMPUTE "virtualMachineScaleSets/read", survey->self->group,
+                 "providers/" COMPUTE "virtualMachineScaleSets", COMPUTE_VERSION, visit_set, err);
+    for (size_t i = 0; r >= 0 && i < survey->uniform_sets.count; i++)
+        r = list_uniform(survey, survey->uniform_sets.items[i], err);
+    return r;
+}
+
+static int list_own_set(Survey *survey, Error *err) {
+    const AzureInstance *self = survey->self;
+
+    if (!self->set)
+        return error_fatal(err, -ENOENT, "this VM is in no scale set; use tag:KEY=VALUE");
+    if (azure_is_uniform(self->id))
+        return list_uniform(survey, self->set, err);
+
+    auto_free char *filter = str_printf("'virtualMachineScaleSet/id' eq '%s'", self->set);
+    auto_free char *encoded = percent_encode(filter, "");
+    auto_free char *query = str_printf(COMPUTE_WITH_VIEW "&$filter=%s", encoded);
+    return list_plain(survey, query, err);
+}
+
+/* A list of the whole group cannot have the instance views. */
+static int ask_state(Survey *survey, Listed *listed, Error *err) {
+    auto_free char *action = arm_vm_action(listed->id, "read");
+    auto_rest_reply RestReply reply = { 0 };
+
+    int r = arm_get(survey->arm, &(ArmCall){ action, listed->id, COMPUTE_WITH_VIEW }, &reply, err);
+    if (reply.http.status == 404)
+        return error_set(err, -EAGAIN, "%s has gone since it was listed", listed->id);
+    if (r >= 0)
+        listed->vm.state =
+            state_in_view(json_get_object(json_get_object(reply.json, "properties"), "instanceView"));
+    return r;
+}
+
+static int take_survey(Survey *survey, int (*gather)(Survey *, Error *), Error *err) {
+    int r = azure_instance(arm_imds(survey->arm), &survey->self, err);
+    if (r >= 0)
+        r = gather(survey, err);
+    if (r < 0)
+        return r;
+
+    /* Azure leaves out, without a word, what the caller may not read. */
+    if (!survey->saw_self)
+        return error_set(err, -EAGAIN,
+                         "Azure's listing does not show this VM, and so may lack others; may it read "
+                         "every VM and scale set of %s?",
+                         survey->self->group);
+    FOR_EACH (listed, survey)
+        if (listed->vm.state == VM_UNKNOWN && (r = ask_state(survey, listed, err)) < 0)
+            return r;
+    return 0;
+}
+
+int azure_look_up(Arm *arm, Vms *vms, Error *err) {
+    auto_survey Survey survey = { .arm = arm, .ids = vms };
+    bool any = false;
+
+    FOR_EACH (vm, vms) {
+        vm->state = azure_is_uuid(vm->id) ? VM_ABSENT : VM_UNKNOWN;
+        any = any || vm->state == VM_ABSENT;
+    }
+
+    int r = any ? take_survey(&survey, list_group, err) : 0;
+    FOR_EACH (vm, vms)
+        FOR_EACH (listed, &survey)
+            if (azure_eq(vm->id, listed->vm.id))
+                vm->state = listed->vm.state;
+    return r;
+}
+
+static int discover(Arm *arm, const char *tag, Vms *out, Error *err) {
+    auto_survey Survey survey = { .arm = arm, .tag = tag, .wants_addresses = true };
+
+    int r = take_survey(&survey, tag ? list_group : list_own_set, err);
+    if (r < 0)
+        return r;
+    FOR_EACH (listed, &survey)
+        *APPEND(out) = listed->vm;
+    return 0;
+}
+
+int azure_list_own_set(Arm *arm, Vms *out, Error *err) {
+    return discover(arm, NULL, out, err);
+}
+
+int azure_list_tagged(Arm *arm, const char *pair, Vms *out, Error *err) {
+    return discover(arm, pair, out, err);
+}

@@ -1,0 +1,111 @@
+/* azblob://: large objects, listing and deleting. */
+#include "base/backoff.h"
+#include "base/encoding.h"
+#include "base/random.h"
+#include "io/xml.h"
+#include "store/azblob.h"
+
+#define BLOCK_SIZE (32 * MIB)
+
+enum {
+    BLOCK_TRIES = 4,
+    PAGES_MAX = 100,
+};
+
+/* Tries several times, so that one hiccup does not cost all the blocks before it. */
+static int put_block(BlobStore *self, const char *key, const char *id, FileRange block, Error *err) {
+    const RestRequest request = {
+        .action = BLOB_ACTION("write"),
+        .http = { .method = "PUT", .body_file = &block, .timeout = STORE_STALL_MAX },
+    };
+    auto_free char *query = str_printf("comp=block&blockid=%s", id);
+    auto_rest_reply RestReply reply = { 0 };
+    Backoff pause = { .first = 200 * MSEC, .longest = 2 * SECOND };
+    int r = 0, tries = 0;
+
+    while ((r = blob_send(self, key, query, request, &reply, err)) < 0 && ++tries < BLOCK_TRIES &&
+           !err->permanent && reply.http.status != 403)
+        clock_sleep(backoff_next(&pause));
+    return r;
+}
+
+/* Blocks show only once their list is committed, and Azure drops those that never are. */
+int blob_upload(Store *store, const char *key, FileRange content, Error *err) {
+    BlobStore *self = (BlobStore *) store;
+    auto_free char *upload = random_token();
+    auto_buffer Buffer list = { 0 };
+    auto_rest_reply RestReply reply = { 0 };
+
+    buffer_add_text(&list, "<?xml version=\"1.0\" encoding=\"utf-8\"?><BlockList>");
+    for (uint64_t done = 0; done < content.size; done += BLOCK_SIZE) {
+        /* Forty hex digits are valid base64 as they stand. */
+        auto_free char *id = str_printf("%s%08x", upload, (unsigned) (done / BLOCK_SIZE));
+        const FileRange block = { content.fd, content.offset + done, MIN(content.size - done, BLOCK_SIZE) };
+
+        int r = put_block(self, key, id, block, err);
+        if (r < 0)
+            return r;
+        buffer_printf(&list, "<Latest>%s</Latest>", id);
+    }
+    buffer_add_text(&list, "</BlockList>");
+
+    const RestRequest commit = {
+        .action = BLOB_ACTION("write"),
+        .http = { .method = "PUT", .body = list.data, .body_size = list.size, .timeout = STORE_STALL_MAX },
+    };
+    return blob_send(self, key, "comp=blocklist", commit, &reply, err);
+}
+
+int blob_download(Store *store, const char *key, Sink sink, void *context, Error *err) {
+    const RestRequest request = {
+        .action = BLOB_ACTION("read"),
+        .http = { .timeout = STORE_STALL_MAX, .sink = sink, .sink_context = context },
+    };
+    auto_rest_reply RestReply reply = { 0 };
+
+    int r = blob_send((BlobStore *) store, key, NULL, request, &reply, err);
+    if (r < 0)
+        return blob_is_missing(&reply) ? STORE_ABSENT : r;
+    return reply.http.status == 200
+               ? STORE_FOUND
+               : error_set(err, -EBADMSG, "%s: HTTP %ld for %s", store->url, reply.http.status, key);
+}
+
+int blob_list(Store *store, const char *directory, StrList *names, Error *err) {
+    const RestRequest request = { .action = BLOB_ACTION("read"), .http = { .reply_limit = 4 * MIB } };
+    BlobStore *self = (BlobStore *) store;
+    auto_free char *parent = blob_full_key(self, directory);
+    auto_free char *prefix = path_join(parent, "");
+    auto_free char *marker = NULL;
+
+    for (unsigned pages = 0; pages < PAGES_MAX; pages++) {
+        auto_free char *query =
+            str_printf("restype=container&comp=list&delimiter=/&maxresults=1000&prefix=%s%s%s", prefix,
+                       marker ? "&marker=" : "", marker ?: "");
+        auto_rest_reply RestReply reply = { 0 };
+        auto_xml Xml *page = NULL;
+
+        int r = blob_send(self, NULL, query, request, &reply, err);
+        if (r < 0)
+            return r;
+        if (xml_parse(buffer_text(&reply.http.body), reply.http.body.size, &page, err) < 0 ||
+            !str_eq(page->name, "EnumerationResults"))
+            return error_set(err, -EBADMSG, "%s: the reply is not a list of blobs", store->url);
+
+        for (const Xml *blob = xml_find(page, "Blobs/Blob"); blob; blob = xml_next(blob))
+            strlist_add(names, str_after(xml_text(blob, "Name") ?: "", prefix) ?: "");
+        if (str_empty(xml_text(page, "NextMarker")) || names->count > STORE_LIST_MAX)
+            return 0;
+        free(marker);
+        marker = percent_encode(xml_text(page, "NextMarker"), "");
+    }
+    return error_set(err, -E2BIG, "%s lists %s in more than %d pages", store->url, directory, PAGES_MAX);
+}
+
+int blob_remove(Store *store, const char *key, Error *err) {
+    const RestRequest request = { .action = BLOB_ACTION("delete"), .http = { .method = "DELETE" } };
+    auto_rest_reply RestReply reply = { 0 };
+
+    int r = blob_send((BlobStore *) store, key, NULL, request, &reply, err);
+    return blob_is_missing(&reply) ? 0 : r;
+}
