@@ -1,7 +1,8 @@
-"""With etcd's user authentication on, muster still changes the membership."""
+"""With etcd's user authentication on, muster still takes snapshots and changes the membership."""
 
 import json
 import os
+import shutil
 import subprocess
 
 import pytest
@@ -30,7 +31,7 @@ def enable_authentication(node, *commands):
 
 @pytest.mark.parametrize("etcd", [OLDEST, *(pytest.param(each, marks=pytest.mark.long) for each in NEWER)],
                          ids=lambda path: os.path.basename(os.path.dirname(path)))
-def test_members_join_move_and_leave(tmp_path, cloud, etcd):
+def test_members_are_saved_and_join_move_and_leave(tmp_path, cloud, etcd):
     with Group(tmp_path, cloud, AGENT, etcd) as group:
         first, = group.form(1)
         enable_authentication(first, "user add app:password", "role add app", "user grant-role app app",
@@ -38,6 +39,13 @@ def test_members_join_move_and_leave(tmp_path, cloud, etcd):
         as_user(first, "app", "put", "/app/key", "kept")
         with pytest.raises(RuntimeError, match="permission denied"):
             as_user(first, "app", "put", "/elsewhere", "no")
+
+        as_user(first, "app", "put", "/app/large", "x" * 100_000)
+        taken = first.muster("snapshot", tmp_path / "saved.db")
+        assert taken.returncode == 0, taken.stderr
+        first.etcdctl("snapshot", "restore", tmp_path / "saved.db", f"--data-dir={tmp_path}/restored")
+        assert b"x" * 100_000 in (tmp_path / "restored/member/snap/db").read_bytes()
+        shutil.rmtree(tmp_path / "restored")
 
         # The third is admitted through a follower, which cannot pass a promotion on.
         second, = group.form(1)

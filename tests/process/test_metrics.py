@@ -82,3 +82,12 @@ def test_a_cluster_that_refuses_writes_is_not_healthy(group):
     node.etcdctl("put", "key", "x" * 110000, check=False)
     wait_for(node, "degraded", ready=1)
     assert node.status()["cluster"]["alarm"] == "NOSPACE"
+
+
+def test_the_age_of_the_last_snapshot(group):
+    group.configure(Node={"HealthPort": PORT}, Etcd={"SnapshotEvery": "1h"})
+    began = int(time.time())
+    node, = group.form(1)
+    taken = node.wait(lambda: scrape(node)["last_snapshot_timestamp_seconds"].value, "took a snapshot")
+    facts = node.wait(lambda: (facts := node.status()["cluster"])["last_snapshot"] and facts, "reported it")
+    assert began <= taken == facts["last_snapshot"] <= taken + facts["snapshot_age_seconds"] <= time.time()

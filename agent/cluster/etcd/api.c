@@ -125,14 +125,14 @@ int etcd_stream(Etcd *etcd, const char *path, Sink sink, void *context, Error *e
     return r;
 }
 
-static bool is_denial(int result, const Error *err) {
+bool etcd_is_denial(int result, const Error *err) {
     return result == -EREMOTE &&
-           (str_ends_with(err->text, "user name is empty") || str_ends_with(err->text, "permission denied"));
+           (strstr(err->text, "user name is empty") || strstr(err->text, "permission denied"));
 }
 
 /* With user authentication on, etcd turns a call down only after the quorum has dealt with it. */
 static int allowing_denial(int result, const Error *err) {
-    return is_denial(result, err) ? 0 : result;
+    return etcd_is_denial(result, err) ? 0 : result;
 }
 
 /* Listing the alarms goes through the log, and changes no key or revision. */
@@ -239,7 +239,7 @@ static int call_to_change(Etcd *etcd, const Endpoint *voter, const MemberChange 
 static int make_change(Etcd *etcd, const Endpoint *voter, const MemberChange *change, Error *err) {
     int r = call_to_change(etcd, voter, change, err);
 
-    return is_denial(r, err) ? etcd_change_as_root(etcd, voter, change, err) : r;
+    return etcd_is_denial(r, err) ? etcd_change_as_root(etcd, voter, change, err) : r;
 }
 
 int etcd_add_learner(Etcd *etcd, const Endpoint *voter, Error *err) {
@@ -255,7 +255,7 @@ int etcd_promote(Etcd *etcd, const Endpoint *voter, const char *member_id, Error
     EtcdStatus status;
 
     int r = call_to_change(etcd, voter, &change, err);
-    if (!is_denial(r, err))
+    if (!etcd_is_denial(r, err))
         return r;
 
     /* A follower would pass it on to the leader without the user's name. */

@@ -31,6 +31,9 @@ char *etcd_url(const Etcd *etcd, const char *address, uint64_t port);
 /* Puts etcd's own words into the error, last, where callers look for them. Returns -EREMOTE. */
 int etcd_refusal(const char *origin, const char *message, Error *err);
 
+/* Whether etcd refused a call for want of a user. */
+bool etcd_is_denial(int result, const Error *err);
+
 int etcd_status(Etcd *etcd, const Endpoint *member, EtcdStatus *ret, Error *err);
 
 /* A call to this node's etcd whose reply is a stream of any length. It needs no leader. */

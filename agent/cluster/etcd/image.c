@@ -9,6 +9,7 @@
 
 #include "base/encoding.h"
 #include "cluster/etcd/api.h"
+#include "cluster/etcd/root.h"
 #include "cluster/snapshots.h"
 #include "cluster/stamp.h"
 
@@ -93,8 +94,20 @@ static int check(Image *image, Error *err) {
     return 0;
 }
 
+static int keep_piece(void *context, const SnapshotPiece *piece, Error *err) {
+    Stream *stream = context;
+
+    int r = stream->size == 0 && piece->remaining > 0 ? check_space(stream->fd, piece->remaining, err) : 0;
+    if (r < 0)
+        return r;
+    stream->size += piece->size;
+    if (stream->size > STORE_LARGE_MAX)
+        return error_fatal(err, -EFBIG, "etcd sent more than the largest snapshot");
+    return sink_to_fd(&stream->fd, piece->bytes, piece->size, err);
+}
+
 /* With OpenSSL's decoder, since base64_decode() is too slow for gigabytes. */
-static int take_blob(Stream *stream, const char *blob, Error *err) {
+static int take_blob(Stream *stream, const char *blob, uint64_t remaining, Error *err) {
     size_t length = strlen(blob);
     auto_free unsigned char *bytes = malloc(length + 1);
     int size = bytes ? EVP_DecodeBlock(bytes, (const unsigned char *) blob, (int) length) : -1;
@@ -102,10 +115,7 @@ static int take_blob(Stream *stream, const char *blob, Error *err) {
     size -= str_ends_with(blob, "=") + str_ends_with(blob, "==");
     if (size < 0)
         return error_set(err, -EBADMSG, "etcd sent a piece that is not base64");
-    stream->size += (uint64_t) size;
-    if (stream->size > STORE_LARGE_MAX)
-        return error_fatal(err, -EFBIG, "etcd sent more than the largest snapshot");
-    return sink_to_fd(&stream->fd, (const char *) bytes, (size_t) size, err);
+    return keep_piece(stream, &(SnapshotPiece){ (const char *) bytes, (size_t) size, remaining }, err);
 }
 
 static int take_line(Stream *stream, Error *err) {
@@ -120,9 +130,8 @@ static int take_line(Stream *stream, Error *err) {
     if (!result)
         return error_set(err, -EREMOTE, "etcd says: %.200s",
                          json_get_string(json_get_object(message, "error"), "message") ?: stream->line.data);
-    if (stream->size == 0 && str_to_u64(json_get_string(result, "remaining_bytes"), &remaining))
-        r = check_space(stream->fd, remaining, err);
-    return r < 0 ? r : take_blob(stream, json_get_string(result, "blob") ?: "", err);
+    (void) str_to_u64(json_get_string(result, "remaining_bytes"), &remaining);
+    return take_blob(stream, json_get_string(result, "blob") ?: "", remaining, err);
 }
 
 static int take_piece(void *context, const char *bytes, size_t size, Error *err) {
@@ -151,6 +160,8 @@ int image_take(Etcd *etcd, Image *image, Error *err) {
     stream.fd = image->fd;
     r = etcd_stream(etcd, "/v3/maintenance/snapshot", take_piece, &stream, err);
     buffer_clear(&stream.line);
+    if (stream.size == 0 && etcd_is_denial(r, err))
+        r = etcd_snapshot_as_root(etcd, keep_piece, &stream, err);
     if (r >= 0 && check(image, err) < 0)
         return error_set(err, -EBADMSG, "what etcd sent was cut short or damaged");
     return r;

@@ -1,4 +1,4 @@
-/* Changing the membership while etcd's user authentication is on.
+/* Changing the membership, and taking a snapshot, while etcd's user authentication is on.
  *
  * etcd then takes a client certificate's common name as the user, but not through its JSON gateway. So these
  * few calls go over gRPC, with a certificate for the user root, which always exists. */
@@ -15,3 +15,14 @@ typedef struct MemberChange {
 
 /* -EREMOTE when etcd itself refused, in the words that its gateway would use. */
 int etcd_change_as_root(Etcd *etcd, const Endpoint *voter, const MemberChange *change, Error *err);
+
+typedef struct SnapshotPiece {
+    const char *bytes;
+    size_t size;
+    uint64_t remaining; /* after this piece */
+} SnapshotPiece;
+
+typedef int (*PieceTaker)(void *context, const SnapshotPiece *piece, Error *err);
+
+/* Streams this node's own data. */
+int etcd_snapshot_as_root(Etcd *etcd, PieceTaker take, void *context, Error *err);
