@@ -213,6 +213,10 @@ def test_the_operators_ca_is_replaced_only_once_etcd_trusts_the_new_one(group, t
     put(new.issue("app", ["192.0.2.7"]).context(), node.address, "key")
     assert (node.etcd_pid(), problem()) == (pid, "")
 
+    node.kill()
+    group.configure(Etcd={"CAKeyFile": None, **provided(new.issue("by-hand", [node.address], days=9))})
+    assert node.start().wait_ready().status()["cluster"]["certificate_expires"] == expiry(tmp_path / "new/by-hand.crt")
+
 
 def test_provided_certificates_are_used_as_they_are_and_can_be_replaced(group, tmp_path):
     clients, peers = Authority(tmp_path / "clients"), Authority(tmp_path / "peers")
@@ -234,6 +238,14 @@ def test_provided_certificates_are_used_as_they_are_and_can_be_replaced(group, t
     node.wait(lambda: node.status()["cluster"]["certificate_expires"] == expiry(tmp_path / "peers/node1.crt"),
               "reported the certificate that now ends first")
     assert node.etcd_pid() == pid
+
+    node.kill()
+    clients.issue(node.name, ["192.0.2.7"])
+    node.start()
+    facts = node.wait(lambda: (facts := node.status()["cluster"]) and facts["live"] and facts, "started etcd")
+    assert "lacks the alternative name" in facts["certificate_problem"]
+    clients.issue(node.name, [node.address])
+    node.wait_ready()
 
 
 def test_unusable_files_fail_at_once_and_claim_nothing(group, tmp_path):

@@ -85,21 +85,22 @@ void etcd_name_tls_files(Etcd *etcd, const char *home) {
                                            str_dup(config->peer_key_file ?: client->key) };
 }
 
-static bool has_valid_certificate(const Etcd *etcd) {
-    return certificate_files_check(&etcd->client_files, etcd->base.self.address, &(Error){ 0 }) >= 0;
+static int check_provided_files(const Etcd *etcd, Error *err) {
+    int r = certificate_files_check(&etcd->client_files, etcd->base.self.address, err);
+
+    return r < 0 ? r : certificate_files_check(&etcd->peer_files, etcd->base.self.address, err);
 }
 
 int etcd_check_tls_files(const Etcd *etcd, Error *err) {
     const EtcdConfig *config = etcd->config;
     auto_key_pair KeyPair authority = { 0 };
 
-    if (is_provided(config)) {
-        int r = certificate_files_check(&etcd->client_files, etcd->base.self.address, err);
-        return r < 0 ? r : certificate_files_check(&etcd->peer_files, etcd->base.self.address, err);
-    }
-    if (!config->ca_key_file || has_valid_certificate(etcd))
+    /* Certificates expire on all members at once, and an engine that is kept down gets its VM replaced. */
+    if (access(etcd->secrets_file, F_OK) == 0 && access(etcd->member_directory, F_OK) == 0)
         return 0;
-    return authority_read(config->ca_file, config->ca_key_file, &authority, err);
+    if (is_provided(config))
+        return check_provided_files(etcd, err);
+    return config->ca_key_file ? authority_read(config->ca_file, config->ca_key_file, &authority, err) : 0;
 }
 
 /* Nothing of the operator's CA is copied to the store. */
@@ -224,9 +225,9 @@ int etcd_ensure_certificate(Etcd *etcd, Error *err) {
     if (r < 0 || !etcd->tls || is_provided(etcd->config))
         return r;
 
-    /* Trouble with the operator's CA keeps no member down whose certificate is still good. */
+    /* A member that cannot renew starts with what it has; etcd_renew() reports the trouble. */
     r = keep_fresh(etcd, secrets, etcd->view.running, err);
-    return r < 0 && etcd->data.present && has_valid_certificate(etcd) ? 0 : r;
+    return r < 0 && etcd->data.present && certificate_files_expiry(&etcd->client_files).certificate ? 0 : r;
 }
 
 int etcd_ensure_root_certificate(Etcd *etcd, CertificateFiles *ret, Error *err) {
@@ -262,7 +263,7 @@ int etcd_renew(Engine *engine, Expiry *ret, Error *err) {
     if (is_provided(etcd->config)) {
         *ret = earliest(certificate_files_expiry(&etcd->client_files),
                         certificate_files_expiry(&etcd->peer_files));
-        return etcd_check_tls_files(etcd, err);
+        return check_provided_files(etcd, err);
     }
 
     int r = read_local_secrets(etcd, &secrets, err);

@@ -11,7 +11,7 @@ int etcd_check_tls_config(const EtcdConfig *config, Error *err);
 /* Sets `client_files` and `peer_files`. Does no I/O. */
 void etcd_name_tls_files(Etcd *etcd, const char *home);
 
-/* Whether the operator's files, if any are configured, will do. */
+/* Whether the operator's files, if any are configured, will do for a node that is no member yet. */
 int etcd_check_tls_files(const Etcd *etcd, Error *err);
 
 /* Copies the generation's secrets from the store; a founder makes them first. */
