@@ -2,6 +2,8 @@
 
 import pytest
 
+from lab.azure import AzureCloud
+from lab.azure.voters import AzureVoters
 from lab.checks import assert_one_cluster, assert_signalled_once
 from lab.cloud import Cloud
 from lab.gce import Gcp
@@ -10,6 +12,7 @@ from lab.scaling import Voters, writing_client
 
 CLOUDS = {
     "aws": (Cloud, Voters),
+    "azure": (AzureCloud, AzureVoters),
     "gce": (Gcp, GceVoters),
 }
 

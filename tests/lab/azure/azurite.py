@@ -3,15 +3,17 @@
 import base64
 import contextlib
 import hmac
+import http.client
 import os
 import re
 import secrets
 import subprocess
 import urllib.request
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urlsplit
 
 import pytest
 
+from lab.cloud import Cloud, Response
 from lab.wait import until
 
 from .blob import ACCOUNT
@@ -60,3 +62,20 @@ def run_azurite(directory):
     finally:
         server.kill()
         server.wait()
+
+
+class Relay(Cloud):
+    """Stands before Azurite, so that inject() can strike its requests."""
+
+    def __init__(self, azurite):
+        self._origin = urlsplit(azurite.url)
+        super().__init__()
+
+    def _serve(self, request):
+        dropped = ("if-match", "if-none-match") if request.ignore_conditions else ()
+        headers = {name: value for name, value in request.headers.items() if name not in dropped}
+        with contextlib.closing(http.client.HTTPConnection(self._origin.netloc)) as link:
+            link.request(request.method, self._origin.path + request.target, request.body, headers)
+            reply = link.getresponse()
+            return Response(reply.status, reply.read(), {
+                name: value for name, value in reply.getheaders() if name.lower().startswith(("x-ms-", "etag"))})
