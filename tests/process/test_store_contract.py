@@ -9,9 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from lab.azure import AzureCloud
-from lab.azure.azurite import run_azurite
+from lab.azure.azurite import Relay, run_azurite
 from lab.azure.nodes import blob_driver, signed_blob_driver
-from lab.cloud import Cloud
+from lab.cloud import Cloud, faults
 from lab.drivers import StoreDriver
 from lab.gce import Gcp
 from lab.moto import run_moto
@@ -37,7 +37,8 @@ def s3_driver(bucket, url, credentials):
 
 @pytest.fixture(params=["file", "stand-in", "moto", "moto-checking-signatures", "gcs", "blob", "azurite"])
 def connect(request, tmp_path):
-    """Opens one more process on the same, empty store; or on a bucket or directory that is not there."""
+    """Opens one more process on the same, empty store; or on a bucket or directory that is not there.
+    Leaves the stand-in that faults can be injected into, if there is one, in `request.node.cloud`."""
     name = "acme-" + secrets.token_hex(4)
     with contextlib.ExitStack() as stack:
         if request.param == "file":
@@ -45,23 +46,27 @@ def connect(request, tmp_path):
             yield lambda place=name: stack.enter_context(StoreDriver(f"file://{tmp_path / place}"))
             return
         if request.param == "gcs":
-            google = stack.enter_context(Gcp())
+            google = request.node.cloud = stack.enter_context(Gcp())
             google.storage.create_bucket(name)
             config = "[Node]\nPlatform=gce\n" + google.endpoints(google.add_instance())
             yield lambda place=name: stack.enter_context(StoreDriver(f"gs://{place}/prod", config))
             return
         if request.param == "blob":
-            azure = stack.enter_context(AzureCloud())
+            azure = request.node.cloud = stack.enter_context(AzureCloud())
             azure.blob.create_container(name)
             yield lambda place=name: stack.enter_context(blob_driver(azure, azure.add_instance(), place))
             return
-        if request.param == "azurite":
+        if request.param.startswith("azurite"):
             server = request.getfixturevalue("azurite")
             server.create_container(name)
-            yield lambda place=name: stack.enter_context(signed_blob_driver(server.url, server.signature, place))
+            url = server.url
+            if request.param == "azurite-relayed":
+                request.node.cloud = stack.enter_context(Relay(server))
+                url = request.node.cloud.url
+            yield lambda place=name: stack.enter_context(signed_blob_driver(url, server.signature, place))
             return
         if request.param == "stand-in":
-            server = stack.enter_context(Cloud())
+            server = request.node.cloud = stack.enter_context(Cloud())
             server.s3.create_bucket(name)
             credentials = server.add_user()
         else:
@@ -118,6 +123,32 @@ def test_a_store_that_is_not_there_is_never_empty(connect, tmp_path):
 def test_the_proof_passes_and_can_be_repeated(connect):
     store = connect()
     assert [store.prove().outcome for _ in range(2)] == ["proven", "proven"]
+
+
+with_faults = pytest.mark.parametrize("connect", ["stand-in", "gcs", "blob", "azurite-relayed"], indirect=True)
+
+
+def is_write(request):
+    return request.method != "GET"
+
+
+@with_faults
+def test_a_lost_reply_is_resolved_by_reading(connect, request):
+    store, version = connect(), None
+    for body in ("created", "swapped"):
+        request.node.cloud.inject(faults.lose_reply(), when=is_write)
+        assert store.put("k", body, version).outcome == "unknown"
+        assert store.put("k", body, version).outcome == "conflict"
+        seen = store.get("k")
+        assert seen.body == body
+        version = seen.version
+
+
+@with_faults
+def test_a_store_that_ignores_conditions_is_refused(connect, request):
+    request.node.cloud.inject(faults.ignore_conditions(), when=is_write, times=None)
+    proof = connect().prove()
+    assert proof.outcome == "refused" and "ignores the conditions" in proof.error
 
 
 def striped_file(path, size):
