@@ -187,7 +187,7 @@ def test_attaching_is_not_granted_unless_asked_for(cloud, machine):
 def test_the_token_is_not_sent_to_an_operation_on_another_host(cloud, machine):
     cloud.disks.create("data")
     with AzureCloud() as other:
-        cloud.inject(faults.reply(202, "", {"Azure-AsyncOperation": f"{other.url}/subscriptions/x", "Retry-After": "0"}),
-                     method="POST")
+        headers = {"Azure-AsyncOperation": f"{other.url}/subscriptions/x", "Retry-After": "0"}
+        cloud.inject(faults.reply(202, "", headers), method="POST")
         assert "link leads to" in machine().turn().reason
         assert other.requests == []
