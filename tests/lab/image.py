@@ -27,7 +27,7 @@ BLOCK = 1 << 16
 # In every image, so that no guest ever addresses a real cloud.
 ENDPOINTS = {"/etc/muster/muster.conf.d/00-lab.conf": "[Endpoints]\n" + "".join(
     f"{key}={SERVICE_URL}\n" for key in ("Metadata", "S3", "EC2", "CloudFormation", "AutoScaling", "GCE", "GCS",
-                                       "ARM", "Blob", "WireServer"))}
+                                         "ARM", "Blob", "WireServer"))}
 
 COMMON_PACKAGES = """
     systemd systemd-sysv udev dbus kmod iproute2 iptables procps curl ca-certificates e2fsprogs xfsprogs

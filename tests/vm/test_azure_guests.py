@@ -17,14 +17,17 @@ WAAGENT = {"/etc/systemd/system/unused.target.wants/waagent.service": ""}
 
 
 @pytest.fixture(scope="class")
-def azure(make_class_lab):
-    lab = make_class_lab(files={**IMAGE["files"], **guests.FILES, **WAAGENT}, enable=IMAGE["enable"] + guests.UNITS)
+def azure(make_class_lab, request):
+    lab = make_class_lab(files={**IMAGE["files"], **guests.FILES, **WAAGENT}, enable=IMAGE["enable"] + guests.UNITS,
+                         slowdown=request.cls.slowdown)
     azure = guests.Azure(lab, allow_attach=True)
     yield azure
     assert azure.cloud.denials == []
 
 
 class TestFiveDisks:
+    slowdown = 1
+
     @pytest.fixture(scope="class")
     def guest(self, azure):
         for name in NAMES:
@@ -78,6 +81,8 @@ class TestFiveDisks:
 
 
 class TestSwarm:
+    slowdown = 2
+
     def test_a_manager_and_a_worker_form_a_swarm_on_lun_disks(self, azure):
         user_data = azure.deployment.user_data.replace("Type=etcd", "Type=swarm").replace("Size=3", "Size=1").replace(
             "Where=/var/lib/etcd", "Where=/srv/data\nBind=docker:/var/lib/docker containerd:/var/lib/containerd")
