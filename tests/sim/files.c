@@ -1,0 +1,188 @@
+/* The seams of the file system: /run, the root disk and the data volume of the running process's machine. */
+#include "base/memory.h"
+#include "events.h"
+#include "faults.h"
+#include "machine.h"
+#include "promises.h"
+#include "raft.h"
+
+int __wrap_access(const char *path, int mode);
+
+static Files *files_at(const char *path) {
+    Machine *machine = this_machine();
+
+    return str_after(path, DATA_DIRECTORY)      ? &machine->disk->files
+           : str_after(path, RUNTIME_DIRECTORY) ? &machine->run
+                                                : &machine->root;
+}
+
+static File *find(const char *path) {
+    const Files *files = files_at(path);
+
+    FOR_EACH (file, files)
+        if (str_eq(file->path, path))
+            return file;
+    return NULL;
+}
+
+static int missing(Error *err) {
+    static const char text[] = "no such file";
+
+    memcpy(err->text, text, sizeof(text));
+    err->permanent = false;
+    return -ENOENT;
+}
+
+/* As inotify would. A process wakes itself too, but that is only worth the time at the true pace. */
+static void announce_change(void) {
+    for (ProcessKind kind = 0; kind < PROCESS_KINDS; kind++) {
+        Process *process = &this_machine()->processes[kind];
+        if (process->awaits_records)
+            process_wake(process);
+        else if (process != world.current || world.sloth == 1)
+            process->records_changed = true;
+        process->awaits_records = false;
+    }
+}
+
+static int store(const char *path, json_object *record, char *text, WriteKind kind) {
+    if (kind == WRITE_DURABLE)
+        fault_point();
+
+    Files *files = files_at(path);
+    File *file = find(path) ?: APPEND(files);
+    json_object_put(file->record);
+    free(file->text);
+    *file = (File){ file->path ?: str_dup(path), json_object_get(record), text };
+    if (files == &this_machine()->run)
+        announce_change();
+    if (kind == WRITE_DURABLE)
+        fault_point();
+    return 0;
+}
+
+SEAM int file_write(const char *path, const void *bytes, size_t size, UNUSED mode_t mode, WriteKind kind,
+                    UNUSED Error *err) {
+    return store(path, NULL, str_ndup(bytes, size), kind);
+}
+
+SEAM int json_write_file(const char *path, json_object *value, UNUSED mode_t mode, WriteKind kind,
+                         UNUSED Error *err) {
+    return store(path, value, NULL, kind);
+}
+
+SEAM int file_read(const char *path, UNUSED size_t limit, Buffer *out, Error *err) {
+    const File *file = find(path);
+
+    if (!file)
+        return missing(err);
+    buffer_add_text(out, file->text ?: json_text(file->record));
+    return 0;
+}
+
+SEAM int json_read_file(const char *path, json_object **ret, Error *err) {
+    const File *file = find(path);
+
+    if (!file)
+        return missing(err);
+    if (file->text)
+        return json_parse(file->text, strlen(file->text), ret, err);
+    *ret = json_object_get(file->record);
+    return 0;
+}
+
+SEAM int file_remove(const char *path, UNUSED Error *err) {
+    Files *files = files_at(path);
+    File *file = find(path);
+
+    if (file)
+        *file = files->items[--files->count];
+    return 0;
+}
+
+/* The agent moves nothing but the engine's data, to set it aside. */
+SEAM int file_move(const char *from, const char *to, UNUSED Error *err) {
+    if (!strstr(to, "/set-aside/"))
+        violation("simulator", "moving %s to %s is not modelled", from, to);
+    fault_point();
+    data_give_up(this_machine());
+    fault_point();
+    return 0;
+}
+
+SEAM int path_exists(const char *path, UNUSED Error *err) {
+    return find(path) || str_ends_with(path, ".sock");
+}
+
+int __wrap_access(const char *path, UNUSED int mode) {
+    errno = ENOENT;
+    return find(path) ? 0 : -1;
+}
+
+SEAM int directory_make(UNUSED const char *path, UNUSED mode_t mode, UNUSED Error *err) {
+    return 0;
+}
+
+SEAM int directory_list(UNUSED const char *path, UNUSED StrList *names, Error *err) {
+    return missing(err);
+}
+
+SEAM int directory_sync(UNUSED const char *path, UNUSED Error *err) {
+    return 0;
+}
+
+static StepRecord *record_of(const char *step) {
+    StepRecord *records = this_machine()->records;
+
+    return str_eq(step, "cluster")  ? &records[PROCESS_CLUSTER]
+           : str_eq(step, "signal") ? &records[PROCESS_SIGNAL]
+                                    : NULL;
+}
+
+static void copy_record(StepRecord *to, const StepRecord *from) {
+    json_object *facts = json_object_get(from->facts);
+
+    json_object_put(to->facts);
+    *to = *from;
+    to->facts = facts;
+}
+
+/* The steps that are not simulated have succeeded. */
+SEAM void record_read(UNUSED const char *runtime_directory, const char *step, StepRecord *record) {
+    static const StepRecord done = { .state = STEP_DONE };
+
+    copy_record(record, record_of(step) ?: &done);
+}
+
+SEAM int record_write(UNUSED const char *runtime_directory, const char *step, const StepRecord *record,
+                      UNUSED Error *err) {
+    copy_record(record_of(step), record);
+    if (world.current->kind == PROCESS_CLUSTER)
+        promises_check_report(this_machine(), record);
+    announce_change();
+    return 0;
+}
+
+SEAM int records_watch(UNUSED const char *runtime_directory) {
+    return -1;
+}
+
+/* A slow machine may oversleep, and fewer idle turns leave time for more schedules. */
+static Usec oversleep(Usec timeout) {
+    const Machine *machine = this_machine();
+
+    /* All that the signal step's poll can notice, beside a record, is the deadline. */
+    if (world.current->kind == PROCESS_SIGNAL)
+        return timeout == SECOND ? MAX(clock_left(SECOND + machine_config(machine)->node.timeout), timeout)
+                                 : timeout;
+    return MIN(timeout * world.sloth, 2 * timeout + 2 * SECOND);
+}
+
+SEAM void records_wait(UNUSED int watch, Usec timeout) {
+    Process *process = world.current;
+
+    process->awaits_records = !process->records_changed;
+    process_sleep(process->records_changed ? MSEC : MAX(oversleep(timeout), MSEC));
+    process->awaits_records = process->records_changed = false;
+    process->turn_began = world.now;
+}

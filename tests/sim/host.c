@@ -1,0 +1,219 @@
+/* The seams between the agent and the rest of its machine: clock, chance, log, init and the ops tables. */
+#include <stdio.h>
+#include <sys/socket.h>
+#include <systemd/sd-daemon.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/random.h"
+#include "cloud.h"
+#include "cluster/launch.h"
+#include "events.h"
+#include "faults.h"
+#include "io/http.h"
+#include "io/process.h"
+#include "io/task.h"
+#include "machine.h"
+#include "node/machine.h"
+#include "raft.h"
+#include "signal/holder.h"
+#include "steps/evidence.h"
+#include "steps/host.h"
+#include "store.h"
+
+time_t __wrap_time(time_t *ret);
+int __wrap_socket(int domain, int type, int protocol);
+int __wrap_kill(pid_t pid, int signal);
+
+SEAM Usec clock_now(void) {
+    return machine_clock(this_machine());
+}
+
+SEAM void clock_sleep(Usec duration) {
+    process_sleep(MAX(duration, MSEC));
+}
+
+/* The date is wrong in another way on each reading. */
+time_t __wrap_time(time_t *ret) {
+    time_t now = (time_t) draw_between(0, INT32_MAX);
+
+    return ret ? *ret = now : now;
+}
+
+SEAM uint64_t random_u64(void) {
+    return draw();
+}
+
+SEAM void log_event(int priority, UNUSED const char *event, const char *format, ...) {
+    va_list args;
+
+    if (!world.tracing || priority == LOG_DEBUG)
+        return;
+    va_start(args, format);
+    auto_free char *text = str_vprintf(format, args);
+    va_end(args);
+    if (!str_eq(text, "waiting for the cluster step"))
+        trace(this_machine(), "> %s%s", priority == LOG_ERR ? "FAILED: " : "", text);
+}
+
+SEAM int sd_notify(UNUSED int unset_environment, UNUSED const char *state) {
+    return 0;
+}
+
+SEAM int sd_notifyf(UNUSED int unset_environment, UNUSED const char *format, ...) {
+    return 0;
+}
+
+SEAM int step_load(Step *step, UNUSED bool salvage, UNUSED Error *err) {
+    Machine *machine = this_machine();
+
+    step->config = machine->worker ? world.worker_config : world.voter_config;
+    step->node =
+        (Node){ .id = machine->id, .began = SECOND, .deadline = SECOND + step->config->node.timeout };
+    return 0;
+}
+
+SEAM int machine_identity(char **ret, UNUSED Error *err) {
+    *ret = str_dup(this_machine()->id);
+    return 0;
+}
+
+SEAM void holder_start(UNUSED Holder *holder, UNUSED const Config *config, UNUSED const Node *node) {
+}
+
+SEAM void evidence_before_failure(UNUSED Step *step, UNUSED const char *node_id, UNUSED const char *reason) {
+}
+
+SEAM Usec evidence_failure_time(UNUSED const Paths *paths) {
+    return 0;
+}
+
+/* A child's work is done on the spot. */
+SEAM Task task_start(int (*work)(const void *argument), const void *argument) {
+    return (Task){ .output = work(argument) };
+}
+
+SEAM int task_finish(Task *task, UNUSED Usec deadline, UNUSED Buffer *output, UNUSED Error *err) {
+    return task->output;
+}
+
+SEAM char *program_find(const char *name) {
+    return str_dup(name);
+}
+
+SEAM int launch_save(UNUSED const char *runtime_directory, UNUSED const char *unit, const Launch *launch,
+                     UNUSED Error *err) {
+    StrList *saved = &this_machine()->first_arguments;
+
+    strlist_clear(saved);
+    FOR_EACH (argument, &launch->once)
+        strlist_add(saved, *argument);
+    return 0;
+}
+
+/* The models answer above HTTP, so nothing may get this far. */
+SEAM Http *http_new(void) {
+    return NULL;
+}
+
+SEAM void http_free(UNUSED Http *http) {
+}
+
+SEAM int http_send(UNUSED Http *http, const HttpRequest *request, UNUSED HttpReply *reply,
+                   UNUSED Error *err) {
+    violation("simulator", "no model answers %s; give its caller a seam", request->url);
+}
+
+int __wrap_socket(UNUSED int domain, UNUSED int type, UNUSED int protocol) {
+    violation("simulator", "the agent opens a socket; give that a seam");
+}
+
+int __wrap_kill(UNUSED pid_t pid, UNUSED int signal) {
+    violation("simulator", "the agent sends a signal; give that a seam");
+}
+
+static int running(UNUSED Host *host, UNUSED const char *unit, UNUSED Error *err) {
+    const Machine *machine = this_machine();
+
+    return machine->daemon.phase != DAEMON_STOPPED || machine->processes[PROCESS_GUARD].alive;
+}
+
+static int start(UNUSED Host *host, UNUSED const char *unit, UNUSED Error *err) {
+    fault_point();
+    machine_start_engine(this_machine());
+    fault_point();
+    return 0;
+}
+
+static int stop(UNUSED Host *host, UNUSED const char *unit, UNUSED Error *err) {
+    fault_point();
+    daemon_stop(this_machine(), "the agent has stopped it");
+    return 0;
+}
+
+static void output(UNUSED Host *host, UNUSED const char *unit, StrList *lines) {
+    if (this_machine()->daemon.error)
+        strlist_add(lines, this_machine()->daemon.error);
+}
+
+static int volume_of(UNUSED Host *host, UNUSED const char *path, char **ret, UNUSED Error *err) {
+    *ret = str_dup(this_machine()->disk->serial);
+    return 0;
+}
+
+static int read_record(UNUSED Host *host, const char *path, json_object **ret, Error *err) {
+    return json_read_file(path, ret, err);
+}
+
+static int write_record(UNUSED Host *host, const char *path, json_object *record, Error *err) {
+    return json_write_file(path, record, 0600, WRITE_DURABLE, err);
+}
+
+static const HostOps host_ops = { .running = running,
+                                  .start = start,
+                                  .stop = stop,
+                                  .output = output,
+                                  .volume_of = volume_of,
+                                  .read_record = read_record,
+                                  .write_record = write_record };
+
+struct Machinery {
+    Host host;
+    Engine *engine;
+};
+
+SEAM Machinery *machinery_new(const Config *config, const Node *node, const Paths *paths,
+                              UNUSED const Step *step) {
+    Machinery *machinery = NEW(Machinery);
+    Engine base = { .ops = world.model->engine,
+                    .config = config,
+                    .node = node,
+                    .node_id = node->id,
+                    .site = "sim/one",
+                    .address_is_local = true,
+                    .host = &machinery->host,
+                    .store = &simulated_store,
+                    .fleet = &simulated_fleet };
+
+    machinery->host = (Host){ .ops = &host_ops,
+                              .clock = clock_of_system(),
+                              .runtime_directory = paths->runtime,
+                              .under_systemd = true };
+    STR_COPY(base.self.address, address_text(this_machine()->address).text);
+    machinery->engine = base.ops->open(&base);
+    return machinery;
+}
+
+SEAM void machinery_free(Machinery *machinery) {
+    machinery->engine->ops->close(machinery->engine);
+    free(machinery);
+}
+
+SEAM int machinery_engine(Machinery *machinery, Engine **ret, UNUSED Error *err) {
+    *ret = machinery->engine;
+    return 0;
+}
+
+SEAM Engine *machinery_offline_engine(Machinery *machinery) {
+    return machinery->engine;
+}

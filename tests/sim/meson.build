@@ -1,0 +1,57 @@
+# The agent's sources once more: optimised and without sanitizers, whatever the build type. A function marked
+# SEAM wins over the agent's by coming first in the link, so no call may be bound or inlined within its file.
+sim_options = ['optimization=2', 'b_sanitize=none', 'b_lto=false', 'b_ndebug=false']
+sim_flags = ['-fsemantic-interposition', '-g1']
+sim_link_flags = ['-Wl,--allow-multiple-definition']
+foreach name : ['access', 'json_parse', 'kill', 'socket', 'time']
+  sim_link_flags += '-Wl,--wrap=' + name
+endforeach
+sim_build = {
+  'c_args': sim_flags,
+  'dependencies': libraries,
+  'include_directories': include_directories('../../agent'),
+  'override_options': sim_options,
+}
+
+simulated_sources = []
+foreach source : sources
+  if '@0@'.format(source).split('/')[1] not in ['cli', 'cloud', 'volume']
+    simulated_sources += source
+  endif
+endforeach
+simulated_agent = static_library('simulated-agent', simulated_sources, pic: true, kwargs: sim_build)
+
+simulator = static_library('simulator',
+  'cloud.c', 'etcd.c', 'events.c', 'faults.c', 'files.c', 'host.c', 'machine.c', 'main.c', 'network.c', 'outcome.c',
+  'promises.c', 'raft.c', 'scale.c', 'schedule.c', 'store.c', 'swarm.c', 'world.c',
+  kwargs: sim_build)
+sim_program = sim_build + {'link_whole': simulator, 'link_with': simulated_agent, 'link_args': sim_link_flags}
+
+simulate = executable('simulate', kwargs: sim_program)
+
+engines = ['etcd', 'swarm']
+foreach engine : engines
+  test('simulate-' + engine, simulate, args: ['explore', engine, '5000'], suite: 'sim', timeout: 0)
+endforeach
+test('scale-swarm', simulate, args: ['scale', 'swarm'], suite: 'sim', timeout: 900)
+
+# Each is built without one safety rule (see mutate.py), and must break one of these promises on every engine.
+mutants = {
+  'conditional-commit': ['act.c', ['P1']],
+  'stamp': ['observe.c', ['P2']],
+  'removing-state': ['act.c', ['P4']],
+  'proof-before-removal': ['decide_member.c', ['P4']],
+  'patience-with-listings': ['survey.c', ['P4']],
+  'quorum-before-ready': ['decide_member.c', ['P5']],
+  'whole-before-success': ['decide_member.c', ['P5']],
+}
+python = find_program('python3')
+foreach name, mutant : mutants
+  source = custom_target(input: '../../agent/cluster' / mutant[0], output: 'without-@0@.c'.format(name),
+    command: [python, files('mutate.py'), name, '@INPUT@', '@OUTPUT@'])
+  program = executable('simulate-without-' + name, source, kwargs: sim_program)
+  foreach engine : engines
+    test('without-@0@-@1@'.format(name, engine), program, args: ['catch', engine, '20000', mutant[1]],
+      suite: 'sim', timeout: 900)
+  endforeach
+endforeach

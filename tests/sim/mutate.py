@@ -1,0 +1,57 @@
+"""Usage: mutate.py NAME SOURCE OUTPUT. Writes a copy of one of the agent's files without one safety rule."""
+
+import sys
+from pathlib import Path
+
+# By name: the text that holds the rule, and what takes its place.
+MUTATIONS = {
+    # The founder commits over whatever the store holds by then.
+    "conditional-commit": (
+        "    roster->formed = true;\n    STR_COPY(roster->cluster_id, cluster->data.cluster_id);\n",
+        """    Roster *latest = NULL;
+    if (roster_read(cluster->engine->store, &latest, err) == STORE_FOUND)
+        str_replace(&roster->version, latest->version);
+    roster->formed = true;
+    STR_COPY(roster->cluster_id, cluster->data.cluster_id);
+"""),
+    # Data is this node's, whichever node and volume its stamp names.
+    "stamp": (
+        "    if (!str_eq(stamp->volume, cluster->volume))\n",
+        "    if (stamp->present)\n        return DATA_OWN;\n    if (!str_eq(stamp->volume, cluster->volume))\n"),
+    # The member is removed first, and the roster hears of it afterwards.
+    "removing-state": (
+        "    voter->state = VOTER_REMOVING;\n",
+        """    if (cluster->engine->ops->remove(cluster->engine, cluster->roster, voter, err) < 0)
+        return -EAGAIN;
+    roster_drop(cluster->roster, voter);
+"""),
+    # Being unreachable is enough.
+    "proof-before-removal": (
+        "    if (other->gone)\n",
+        "    if (other->gone || other->presence == PRESENCE_DOWN)\n"),
+    # One listing that leaves a VM out proves it gone.
+    "patience-with-listings": (
+        "now - watch->absent_since >= cluster->engine->config->cluster.gone_after",
+        "cluster"),
+    # A sealed stamp is taken for membership, without a quorum's word.
+    "quorum-before-ready": (
+        "f->sealed && f->standing == STANDING_MEMBER &&",
+        "f->sealed &&"),
+    # Success does not wait for a voter that is down.
+    "whole-before-success": (
+        "        if (other->votes && other->presence != PRESENCE_UP)\n",
+        "        if (false)\n"),
+}
+
+
+def main(name, source, output):
+    rule, replacement = MUTATIONS[name]
+    text = Path(source).read_text()
+    if text.count(rule) != 1:
+        sys.exit(f"{source} holds the text of the rule '{name}' {text.count(rule)} times, not once; "
+                 f"bring {__file__} up to date")
+    Path(output).write_text(text.replace(rule, replacement))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

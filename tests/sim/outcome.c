@@ -1,0 +1,126 @@
+#include "outcome.h"
+
+#include "machine.h"
+#include "raft.h"
+
+static const StepRecord *record_of(const Machine *machine) {
+    return &machine->records[PROCESS_CLUSTER];
+}
+
+static bool is_member(const Machine *machine) {
+    const Seat *seat = machine->daemon.seat;
+
+    return seat && seat->in_touch && seat->votes != machine->worker;
+}
+
+static bool has_withdrawn(const Machine *machine) {
+    return json_get_string(record_of(machine)->facts, "departure") != NULL;
+}
+
+static size_t count_willing_voters(void) {
+    size_t count = 0;
+
+    FOR_EACH (machine, &world.machines)
+        count += !(*machine)->terminated && !(*machine)->worker && !has_withdrawn(*machine);
+    return count;
+}
+
+/* Whether a majority of the voters' data is on live machines, and one of those is where the others look. */
+static bool can_have_quorum(const Group *group) {
+    size_t intact = 0, in_place = 0;
+
+    FOR_EACH (machine, &world.machines) {
+        const Seat *seat = (*machine)->disk->data.seat;
+        if ((*machine)->terminated || !seat || seat->group != group || !seat->votes ||
+            seat->disk != (*machine)->disk)
+            continue;
+        intact++;
+        in_place += seat->address == (*machine)->address;
+    }
+    return intact > group->voters.count / 2 && (in_place > 0 || group->voters.count == 1);
+}
+
+/* A dead voter's VM is known only from its entry. */
+static bool needs_the_deleted_roster(void) {
+    if (!world.roster_was_deleted || !world.official)
+        return false;
+    FOR_EACH (group, &world.groups)
+        if ((*group)->committed && *group != world.official)
+            return true;
+    FOR_EACH (each, &world.official->seats) {
+        const Seat *seat = *each;
+        if (!seat->removed && seat->registered && !seat->owner->worker && !seat->runner &&
+            !roster_find_member(world.roster, seat->id))
+            return true;
+    }
+    return false;
+}
+
+/* dockerd looks for its managers only where it last knew them. */
+static bool is_stranded(const Machine *machine) {
+    const Seat *seat = machine->daemon.seat;
+
+    return machine->worker && seat && !seat->removed && !seat->in_touch;
+}
+
+static bool has_ended(const Machine *machine, bool viable, Error *why) {
+    const StepRecord *record = record_of(machine);
+
+    if (!machine->on || machine->noticed)
+        return error_set(why, false, "%s is still to boot, or to be terminated", machine->id);
+    if (machine->signalled == SIGNALLED_NOTHING && machine->records[PROCESS_SIGNAL].state != STEP_FAILED)
+        return error_set(why, false, "%s has signalled nothing", machine->id);
+    if (record->state == STEP_DONE)
+        return is_member(machine) || (machine->worker && !viable) || is_stranded(machine) ||
+               error_set(why, false, "%s is ready, but is no member", machine->id);
+    if (record->state != STEP_FAILED || !record->detail[0])
+        return error_set(why, false, "%s is neither ready nor failed: %s", machine->id, record->detail);
+
+    bool too_few = str_eq(machine_config(machine)->cluster.ready_when, "full") && is_member(machine);
+    return !viable || has_withdrawn(machine) || too_few || is_stranded(machine) ||
+           error_set(why, false, "%s has failed, though its cluster works: %s", machine->id, record->detail);
+}
+
+/* Nothing is left over in the engine, and the roster lists exactly the voters. */
+static bool is_tidy(const Group *group, Error *why) {
+    if (!world.roster || !world.roster->formed)
+        return error_set(why, false, "the roster is missing");
+    FOR_EACH (each, &group->seats) {
+        const Seat *seat = *each;
+        const Voter *entry = roster_find_member(world.roster, seat->id);
+        bool is_worker = seat->owner && seat->owner->worker;
+        if (seat->removed || (is_worker && seat->registered))
+            continue;
+        if (!seat->runner || (!is_worker && !seat->votes))
+            return error_set(why, false, "member %s is left over", seat->id);
+        if (!is_worker && (!entry || entry->state != VOTER_MEMBER || !str_eq(entry->node, seat->runner->id)))
+            return error_set(why, false, "the roster does not list %s as member %s", seat->runner->id,
+                             seat->id);
+    }
+    FOR_EACH (entry, &world.roster->voters)
+        if (!group_find(group, entry->member_id))
+            return error_set(why, false, "the roster's entry for %s is left over", entry->node);
+    return true;
+}
+
+Outcome outcome_judge(Error *why) {
+    bool viable = world.official ? can_have_quorum(world.official) : count_willing_voters() > 0;
+    bool all_ready = true, roster_gone = needs_the_deleted_roster();
+
+    FOR_EACH (machine, &world.machines) {
+        if ((*machine)->terminated)
+            continue;
+        if (!has_ended(*machine, viable && !roster_gone, why))
+            return OUTCOME_OPEN;
+        all_ready &= record_of(*machine)->state == STEP_DONE;
+    }
+    if (roster_gone)
+        return OUTCOME_ROSTER_GONE;
+    if (!viable)
+        return OUTCOME_LOST;
+    if (!world.official)
+        return error_set(why, OUTCOME_OPEN, "no cluster has been founded");
+    if (!is_tidy(world.official, why))
+        return OUTCOME_OPEN;
+    return all_ready ? OUTCOME_ALL_READY : OUTCOME_SOME_FAILED;
+}

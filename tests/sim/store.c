@@ -1,0 +1,143 @@
+#include "store.h"
+
+#include <inttypes.h>
+
+#include "base/memory.h"
+#include "network.h"
+#include "promises.h"
+#include "store/store.h"
+
+#define ROSTER_KEY "roster.json"
+#define TIMEOUT (10 * SECOND)
+
+/* NOLINTBEGIN(bugprone-reserved-identifier) */
+int __real_json_parse(const char *text, size_t size, json_object **ret, Error *err);
+int __wrap_json_parse(const char *text, size_t size, json_object **ret, Error *err);
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+static StoredObject *find(const char *key) {
+    FOR_EACH (object, &world.objects)
+        if (str_eq(object->key, key))
+            return object;
+    return NULL;
+}
+
+/* Parsing one revision of the roster again for each reader would take most of the run's time. */
+int __wrap_json_parse(const char *text, size_t size, json_object **ret, Error *err) {
+    if (!world.roster || !str_eq(find(ROSTER_KEY)->body, text))
+        return __real_json_parse(text, size, ret, err);
+    *ret = json_object_get(world.roster->as_read);
+    return 0;
+}
+
+static int admit(Error *err) {
+    Machine *machine = this_machine();
+
+    if (world.now < machine->store_cut_until)
+        return network_silence(TIMEOUT, err);
+    if (throttle_admits(&world.store_throttle, &machine->of_store))
+        return 0;
+
+    int r = network_ask(TIMEOUT, err);
+    return r < 0 ? r : error_set(err, -EREMOTE, "the store says: SlowDown");
+}
+
+static int get(UNUSED Store *store, const char *key, Buffer *body, char **ret_version, Error *err) {
+    int r = admit(err);
+    if (r >= 0)
+        r = network_ask(TIMEOUT, err);
+    if (r < 0)
+        return r;
+
+    const StoredObject *object = find(key);
+    if (object) {
+        buffer_clear(body);
+        buffer_add_text(body, object->body);
+        if (ret_version)
+            *ret_version = str_dup(object->version);
+    }
+    return network_reply(TIMEOUT, object ? STORE_FOUND : STORE_ABSENT);
+}
+
+static void trace_roster(const Roster *roster) {
+    auto_buffer Buffer text = { 0 };
+
+    FOR_EACH (voter, &roster->voters)
+        buffer_printf(&text, " [%s %s %s%s%s]", voter->node, voter->member_id[0] ? voter->member_id : "-",
+                      voter_state_name(voter->state), voter->moved ? " moved" : "",
+                      voter->data_lost ? " data-lost" : "");
+    trace(NULL, "roster %" PRIu64 ": %s%s", roster->revision, roster->formed ? roster->cluster_id : "claimed",
+          buffer_text(&text));
+}
+
+static void note_roster(const char *text) {
+    Error err;
+
+    roster_free(TAKE(world.roster));
+    if (roster_parse(text, strlen(text), &world.roster, &err) < 0)
+        violation("P1", "a node has stored a roster that none can read: %s", err.text);
+    if (world.tracing)
+        trace_roster(world.roster);
+    promises_check_roster();
+}
+
+/* As on S3, equal content has an equal version. FNV-1a. */
+static char *version_of(const char *body) {
+    uint64_t hash = 0xcbf29ce484222325;
+
+    for (; *body; body++)
+        hash = (hash ^ (uint8_t) *body) * 0x100000001b3;
+    return str_printf("%" PRIx64, hash);
+}
+
+static int serve_put(const Call *call, UNUSED Error *err) {
+    const StoredObject *wanted = call->payload;
+    StoredObject *object = find(wanted->key);
+
+    if (!str_eq(object ? object->version : NULL, wanted->version))
+        return STORE_CONFLICT;
+    object = object ?: APPEND(&world.objects);
+    *object = (StoredObject){ wanted->key, wanted->body, version_of(wanted->body) };
+    if (str_eq(object->key, ROSTER_KEY))
+        note_roster(object->body);
+    return STORE_WRITTEN;
+}
+
+static int put(UNUSED Store *store, const char *key, const char *body, size_t size, const char *version,
+               Error *err) {
+    int r = admit(err);
+    if (r < 0)
+        return r;
+
+    StoredObject *wanted = NEW(StoredObject);
+    Call call = { "put", serve_put, .timeout = TIMEOUT, .longest_lag = 40 * SECOND, .payload = wanted };
+    *wanted = (StoredObject){ str_dup(key), str_ndup(body, size), str_dup(version) };
+    STR_COPY(call.subject, key);
+    if (!str_after(key, "probe/"))
+        return network_change(call, err);
+
+    /* Faults are kept for the writes that can do harm. */
+    r = network_ask(TIMEOUT, err);
+    return r < 0 ? r : serve_put(&call, err);
+}
+
+void store_delete_roster(void) {
+    StoredObject *object = find(ROSTER_KEY);
+
+    *object = world.objects.items[--world.objects.count];
+    roster_free(TAKE(world.roster));
+    world.roster_was_deleted = true;
+}
+
+/* These two keep the real stores, and the clouds beneath them, out of the link. */
+SEAM int store_check_url(UNUSED const char *url, UNUSED Error *err) {
+    return 0;
+}
+
+SEAM int store_open(const char *url, UNUSED const Config *config, UNUSED const Node *node, UNUSED Store **ret,
+                    UNUSED Error *err) {
+    violation("simulator", "a second store, %s, is not modelled", url);
+}
+
+static const StoreOps store_ops = { .scheme = "sim", .get = get, .put = put };
+Store simulated_store = { &store_ops, (char[]){ "sim://store" } };

@@ -1,0 +1,256 @@
+/* Everything that exists in one schedule. The agent's code sees it only through the seams; the checks of the
+ * promises see it whole. */
+#pragma once
+
+#include "cloud/fleet.h"
+#include "cluster/ops.h"
+#include "node/record.h"
+
+/* Marks a function that takes the place of the agent's own of that name, by coming first in the link. */
+#define SEAM
+
+/* These are on no real machine, so a system call that has no seam finds nothing. */
+#define RUNTIME_DIRECTORY "/nonexistent/run"
+#define STATE_DIRECTORY "/nonexistent/state"
+#define DATA_DIRECTORY "/nonexistent/data"
+
+typedef struct Machine Machine;
+typedef struct Group Group;
+typedef struct Disk Disk;
+
+/* A host on the one network. Zero is none. */
+typedef unsigned Address;
+
+/* One membership, as the engine's consensus has it. */
+typedef struct Seat {
+    Group *group;
+    char id[ID_SIZE];
+    Address address; /* where the others dial it */
+    bool votes, removed;
+    Usec votes_since;
+
+    Machine *runner; /* whose engine runs it now */
+    Machine *owner;  /* whose engine ran it last */
+    Disk *disk;      /* where its data is; NULL before it has any, and once that is lost */
+    bool confirmed;  /* a node has reported ready as this member */
+
+    bool in_touch; /* with a leader */
+    Usec touch_changed;
+
+    /* What a model needs of these. */
+    char name[16];
+    bool registered, wants_vote, labelled;
+    uint64_t version;
+} Seat;
+
+/* One cluster. */
+struct Group {
+    char id[ID_SIZE];
+    struct {
+        Seat **items;
+        size_t count;
+    } seats, voters;
+    bool committed; /* a formed roster has named it */
+    Seat *leader;
+    Usec leader_changed;
+    Usec last_upset; /* when a member last lost touch */
+};
+
+typedef struct File {
+    char *path;
+    json_object *record; /* one or the other */
+    char *text;
+} File;
+
+typedef struct Files {
+    File *items;
+    size_t count;
+} Files;
+
+/* The engine's own files. */
+typedef struct Data {
+    Seat *seat;           /* NULL without data */
+    uint64_t known_peers; /* the voters' addresses when it was last in touch, as address_bit()s */
+    bool has_log, has_voter_certificate;
+} Data;
+
+struct Disk {
+    char serial[16];
+    Files files;
+    Data data;
+};
+
+typedef enum {
+    DAEMON_STOPPED,
+    DAEMON_STARTING,
+    DAEMON_UP,
+} DaemonPhase;
+
+/* The engine's process. */
+typedef struct Daemon {
+    DaemonPhase phase;
+    Seat *seat;        /* that it has loaded */
+    bool has_served;   /* it has been in touch since it loaded that */
+    const char *error; /* why it, or its part in the cluster, last ended */
+    Address contact;   /* through which it joins */
+    bool joining;
+    char token[ID_SIZE];
+    Seat *offered; /* made for it by a join, and not yet on its disk */
+} Daemon;
+
+typedef enum {
+    PROCESS_CLUSTER,
+    PROCESS_SIGNAL,
+    PROCESS_GUARD,
+    PROCESS_KINDS
+} ProcessKind;
+
+typedef struct Process {
+    Machine *machine;
+    ProcessKind kind;
+    void (*main)(void);
+    bool alive, begun;
+    uint64_t ticket; /* of the one wake-up that still counts */
+    Usec paused_until;
+    bool awaits_records, records_changed;
+    Usec turn_began;
+} Process;
+
+typedef enum {
+    SIGNALLED_NOTHING,
+    SIGNALLED_SUCCESS,
+    SIGNALLED_FAILURE
+} Signalled;
+
+typedef struct Requests {
+    uint64_t served, refused;
+} Requests;
+
+struct Machine {
+    size_t index;
+    char id[16];
+    bool worker;
+    Address address;
+    Disk *disk;
+    Files root;
+
+    /* As the cloud has it. */
+    bool on, terminated, noticed;
+    Usec terminated_at;
+    Usec listed_from, listing_lag;
+    bool vanishes; /* once terminated, it reads as absent */
+    Signalled signalled;
+
+    /* This boot. */
+    Usec booted_at, clock_step;
+    Files run;
+    StepRecord records[PROCESS_KINDS];
+    Process processes[PROCESS_KINDS];
+    Daemon daemon;
+    StrList first_arguments; /* for the next start of the engine alone */
+
+    /* Faults under way. */
+    unsigned side; /* of a partition */
+    Usec frozen_until, store_cut_until, cloud_cut_until;
+
+    /* For the checks. */
+    bool has_left;     /* it had a reason to leave at some time */
+    bool proved_whole; /* it has rightly reported all that success needs */
+    Usec verdict_due;  /* FOREVER once a fault has held its signal up */
+    Requests of_store, of_cloud;
+};
+
+/* What stands in for one engine's process. */
+typedef struct Model {
+    const EngineOps *engine;
+    const char *settings; /* its section of the configuration */
+    void (*start)(Machine *machine);
+
+    /* One move of what the process does by itself. True if it made one. */
+    bool (*advance)(Machine *machine);
+} Model;
+
+extern const Model etcd_model, swarm_model;
+
+typedef struct StoredObject {
+    char *key, *body, *version;
+} StoredObject;
+
+/* A token bucket. Zero allows everything. */
+typedef struct Throttle {
+    uint64_t per_second;
+    Usec full_at;
+} Throttle;
+
+enum {
+    MACHINES_MAX = 1024
+};
+
+typedef struct World {
+    const Model *model;
+    Config *voter_config, *worker_config;
+    Usec now;
+    uint64_t chance, steps;
+    bool tracing;
+    unsigned sloth; /* stretches the agent's short pauses; 1 keeps them as they are */
+
+    struct {
+        Machine **items;
+        size_t count;
+    } machines;
+    struct {
+        Group **items;
+        size_t count;
+    } groups;
+    Machine *holders[MACHINES_MAX + 1]; /* by address */
+    Address last_address;
+    unsigned disks;
+    bool changed, tick_pending;
+    Usec disturbed_until; /* when the faults begun so far are over, and every late request has arrived */
+
+    struct {
+        StoredObject *items;
+        size_t count;
+    } objects;
+    Roster *roster; /* as stored */
+    Throttle store_throttle, cloud_throttle;
+
+    Group *official; /* the one that the roster has been formed with */
+    bool roster_was_deleted;
+    Process *current; /* NULL between processes */
+} World;
+
+extern World world;
+
+/* Leaves an empty world. What the last one held is not freed: its processes were killed in mid-call. */
+void world_begin(const Model *model, uint64_t seed, bool tracing);
+
+/* `settings` are more lines for [Cluster], and may begin other sections. */
+void world_configure(const char *settings);
+
+/* After anything that bears on who runs, who reaches whom, or who is a member. */
+void world_changed(void);
+
+/* Has the engines look for their next move after this long, though nothing changes. */
+void world_tick_after(Usec delay);
+
+/* Takes steps, and checks the promises after each. */
+void world_run_for(Usec duration);
+
+uint64_t draw(void);
+uint64_t draw_between(uint64_t least, uint64_t most);
+bool one_in(uint64_t cases);
+
+#define trace(...) (world.tracing ? trace_line(__VA_ARGS__) : (void) 0)
+PRINTF_LIKE(2) void trace_line(const Machine *machine, const char *format, ...);
+
+/* Ends the run. `promise` is "P1" and so on, "liveness", or "simulator" for a fault of its own. */
+__attribute__((noreturn)) PRINTF_LIKE(2) void violation(const char *promise, const char *format, ...);
+
+static inline Machine *this_machine(void) {
+    return world.current->machine;
+}
+
+static inline uint64_t address_bit(Address address) {
+    return (uint64_t) 1 << address % 64;
+}
