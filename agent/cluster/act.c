@@ -140,7 +140,7 @@ static int rebind(Cluster *cluster, Error *err) {
     if (entry && str_eq(entry->node, cluster->engine->node_id))
         return write_stamp(cluster, cluster->stamp, err);
 
-    VoterState state = entry ? entry->state : VOTER_MEMBER;
+    VoterState state = entry ? entry->state : cluster->stamp.sealed ? VOTER_MEMBER : VOTER_JOINING;
     describe_self(cluster, entry ?: APPEND(&roster->voters), state);
     return swap_roster(cluster, roster, err);
 }
@@ -184,13 +184,31 @@ int cluster_set_aside(Cluster *cluster, const char *reason, Error *err) {
     return 1;
 }
 
+/* An entry for a learner that has none, so that it goes the way of every other. */
+static Voter *enter_stray_learner(Cluster *cluster, const char *member_id) {
+    Voter *entry = APPEND(&cluster->roster->voters);
+
+    STR_FORMAT(entry->node, "learner-%s", member_id);
+    STR_COPY(entry->member_id, member_id);
+    entry->endpoint = cluster->engine->self;
+    FOR_EACH (member, &cluster->members)
+        if (str_eq(member->id, member_id) && member->endpoint.address[0])
+            entry->endpoint = member->endpoint;
+    entry->data_lost = true;
+    return entry;
+}
+
 /* Irrevocable: whoever reads the mark may finish the removal. */
 static int retire(Cluster *cluster, const ClusterDecision *decision, Error *err) {
-    Voter *voter =
-        decision->subject ? roster_find_node(cluster->roster, decision->subject->node) : own_entry(cluster);
+    const OtherNode *other = decision->subject;
+    Voter *voter = !other                       ? own_entry(cluster)
+                   : other->entry == ENTRY_NONE ? enter_stray_learner(cluster, other->member_id)
+                                                : roster_find_node(cluster->roster, other->node);
 
+    /* A node retires its own entry only when that member will not run again. */
+    voter->data_lost |= !other;
     voter->state = VOTER_REMOVING;
-    if (decision->subject)
+    if (other)
         log_event(LOG_NOTICE, NULL, "%s", decision->reason);
     return swap_roster(cluster, cluster->roster, err);
 }

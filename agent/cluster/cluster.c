@@ -11,6 +11,7 @@ Cluster *cluster_new(Engine *engine) {
     cluster->roster_wanted = true;
     cluster->last_progress = cluster_now(cluster);
     cluster->cloud_pause = (Backoff){ .first = SECOND, .longest = 30 * SECOND };
+    cluster->worker_pause = (Backoff){ .first = SECOND, .longest = 15 * SECOND };
     return cluster;
 }
 

@@ -41,11 +41,11 @@ typedef struct Cluster {
     uint64_t claim_revision;
     Usec claim_since;
     bool store_proven, start_tried, roster_wanted;
-    Usec next_roster_read, last_progress, last_survey;
+    Usec next_roster_read, last_roster_read, last_progress, last_survey;
     PeerMemory peers;
     Watches watches;
     char *last_picture;
-    Backoff cloud_pause;
+    Backoff cloud_pause, worker_pause;
     Usec next_cloud_query;
     Error cloud_problem;
 } Cluster;

@@ -44,9 +44,13 @@ bool cluster_is_whole(const ClusterFacts *f, Error *why) {
 static const char *ground_for_removal(const ClusterFacts *f, const OtherNode *other) {
     if (other->presence != PRESENCE_DOWN && other->presence != PRESENCE_UNLISTED)
         return NULL;
-    if (other->entry == ENTRY_NONE)
-        return other->is_worker && other->gone && f->leads && other->down_for >= f->prune_after
+    if (other->entry == ENTRY_NONE && other->is_worker)
+        return other->gone && f->leads && other->down_for >= f->prune_after
                    ? "it is a worker whose VM is gone"
+                   : NULL;
+    if (other->entry == ENTRY_NONE)
+        return !other->votes && !other->node[0] && other->down_for >= f->reap_after
+                   ? "it is a learner that the roster does not list, and has never started"
                    : NULL;
     if (other->gone)
         return "its VM is gone";
@@ -67,8 +71,8 @@ bool decide_about_others(const ClusterFacts *f, ClusterDecision *ret) {
         const char *ground = ground_for_removal(f, other);
         if (!ground)
             continue;
-        *ret = choose(other->entry == ENTRY_NONE ? ACTION_PRUNE : ACTION_RETIRE, "removing node %s, since %s",
-                      other->node, ground);
+        *ret = choose(other->entry == ENTRY_NONE && other->is_worker ? ACTION_PRUNE : ACTION_RETIRE,
+                      "removing node %s, since %s", other->node[0] ? other->node : other->member_id, ground);
         ret->subject = other;
         return true;
     }
@@ -82,9 +86,9 @@ bool decide_about_loss(const ClusterFacts *f, ClusterDecision *ret) {
     FOR_EACH (other, &f->others) {
         bool may_return = !other->gone && !other->data_lost;
 
-        /* One that is joining may have been promoted: count it only where that speaks against a loss. */
+        /* One on its way in or out may or may not vote: count it only where that speaks against a loss. */
         if (other->entry == ENTRY_NONE || !other->member_id[0] ||
-            (other->entry == ENTRY_JOINING && !may_return))
+            ((other->entry == ENTRY_JOINING || other->entry == ENTRY_REMOVING) && !may_return))
             continue;
         voters++;
         intact += may_return;

@@ -6,6 +6,8 @@
 /* A member works without the store, so it does not press one that is down or has nothing new to say. */
 #define MEMBER_REREAD_PAUSE SECOND
 #define MEMBER_RETRY_PAUSE (30 * SECOND)
+#define JOINER_REREAD_PAUSE (5 * SECOND)
+#define VOTER_REFRESH_PAUSE (2 * MINUTE)
 
 #define STALLED_AFTER (2 * SECOND)
 
@@ -92,7 +94,9 @@ static void read_roster(Cluster *cluster, bool member) {
         r = error_fatal(&cluster->roster_problem, -EEXIST,
                         "%s holds %s cluster %s, not %s cluster %s; give each cluster its own Store=",
                         store->url, roster->type, roster->name, config->type, config->name);
-    cluster->next_roster_read = cluster_now(cluster) + (r < 0 ? MEMBER_RETRY_PAUSE : MEMBER_REREAD_PAUSE);
+    cluster->last_roster_read = cluster_now(cluster);
+    cluster->next_roster_read =
+        cluster->last_roster_read + (r < 0 ? MEMBER_RETRY_PAUSE : MEMBER_REREAD_PAUSE);
 
     /* A member keeps what it last read: it still needs the addresses, and its writes are conditional. */
     if (r < 0 && member)
@@ -108,17 +112,35 @@ static bool member_needs_roster(const Cluster *cluster) {
 
     if (!view->running && !cluster->start_tried)
         return false;
-    return (cluster->roster_wanted || cluster->leave_reason || view->wants_roster ||
+
+    /* The cluster shows neither a deleted roster nor the entry of a joiner that never got further. */
+    bool is_old =
+        cluster->facts.voter && cluster_now(cluster) - cluster->last_roster_read >= VOTER_REFRESH_PAUSE;
+    return (is_old || cluster->roster_wanted || cluster->leave_reason || view->wants_roster ||
             view->standing != STANDING_MEMBER) &&
            cluster_now(cluster) >= cluster->next_roster_read;
+}
+
+/* A thousand may boot at once, and must leave the store to the voters. They never write, so an old roster
+ * costs them only time. */
+static void read_roster_as_new_worker(Cluster *cluster) {
+    if (cluster_now(cluster) < cluster->next_roster_read)
+        return;
+    read_roster(cluster, cluster->roster_fact == ROSTER_FORMED);
+
+    Usec pause = backoff_next(&cluster->worker_pause);
+    cluster->next_roster_read =
+        cluster_now(cluster) + MAX(pause, cluster->roster_fact == ROSTER_FORMED ? JOINER_REREAD_PAUSE : 0);
 }
 
 static void observe_engine_and_roster(Cluster *cluster, bool member) {
     Engine *engine = cluster->engine;
 
     /* Anyone else reads the roster first, so that a swap fails if it changed while the engine was asked. */
-    if (!member)
+    if (!member && cluster->facts.voter)
         read_roster(cluster, false);
+    else if (!member)
+        read_roster_as_new_worker(cluster);
     engine->ops->observe(engine, &cluster->data, cluster->roster, &cluster->view);
     if (member && member_needs_roster(cluster))
         read_roster(cluster, true);

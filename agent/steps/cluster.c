@@ -38,7 +38,7 @@ typedef struct Loop {
     SnapshotSchedule snapshots;
     bool is_new;    /* it was no member when this boot began */
     bool was_ready; /* the deadline no longer applies */
-    Usec last_change;
+    Usec last_change, last_ready;
     unsigned changes_in_a_row;
     Error last_trouble;
 } Loop;
@@ -109,6 +109,19 @@ static Usec pause_before_next_turn(Loop *loop, const ClusterTurn *turn) {
                MEMBER_PAUSE);
 }
 
+/* The roster cannot prove every loss, and a member would otherwise be "still working" for ever. */
+static void watch_for_lasting_outage(Loop *loop, const ClusterTurn *turn) {
+    Usec timeout = loop->step->config->node.timeout;
+    Error cause;
+
+    if (turn->ready || !loop->last_ready)
+        loop->last_ready = clock_now();
+    if (loop->step->record.state == STEP_FAILED || clock_now() - loop->last_ready < timeout)
+        return;
+    error_write(&cause, false, "not ready for %s: %s", duration_text(timeout).text, turn->report.text);
+    (void) step_fail(loop->step, &cause);
+}
+
 static ClusterTurn take_turn(Loop *loop) {
     Step *step = loop->step;
     Cluster *cluster = loop->cluster;
@@ -136,6 +149,8 @@ static ClusterTurn take_turn(Loop *loop) {
     loop->was_ready |= turn.ready;
     if (!loop->was_ready && step_overdue(step))
         (void) step_time_out(step);
+    if (loop->was_ready)
+        watch_for_lasting_outage(loop, &turn);
     return turn;
 }
 

@@ -178,11 +178,9 @@ class TestALearnerInTheWay:
         assert_one_cluster(group, [founder, follower, learner.start().wait_ready()])
         assert len(learner.set_aside()) == 1
 
-    def test_one_that_muster_did_not_add_is_never_removed(self, group):
+    def test_one_that_has_no_entry_and_never_started_is_reaped_too(self, group):
         group.configure(Cluster={"ReapAfter": "1s"})
         founder, = group.form(1)
         founder.etcdctl("member", "add", "by-hand", "--learner", f"--peer-urls=https://{group.address(9)}:2380")
 
-        blocked = group.add(Node={"Timeout": "10s"}).start()
-        assert f"at {group.address(9)}" in wait_verdict(group, blocked).reason
-        assert len(founder.etcd_members()) == 2
+        assert_one_cluster(group, [founder, group.add().start().wait_ready()])

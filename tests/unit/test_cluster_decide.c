@@ -148,6 +148,15 @@ TEST(unfinished_joins_and_dead_workers_go_after_their_grace) {
     EXPECT(TEND, MEMBER, OTHERS({ DEAD_WORKER, .down_for = SECOND }), .leads = true);
 }
 
+TEST(a_learner_without_an_entry_goes_only_if_it_has_never_started) {
+#define STRAY DOWN, .entry = ENTRY_NONE, .votes = false, .node = ""
+    EXPECT(RETIRE, MEMBER, OTHERS({ STRAY }));
+    EXPECT(TEND, MEMBER, OTHERS({ STRAY, .down_for = SECOND }));
+    EXPECT(TEND, MEMBER, OTHERS({ STRAY, .node = "by-hand" }));
+    EXPECT(TEND, MEMBER, OTHERS({ STRAY, .votes = true }));
+    EXPECT(TEND, MEMBER, OTHERS({ STRAY, .presence = PRESENCE_UNKNOWN }));
+}
+
 TEST(voters_leave_one_at_a_time_and_never_at_the_cost_of_quorum) {
     EXPECT(ANNOUNCE_LEAVING, LEAVER);
     EXPECT(LEAVE, LEAVER, .entry = ENTRY_LEAVING);
@@ -180,6 +189,9 @@ TEST(loss_is_declared_only_when_quorum_cannot_return) {
     EXPECT(REFUSE, CUT_OFF, OTHERS({ GONE }, { DOWN, .data_lost = true }));
     EXPECT(TEND, CUT_OFF, OTHERS({ DOWN }, { DOWN, .moved = true }), .entry_moved = true);
     EXPECT(REFUSE, CUT_OFF, OTHERS({ GONE }, { DOWN, .moved = true }), .entry_moved = true);
+#define WITHDRAWN DOWN, .entry = ENTRY_REMOVING, .data_lost = true
+    EXPECT(REFUSE, CUT_OFF, OTHERS({ GONE }, { WITHDRAWN }));
+    EXPECT(TEND, CUT_OFF, OTHERS({ DOWN }, { GONE }, { WITHDRAWN }));
     EXPECT(ASK_SURVEY, ENROLLED, .stalled = true);
     EXPECT(REFUSE, ENROLLED, .surveyed = true, OTHERS({ GONE }, { GONE }, { DOWN }));
     EXPECT(JOIN, ENROLLED, .surveyed = true, OTHERS({ GONE }, { DOWN }, { DOWN }));
@@ -213,6 +225,7 @@ int main(void) {
         cmocka_unit_test(a_wiped_node_replaces_its_member_only_with_quorum),
         cmocka_unit_test(a_member_is_removed_only_on_proof),
         cmocka_unit_test(unfinished_joins_and_dead_workers_go_after_their_grace),
+        cmocka_unit_test(a_learner_without_an_entry_goes_only_if_it_has_never_started),
         cmocka_unit_test(voters_leave_one_at_a_time_and_never_at_the_cost_of_quorum),
         cmocka_unit_test(loss_is_declared_only_when_quorum_cannot_return),
         cmocka_unit_test(ready_needs_own_membership_and_whole_needs_everyones),

@@ -12,6 +12,10 @@
 /* Waiting for one's turn is not worth a warning. */
 #define QUIET_PERIOD MINUTE
 
+enum {
+    LABELS_IN_A_TURN = 100
+};
+
 static void time_absences(Swarm *swarm) {
     Absences current = { 0 };
 
@@ -91,6 +95,18 @@ static int perform(Swarm *swarm, const Roster *roster, const Duty *duty, Error *
     return r >= 0 || r == -ESTALE ? 1 : error_wrap(err, r, "swarm node %s (%s)", id, name);
 }
 
+/* Labelling changes nothing that the next duty depends on, so one listing serves for many. */
+static int do_duties(Swarm *swarm, const Roster *roster, Error *err) {
+    for (int labelled = 0; labelled < LABELS_IN_A_TURN; labelled++) {
+        Duty duty = swarm_decide_duty(&swarm->nodes, swarm->base.config->cluster.reap_after);
+        int r = duty.node ? perform(swarm, roster, &duty, err) : 0;
+        if (r < 0 || duty.kind != DUTY_COPY_LABELS)
+            return r ?: labelled > 0;
+        swarm_nodes_find(&swarm->nodes, duty.node->id)->labels_copied = true;
+    }
+    return 1;
+}
+
 int swarm_lead(Swarm *swarm, const Roster *roster, Error *err) {
     bool ours = roster && roster->formed && str_eq(roster->cluster_id, swarm->data.cluster_id);
     Error unpublished = { 0 };
@@ -101,8 +117,7 @@ int swarm_lead(Swarm *swarm, const Roster *roster, Error *err) {
         node->awaits_promotion = entry && entry->state == VOTER_JOINING;
     }
 
-    Duty duty = swarm_decide_duty(&swarm->nodes, swarm->base.config->cluster.reap_after);
-    int r = duty.node ? perform(swarm, roster, &duty, err) : 0;
+    int r = do_duties(swarm, roster, err);
     if (r <= 0 && ours && swarm->voter &&
         swarm_follow_rotation(swarm, roster->generation, &unpublished) < 0) {
         *err = unpublished;
