@@ -69,7 +69,7 @@ static const char *come_up(Machine *machine) {
         return NULL;
     }
     if (strlist_has(&flags, "--initial-cluster-state=new")) {
-        (void) group_found(machine);
+        (void) group_found(machine, NULL, NULL);
         return NULL;
     }
     FOR_EACH (flag, &flags)
@@ -210,7 +210,7 @@ static int serve_add(const Call *call, Error *err) {
     FOR_EACH (seat, &group->seats)
         if (!(*seat)->removed && !(*seat)->votes)
             return refuse(err, "too many learner members in cluster");
-    (void) group_add(group, call->from_address);
+    (void) group_add(group, call->from_address, NULL);
     return 0;
 }
 
@@ -258,11 +258,7 @@ static int serve_transfer(const Call *call, Error *err) {
         return r;
     if (seat->group->leader != call->to->daemon.seat)
         return refuse(err, "not leader");
-    if (!seat->votes || !seat->in_touch)
-        return refuse(err, "bad leader transferee");
-    seat->group->leader = seat;
-    world_changed();
-    return 0;
+    return group_hand_over(seat) ? 0 : refuse(err, "bad leader transferee");
 }
 
 static int serve_update(const Call *call, Error *err) {

@@ -1,4 +1,6 @@
 /* The seams of the file system: /run, the root disk and the data volume of the running process's machine. */
+#include "files.h"
+
 #include "base/memory.h"
 #include "events.h"
 #include "faults.h"
@@ -8,21 +10,47 @@
 
 int __wrap_access(const char *path, int mode);
 
-static Files *files_at(const char *path) {
-    Machine *machine = this_machine();
-
+static Files *files_at(Machine *machine, const char *path) {
     return str_after(path, DATA_DIRECTORY)      ? &machine->disk->files
            : str_after(path, RUNTIME_DIRECTORY) ? &machine->run
                                                 : &machine->root;
 }
 
-static File *find(const char *path) {
-    const Files *files = files_at(path);
+static File *find_on(Machine *machine, const char *path) {
+    const Files *files = files_at(machine, path);
 
     FOR_EACH (file, files)
         if (str_eq(file->path, path))
             return file;
     return NULL;
+}
+
+static File *find(const char *path) {
+    return find_on(this_machine(), path);
+}
+
+const File *file_of(Machine *machine, const char *path) {
+    const File *file = find_on(machine, path);
+
+    if (!file)
+        violation("P2", "the engine of %s runs without %s", machine->id, path);
+    return file;
+}
+
+void file_touch(Machine *machine, const char *path) {
+    Files *files = files_at(machine, path);
+
+    if (!find_on(machine, path))
+        *APPEND(files) = (File){ str_dup(path), .text = str_dup("") };
+}
+
+bool file_delete(Machine *machine, const char *path) {
+    Files *files = files_at(machine, path);
+    File *file = find_on(machine, path);
+
+    if (file)
+        *file = files->items[--files->count];
+    return file;
 }
 
 static int missing(Error *err) {
@@ -49,7 +77,7 @@ static int store(const char *path, json_object *record, char *text, WriteKind ki
     if (kind == WRITE_DURABLE)
         fault_point();
 
-    Files *files = files_at(path);
+    Files *files = files_at(this_machine(), path);
     File *file = find(path) ?: APPEND(files);
     json_object_put(file->record);
     free(file->text);
@@ -92,20 +120,21 @@ SEAM int json_read_file(const char *path, json_object **ret, Error *err) {
 }
 
 SEAM int file_remove(const char *path, UNUSED Error *err) {
-    Files *files = files_at(path);
-    File *file = find(path);
-
-    if (file)
-        *file = files->items[--files->count];
+    (void) file_delete(this_machine(), path);
     return 0;
 }
 
-/* The agent moves nothing but the engine's data, to set it aside. */
 SEAM int file_move(const char *from, const char *to, UNUSED Error *err) {
-    if (!strstr(to, "/set-aside/"))
-        violation("simulator", "moving %s to %s is not modelled", from, to);
+    const Files *files = files_at(this_machine(), from);
+
     fault_point();
-    data_give_up(this_machine());
+    FOR_EACH (file, files)
+        if (path_within(file->path, from)) {
+            auto_free char *old = file->path;
+            file->path = str_printf("%s%s", to, str_after(old, from));
+        }
+    if (strstr(to, "/set-aside/"))
+        data_give_up(this_machine());
     fault_point();
     return 0;
 }

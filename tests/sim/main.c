@@ -21,7 +21,7 @@ enum {
     SECONDS_FOR_A_CHILD = 300
 };
 
-static const Model *const models[] = { &etcd_model, &swarm_model };
+static const Model *const models[] = { &etcd_model, &swarm_model, &nomad_model };
 
 /* Shared with the children. */
 static struct {

@@ -22,18 +22,20 @@ endforeach
 simulated_agent = static_library('simulated-agent', simulated_sources, pic: true, kwargs: sim_build)
 
 simulator = static_library('simulator',
-  'cloud.c', 'etcd.c', 'events.c', 'faults.c', 'files.c', 'host.c', 'machine.c', 'main.c', 'network.c', 'outcome.c',
-  'promises.c', 'raft.c', 'scale.c', 'schedule.c', 'store.c', 'swarm.c', 'world.c',
+  'cloud.c', 'etcd.c', 'events.c', 'faults.c', 'files.c', 'host.c', 'machine.c', 'main.c', 'network.c', 'nomad.c',
+  'outcome.c', 'promises.c', 'raft.c', 'scale.c', 'schedule.c', 'store.c', 'swarm.c', 'world.c',
   kwargs: sim_build)
 sim_program = sim_build + {'link_whole': simulator, 'link_with': simulated_agent, 'link_args': sim_link_flags}
 
 simulate = executable('simulate', kwargs: sim_program)
 
-engines = ['etcd', 'swarm']
+engines = ['etcd', 'swarm', 'nomad']
 foreach engine : engines
-  test('simulate-' + engine, simulate, args: ['explore', engine, '5000'], suite: 'sim', timeout: 0)
+  test('simulate-' + engine, simulate, args: ['explore', engine, '3334'], suite: 'sim', timeout: 0)
 endforeach
-test('scale-swarm', simulate, args: ['scale', 'swarm'], suite: 'sim', timeout: 900)
+foreach engine : ['swarm', 'nomad']
+  test('scale-' + engine, simulate, args: ['scale', engine], suite: 'sim', timeout: 900)
+endforeach
 
 # Each is built without one safety rule (see mutate.py), and must break one of these promises on every engine.
 mutants = {

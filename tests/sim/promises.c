@@ -8,12 +8,23 @@
 
 /* P1: one cluster, while its roster exists. */
 
+static bool group_has_had(const Group *group, const char *member_id) {
+    FOR_EACH (seat, &group->seats)
+        if (str_eq((*seat)->id, member_id))
+            return true;
+    return false;
+}
+
 void promises_check_roster(void) {
     const Roster *roster = world.roster;
     Group *named = NULL;
 
+    /* Two Nomad clusters that are founded under one claim have one id. */
     FOR_EACH (group, &world.groups)
-        if (roster->formed && str_eq((*group)->id, roster->cluster_id))
+        if (roster->formed && str_eq((*group)->id, roster->cluster_id) &&
+            (!named || *group == world.official ||
+             (named != world.official && roster->voters.count > 0 &&
+              group_has_had(*group, roster->voters.items[0].member_id))))
             named = *group;
     if (world.official && named != world.official && !world.roster_was_deleted)
         violation("P1", "the roster was formed with cluster %s, and now names %s", world.official->id,

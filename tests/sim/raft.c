@@ -14,21 +14,25 @@ static void list_voters(Group *group) {
             *APPEND(&group->voters) = *seat;
 }
 
-Seat *group_add(Group *group, Address address) {
+Seat *group_add(Group *group, Address address, const char *member_id) {
     Seat *seat = *APPEND(&group->seats) = NEW(Seat);
 
     *seat = (Seat){ .group = group, .address = address };
-    STR_FORMAT(seat->id, "%" PRIx64 "%zx", draw_between(0x100, 0xfff), group->seats.count);
+    STR_COPY(seat->id, member_id);
+    if (!member_id)
+        STR_FORMAT(seat->id, "%" PRIx64 "%zx", draw_between(0x100, 0xfff), group->seats.count);
     trace(NULL, "cluster %s adds member %s", group->id, seat->id);
     world_changed();
     return seat;
 }
 
-Seat *group_found(Machine *machine) {
+Seat *group_found(Machine *machine, const char *cluster_id, const char *member_id) {
     Group *group = *APPEND(&world.groups) = NEW(Group);
 
-    STR_FORMAT(group->id, "c%zu", world.groups.count);
-    Seat *seat = group_add(group, machine->address);
+    STR_COPY(group->id, cluster_id);
+    if (!cluster_id)
+        STR_FORMAT(group->id, "c%zu", world.groups.count);
+    Seat *seat = group_add(group, machine->address, member_id);
     seat->votes = true;
     list_voters(group);
     daemon_store(machine, seat);
@@ -135,6 +139,14 @@ bool group_elect(Group *group) {
         }
     }
     return false;
+}
+
+bool group_hand_over(Seat *successor) {
+    if (!successor->in_touch || !can_lead(successor))
+        return false;
+    successor->group->leader = successor;
+    world_changed();
+    return true;
 }
 
 bool group_can_spare(const Seat *seat, Usec at_least) {

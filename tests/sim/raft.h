@@ -4,11 +4,11 @@
 
 #include "network.h"
 
-/* A cluster of one, running on this machine. */
-Seat *group_found(Machine *machine);
+/* A cluster of one, running on this machine. Ids that are NULL are made up. */
+Seat *group_found(Machine *machine, const char *cluster_id, const char *member_id);
 
 /* Without a vote. */
-Seat *group_add(Group *group, Address address);
+Seat *group_add(Group *group, Address address, const char *member_id);
 
 /* `cause` is the request that asked for it, or NULL when the engine acts by itself. */
 void seat_set_vote(Seat *seat, bool votes, const Call *cause);
@@ -19,6 +19,9 @@ void group_update(Group *group);
 
 /* True if it has got a new leader. */
 bool group_elect(Group *group);
+
+/* Makes it the leader, if it can be. */
+bool group_hand_over(Seat *successor);
 
 /* Whether some voter reaches a majority. */
 bool group_has_quorum(const Group *group);

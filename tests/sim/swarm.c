@@ -59,7 +59,7 @@ static bool advance_join(Machine *machine) {
     if (!manager->daemon.seat->in_touch)
         return fail(machine, NO_LEADER);
     if (!daemon->offered) {
-        daemon->offered = group_add(manager->daemon.seat->group, 0);
+        daemon->offered = group_add(manager->daemon.seat->group, 0, NULL);
         return true;
     }
     daemon_store(machine, TAKE(daemon->offered));
@@ -248,7 +248,7 @@ static int serve_init(const Call *call, Error *err) {
     if (r < 0)
         return r;
 
-    group_found(call->to)->wants_vote = true;
+    group_found(call->to, NULL, NULL)->wants_vote = true;
     call->to->disk->data.has_log = call->to->disk->data.has_voter_certificate = true;
     return 0;
 }

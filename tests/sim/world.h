@@ -38,9 +38,12 @@ typedef struct Seat {
     Usec touch_changed;
 
     /* What a model needs of these. */
-    char name[16];
+    char name[32];
     bool registered, wants_vote, labelled;
     uint64_t version;
+    Address pool_address; /* 0 when the gossip pool does not have it */
+    bool forced_out, draining, ineligible;
+    Usec due;
 } Seat;
 
 /* One cluster. */
@@ -170,7 +173,7 @@ typedef struct Model {
     bool (*advance)(Machine *machine);
 } Model;
 
-extern const Model etcd_model, swarm_model;
+extern const Model etcd_model, swarm_model, nomad_model;
 
 typedef struct StoredObject {
     char *key, *body, *version;

@@ -1,0 +1,12 @@
+/* A machine's files, for a model that reads or leaves some. */
+#pragma once
+
+#include "world.h"
+
+/* It must be there. */
+const File *file_of(Machine *machine, const char *path);
+
+void file_touch(Machine *machine, const char *path);
+
+/* True if it was there. */
+bool file_delete(Machine *machine, const char *path);
