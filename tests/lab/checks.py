@@ -16,7 +16,7 @@ def assert_one_cluster(group, nodes):
     nodes[0].write("shared", generation)
     for node in nodes:
         assert node.read("shared") == generation
-        members = node.members()
+        members = group.engine.settled_members(node)
         assert members.keys() == expected.keys(), group.logs()
         assert all(group.engine.is_voter(members[key], each) for key, each in expected.items()), members
         assert node.cluster_id() == group.roster()["cluster_id"]

@@ -60,6 +60,8 @@ class Etcd:
         return {key: Member(member.get("name"), member["peerURLs"][0].split("/")[2].rpartition(":")[0],
                             not member.get("isLearner")) for key, member in node.etcd_members().items()}
 
+    settled_members = members
+
     def is_voter(self, member, node):
         return member == (node.name, node.address, True)
 
@@ -169,6 +171,14 @@ class Nomad:
     def members(self, node):
         return {each["ID"]: Member(each["Node"], each["Address"].rpartition(":")[0], each["Voter"])
                 for each in self.call(node, "/v1/operator/raft/configuration")["Servers"]}
+
+    def settled_members(self, node):
+        """A new leader can take a removed server back for a moment, but never with a vote."""
+        def settled():
+            members = self.members(node)
+            return all(member.votes for member in members.values()) and members
+
+        return node.wait(settled, "listed only voters")
 
     def is_voter(self, member, node):
         """Its name stays with its volume, so it may be an earlier node's."""

@@ -10,6 +10,7 @@ unit_tests = [
   'roster',
   'cluster_decide',
   'base',
+  'nomad',
   'redact',
   'signal',
   'store',

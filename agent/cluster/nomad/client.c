@@ -11,6 +11,10 @@
 Standing nomad_observe_client(Nomad *nomad, Error *why) {
     int r = nomad_get_client(nomad, &nomad->client, why);
 
+    /* It turns to another server only once it has found one to be down. */
+    if (r == -EREMOTE)
+        r = nomad_get_client(nomad, &nomad->client, why);
+
     /* It holds a request for as long as it looks for a server. */
     nomad->answers = r >= 0 || r == -EREMOTE || r == -ETIMEDOUT;
     if (r < 0)

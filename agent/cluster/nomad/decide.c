@@ -63,8 +63,10 @@ bool nomad_may_force_out(const NomadServers *raft, const NomadServer *gossiper) 
 const NomadServer *nomad_find_ghost(const NomadServers *raft, const NomadServers *pool) {
     FOR_EACH (gossiper, pool) {
         const NomadServer *listed = nomad_find_id(raft, gossiper->id);
-        if (gossiper->gossip == GOSSIP_DOWN && nomad_node_in_name(gossiper) > 0 &&
-            nomad_may_force_out(raft, gossiper) && (!listed || (!listed->votes && !listed->has_entry)))
+        bool is_out = listed ? !listed->votes && !listed->has_entry
+                             : gossiper->gossip == GOSSIP_DOWN ||
+                                   (gossiper->gossip == GOSSIP_ALIVE && !gossiper->has_entry);
+        if (is_out && nomad_node_in_name(gossiper) > 0 && nomad_may_force_out(raft, gossiper))
             return gossiper;
     }
     return NULL;

@@ -36,7 +36,8 @@ Admission nomad_decide_admission(const NomadServers *raft, const NomadServers *p
 /* Whether forcing this member of the pool to leave can cost no other server its place in Raft. */
 bool nomad_may_force_out(const NomadServers *raft, const NomadServer *gossiper);
 
-/* What is left of a server of muster's that has been removed, and is down; or NULL. */
+/* A server of muster's that has been removed, but that this pool or Raft still has; or NULL. One that seems
+ * alive may be so: a new server learns of it from the others, but not that it was forced to leave. */
 const NomadServer *nomad_find_ghost(const NomadServers *raft, const NomadServers *pool);
 
 typedef enum {

@@ -78,7 +78,7 @@ static void observe(Engine *engine, const EngineData *data, const Roster *roster
 
     /* When it cannot be told, assume that it runs, so that nothing is started twice. */
     int running = engine->host->ops->running(engine->host, NOMAD_UNIT, &why);
-    nomad->view = (EngineView){ .running = running != 0 };
+    nomad->view = (EngineView){ .running = running != 0, .wants_roster = nomad->ghost[0] != '\0' };
     if (nomad->drained)
         nomad->view.standing = STANDING_REMOVED;
     else if (running > 0)
@@ -129,7 +129,7 @@ static int found(Engine *engine, const Roster *roster, Error *err) {
     if (nomad->denied)
         return bootstrap_acl(nomad, err);
 
-    int r = nomad_tend_server(nomad, err);
+    int r = nomad_tend_server(nomad, roster, err);
     return r == 0 ? still_waiting(nomad, err) : r;
 }
 
@@ -139,7 +139,7 @@ static int tend(Engine *engine, const Roster *roster, Error *err) {
     int r = nomad_find_way_back(nomad, roster, err);
     if (r != 0)
         return r;
-    return nomad->server ? nomad_tend_server(nomad, err) : nomad_tend_client(nomad, err);
+    return nomad->server ? nomad_tend_server(nomad, roster, err) : nomad_tend_client(nomad, err);
 }
 
 static int join(Engine *engine, const Roster *roster, Error *err) {

@@ -7,6 +7,9 @@
 #include "cluster/nomad/disk.h"
 #include "cluster/nomad/service.h"
 
+/* Long enough for the roster to have been read again. */
+#define GHOST_PATIENCE (2 * SECOND)
+
 /* The leader's list, and the server that it came through. */
 typedef struct Listing {
     Endpoint asked;
@@ -18,10 +21,10 @@ static void listing_clear(Listing *listing) {
 }
 #define auto_listing CLEANUP(listing_clear)
 
-static void mark_entries(NomadServers *raft, const Roster *roster, const char *cluster_id) {
+static void mark_entries(NomadServers *servers, const Roster *roster, const char *cluster_id) {
     bool known = roster && roster->formed && (!cluster_id[0] || str_eq(roster->cluster_id, cluster_id));
 
-    FOR_EACH (server, raft)
+    FOR_EACH (server, servers)
         server->has_entry = !known || roster_find_member(roster, server->id);
 }
 
@@ -210,21 +213,42 @@ static int readdress_lone_server(Nomad *nomad, Error *err) {
     return r < 0 ? r : 1;
 }
 
-int nomad_tend_server(Nomad *nomad, Error *err) {
-    const NomadServer *mine = nomad_find_id(&nomad->raft, nomad->data.member_id);
+static bool answers_as(Nomad *nomad, const NomadServer *server) {
+    NomadStatus status;
+
+    int r = nomad_get_status(nomad, &server->endpoint, &status, &(Error){ 0 });
+    return r == -EACCES || (r >= 0 && str_eq(status.id, server->id));
+}
+
+/* Left in the pool, one would be put back into Raft by the next leader, or cost its address's next server. */
+static int lay_ghost(Nomad *nomad, const Roster *roster, Error *err) {
     auto_servers NomadServers pool = { 0 };
 
-    if (mine && mine->votes && nomad->view.voters == 1 && !endpoint_equal(&mine->endpoint, &nomad->base.self))
-        return readdress_lone_server(nomad, err);
-    if (nomad->view.standing != STANDING_MEMBER)
-        return 0;
-
-    int r = nomad_note_servers(nomad, &nomad->raft, err);
-    if (r >= 0)
-        r = nomad_get_pool(nomad, &nomad->base.self, &pool, err);
+    int r = nomad_get_pool(nomad, &nomad->base.self, &pool, err);
+    mark_entries(&pool, roster, nomad->data.cluster_id);
 
     const NomadServer *ghost = nomad_find_ghost(&nomad->raft, &pool);
-    return r < 0 || !ghost ? r : expel(nomad, &nomad->base.self, &nomad->raft, ghost->id, err);
+    if (!ghost || !str_eq(nomad->ghost, ghost->id))
+        nomad->ghost_since = nomad_now(nomad);
+    STR_COPY(nomad->ghost, ghost ? ghost->id : NULL);
+    if (r < 0 || !ghost)
+        return r;
+    if (ghost->gossip != GOSSIP_DOWN &&
+        (nomad_now(nomad) - nomad->ghost_since < GHOST_PATIENCE || answers_as(nomad, ghost)))
+        return 0;
+    return expel(nomad, &nomad->base.self, &nomad->raft, ghost->id, err);
+}
+
+int nomad_tend_server(Nomad *nomad, const Roster *roster, Error *err) {
+    const NomadServer *mine = nomad_find_id(&nomad->raft, nomad->data.member_id);
+
+    if (!mine)
+        return 0;
+    if (mine->votes && nomad->view.voters == 1 && !endpoint_equal(&mine->endpoint, &nomad->base.self))
+        return readdress_lone_server(nomad, err);
+
+    int r = nomad->view.standing == STANDING_MEMBER ? nomad_note_servers(nomad, &nomad->raft, err) : 0;
+    return r < 0 ? r : lay_ghost(nomad, roster, err);
 }
 
 int nomad_remove(Engine *engine, const Roster *roster, const Voter *voter, Error *err) {

@@ -29,8 +29,10 @@ typedef struct Nomad {
     NomadServers raft;
     NomadClient client;
 
-    Usec cut_off_since; /* 0 unless it answers, but reaches no leader */
-    Usec next_note;     /* of the servers' addresses */
+    Usec cut_off_since;  /* 0 unless it answers, but reaches no leader */
+    Usec next_note;      /* of the servers' addresses */
+    char ghost[ID_SIZE]; /* "", or the id of one that is being watched */
+    Usec ghost_since;
     bool drained;
     size_t preferred_contact;
 } Nomad;
