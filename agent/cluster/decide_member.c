@@ -88,7 +88,7 @@ bool decide_about_loss(const ClusterFacts *f, ClusterDecision *ret) {
 
         /* One on its way in or out may or may not vote: count it only where that speaks against a loss. */
         if (other->entry == ENTRY_NONE || !other->member_id[0] ||
-            ((other->entry == ENTRY_JOINING || other->entry == ENTRY_REMOVING) && !may_return))
+            (other->entry != ENTRY_MEMBER && !may_return))
             continue;
         voters++;
         intact += may_return;

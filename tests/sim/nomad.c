@@ -77,6 +77,7 @@ static void come_up(Machine *machine) {
     else if (strlist_has(&flags, "-bootstrap-expect=1")) {
         Seat *seat = group_found(machine, cluster_id(machine), own_id(machine));
         name_seat(machine, seat);
+        seat->registered = true;
         seat->pool_address = machine->address;
     }
 }

@@ -40,10 +40,19 @@ static bool can_have_quorum(const Group *group) {
     return intact > group->voters.count / 2 && (in_place > 0 || group->voters.count == 1);
 }
 
-/* A dead voter's VM is known only from its entry. */
+static bool has_confirmed_voter(const Group *group) {
+    FOR_EACH (voter, &group->voters)
+        if ((*voter)->confirmed && (*voter)->runner)
+            return true;
+    return false;
+}
+
+/* Only a finished member writes the roster anew, and a dead member's VM is known only from its entry. */
 static bool needs_the_deleted_roster(void) {
     if (!world.roster_was_deleted || !world.official)
         return false;
+    if (!world.roster && !has_confirmed_voter(world.official))
+        return true;
     FOR_EACH (group, &world.groups)
         if ((*group)->committed && *group != world.official)
             return true;
@@ -88,7 +97,9 @@ static bool is_tidy(const Group *group, Error *why) {
     FOR_EACH (each, &group->seats) {
         const Seat *seat = *each;
         const Voter *entry = roster_find_member(world.roster, seat->id);
-        bool is_worker = seat->owner && seat->owner->worker;
+
+        /* A dead worker is pruned only if its VM is seen terminated, which a listing need not show. */
+        bool is_worker = !seat->address && (!seat->runner || seat->runner->worker);
         if (seat->removed || (is_worker && seat->registered))
             continue;
         if (!seat->runner || (!is_worker && !seat->votes))

@@ -8,24 +8,20 @@
 
 /* P1: one cluster, while its roster exists. */
 
-static bool group_has_had(const Group *group, const char *member_id) {
-    FOR_EACH (seat, &group->seats)
-        if (str_eq((*seat)->id, member_id))
-            return true;
-    return false;
+/* Two Nomad clusters that are founded under one claim have one id, so the founder's entry tells. */
+static Group *find_named(const Roster *roster) {
+    if (world.official && str_eq(world.official->id, roster->cluster_id))
+        return world.official;
+    FOR_EACH (group, &world.groups)
+        FOR_EACH (seat, &(*group)->seats)
+            if (str_eq((*group)->id, roster->cluster_id) && roster_find_member(roster, (*seat)->id))
+                return *group;
+    return NULL;
 }
 
 void promises_check_roster(void) {
-    const Roster *roster = world.roster;
-    Group *named = NULL;
+    Group *named = world.roster->formed ? find_named(world.roster) : NULL;
 
-    /* Two Nomad clusters that are founded under one claim have one id. */
-    FOR_EACH (group, &world.groups)
-        if (roster->formed && str_eq((*group)->id, roster->cluster_id) &&
-            (!named || *group == world.official ||
-             (named != world.official && roster->voters.count > 0 &&
-              group_has_had(*group, roster->voters.items[0].member_id))))
-            named = *group;
     if (world.official && named != world.official && !world.roster_was_deleted)
         violation("P1", "the roster was formed with cluster %s, and now names %s", world.official->id,
                   named ? named->id : "none");
@@ -65,7 +61,10 @@ static bool is_healthy(const Seat *seat) {
 }
 
 void promises_check_giving_up(const Machine *machine, const Seat *seat) {
-    if (is_healthy(seat))
+    /* Nomad takes a moved server's vote for a while, and then only its entry tells it from a removed one. */
+    bool cannot_know = world.roster_was_deleted && !machine->worker && !seat->votes;
+
+    if (is_healthy(seat) && !cannot_know)
         violation("P2", "%s gives up the data of member %s, which is still in the cluster", machine->id,
                   seat->id);
 }
@@ -109,10 +108,22 @@ static void check_whole(const Machine *machine, const Group *group) {
             violation("P5", "%s reports every voter up, but member %s is down", machine->id, (*voter)->id);
 }
 
+static void check_loss(const Machine *machine, const char *reason) {
+    const Group *group = world.official;
+    bool says_lost = strstr(reason, " is lost: ") || strstr(reason, " has lost quorum: ");
+
+    /* A member goes by a roster that may be a minute old, if the store has been out. */
+    if (says_lost && group && group->leader && !world.roster_was_deleted &&
+        group->leader_changed + (machine->proved_whole ? 2 * MINUTE : 0) < world.current->turn_began)
+        violation("P5", "%s declares a loss, but the cluster has a leader: %s", machine->id, reason);
+}
+
 void promises_check_report(Machine *machine, const StepRecord *record) {
     Seat *seat = machine->disk->data.seat;
 
     machine->has_left |= json_get_string(record->facts, "departure") != NULL;
+    if (record->state == STEP_FAILED && record->finished == machine_clock(machine))
+        check_loss(machine, record->detail);
     if (record->state == STEP_FAILED && machine->verdict_due != FOREVER)
         machine->verdict_due = MIN(machine->verdict_due, world.now + SIGNAL_ALLOWANCE);
     if (!json_get_bool(record->facts, "ready"))

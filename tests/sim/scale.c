@@ -7,6 +7,7 @@
 #include "schedule.h"
 
 #define BOOT_SPREAD (10 * SECOND)
+#define BOOT_WITHIN (2 * MINUTE) /* the API alone takes 50 s for a thousand signals */
 
 enum {
     VOTERS = 5,
@@ -49,8 +50,11 @@ static Cost boot_fleet(const Model *model, uint64_t seed, bool tracing, unsigned
     world.cloud_throttle.per_second = CLOUD_REQUESTS_PER_SECOND;
     for (unsigned i = 0; i < VOTERS + workers; i++)
         machine_boot_after(machine_new(i >= VOTERS, NULL, 0), draw_between(0, BOOT_SPREAD));
-    while (!all_have_succeeded())
+    while (!all_have_succeeded()) {
+        if (world.now > BOOT_WITHIN)
+            violation("scale", "%u workers and their voters have not all succeeded in time", workers);
         world_run_for(SECOND);
+    }
 
     FOR_EACH (machine, &world.machines)
         if ((*machine)->worker) {

@@ -192,6 +192,7 @@ TEST(loss_is_declared_only_when_quorum_cannot_return) {
 #define WITHDRAWN DOWN, .entry = ENTRY_REMOVING, .data_lost = true
     EXPECT(REFUSE, CUT_OFF, OTHERS({ GONE }, { WITHDRAWN }));
     EXPECT(TEND, CUT_OFF, OTHERS({ DOWN }, { GONE }, { WITHDRAWN }));
+    EXPECT(JOIN, ENROLLED, .surveyed = true, OTHERS({ GONE, .entry = ENTRY_LEAVING }, { DOWN }));
     EXPECT(ASK_SURVEY, ENROLLED, .stalled = true);
     EXPECT(REFUSE, ENROLLED, .surveyed = true, OTHERS({ GONE }, { GONE }, { DOWN }));
     EXPECT(JOIN, ENROLLED, .surveyed = true, OTHERS({ GONE }, { DOWN }, { DOWN }));
