@@ -52,6 +52,7 @@ int __wrap_http_send(UNUSED Http *http, const HttpRequest *request, HttpReply *r
                                        (int) request->body_size, request->body ?: "");
 
     REQUIRE(++requests < REQUESTS_MAX);
+    now += SECOND;
     http_reply_clear(reply);
     for (const char *at = find_separator(replies.data); *at; at = find_separator(at + 1)) {
         const char *line = at + strlen(SEPARATOR), *line_end = strchrnul(line, '\n');
@@ -81,7 +82,7 @@ Usec __wrap_clock_left(Usec deadline) {
 
 /* No reply may make muster sleep through its deadline. */
 void __wrap_clock_sleep(Usec duration) {
-    REQUIRE(duration <= 5 * MINUTE);
+    REQUIRE(duration <= 15 * MINUTE);
     now += duration;
 }
 

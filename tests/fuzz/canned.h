@@ -6,7 +6,7 @@
  *     body
  *
  * A request gets the first reply whose TEXT is part of "METHOD URL BODY", or else a refused connection.
- * Time passes only in clock_sleep(), which returns at once. */
+ * Time is simulated: a request takes a second, and clock_sleep() returns at once. */
 #pragma once
 
 #include "config/config.h"

@@ -22,6 +22,8 @@ static const Scene scenes[] = {
       "[Signal d]\nType=webhook\nURL=http://127.0.0.1:1/hook\n",
       "i-0123abcd", "eu-west-1", "s3://bucket/prod", "aws:tag:cluster=prod" },
     { "gce", "[Signal]\nType=gce\n", "1", "7/r1", "gs://bucket/prod", "gce:tag:cluster=prod" },
+    { "azure", "[Signal]\nType=azure\n", "00000000-0000-0000-0000-000000000001", "westeurope/0",
+      "azblob://acme/muster/prod", "azure:tag:cluster=prod" },
     { "openstack", "[Signal]\nType=heat\nURL=http://127.0.0.1:1/handle\nToken=t\n", "a" },
 };
 

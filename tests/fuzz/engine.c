@@ -3,6 +3,7 @@
 #include "fuzz.h"
 
 #include "cluster/etcd/api.h"
+#include "cluster/nomad/api.h"
 #include "cluster/swarm/api.h"
 
 static void ask_etcd(Error *err) {
@@ -30,8 +31,28 @@ static void ask_docker(Error *err) {
     swarm_nodes_clear(&nodes);
 }
 
+static void ask_nomad(Error *err) {
+    static const NomadConfig config = { .region = "global" };
+    Nomad nomad = { .base.self = { "127.0.0.1", 1, 2 }, .config = &config, .data.member_id = "c1" };
+    const Endpoint *agent = &nomad.base.self;
+    auto_members Members clients = { 0 };
+    NomadServers servers = { 0 };
+    NomadStatus status;
+    NomadClient client;
+
+    (void) explained(nomad_get_status(&nomad, agent, &status, err), err);
+    (void) explained(nomad_get_raft(&nomad, agent, &servers, err), err);
+    (void) explained(nomad_get_pool(&nomad, agent, &servers, err), err);
+    (void) explained(nomad_get_peers(&nomad, &servers, err), err);
+    (void) explained(nomad_list_clients(&nomad, agent, false, &clients, err), err);
+    (void) explained(nomad_get_client(&nomad, &client, err), err);
+    (void) explained(nomad_count_allocations(&nomad, &client, err), err);
+    free(servers.items);
+}
+
 void fuzz_engine(const char *data, size_t size) {
     canned_replies_set(data, size);
     ask_etcd(&(Error){ 0 });
     ask_docker(&(Error){ 0 });
+    ask_nomad(&(Error){ 0 });
 }

@@ -7,12 +7,13 @@ static const struct {
     const char *name;
     FuzzTarget *run;
 } targets[] = {
-    { "config", fuzz_config }, { "user-data", fuzz_user_data },
-    { "redact", fuzz_redact }, { "roster", fuzz_roster },
-    { "stamp", fuzz_stamp },   { "cloud", fuzz_cloud },
-    { "engine", fuzz_engine }, { "dns", fuzz_dns },
-    { "wal", fuzz_wal },       { "superblock", fuzz_superblock },
-    { "health", fuzz_health }, { "drive", fuzz_drive },
+    { "config", fuzz_config },     { "user-data", fuzz_user_data },
+    { "redact", fuzz_redact },     { "roster", fuzz_roster },
+    { "stamp", fuzz_stamp },       { "cloud", fuzz_cloud },
+    { "engine", fuzz_engine },     { "dns", fuzz_dns },
+    { "wal", fuzz_wal },           { "superblock", fuzz_superblock },
+    { "health", fuzz_health },     { "drive", fuzz_drive },
+    { "snapshot", fuzz_snapshot }, { "nomad-settings", fuzz_nomad_settings },
 };
 
 static FuzzTarget *chosen;
@@ -43,7 +44,9 @@ int LLVMFuzzerInitialize(UNUSED int *argc, UNUSED char ***argv) {
     if (!name)
         exit(EXIT_SUCCESS);
     REQUIRE(chosen);
-    return 0;
+
+    /* Nothing may be written where a real muster would read it. */
+    return setenv("RUNTIME_DIRECTORY", "/dev/null/none", 1);
 }
 
 int LLVMFuzzerTestOneInput(const char *data, size_t size) {

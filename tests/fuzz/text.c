@@ -2,6 +2,7 @@
 #include "fuzz.h"
 
 #include "base/redact.h"
+#include "cluster/nomad/conflicts.h"
 #include "config/userdata.h"
 #include "steps/settings.h"
 
@@ -59,4 +60,12 @@ void fuzz_redact(const char *data, size_t size) {
     strlist_add(&known, secret);
     auto_free char *redacted = redact(text, &known);
     REQUIRE(!strstr(redacted, secret) && !strchr(redacted, '\033'));
+}
+
+/* HCL or JSON, as far as muster follows it. */
+void fuzz_nomad_settings(const char *data, size_t size) {
+    auto_free char *text = str_ndup(data, size);
+    Error err = { 0 };
+
+    (void) explained(nomad_check_settings_text("user.hcl", text, &err), &err);
 }
