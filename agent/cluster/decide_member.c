@@ -23,10 +23,13 @@ bool cluster_is_ready(const ClusterFacts *f) {
 }
 
 bool cluster_is_whole(const ClusterFacts *f, Error *why) {
+    bool unread = f->roster == ROSTER_UNKNOWN && !str_empty(f->roster_detail);
+
     if (!f->voter)
         return true;
     if (f->roster != ROSTER_FORMED)
-        return error_set(why, false, "without the roster, it is not known whether a voter is leaving");
+        return error_set(why, false, "without the roster, it is not known whether a voter is leaving%s%s",
+                         unread ? ": " : "", unread ? f->roster_detail : "");
     if (!f->quorum)
         return error_set(why, false, "the other voters could not be listed");
 

@@ -97,7 +97,7 @@ class TestNewerFormat:
     def test_of_the_roster_leaves_a_member_running_and_is_not_written_over(self, node):
         edit(node.group.store / "roster.json", format=99)
         before = contents(node.group.store)
-        node.start().wait_ready().wait_log("without the roster")
+        node.start().wait_ready().wait_log(TOO_NEW)
 
         forgetting = node.muster("forget", "--yes")
         assert forgetting.returncode == 1 and TOO_NEW in forgetting.stderr

@@ -40,7 +40,7 @@ def engines_and_membership(guest):
 @pytest.mark.long
 def test_no_change_to_the_package_restarts_an_engine_or_changes_the_membership(make_lab, tmp_path):
     packages = {"/root/this.deb": image.package().read_bytes(), "/root/next.deb": next_version(tmp_path)}
-    lab = make_lab({**IMAGE_FILES, **packages, "/etc/muster/muster.conf": LONE_NODE}, install=False)
+    lab = make_lab({**IMAGE_FILES, **packages, "/etc/muster/muster.conf": LONE_NODE}, install=False, slowdown=2)
     guest = lab.guest(disks=[lab.disk("data")]).start()
     guest.wait_booted()
 
