@@ -39,7 +39,7 @@ def assert_etcd_is_up(cloud, guest, vm):
 
 
 def test_gce_with_the_shipped_user_data_and_a_disk_that_muster_attaches(make_lab):
-    lab, cloud = make_lab(IMAGE_FILES), Gcp()
+    lab, cloud = make_lab(IMAGE_FILES, slowdown=2), Gcp()
     lab.on_close(cloud.close)
     deployment, disk = Deployment(cloud), cloud.compute.add_disk(Disk("data"))
     guest = lab.guest(dmi={"sys_vendor": "Google", "product_name": "Google Compute Engine"})
@@ -57,7 +57,7 @@ def test_gce_with_the_shipped_user_data_and_a_disk_that_muster_attaches(make_lab
 
 @pytest.mark.parametrize("with_drive", [True, False], ids=["config-drive", "metadata-service"])
 def test_openstack_with_a_cinder_volume(make_lab, with_drive):
-    lab, cloud = make_lab(IMAGE_FILES), OpenStack()
+    lab, cloud = make_lab(IMAGE_FILES, slowdown=2), OpenStack()
     lab.on_close(cloud.close)
     vm = cloud.add_instance(user_data=LONE_ETCD + cloud.heat_section(SERVICE_URL))
     disks = [lab.disk(VOLUME_ID[:20], bus="virtio")]
