@@ -2,6 +2,8 @@
 
 #include "cli/output.h"
 #include "cluster/operator.h"
+#include "cluster/peers.h"
+#include "cluster/storeless/storeless.h"
 #include "store/store.h"
 
 static int open_engine(Care *care, Error *err) {
@@ -50,7 +52,8 @@ int care_check_lost(Care *care, Error *err) {
     if (!str_eq(engine->config->cluster.role, "voter"))
         return error_fatal(err, -EPERM, "a worker never founds; run this on a voter");
 
-    int r = care_read_roster(care, err);
+    bool storeless = cluster_is_storeless(engine->config);
+    int r = storeless ? storeless_recall(care->store, &care->roster, err) : care_read_roster(care, err);
     if (r < 0 && r != -ENOENT)
         return r;
 
@@ -67,6 +70,12 @@ int care_check_lost(Care *care, Error *err) {
         return error_fatal(err, -EEXIST,
                            "a majority of cluster %s is running, so it is not lost; see muster members",
                            engine->config->cluster.name);
+
+    /* Nothing could tell such a peer that its cluster has been given up. */
+    if (storeless && peers_ask(engine, &(PeerMemory){ 0 }, err) != PEER_NO_CLUSTER)
+        return error_set(err, -EEXIST,
+                         "a peer may be in a cluster (%s); stop its %s, or take it out of Peers=", err->text,
+                         engine->ops->type);
     return 0;
 }
 

@@ -11,6 +11,9 @@ int found_verb(const Options *options) {
     auto_care Care care = { 0 };
     Error err = { 0 };
 
+    if (options->if_absent)
+        return found_if_absent(options);
+
     int status = care_open(&care, options);
     if (status != EXIT_SUCCESS)
         return status;

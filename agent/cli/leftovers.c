@@ -14,7 +14,7 @@ static const struct {
     const char *name, *remark;
 } state_files[] = {
     { "verdict.json", "the verdict that was signalled" },
-    { "store", "a lone node's roster and secrets" },
+    { "store", "the roster and secrets of a node without a shared store" },
     { "left.json", "the order to stay out of the cluster" },
     { "attached", "which cloud volumes this node chose" },
     { "node.json", "the node's identity" },

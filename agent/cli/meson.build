@@ -1,4 +1,5 @@
 sources += files(
+  'adopt.c',
   'care.c',
   'check.c',
   'clean.c',
@@ -8,6 +9,7 @@ sources += files(
   'disks.c',
   'forget.c',
   'found.c',
+  'found_if_absent.c',
   'leave.c',
   'leftovers.c',
   'members.c',
@@ -18,6 +20,7 @@ sources += files(
   'report.c',
   'restore.c',
   'run.c',
+  'secrets.c',
   'snapshot.c',
   'status.c',
   'step.c',

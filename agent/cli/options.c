@@ -25,6 +25,9 @@ static const Option all_options[] = {
     { OPTION_PRINT, "--print", NULL, offsetof(Options, print),
       "print the merged result, with secrets hidden" },
     { OPTION_WAIT, "--wait", NULL, offsetof(Options, wait), "wait until the node is ready or has failed" },
+    { OPTION_IF_ABSENT, "--if-absent", NULL, offsetof(Options, if_absent),
+      "found only if there is no cluster yet, without asking" },
+    { OPTION_WORKERS, "--workers", NULL, offsetof(Options, workers), "export only what workers need" },
     { OPTION_YES, "--yes", NULL, offsetof(Options, yes), "go ahead without asking" },
     { OPTION_HELP, "--help", NULL, offsetof(Options, help), "print this" },
 };

@@ -11,6 +11,8 @@ typedef enum {
     OPTION_STORE = 1 << 4,
     OPTION_HELP = 1 << 5,
     OPTION_YES = 1 << 6,
+    OPTION_IF_ABSENT = 1 << 20,
+    OPTION_WORKERS = 1 << 21,
     OPTION_LIST = 1 << 11,
     OPTION_OUT = 1 << 12,
     OPTION_LIFETIME = 1 << 13,
@@ -19,7 +21,7 @@ typedef enum {
 typedef struct Options {
     const char *config, *store, *out, *lifetime;
     const char *argument; /* the one word after the verb, or NULL */
-    bool json, list, print, wait, yes, help;
+    bool json, list, print, wait, yes, if_absent, workers, help;
 } Options;
 
 /* `words` are those after the program's name, without the verb. */

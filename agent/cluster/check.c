@@ -2,6 +2,7 @@
 
 #include "cluster/peers.h"
 #include "cluster/registry.h"
+#include "cluster/storeless/storeless.h"
 #include "store/store.h"
 
 static int check_engine(const Config *config, Error *err) {
@@ -25,11 +26,12 @@ static int check_engine(const Config *config, Error *err) {
 static int check_store(const ClusterConfig *cluster, Error *err) {
     if (!cluster->store && (cluster->size > 1 || cluster->peers.count > 0 ||
                             !str_eq(cluster->role, "voter") || !str_eq(cluster->found, "auto")))
-        return section_error(cluster->source, NULL, err,
-                             "a cluster of several nodes needs Store=, such as s3://bucket/%s; without one, "
-                             "each node would found its own",
-                             cluster->name);
-    if (cluster->store && store_check_url(cluster->store, err) < 0)
+        return section_error(
+            cluster->source, NULL, err,
+            "a cluster of several nodes needs Store=, such as s3://bucket/%s, or Store=none with Peers=; "
+            "otherwise each node would found its own",
+            cluster->name);
+    if (cluster->store && !str_eq(cluster->store, "none") && store_check_url(cluster->store, err) < 0)
         return section_error(cluster->source, "Store", err, "Store=: %s", err->text);
     return 0;
 }
@@ -54,6 +56,8 @@ int cluster_check_config(const Config *config, Error *err) {
                              engine->type);
 
     r = peers_check_config(config, err);
+    if (r >= 0)
+        r = storeless_check_config(config, err);
     if (r >= 0)
         r = check_store(cluster, err);
     return r < 0 ? r : engine->check_config(config, err);

@@ -134,7 +134,7 @@ static ClusterDecision decide_about_foreign_data(const ClusterFacts *f) {
         return choose(ACTION_RESTAMP, "the data has no stamp, but the roster shows that it is this node's");
     return choose(ACTION_REFUSE,
                   "%s holds data of %s cluster %s that muster did not make (the roster names %s); it is left "
-                  "alone. Move it away, or use another directory",
+                  "alone. Take it over with muster adopt, move it away, or use another directory",
                   f->data_directory, f->engine, f->data_cluster_id,
                   f->roster == ROSTER_FORMED ? f->roster_cluster_id : "no cluster");
 }

@@ -23,6 +23,11 @@ static ClusterDecision decide_as_listed_voter(const ClusterFacts *f, const char 
     if (f->votes && up <= remaining / 2)
         return choose(ACTION_TEND, "waiting to leave: with %zu of the other %zu voters up, quorum would go",
                       up, remaining);
+
+    /* Others may be leaving unseen. While all are up, no number of departures costs quorum. */
+    if (f->votes && f->storeless && up < remaining)
+        return choose(ACTION_TEND,
+                      "waiting to leave: without a store, every other voter must be up or removed");
     if (f->entry == ENTRY_LEAVING)
         return choose(ACTION_LEAVE, "leaving cluster %s, since %s", f->name, why);
     if (ahead)

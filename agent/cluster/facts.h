@@ -52,6 +52,7 @@ typedef struct OtherNode {
 
 typedef struct ClusterFacts {
     bool voter, may_found, can_restore;
+    bool storeless;          /* no other node sees what this one writes into the roster */
     bool only_voters_govern; /* so for any other node `quorum` is always false */
     uint64_t voters_wanted;  /* for readiness: Size= with ReadyWhen=full, else 0 */
     Usec reap_after, prune_after;

@@ -24,6 +24,7 @@ typedef struct Member {
     Endpoint endpoint;
     const char *role; /* static: "voter", "learner" or "worker" */
     bool leader;
+    bool wants_vote;    /* a worker that says it is to be promoted */
     const char *health; /* static: "up", "down" or "unknown" */
 } Member;
 

@@ -1,6 +1,7 @@
 #include "cluster/observe.h"
 
 #include "cluster/peers.h"
+#include "cluster/storeless/storeless.h"
 #include "cluster/survey.h"
 
 /* A member works without the store, so it does not press one that is down or has nothing new to say. */
@@ -215,6 +216,7 @@ void cluster_observe(Cluster *cluster) {
         .voter = str_eq(config->role, "voter"),
         .may_found = str_eq(config->found, "auto"),
         .can_restore = engine->ops->stage != NULL,
+        .storeless = cluster_is_storeless(engine->config),
         .only_voters_govern = engine->ops->only_voters_govern,
         .voters_wanted = str_eq(config->ready_when, "full") ? config->size : 0,
         .reap_after = config->reap_after,

@@ -43,7 +43,7 @@ typedef struct EngineView {
 
 typedef struct PeerView {
     PeerAnswer answer;
-    char member_id[ID_SIZE]; /* with PEER_IN_CLUSTER, if it says */
+    char member_id[ID_SIZE], cluster_id[ID_SIZE]; /* with PEER_IN_CLUSTER, if it says */
     char detail[ERROR_TEXT_MAX];
 } PeerView;
 
@@ -55,6 +55,7 @@ struct EngineOps {
         *node_files; /* the entries of the data directory that no image may hold, separated by spaces */
     bool has_workers;
     bool allows_nat_address;
+    bool adoptable;           /* observe() and members() work on one that muster did not start */
     bool only_voters_govern;  /* no other node can list the members or remove one */
     const char *guarded_unit; /* a unit that systemd may start by itself, behind `muster guard`; or NULL */
 
@@ -92,6 +93,14 @@ struct EngineOps {
 
     /* Puts into the store whatever joiners need, from what this member holds. */
     int (*publish_secrets)(Engine *engine, const char *generation, Error *err);
+
+    /* Where the configuration holds every secret that a node needs, readies it to ask its peers without a
+     * store, and gives 1. 0, or NULL, if it needs the cluster's own. Needs no observe(). */
+    int (*provide_secrets)(Engine *engine, Error *err);
+
+    /* Readies this node to ask an engine that muster did not start, and refuses one that does not fit the
+     * configuration. May be NULL. Needs no observe(). */
+    int (*prepare_adoption)(Engine *engine, Error *err);
 
     /* One move towards membership. */
     int (*join)(Engine *engine, const Roster *roster, Error *err);

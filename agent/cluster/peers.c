@@ -15,15 +15,6 @@ enum {
     TAG_VALUE_MAX = 256
 };
 
-typedef struct Endpoints {
-    Endpoint *items;
-    size_t count;
-} Endpoints;
-
-static void endpoints_clear(Endpoints *endpoints) {
-    free(endpoints->items);
-}
-
 bool peer_parse(const char *text, Endpoint *ret) {
     auto_free char *copy = str_dup(text);
     char *host = copy, *colon = address_is_literal(text) ? NULL : strrchr(copy, ':');
@@ -171,21 +162,27 @@ static int add_item(const Engine *engine, const char *item, Endpoints *peers, Er
     return 0;
 }
 
-static PeerAnswer ask_all(Engine *engine, Error *why) {
+int peers_list(const Engine *engine, Endpoints *out, Error *err) {
     FOR_EACH (item, &engine->config->cluster.peers) {
-        CLEANUP(endpoints_clear) Endpoints peers = { 0 };
-        Error err;
+        int r = add_item(engine, *item, out, err);
+        if (r < 0)
+            return error_set(err, r, "Peers=%s: %s", *item, err->text);
+    }
+    return 0;
+}
 
-        if (add_item(engine, *item, &peers, &err) < 0)
-            return error_set(why, PEER_UNCLEAR, "Peers=%s: %s", *item, err.text);
-        FOR_EACH (endpoint, &peers) {
-            PeerView peer = { 0 };
-            if (endpoint_equal(endpoint, &engine->self))
-                continue;
-            engine->ops->probe(engine, endpoint, &peer);
-            if (peer.answer != PEER_NO_CLUSTER)
-                return error_set(why, peer.answer, "%s", peer.detail);
-        }
+static PeerAnswer ask_all(Engine *engine, Error *why) {
+    auto_endpoints Endpoints peers = { 0 };
+
+    if (peers_list(engine, &peers, why) < 0)
+        return PEER_UNCLEAR;
+    FOR_EACH (endpoint, &peers) {
+        PeerView peer = { 0 };
+        if (endpoint_equal(endpoint, &engine->self))
+            continue;
+        engine->ops->probe(engine, endpoint, &peer);
+        if (peer.answer != PEER_NO_CLUSTER)
+            return error_set(why, peer.answer, "%s", peer.detail);
     }
     return PEER_NO_CLUSTER;
 }

@@ -9,6 +9,19 @@ bool peer_parse(const char *text, Endpoint *ret);
 /* Rejects a faulty Peers= or Resolver=, offline. */
 int peers_check_config(const Config *config, Error *err);
 
+typedef struct Endpoints {
+    Endpoint *items;
+    size_t count;
+} Endpoints;
+
+static inline void endpoints_clear(Endpoints *endpoints) {
+    free(endpoints->items);
+}
+#define auto_endpoints CLEANUP(endpoints_clear)
+
+/* Appends the machines, this one perhaps among them. No failure is permanent. */
+int peers_list(const Engine *engine, Endpoints *out, Error *err);
+
 /* The last answer that stood in the way, which is repeated for a while to spare the cloud's API. Start it
  * zeroed. */
 typedef struct PeerMemory {

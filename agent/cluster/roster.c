@@ -3,8 +3,6 @@
 #include "base/memory.h"
 #include "config/value.h"
 
-#define ROSTER_KEY "roster.json"
-
 static const char *const state_names[] = {
     [VOTER_JOINING] = "joining",
     [VOTER_MEMBER] = "member",

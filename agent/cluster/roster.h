@@ -5,6 +5,8 @@
 #include "io/json.h"
 #include "store/ops.h"
 
+#define ROSTER_KEY "roster.json"
+
 enum {
     ROSTER_FORMAT = 1,
     ROSTER_VOTERS_MAX = 64,

@@ -37,6 +37,7 @@ typedef struct Loop {
     Departure departure;
     SnapshotSchedule snapshots;
     bool is_new;    /* it was no member when this boot began */
+    bool inherited; /* its data is older than muster here, so it is not new even while unsealed */
     bool was_ready; /* the deadline no longer applies */
     Usec last_change, last_ready;
     unsigned changes_in_a_row;
@@ -135,7 +136,9 @@ static ClusterTurn take_turn(Loop *loop) {
         health_set_member(loop->health);
     departure_answer_cloud(&loop->departure, step, cluster->engine->fleet, turn.may_go);
     snapshots_tend(&loop->snapshots, cluster, turn.ready);
-    loop->is_new |= !loop->was_ready && cluster->facts.data != DATA_UNKNOWN &&
+    loop->inherited =
+        cluster->facts.data == DATA_FOREIGN || (loop->inherited && cluster->facts.data != DATA_NONE);
+    loop->is_new |= !loop->was_ready && !loop->inherited && cluster->facts.data != DATA_UNKNOWN &&
                     (cluster->facts.data == DATA_NONE || !cluster->facts.sealed);
 
     json_object *facts = describe(loop, &turn);

@@ -1,6 +1,7 @@
 #include "steps/glance.h"
 
 #include "cluster/observe.h"
+#include "cluster/storeless/storeless.h"
 #include "io/task.h"
 
 #define GLANCE_PATIENCE (2 * SECOND)
@@ -23,8 +24,8 @@ void glance_at_roster(Cluster *cluster) {
     auto_buffer Buffer output = { 0 };
     Error ignored;
 
-    if (cluster_observe_data(cluster) != DATA_OWN || !cluster->stamp.sealed ||
-        engine->host->ops->running(engine->host, engine->ops->unit, &ignored) != 0)
+    if (cluster_is_storeless(engine->config) || cluster_observe_data(cluster) != DATA_OWN ||
+        !cluster->stamp.sealed || engine->host->ops->running(engine->host, engine->ops->unit, &ignored) != 0)
         return;
 
     /* As if it had tried to start, the loop then reads the roster before it decides anything. */

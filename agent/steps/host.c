@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "cloud/cloud.h"
 #include "cluster/registry.h"
+#include "cluster/storeless/storeless.h"
 #include "node/address.h"
 #include "steps/services.h"
 #include "steps/supervisor.h"
@@ -141,10 +142,16 @@ static int open_store(Machinery *machinery, Error *err) {
     const ClusterConfig *cluster = &machinery->config->cluster;
     auto_free char *directory =
         str_printf("%s/store/%s/%s", machinery->paths->state, machinery->node->id, cluster->name);
-    auto_free char *url = cluster->store ? str_dup(cluster->store) : str_printf("file://%s", directory);
+    bool storeless = cluster_is_storeless(machinery->config);
+    auto_free char *url =
+        cluster->store && !storeless ? str_dup(cluster->store) : str_printf("file://%s", directory);
 
     int r = cluster->store || machinery->looking_only ? 0 : directory_make(directory, 0700, err);
-    return r < 0 ? r : store_open(url, machinery->config, machinery->node, &machinery->store, err);
+    if (r >= 0)
+        r = store_open(url, machinery->config, machinery->node, &machinery->store, err);
+    if (r >= 0 && storeless)
+        machinery->store = storeless_open(machinery->store, &machinery->engine, machinery->looking_only);
+    return r;
 }
 
 int machinery_engine(Machinery *machinery, Engine **ret, Error *err) {

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "cluster/etcd/root.h"
 #include "cluster/peers.h"
+#include "config/value.h"
 
 #define PEER_MEMBERS "/members" /* the one route that is asked of the peer port */
 enum {
@@ -288,6 +289,16 @@ int etcd_update_peer_url(Etcd *etcd, const Endpoint *voter, const char *member_i
     return make_change(etcd, voter, &change, err);
 }
 
+int etcd_greet_peer(Etcd *etcd, const Endpoint *peer, Error *err) {
+    auto_free char *origin = etcd_url(etcd, peer->address, peer->peer_port);
+    auto_reply HttpReply reply = { 0 };
+
+    int r = send_request(etcd, origin, PEER_MEMBERS, NULL, &reply, err);
+    if (r >= 0 && reply.status != 200)
+        return error_set(err, -EBADMSG, "%s answers with HTTP status %ld", origin, reply.status);
+    return r;
+}
+
 /* The peer port decides: without quorum the client port accepts connections and never answers. */
 void etcd_probe(Engine *engine, const Endpoint *peer, PeerView *ret) {
     Etcd *etcd = as_etcd(engine);
@@ -310,6 +321,7 @@ void etcd_probe(Engine *engine, const Endpoint *peer, PeerView *ret) {
 
     if (cluster_id) {
         ret->answer = PEER_IN_CLUSTER;
+        STR_COPY(ret->cluster_id, name_is_valid(cluster_id) ? cluster_id : "");
         STR_FORMAT(ret->detail, "%s is a member of etcd cluster %.32s", origin, cluster_id);
     } else if (r < 0)
         STR_COPY(ret->detail, err.text);

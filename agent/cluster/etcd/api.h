@@ -59,6 +59,9 @@ int etcd_remove(Etcd *etcd, const Endpoint *voter, const char *member_id, Error 
 int etcd_transfer_leadership(Etcd *etcd, const char *successor_id, Error *err);
 int etcd_update_peer_url(Etcd *etcd, const Endpoint *voter, const char *member_id, Error *err);
 
+/* Whether the peer port takes this node's scheme and certificate. */
+int etcd_greet_peer(Etcd *etcd, const Endpoint *peer, Error *err);
+
 void etcd_probe(Engine *engine, const Endpoint *peer, PeerView *ret);
 
 const Member *etcd_find_id(const Members *members, const char *member_id);

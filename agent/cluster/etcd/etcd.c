@@ -1,6 +1,7 @@
 #include "cluster/etcd/etcd.h"
 
 #include "base/memory.h"
+#include "cluster/etcd/adopt.h"
 #include "cluster/etcd/api.h"
 #include "cluster/etcd/join.h"
 #include "cluster/etcd/restore.h"
@@ -112,6 +113,7 @@ static void observe(Engine *engine, const EngineData *data, const Roster *roster
 
     /* When it cannot be told, assume that it runs, so that nothing is started twice. */
     int running = engine->host->ops->running(engine->host, ETCD_UNIT, &why);
+    etcd->run_by_others = running == 0 && data->present && (running = etcd_data_is_held(etcd, &why)) > 0;
     etcd->view = (EngineView){ .running = running != 0 };
     if (running >= 0)
         etcd->view.standing = running ? judge_running(etcd, &why) : judge_stopped(etcd, roster, &why);
@@ -163,6 +165,8 @@ static int prepare(Engine *engine, const Roster *roster, Error *err) {
 static int set_aside(Engine *engine, const char *destination, Error *err) {
     Etcd *etcd = as_etcd(engine);
 
+    if (etcd->run_by_others)
+        return error_set(err, -EBUSY, "an etcd that muster did not start is running on this data; stop it");
     return runner_set_aside(&etcd->runner, etcd->member_directory, destination, err);
 }
 
@@ -171,6 +175,7 @@ const EngineOps etcd_engine = {
     .section = "Etcd",
     .unit = ETCD_UNIT,
     .node_files = "member",
+    .adoptable = true,
     .check_config = etcd_check_config,
     .data_directory = data_directory,
     .open = open_engine,
@@ -184,6 +189,8 @@ const EngineOps etcd_engine = {
     .prepare = prepare,
     .found = etcd_found,
     .publish_secrets = etcd_publish_secrets,
+    .provide_secrets = etcd_provide_secrets,
+    .prepare_adoption = etcd_prepare_adoption,
     .join = etcd_join,
     .start = etcd_start,
     .tend = etcd_tend,

@@ -108,6 +108,8 @@ int etcd_tend(Engine *engine, UNUSED const Roster *roster, Error *err) {
     Etcd *etcd = as_etcd(engine);
 
     restore_discard(etcd);
+    if (etcd->run_by_others && !etcd->clients_told)
+        etcd->clients_told = etcd_write_client_environment(etcd, err) >= 0;
     if (!etcd->peer_url_stale)
         return 0;
 

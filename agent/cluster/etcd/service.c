@@ -108,7 +108,7 @@ static void add_flags(const Etcd *etcd, StrList *argv) {
         strlist_addf(argv, "--%s", *option);
 }
 
-static int write_client_environment(const Etcd *etcd, Error *err) {
+int etcd_write_client_environment(const Etcd *etcd, Error *err) {
     auto_free char *url = etcd_url(etcd, etcd->base.self.address, etcd->base.self.client_port);
     auto_strlist StrList settings = { 0 };
 
@@ -141,6 +141,6 @@ int etcd_launch(Etcd *etcd, const StrList *first_start, Error *err) {
     strlist_add(&launch.own_trees, etcd->member_directory);
     strlist_add(&launch.own_paths, etcd->config->data_directory);
 
-    r = write_client_environment(etcd, err);
+    r = etcd_write_client_environment(etcd, err);
     return r < 0 ? r : runner_launch(&etcd->runner, &launch, err);
 }

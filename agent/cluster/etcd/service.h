@@ -10,3 +10,6 @@ char *etcd_last_words(const StrList *lines);
 
 /* `first_start` holds the flags that found or join; NULL for a member that has data. */
 int etcd_launch(Etcd *etcd, const StrList *first_start, Error *err);
+
+/* etcdctl.env in the runtime directory. */
+int etcd_write_client_environment(const Etcd *etcd, Error *err);

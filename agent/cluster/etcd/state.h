@@ -35,6 +35,8 @@ typedef struct Etcd {
     bool log_flushed; /* since it became a voter at its present address */
 
     size_t preferred_contact;
+    bool run_by_others; /* it was adopted, and has not ended since */
+    bool clients_told;
     Runner runner;
     Staging staging;
 } Etcd;

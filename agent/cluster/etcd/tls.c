@@ -104,6 +104,13 @@ int etcd_check_tls_files(const Etcd *etcd, Error *err) {
 }
 
 /* Nothing of the operator's CA is copied to the store. */
+static void describe_trust(const Etcd *etcd, const KeyPair *authority, json_object *secrets) {
+    json_set_string(secrets, "ca_certificate", authority->certificate);
+    json_set_string(secrets, "ca_key", authority->key);
+    if (trust_of(etcd) == TRUST_OPERATOR)
+        json_set_bool(secrets, "operators_ca", true);
+}
+
 static int create_secrets(Etcd *etcd, const Roster *roster, Error *err) {
     auto_json json_object *secrets = json_new_object();
     auto_key_pair KeyPair authority = { 0 };
@@ -111,10 +118,7 @@ static int create_secrets(Etcd *etcd, const Roster *roster, Error *err) {
     int r = trust_of(etcd) == TRUST_MUSTER ? authority_create(roster->name, &authority, err) : 0;
     if (r < 0)
         return r;
-    json_set_string(secrets, "ca_certificate", authority.certificate);
-    json_set_string(secrets, "ca_key", authority.key);
-    if (trust_of(etcd) == TRUST_OPERATOR)
-        json_set_bool(secrets, "operators_ca", true);
+    describe_trust(etcd, &authority, secrets);
     return secrets_write(etcd->base.store, roster->generation, SECRETS_OF_VOTERS, secrets, true, err);
 }
 
@@ -145,6 +149,27 @@ int etcd_fetch_secrets(Etcd *etcd, const Roster *roster, Error *err) {
     if (r >= 0)
         r = check_same_mode(etcd, secrets, err);
     return r < 0 ? r : host->ops->write_record(host, etcd->secrets_file, secrets, err);
+}
+
+int etcd_provide_secrets(Engine *engine, Error *err) {
+    Etcd *etcd = as_etcd(engine);
+    Host *host = engine->host;
+    auto_json json_object *earlier = NULL;
+    auto_json json_object *secrets = json_new_object();
+
+    if (trust_of(etcd) == TRUST_MUSTER)
+        return 0;
+    json_set_u64(secrets, "format", SECRETS_FORMAT);
+    describe_trust(etcd, &(KeyPair){ 0 }, secrets);
+
+    /* A CA key is never overwritten: the mismatch is reported next. */
+    int r = host->ops->read_record(host, etcd->secrets_file, &earlier, err);
+    if (r == -ENOENT || (r >= 0 && !json_get_string(earlier, "ca_key")))
+        r = directory_make(etcd->config->data_directory, 0700, err)
+                ?: host->ops->write_record(host, etcd->secrets_file, secrets, err);
+    if (r >= 0)
+        r = etcd_ensure_certificate(etcd, err);
+    return r < 0 ? r : 1;
 }
 
 static int read_local_secrets(Etcd *etcd, json_object **ret, Error *err) {

@@ -17,6 +17,7 @@ int etcd_check_tls_files(const Etcd *etcd, Error *err);
 /* Copies the generation's secrets from the store; a founder makes them first. */
 int etcd_fetch_secrets(Etcd *etcd, const Roster *roster, Error *err);
 
+int etcd_provide_secrets(Engine *engine, Error *err);
 int etcd_publish_secrets(Engine *engine, const char *generation, Error *err);
 
 /* Leaves a certificate that fits this node's address, keeping the one that is there if it does. */

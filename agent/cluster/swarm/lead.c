@@ -164,6 +164,7 @@ int swarm_members(Engine *engine, UNUSED const Roster *roster, Members *out, Err
         member->endpoint = node->endpoint;
         member->role = node->in_raft ? "voter" : "worker";
         member->leader = node->leader;
+        member->wants_vote = node->node[0] && !node->declared_worker;
         member->health = health_of(node);
     }
     return 0;

@@ -83,6 +83,7 @@ void swarm_probe(UNUSED Engine *engine, const Endpoint *peer, PeerView *ret) {
 
     *ret = (PeerView){ .answer = swarm_greet(peer, &identity, &why) };
     STR_COPY(ret->member_id, identity.member_id);
+    STR_COPY(ret->cluster_id, identity.cluster_id);
     STR_COPY(ret->detail, why.text);
 }
 

@@ -263,6 +263,7 @@ const EngineOps swarm_engine = {
     .node_files = "swarm engine-id",
     .has_workers = true,
     .allows_nat_address = true,
+    .adoptable = true,
     .only_voters_govern = true,
     .guarded_unit = DOCKER_UNIT,
     .check_config = swarm_check_config,

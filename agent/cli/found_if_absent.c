@@ -1,0 +1,61 @@
+/* `muster found --if-absent`, which a script may run on any voter, any number of times. */
+#include <stdio.h>
+
+#include "cli/care.h"
+#include "cli/output.h"
+#include "cli/verbs.h"
+#include "cluster/observe.h"
+#include "cluster/operator.h"
+#include "cluster/storeless/storeless.h"
+
+/* 1, with the reason in `why`, if there is a cluster or one is being founded; 0 if there is proven to be
+ * none. */
+static int find_cluster(Care *care, Error *why) {
+    Engine *engine = care->engine;
+    auto_cluster Cluster *cluster = cluster_new(engine);
+
+    DataFact data = cluster_observe_data(cluster);
+    if (data == DATA_UNKNOWN) {
+        *why = cluster->data_problem;
+        return -EAGAIN;
+    }
+
+    int r = cluster_is_storeless(engine->config) ? storeless_recall(care->store, &care->roster, why)
+                                                 : roster_read(care->store, &care->roster, why);
+    if (r < 0)
+        return r;
+    if (care->roster && !care->roster->forgotten)
+        return error_set(why, 1, "cluster %s %s", care->roster->name,
+                         care->roster->formed ? "has been founded" : "is being founded");
+    if (data != DATA_NONE && data != DATA_COPIED)
+        return error_set(why, 1, "this node holds data of cluster %s", cluster->data.cluster_id);
+
+    PeerAnswer peers = peers_ask(engine, &cluster->peers, why);
+    if (peers == PEER_SILENT || peers == PEER_UNCLEAR)
+        return error_wrap(why, -EAGAIN, "not founding, since a peer may be in a cluster");
+    return peers == PEER_IN_CLUSTER;
+}
+
+int found_if_absent(const Options *options) {
+    auto_care Care care = { 0 };
+    Error err = { 0 };
+
+    int status = care_open(&care, options);
+    if (status != EXIT_SUCCESS)
+        return status;
+
+    int r = str_eq(care.context.config->cluster.role, "voter")
+                ? find_cluster(&care, &err)
+                : error_fatal(&err, -EPERM, "a worker never founds; run this on a voter");
+    if (r == 0 && (r = operator_found(care.engine, care.roster, &err)) == -EAGAIN) {
+        roster_free(TAKE(care.roster));
+        r = find_cluster(&care, &err) ?: error_set(&err, -EAGAIN, "the store did not take the claim");
+    }
+    if (r < 0)
+        return print_failure(&err, err.permanent ? EXIT_FAILURE : EX_TEMPFAIL);
+    if (r > 0)
+        printf("Nothing to do: %s.\n", err.text);
+    else
+        (void) puts("The founding is claimed for this node; muster status follows it.");
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,157 @@
+#include "cluster/adopt.h"
+
+#include <inttypes.h>
+
+#include "base/memory.h"
+#include "base/random.h"
+#include "cluster/observe.h"
+#include "store/store.h"
+
+static bool is_voter(const Engine *engine) {
+    return str_eq(engine->config->cluster.role, "voter");
+}
+
+int adopt_look(Cluster *cluster, Error *err) {
+    const Engine *engine = cluster->engine;
+    const char *directory = engine->ops->data_directory(engine->config);
+
+    if (!engine->ops->adoptable)
+        return error_fatal(err, -EOPNOTSUPP, "muster cannot adopt a %s cluster", engine->ops->type);
+
+    switch (cluster_observe_data(cluster)) {
+    case DATA_FOREIGN:
+        return 1;
+    case DATA_OWN:
+        return 0;
+    case DATA_NONE:
+        return error_fatal(err, -ENOENT,
+                           "%s holds no data of %s; set DataDirectory= in [%s] to the one in use", directory,
+                           engine->ops->type, engine->ops->section);
+    case DATA_MOVED:
+    case DATA_COPIED:
+        return error_fatal(err, -EEXIST, "muster made the data in %s, on node %s; see muster plan", directory,
+                           cluster->stamp.node);
+    case DATA_UNKNOWN:
+        break;
+    }
+    *err = cluster->data_problem;
+    return -EIO;
+}
+
+/* The agent would otherwise change the member to fit the configuration. */
+static int check_listing(const Engine *engine, const Member *mine, Error *err) {
+    const Endpoint *listed = &mine->endpoint, *self = &engine->self;
+
+    if (str_eq(mine->role, "voter") != is_voter(engine))
+        return error_fatal(err, -EINVAL, "this member is a %s, but Role= is %s", mine->role,
+                           engine->config->cluster.role);
+    if (is_voter(engine) && (!str_eq(listed->address, self->address) || listed->peer_port != self->peer_port))
+        return error_fatal(
+            err, -EINVAL,
+            "the cluster lists this member at %s, port %" PRIu64 ", but muster would run it at %s, "
+            "port %" PRIu64 "; set Address= in [Node] and the port to match, or give the member that address",
+            listed->address, listed->peer_port, self->address, self->peer_port);
+    return 0;
+}
+
+static int check_member(Cluster *cluster, Error *err) {
+    Engine *engine = cluster->engine;
+    auto_members Members members = { 0 };
+
+    int r = engine->ops->prepare_adoption ? engine->ops->prepare_adoption(engine, err) : 0;
+    if (r < 0)
+        return r;
+
+    engine->ops->observe(engine, &cluster->data, NULL, &cluster->view);
+    if (cluster->view.running && engine->ops->members(engine, NULL, &members, err) >= 0)
+        FOR_EACH (member, &members)
+            if (str_eq(member->id, cluster->data.member_id) && (r = check_listing(engine, member, err)) < 0)
+                return r;
+    if (cluster->view.standing != STANDING_MEMBER)
+        return error_fatal(err, -ESRCH, "only a running %s with quorum can be adopted: %s",
+                           engine->config->cluster.role, cluster->view.detail);
+    return 0;
+}
+
+static int check_roster(const Cluster *cluster, const Roster *roster, Error *err) {
+    const Engine *engine = cluster->engine;
+    const Voter *mine = roster_find_node(roster, engine->node_id);
+    const char *url = engine->store->url;
+
+    if (!roster->formed)
+        return error_fatal(
+            err, -EEXIST,
+            "node %s is founding a new cluster in %s; stop it, run muster forget, and set Found=never",
+            roster->voters.items[0].node, url);
+    if (!str_eq(roster->cluster_id, cluster->data.cluster_id))
+        return error_fatal(
+            err, -EEXIST, "this is a member of cluster %s, but %s holds cluster %s; give each its own Store=",
+            cluster->data.cluster_id, url, roster->cluster_id);
+    if (!str_eq(roster->name, engine->config->cluster.name))
+        return error_fatal(err, -EEXIST, "%s has this cluster as %s; correct Name=", url, roster->name);
+    if (mine && !str_eq(mine->member_id, cluster->data.member_id))
+        return error_fatal(err, -EEXIST, "the machine at %s has this node's id, %s; give each its own Id=",
+                           mine->endpoint.address, engine->node_id);
+    return 0;
+}
+
+/* The roster with this cluster in it, not yet written if it is new. */
+static int find_roster(Cluster *cluster, Roster **ret, Error *err) {
+    Engine *engine = cluster->engine;
+    const ClusterConfig *config = &engine->config->cluster;
+    auto_roster Roster *found = NULL;
+
+    int r = roster_read(engine->store, &found, err);
+    if (r < 0)
+        return r;
+    if (found && !found->forgotten) {
+        *ret = TAKE(found);
+        return check_roster(cluster, *ret, err);
+    }
+    if (!is_voter(engine))
+        return error_fatal(err, -ENOENT, "%s holds no cluster; adopt a voter first", engine->store->url);
+
+    auto_free char *generation = random_token();
+    *ret = roster_new(config->type, config->name, generation, found);
+    (*ret)->formed = true;
+    STR_COPY((*ret)->cluster_id, cluster->data.cluster_id);
+    return store_prove(engine->store, engine->node_id, err);
+}
+
+static int enter(Cluster *cluster, Roster *roster, Error *err) {
+    Engine *engine = cluster->engine;
+    Voter *entry = roster_find_member(roster, cluster->data.member_id) ?: APPEND(&roster->voters);
+
+    *entry = (Voter){ .endpoint = engine->self, .state = VOTER_MEMBER };
+    STR_COPY(entry->node, engine->node_id);
+    STR_COPY(entry->member_id, cluster->data.member_id);
+    STR_COPY(entry->site, engine->site);
+
+    /* The secrets first, so that whoever reads the roster can join. */
+    int r = engine->ops->publish_secrets(engine, roster->generation, err);
+    if (r >= 0 && (r = roster_write(engine->store, roster, err)) == STORE_CONFLICT)
+        return error_set(err, -EAGAIN, "the roster keeps changing");
+    return r;
+}
+
+int adopt(Cluster *cluster, Error *err) {
+    Engine *engine = cluster->engine;
+    auto_roster Roster *roster = NULL;
+    Stamp stamp = { .sealed = true };
+
+    int r = check_member(cluster, err);
+    if (r >= 0)
+        r = find_roster(cluster, &roster, err);
+    if (r >= 0 && is_voter(engine))
+        r = enter(cluster, roster, err);
+    if (r < 0)
+        return r;
+
+    STR_COPY(stamp.name, roster->name);
+    STR_COPY(stamp.generation, roster->generation);
+    STR_COPY(stamp.cluster_id, cluster->data.cluster_id);
+    STR_COPY(stamp.member_id, cluster->data.member_id);
+    STR_COPY(stamp.node, engine->node_id);
+    STR_COPY(stamp.volume, cluster->volume);
+    return stamp_write(engine->host, engine->ops->data_directory(engine->config), &stamp, err);
+}

@@ -1,0 +1,103 @@
+#include "cluster/storeless/bundle.h"
+
+#include "config/value.h"
+
+enum {
+    BUNDLE_FORMAT = 1
+};
+
+static const char *const part_names[] = { [SECRETS_OF_VOTERS] = "voters", [SECRETS_OF_WORKERS] = "workers" };
+
+const char *bundle_cluster_id(json_object *bundle) {
+    return json_get_string(bundle, "cluster_id");
+}
+
+json_object *bundle_part(json_object *bundle, SecretsAudience audience) {
+    return json_get_object(bundle, part_names[audience]);
+}
+
+static bool has_parts(json_object *bundle) {
+    return bundle_part(bundle, SECRETS_OF_VOTERS) || bundle_part(bundle, SECRETS_OF_WORKERS);
+}
+
+static int add_part(Store *store, const Roster *roster, SecretsAudience audience, json_object *bundle,
+                    Error *err) {
+    json_object *secrets = NULL;
+
+    int r = secrets_read(store, roster->generation, audience, &secrets, err);
+    if (r == STORE_FOUND)
+        json_set(bundle, part_names[audience], secrets);
+    return r;
+}
+
+int bundle_export(Store *store, const Roster *roster, SecretsAudience audience, json_object **ret,
+                  Error *err) {
+    auto_json json_object *bundle = json_new_object();
+
+    json_set_u64(bundle, "format", BUNDLE_FORMAT);
+    json_set_string(bundle, "type", roster->type);
+    json_set_string(bundle, "name", roster->name);
+    json_set_string(bundle, "cluster_id", roster->cluster_id);
+
+    int r = add_part(store, roster, SECRETS_OF_WORKERS, bundle, err);
+    if (r >= 0 && audience == SECRETS_OF_VOTERS)
+        r = add_part(store, roster, SECRETS_OF_VOTERS, bundle, err);
+    if (r < 0)
+        return r;
+    if (!has_parts(bundle))
+        return error_set(err, -ENOENT, "%s holds no secrets for %s of %s cluster %s", store->url,
+                         part_names[audience], roster->type, roster->name);
+    *ret = TAKE(bundle);
+    return 0;
+}
+
+int bundle_parse(const Buffer *text, const ClusterConfig *config, json_object **ret, Error *err) {
+    const char *start = str_after(buffer_text(text), "\xef\xbb\xbf") ?: buffer_text(text);
+    auto_json json_object *bundle = NULL;
+
+    int r = json_parse(start, text->size - (size_t) (start - buffer_text(text)), &bundle, err);
+    if (r >= 0 && json_get_u64(bundle, "format") > 0 &&
+        (r = json_check_format(bundle, BUNDLE_FORMAT, "it", err)) < 0)
+        return r;
+
+    const char *type = json_get_string(bundle, "type"), *name = json_get_string(bundle, "name");
+    if (r < 0 || !name_is_valid(type) || !name_is_valid(name) || !name_is_valid(bundle_cluster_id(bundle)) ||
+        !has_parts(bundle))
+        return error_fatal(err, -EBADMSG, "it is not the whole output of muster secrets export");
+    if (!str_eq(type, config->type) || !str_eq(name, config->name))
+        return error_fatal(err, -EINVAL, "it holds the secrets of %s cluster %s, not of %s cluster %s", type,
+                           name, config->type, config->name);
+    *ret = TAKE(bundle);
+    return 0;
+}
+
+/* A command is given no credentials, but must not found where the agent would not. So it looks where
+ * LoadCredential= does. */
+static int read_credential(Buffer *out, Error *err) {
+    const char *given = getenv("CREDENTIALS_DIRECTORY");
+    auto_strlist StrList directories = { 0 };
+    int r = -ENOENT;
+
+    if (given)
+        strlist_add(&directories, given);
+    else if (geteuid() == 0)
+        strlist_split(&directories,
+                      "/run/credentials/@system /etc/credstore /run/credstore /usr/lib/credstore", " ");
+    for (size_t i = 0; r == -ENOENT && i < directories.count; i++) {
+        auto_free char *path = path_join(directories.items[i], BUNDLE_CREDENTIAL);
+        r = file_read(path, BUNDLE_SIZE_MAX, out, err);
+    }
+    return r;
+}
+
+int bundle_read_credential(const ClusterConfig *config, json_object **ret, Error *err) {
+    auto_buffer Buffer text = { 0 };
+
+    int r = read_credential(&text, err);
+    if (r < 0)
+        return r == -ENOENT ? 0 : r;
+
+    /* The unit's fallback, which makes the credential optional, is a comment. */
+    r = str_eq(buffer_text(&text), "#") ? 0 : bundle_parse(&text, config, ret, err);
+    return r < 0 ? error_wrap(err, r, "the credential " BUNDLE_CREDENTIAL) : 0;
+}
