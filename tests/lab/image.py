@@ -85,6 +85,24 @@ def base(suite):
                   lambda out: call(HERE / "build-base", suite, packages, out, owner, root=True))
 
 
+def base_with(suite, packages):
+    """A copy of the base with more packages, which takes far less time than a base of its own."""
+    below = base(suite)
+    script, names = HERE / "add-packages", " ".join(packages)
+
+    def fill(out):
+        work = out.parent / "inputs"
+        work.mkdir()
+        shutil.copy(script, work)
+        shutil.copy("/etc/resolv.conf", work)
+        (work / "packages").write_text(names)
+        (work / "proxy").write_text(os.environ.get("http_proxy", ""))
+        call("cp", "--reflink=auto", below / "disk.img", below / "kernel", out)
+        call("unshare", "--mount", HERE / "bake", out / "disk.img", work, script.name, root=True)
+
+    return cached(below.with_name(f"{below.name}-{digest(names.encode(), script.read_bytes())}"), fill)
+
+
 @functools.cache
 def package():
     """The .deb of this checkout, built if it is out of date; or the one that $MUSTER_DEB names."""
@@ -124,9 +142,10 @@ def forget_unused_layers():
                 Path(f"{layer}.lock").unlink()
 
 
-def build(files=None, enable=(), suite=None, install=True):
+def build(files=None, enable=(), suite=None, install=True, packages=()):
     """An image with muster installed by dpkg, the files ({path: text or bytes}) added, and units enabled."""
-    below = base(suite or default_suite())
+    suite = suite or default_suite()
+    below = base_with(suite, packages) if packages else base(suite)
     inputs = {path.name: path.read_bytes() for path in sorted((HERE / "guest").iterdir())}
     inputs["files.tar"] = archive({**ENDPOINTS, **(files or {})})
     inputs["enable"] = "\n".join(enable).encode()
