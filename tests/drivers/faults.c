@@ -50,6 +50,17 @@ int rename(const char *from, const char *to) {
     return result;
 }
 
+/* muster takes libcurl's functions from the handle that it opens. The whole program's has this library first.
+ */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
+void *dlopen(const char *name, int flags) {
+    void *(*real)(const char *, int) = (void *(*) (const char *, int) ) dlsym(RTLD_NEXT, "dlopen");
+
+    if (!name || !strstr(name, "libcurl"))
+        return real(name, flags);
+    return real(name, flags | RTLD_GLOBAL) ? real(NULL, flags) : NULL;
+}
+
 CURLcode curl_easy_perform(CURL *curl) {
     CURLcode (*real)(CURL *) = (CURLcode(*)(CURL *)) dlsym(RTLD_NEXT, "curl_easy_perform");
     CURLcode (*get)(CURL *, CURLINFO, ...) =

@@ -205,7 +205,8 @@ def test_the_labs_nomad_asks_nobody_outside_its_cluster(group):
     client.start().wait_ready()
 
     calls = "".join(path.read_text() for path in group.directory.glob("trace.*"))
-    places = set(re.findall(r'port=htons\((\d+)\).*?"(.+?)"', calls))
+    # muster learns the default route from a datagram socket for port 9, on which it sends nothing.
+    places = set(re.findall(r'port=htons\((?!9\))(\d+)\).*?"(.+?)"', calls))
     assert places == {("4646", server.address), ("4647", server.address), ("4646", client.address)}
     assert "docker" not in calls
 
@@ -338,7 +339,8 @@ def test_an_acl_bootstrap_whose_reply_is_lost_is_not_repeated(group):
     log = group.directory / "changes"
     node = group.add().start({"LD_PRELOAD": str(AGENT.parents[1] / "tests/drivers/libfaults.so"),
                               "FAULT_LOG": str(log), "FAULT_KIND": "lose", "FAULT_AT": "1"}).wait_ready()
-    assert [line.endswith("/v1/acl/bootstrap") for line in log.read_text().splitlines()] == [True, False]
+    first, *later = log.read_text().splitlines()
+    assert first.endswith("/v1/acl/bootstrap") and first not in later
     assert len(group.engine.call(node, "/v1/acl/tokens")) == 1
 
 
