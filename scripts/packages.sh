@@ -10,9 +10,9 @@ LAB_PACKAGES=(
         debhelper dpkg-dev rsync mmdebstrap debian-archive-keyring e2fsprogs fdisk mount qemu-system-x86
         qemu-utils socat libfaketime
 )
-TEST_PACKAGES=(strace 
+TEST_PACKAGES=(
         libcmocka-dev python3-pytest python3-pytest-xdist python3-botocore python3-yaml python3-prometheus-client
-        curl ca-certificates openssl iproute2
+        curl ca-certificates openssl iproute2 strace
         nftables e2fsprogs xfsprogs fdisk gdisk cryptsetup-bin btrfs-progs dosfstools ntfs-3g mtools xorriso genisoimage
         debhelper dpkg-dev rsync git lintian mandoc
 )

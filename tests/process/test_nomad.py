@@ -7,7 +7,6 @@ import shutil
 import signal
 import socket
 import ssl
-import stat
 import subprocess
 import time
 
@@ -101,7 +100,7 @@ class TestAServerAndAClient:
             yield group
 
     def test_the_keys_and_the_users_own_settings_reach_nomad(self, group):
-        server, client = group.nodes
+        server, client = group.nodes[:2]
         node = group.engine.call(server, f"/v1/node/{client.member_id()}")
         assert (node["Name"], node["Datacenter"], node["Meta"]["rack"]) == (client.name, "shed", "r7")
         assert group.engine.call(server, "/v1/regions") == ["north"]
@@ -114,7 +113,7 @@ class TestAServerAndAClient:
             ("node1", "voter", "up"), ("node2", "worker", "up")]
 
     def test_the_command_line_needs_the_token_which_is_the_only_one(self, group):
-        server, client = group.nodes
+        server, client = group.nodes[:2]
         token = {"NOMAD_TOKEN": secrets_of(server)["acl_token"]}
         assert "Permission denied" in group.engine.cli(server, "node", "status")
         assert client.name in group.engine.cli(client, "node", "status", environment=token)
@@ -130,7 +129,7 @@ class TestAServerAndAClient:
         assert ":4647" not in subprocess.run(request, capture_output=True, text=True).stdout
 
     def test_secrets_reach_no_client_log_argv_or_readable_file(self, group):
-        server, client = group.nodes
+        server, client = group.nodes[:2]
         secrets = secrets_of(server)
         gossip_key = json.loads((server.data / "muster/nomad.json").read_text())["server"]["encrypt"]
         of_servers = [secrets["acl_token"], secrets["gossip_secret"], gossip_key, secrets["ca_key"].split("\n")[1]]
@@ -138,11 +137,9 @@ class TestAServerAndAClient:
             text = path.read_text(errors="replace")
             if any(secret in text for secret in of_servers):
                 assert path.is_relative_to(server.data) or path.parent == group.store / "secrets/voters", path
-            elif "PRIVATE KEY" not in text:
-                continue
-            assert any(stat.S_IMODE(each.stat().st_mode) & 0o077 == 0
-                       for each in (path, *path.parents) if each.is_relative_to(group.directory / "node1/data")
-                       or each == path), path
+            if "PRIVATE KEY" in text or any(secret in text for secret in of_servers):
+                guard = server.data / "server" if path.is_relative_to(server.data / "server") else path
+                assert guard.stat().st_mode & 0o077 == 0, path
         with open(f"/proc/{server.engine_pid()}/cmdline") as argv:
             assert gossip_key not in argv.read()
 
@@ -151,9 +148,6 @@ class TestAServerAndAClient:
         odd = group.add_worker(Nomad={key: here}).start()
         assert f"founded with {key}={founded}, but this node has {key}={here}" in wait_verdict(group, odd).reason
         odd.kill()
-        group.nodes.remove(odd)
-        group.cloud.signals.clear()
-        shutil.rmtree(odd.directory)
 
     def test_a_renewed_certificate_is_served_without_a_restart(self, group):
         server = group.nodes[0]
@@ -182,6 +176,19 @@ def test_a_conflict_in_the_users_settings_is_named_before_any_claim(group, name,
     node = group.add(**group.engine.with_own(text, name)).start()
     assert cause in wait_verdict(group, node).reason
     assert group.roster() is None
+
+
+@pytest.mark.parametrize("settings, cause", [
+    ("Store=none\nPeers=10.0.0.1\n", "4: Store=none does not work with Nomad"),
+    ("[Nomad]\nRegion=North_1\n", "5: Region= is part of a host name"),
+    ("[Nomad]\nConfigDirectory=/var/lib/nomad/data/d\n", "5: ConfigDirectory= must lie outside"),
+    ("[Nomad]\nPort=65534\n", "65533"),
+    ("[Volume v]\nDevice=serial:v\nWhere=/var/lib/nomad\nRequired=no\n", "7: Required=no: "),
+])
+def test_check_names_a_setting_that_cannot_work(tmp_path, settings, cause):
+    (tmp_path / "conf").write_text(f"[Cluster]\nType=nomad\nName=a\n{settings}")
+    result = subprocess.run([AGENT, "check", tmp_path / "conf"], capture_output=True, text=True, check=False)
+    assert result.returncode == 78 and cause in result.stderr
 
 
 def test_data_that_muster_did_not_make_is_left_alone(group):

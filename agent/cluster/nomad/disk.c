@@ -77,7 +77,7 @@ int nomad_read_data(Engine *engine, EngineData *ret, Error *err) {
     return 0;
 }
 
-int nomad_make_data(Nomad *nomad, const char *generation, Error *err) {
+int nomad_make_data(Nomad *nomad, const char *cluster_id, Error *err) {
     auto_free char *draft = str_printf("%s/new-%s", nomad->home, nomad->role);
     auto_free char *id_file = id_path(nomad, draft);
     auto_free char *secret_file = path_join(draft, "secret-id");
@@ -86,7 +86,7 @@ int nomad_make_data(Nomad *nomad, const char *generation, Error *err) {
     NomadNote note = { 0 };
 
     /* A client's name is its node's, by which the cloud is asked about its VM. */
-    STR_COPY(note.cluster_id, generation);
+    STR_COPY(note.cluster_id, cluster_id);
     STR_COPY(note.name, nomad->base.node_id);
     if (nomad->server)
         STR_FORMAT(note.name, "%s-%.*s", nomad->base.node_id, NOMAD_NAME_ID_DIGITS, id);

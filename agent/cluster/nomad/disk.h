@@ -9,8 +9,8 @@
 
 int nomad_read_data(Engine *engine, EngineData *ret, Error *err);
 
-/* In one rename. The cluster's id is its generation. */
-int nomad_make_data(Nomad *nomad, const char *generation, Error *err);
+/* In one rename. A founder takes its generation for the cluster's id. */
+int nomad_make_data(Nomad *nomad, const char *cluster_id, Error *err);
 
 /* Whether Nomad has ever opened this data: 1, 0 or negative. */
 int nomad_has_run(const Nomad *nomad, Error *err);

@@ -159,7 +159,7 @@ static int join(Engine *engine, const Roster *roster, Error *err) {
     if (r < 0)
         return r;
     if (!nomad->data.present)
-        return nomad_make_data(nomad, roster->generation, err);
+        return nomad_make_data(nomad, roster->cluster_id, err);
 
     r = nomad_note_roster(nomad, roster, err);
     return r < 0 ? r : nomad_launch(nomad, false, err);

@@ -5,6 +5,7 @@
 #include "cluster/nomad/conflicts.h"
 #include "cluster/nomad/disk.h"
 #include "cluster/nomad/keys.h"
+#include "cluster/storeless/storeless.h"
 #include "io/process.h"
 #include "node/address.h"
 
@@ -13,6 +14,10 @@
 int nomad_check_config(const Config *config, Error *err) {
     const NomadConfig *nomad = &config->nomad;
 
+    if (cluster_is_storeless(config))
+        return section_error(config->cluster.source, "Store", err,
+                             "Store=none does not work with Nomad, whose servers do not say which cluster "
+                             "they are in; name a store");
     if (!str_only(nomad->region, "abcdefghijklmnopqrstuvwxyz" DIGITS "-") || strlen(nomad->region) > 63)
         return section_error(
             nomad->source, "Region", err,
