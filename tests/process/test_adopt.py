@@ -9,10 +9,7 @@ import pytest
 
 from lab.checks import assert_one_cluster
 from lab.drivers import AGENT
-
-
-def openssl(*arguments):
-    subprocess.run(["openssl", *map(str, arguments)], check=True, capture_output=True)
+from lab.pki import Authority
 
 
 class HandBuilt:
@@ -22,23 +19,13 @@ class HandBuilt:
         self.group, self.stack, self.tls = group, stack, tls
         self.scheme = "https" if tls else "http"
         self.nodes = [group.add() for _ in range(count)]
-        self.ca, self.ca_key = group.directory / "ca.crt", group.directory / "ca.key"
-        if tls:
-            self.make_certificate(self.ca, self.ca_key)
+        self.ca = Authority(group.directory / "pki") if tls else None
+        self.pairs = {node: self.issue(node) for node in self.nodes if tls}
         self.processes = {node: self.start(node) for node in self.nodes}
         self.nodes[0].wait(lambda: self.etcdctl("put", "kept", "yes", check=False), "took a write")
 
-    def make_certificate(self, certificate, key, *options):
-        openssl("req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-days", 30,
-                "-subj", f"/O={certificate.parent.name}-{certificate.stem}", "-out", certificate, "-keyout", key, *options)
-
-    def files(self, node):
-        certificate, key = node.directory / "own.crt", node.directory / "own.key"
-        if not certificate.exists():
-            self.make_certificate(certificate, key, "-CA", self.ca, "-CAkey", self.ca_key,
-                                  "-addext", "basicConstraints=CA:FALSE",
-                                  "-addext", f"subjectAltName=IP:{node.address},IP:127.0.0.1")
-        return certificate, key
+    def issue(self, node):
+        return self.ca.issue(node.name, [node.address, "127.0.0.1"])
 
     def url(self, node, port):
         return f"{self.scheme}://{node.address}:{port}"
@@ -50,8 +37,8 @@ class HandBuilt:
                  "listen-client-urls": self.url(node, 2379), "advertise-client-urls": self.url(node, 2379),
                  "initial-cluster": ",".join(f"infra-{each.name}={self.url(each, 2380)}" for each in self.nodes)}
         for side in ("", "peer-") if self.tls else ():
-            flags |= {f"{side}cert-file": self.files(node)[0], f"{side}key-file": self.files(node)[1],
-                      f"{side}trusted-ca-file": self.ca, f"{side}client-cert-auth": "true"}
+            flags |= {f"{side}cert-file": self.pairs[node].certificate, f"{side}key-file": self.pairs[node].key,
+                      f"{side}trusted-ca-file": self.ca.certificate, f"{side}client-cert-auth": "true"}
         with (node.directory / "by-hand.log").open("ab") as log:
             process = subprocess.Popen([self.group.etcd, *(f"--{name}={value}" for name, value in flags.items())],
                                        stdout=log, stderr=log)
@@ -60,8 +47,8 @@ class HandBuilt:
         return process
 
     def etcdctl(self, *arguments, check=True):
-        certificate, key = self.files(self.nodes[0]) if self.tls else (None, None)
-        tls = [f"--cacert={self.ca}", f"--cert={certificate}", f"--key={key}"] if self.tls else []
+        pair = self.pairs.get(self.nodes[0])
+        tls = [f"--cacert={pair.ca}", f"--cert={pair.certificate}", f"--key={pair.key}"] if pair else []
         endpoints = ",".join(self.url(node, 2379) for node in self.nodes)
         return subprocess.run([self.group.etcdctl, f"--endpoints={endpoints}", "--command-timeout=20s",
                                "--dial-timeout=20s", *tls, *arguments],
@@ -96,7 +83,7 @@ def adopt_together(nodes):
 def test_three_etcd_members_are_adopted_with_no_restart_or_election_and_one_is_replaced(group, by_hand):
     etcd = by_hand(3, tls=True)
     a, b, c = etcd.nodes
-    group.configure(Etcd={"CAFile": etcd.ca, "CAKeyFile": etcd.ca_key})
+    group.configure(Etcd={"CAFile": etcd.ca.certificate, "CAKeyFile": etcd.ca.key})
     before = etcd.raft_state()
 
     # One agent comes too early, and signals failure. That must not make its member leave later.
@@ -164,8 +151,8 @@ def test_adoption_without_a_store_with_provided_certificates_and_backing_out(gro
     old, new = *etcd.nodes, group.add()
     group.configure(Cluster={"Store": "none", "Peers": [old.address, new.address]})
     for node in (old, new):
-        certificate, key = etcd.files(node)
-        node.settings = {"Etcd": {"TLS": "provided", "CAFile": etcd.ca, "CertFile": certificate, "KeyFile": key}}
+        pair = etcd.pairs.get(node) or etcd.issue(node)
+        node.settings = {"Etcd": {"TLS": "provided", "CAFile": pair.ca, "CertFile": pair.certificate, "KeyFile": pair.key}}
     assert "muster adopt" in old.start().wait_failed()
     assert adopt(old).returncode == 0
     old.wait_ready()

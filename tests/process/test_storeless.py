@@ -7,10 +7,11 @@ import socket
 import subprocess
 
 import pytest
+import yaml
 
 from lab.checks import assert_signalled_once
 from lab.cloud import Cloud
-from lab.drivers import AGENT
+from lab.drivers import AGENT, ROOT
 from lab.local import Group
 
 FAULTS = AGENT.parents[1] / "tests/drivers/libfaults.so"
@@ -219,6 +220,38 @@ def test_one_cluster_after_a_power_cut_at_each_change(tmp_path, role):
     assert position > 6
 
 
+@pytest.mark.long
+def test_a_survivor_is_restored_and_a_rebuilt_peer_joins_it(group):
+    survivor, other = nodes = without_store(group, 2, founder=0, Etcd={"TLS": "off"})
+    assert_one_etcd([node.start() for node in nodes])
+    survivor.etcdctl("put", "kept", "yes")
+    lost = survivor.cluster_id()
+    rebuild(other)
+    restored = survivor.muster("restore", "--yes")
+    assert restored.returncode == 0, restored.stderr
+    survivor.wait(lambda: survivor.cluster_id() not in (None, lost), "was restored")
+    assert_one_etcd([survivor, other.start()])
+    assert other.etcdctl("get", "kept", "--print-value-only") == "yes\n"
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("engine", ["nomad"])
+def test_an_engine_with_no_code_for_it_forms_and_takes_a_rebuilt_founder_back(group):
+    founder, b, c = servers = without_store(group, 3, founder=0)
+    secrets = export(founder.start().wait_ready())
+    for node in (b, c):
+        node.start(credential(node, secrets))
+    client = group.add_worker()
+    assert secrets_import(client, export(founder, "--workers")).returncode == 0
+    for node in (client.start(), b, c):
+        node.wait_ready()
+
+    old = founder.member_id()
+    rebuild(founder).start(credential(founder, secrets)).wait_ready()
+    assert set(group.engine.settled_members(b)) == {node.member_id() for node in servers} - {old}
+    assert len({node.cluster_id() for node in group.nodes}) == 1
+
+
 def roles(swarms):
     return sorted((node.description["Hostname"], bool(node.raft_address)) for node in swarms.swarm.nodes.values())
 
@@ -312,3 +345,9 @@ def test_settings_that_cannot_work_are_refused(group, settings, complaint):
     node.write_config()
     refused = node.muster("check", node.config)
     assert refused.returncode == 78 and complaint in refused.stderr
+
+
+def test_the_example_for_cloud_init_writes_a_valid_configuration(tmp_path):
+    written, = yaml.safe_load((ROOT / "packaging/plain/etcd.yaml").read_text())["write_files"]
+    (tmp_path / "muster.conf").write_text(written["content"])
+    assert "Store=none" in subprocess.check_output([AGENT, "check", "--print", tmp_path / "muster.conf"], text=True)

@@ -14,6 +14,7 @@ unit_tests = [
   'redact',
   'signal',
   'store',
+  'storeless',
   'swarm',
   'userdata',
   'volume_decide',

@@ -29,7 +29,10 @@ void recollection_turn_to(const Engine *engine, Recollection *memory, const char
     if (memory->roster && memory->roster->formed && str_eq(memory->roster->cluster_id, cluster_id))
         return;
 
-    auto_free char *generation = sha256_hex(cluster_id, strlen(cluster_id));
+    /* An engine whose clusters have no id of their own goes by the generation. */
+    auto_free char *generation = str_only(cluster_id, LETTERS DIGITS)
+                                     ? str_dup(cluster_id)
+                                     : sha256_hex(cluster_id, strlen(cluster_id));
     Roster *roster = roster_new(config->type, config->name, generation, NULL);
     if (memory->roster) {
         roster->revision = memory->roster->revision;

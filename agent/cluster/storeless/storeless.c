@@ -118,23 +118,26 @@ static int recall_from_disk(Engine *engine, Recollection *memory, Error *err) {
     return 0;
 }
 
+/* Where peers do not name their cluster, this is the one that gets joined. So without data, what the operator
+ * has supplied outranks a stamp that was left behind. */
 static int recall(Storeless *storeless, Recollection *memory, Error *err) {
     auto_json json_object *bundle = NULL;
 
     int r = recall_from_disk(*storeless->engine, memory, err);
     if (r >= 0)
         r = read_saved_roster(storeless, &memory->roster, err);
-    if (r >= 0 && !memory->cluster_id[0])
-        r = read_bundle(storeless, &bundle, err);
     if (r < 0)
         return r;
 
     const Roster *saved = memory->roster;
-    if (saved && saved->formed && (!memory->cluster_id[0] || str_eq(saved->supersedes, memory->cluster_id)))
+    if (memory->data.present && memory->cluster_id[0] &&
+        !(saved && saved->formed && roster_supersedes(saved, memory->cluster_id)))
+        return 0;
+    if (saved && saved->formed)
         STR_COPY(memory->cluster_id, saved->cluster_id);
-    if (!memory->cluster_id[0])
+    else if ((r = read_bundle(storeless, &bundle, err)) >= 0 && bundle)
         STR_COPY(memory->cluster_id, bundle_cluster_id(bundle));
-    return 0;
+    return r;
 }
 
 int storeless_recall(Store *store, Roster **ret, Error *err) {
@@ -238,12 +241,16 @@ static int put(Store *store, const char *key, const char *body, size_t size, con
 int storeless_import(Store *store, json_object *bundle, Error *err) {
     Storeless *storeless = (Storeless *) store;
     auto_free char *path = path_join(directory_of(storeless), IMPORTED_KEY);
+    auto_roster Roster *saved = NULL;
 
     int r = directory_make(directory_of(storeless), 0700, err);
     if (r >= 0)
         r = json_write_file(path, bundle, 0600, WRITE_DURABLE, err);
     for (size_t i = 0; r >= 0 && i < ELEMENTS(shelves); i++)
         r = store_remove(storeless->local, shelves[i].key, err);
+    if (r >= 0 && (r = read_saved_roster(storeless, &saved, err)) == STORE_FOUND && saved->formed &&
+        !str_eq(saved->cluster_id, bundle_cluster_id(bundle)))
+        return store_remove(storeless->local, ROSTER_KEY, err);
     return r;
 }
 

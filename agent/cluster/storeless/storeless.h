@@ -19,5 +19,5 @@ Store *storeless_open(Store *local, Engine *const *engine, bool looking_only);
 /* The roster of the cluster that this node knows of, or NULL, without asking any peer. */
 int storeless_recall(Store *store, Roster **ret, Error *err);
 
-/* Keeps a parsed bundle, in place of any secrets that this node had. */
+/* Keeps a parsed bundle, in place of any secrets that this node had, and of its memory of another cluster. */
 int storeless_import(Store *store, json_object *bundle, Error *err);
