@@ -40,6 +40,11 @@ ClusterDecision cluster_consider(Cluster *cluster) {
                         : facts->roster == ROSTER_UNKNOWN && cluster->roster_problem.permanent;
     if (decision.action == ACTION_WAIT && hopeless)
         decision.action = ACTION_REFUSE;
+
+    /* A survey without quorum is slow, and all whom it asked may have been replaced meanwhile. */
+    if (decision.action == ACTION_REFUSE && facts->surveyed && !facts->quorum &&
+        cluster_roster_has_changed(cluster))
+        decision = (ClusterDecision){ ACTION_WAIT, .reason = "the roster has just changed" };
     return decision;
 }
 

@@ -108,6 +108,13 @@ static void read_roster(Cluster *cluster, bool member) {
     cluster->roster_fact = r < 0 ? ROSTER_UNKNOWN : classify_roster(cluster);
 }
 
+bool cluster_roster_has_changed(const Cluster *cluster) {
+    auto_roster Roster *latest = NULL;
+
+    return cluster->roster && roster_read(cluster->engine->store, &latest, &(Error){ 0 }) == STORE_FOUND &&
+           latest->revision != cluster->roster->revision;
+}
+
 static bool member_needs_roster(const Cluster *cluster) {
     const EngineView *view = &cluster->view;
 

@@ -8,5 +8,8 @@ void cluster_observe(Cluster *cluster);
 /* Reads only the data and its stamp, and says whose it is. */
 DataFact cluster_observe_data(Cluster *cluster);
 
+/* Whether the store now holds another roster than the one in memory. False when that cannot be told. */
+bool cluster_roster_has_changed(const Cluster *cluster);
+
 /* Adds the facts that an ACTION_ASK_* asks for. False for any other action. */
 bool cluster_answer(Cluster *cluster, ClusterAction question);

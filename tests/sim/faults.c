@@ -195,6 +195,11 @@ static void note(const Machine *machine, Fault fault) {
     plan.tally[fault]++;
 }
 
+static void hide(Machine *machine) {
+    machine->listed_from = world.now + draw_between(0, LONGEST_HIDING);
+    machine->hides_when_struck = false;
+}
+
 static void strike(void *subject, uint64_t process) {
     Machine *machine = subject;
     Fault fault;
@@ -205,6 +210,8 @@ static void strike(void *subject, uint64_t process) {
         fault = (Fault) draw_between(0, MACHINE_FAULTS - 1);
     while (!is_planned(fault));
     note(machine, fault);
+    if (machine->hides_when_struck)
+        hide(machine);
     kinds[fault].strike(machine, (ProcessKind) process);
 }
 
@@ -253,7 +260,9 @@ void faults_choose_listing(Machine *machine) {
     if (!is_planned(FAULT_STALE_LISTING))
         return;
     plan.tally[FAULT_STALE_LISTING]++;
-    machine->listed_from = world.now + draw_between(0, LONGEST_HIDING);
+    machine->hides_when_struck = one_in(2);
+    if (!machine->hides_when_struck)
+        hide(machine);
     machine->listing_lag = draw_between(0, LONGEST_HIDING);
     machine->vanishes = one_in(4);
 }

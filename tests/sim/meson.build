@@ -37,22 +37,23 @@ foreach engine : ['swarm', 'nomad']
   test('scale-' + engine, simulate, args: ['scale', engine], suite: 'sim', timeout: 900)
 endforeach
 
-# Each is built without one safety rule (see mutate.py), and must break one of these promises on every engine.
+# Each is built without one safety rule (see mutate.py): the file, the promise that must break, and on which engines.
+# Swarm removes a manager in steps, each conditional, which leaves too small a window without the removing state.
 mutants = {
-  'conditional-commit': ['act.c', ['P1']],
-  'stamp': ['observe.c', ['P2']],
-  'removing-state': ['act.c', ['P4']],
-  'proof-before-removal': ['decide_member.c', ['P4']],
-  'patience-with-listings': ['survey.c', ['P4']],
-  'quorum-before-ready': ['decide_member.c', ['P5']],
-  'whole-before-success': ['decide_member.c', ['P5']],
+  'conditional-commit': ['act.c', 'P1', engines],
+  'stamp': ['observe.c', 'P2', engines],
+  'removing-state': ['act.c', 'P4', ['etcd', 'nomad']],
+  'proof-before-removal': ['decide_member.c', 'P4', engines],
+  'patience-with-listings': ['survey.c', 'P4', engines],
+  'quorum-before-ready': ['decide_member.c', 'P5', engines],
+  'whole-before-success': ['decide_member.c', 'P5', engines],
 }
 python = find_program('python3')
 foreach name, mutant : mutants
   source = custom_target(input: '../../agent/cluster' / mutant[0], output: 'without-@0@.c'.format(name),
     command: [python, files('mutate.py'), name, '@INPUT@', '@OUTPUT@'])
   program = executable('simulate-without-' + name, source, kwargs: sim_program)
-  foreach engine : engines
+  foreach engine : mutant[2]
     test('without-@0@-@1@'.format(name, engine), program, args: ['catch', engine, '20000', mutant[1]],
       suite: 'sim', timeout: 900)
   endforeach

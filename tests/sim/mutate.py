@@ -7,12 +7,12 @@ from pathlib import Path
 MUTATIONS = {
     # The founder commits over whatever the store holds by then.
     "conditional-commit": (
-        "    roster->formed = true;\n    STR_COPY(roster->cluster_id, cluster->data.cluster_id);\n",
-        """    Roster *latest = NULL;
-    if (roster_read(cluster->engine->store, &latest, err) == STORE_FOUND)
+        "    describe_self(cluster, &roster->voters.items[0], VOTER_MEMBER);\n",
+        """    describe_self(cluster, &roster->voters.items[0], VOTER_MEMBER);
+    Roster *latest = NULL;
+    while (roster_write(cluster->engine->store, roster, err) == STORE_CONFLICT &&
+           roster_read(cluster->engine->store, &latest, err) == STORE_FOUND)
         str_replace(&roster->version, latest->version);
-    roster->formed = true;
-    STR_COPY(roster->cluster_id, cluster->data.cluster_id);
 """),
     # Data is this node's, whichever node and volume its stamp names.
     "stamp": (

@@ -36,6 +36,9 @@ int network_silence(Usec timeout, Error *err) {
 }
 
 int network_ask(Usec timeout, Error *err) {
+    /* Looks far outnumber actions, and would use up the faults. */
+    if (one_in(16))
+        fault_point();
     if (fault_hits_message(FAULT_LOST_REPLY, false))
         return network_silence(timeout, err);
     travel();

@@ -141,7 +141,8 @@ struct Machine {
     bool on, terminated, noticed;
     Usec terminated_at;
     Usec listed_from, listing_lag;
-    bool vanishes; /* once terminated, it reads as absent */
+    bool hides_when_struck; /* not when it is new, but at its first fault, which is worse */
+    bool vanishes;          /* once terminated, it reads as absent */
     Signalled signalled;
 
     /* This boot. */
