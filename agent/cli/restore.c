@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "base/log.h"
+#include "base/random.h"
 #include "cli/care.h"
 #include "cli/confirm.h"
 #include "cli/output.h"
@@ -58,7 +59,12 @@ static int copy_own_data(Etcd *etcd, const Cluster *here, Image *image, Error *e
     bool answers = etcd_status(etcd, &etcd->base.self, &status, err) >= 0 &&
                    str_eq(status.member_id, here->data.member_id);
 
-    return answers ? image_take(etcd, image, err) : image_copy_database(etcd, image, err);
+    /* With user authentication on, it may answer and yet refuse. */
+    int r = answers ? image_take(etcd, image, err) : -EREMOTE;
+    if (r != -EREMOTE && r != -EACCES)
+        return r;
+    image_clear(image);
+    return image_copy_database(etcd, image, err);
 }
 
 /* A survivor may have been cut off for a long time before the others were lost. */
@@ -122,24 +128,28 @@ static bool is_under_way(const Care *care, const Cluster *here, bool survivor) {
 
     return roster && !roster->formed && !roster->forgotten && roster->restoring && !survivor &&
            roster_find_node(roster, care->engine->node_id) &&
-           (restore_is_staged(as_etcd(care->engine)) ||
+           (restore_is_staged(as_etcd(care->engine), roster) ||
             (here->data.present && str_eq(here->stamp.generation, roster->generation)));
 }
 
 /* Fetching may have taken long, and the operator may have too. */
 static int stage_and_claim(Care *care, const Image *image, Error *err) {
-    auto_free char *generation = str_dup(care->roster ? care->roster->generation : NULL);
+    Etcd *etcd = as_etcd(care->engine);
+    auto_free char *generation = random_token();
+    auto_free char *previous = str_dup(care->roster ? care->roster->generation : NULL);
     uint64_t floor = care->roster ? care->roster->revision_floor : 0;
 
-    int r = restore_stage(as_etcd(care->engine), image, &floor, err);
+    int r = restore_sweep(etcd, previous, err);
+    if (r >= 0)
+        r = restore_stage(etcd, image, generation, &floor, err);
     if (r >= 0)
         r = care_check_lost(care, err);
     if (r < 0)
         return r;
-    if (!str_eq(generation, care->roster ? care->roster->generation : NULL))
+    if (!str_eq(previous, care->roster ? care->roster->generation : NULL))
         return error_set(err, -EAGAIN, "another founding has begun meanwhile; look at muster members");
 
-    r = operator_restore(care->engine, care->roster, floor, err);
+    r = operator_restore(care->engine, care->roster, generation, floor, err);
     return r < 0 ? r : leave_cancel(&care->context.paths, err);
 }
 

@@ -14,6 +14,7 @@ sources += files(
   'etcd/etcd.c',
   'etcd/image.c',
   'etcd/join.c',
+  'etcd/protobuf.c',
   'etcd/restore.c',
   'etcd/root.c',
   'etcd/service.c',

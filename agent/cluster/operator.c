@@ -43,9 +43,8 @@ int operator_retire(Store *store, Roster *roster, Voter *voter, Error *err) {
     return swap(store, roster, err);
 }
 
-static Roster *order_founding(const Engine *engine, const Roster *previous) {
+static Roster *order_founding(const Engine *engine, const Roster *previous, const char *generation) {
     const ClusterConfig *config = &engine->config->cluster;
-    auto_free char *generation = random_token();
     Roster *roster = roster_new(config->type, config->name, generation, previous);
     Voter *founder = APPEND(&roster->voters);
 
@@ -66,13 +65,15 @@ static int claim(Engine *engine, const Roster *roster, const Roster *previous, E
 }
 
 int operator_found(Engine *engine, const Roster *previous, Error *err) {
-    auto_roster Roster *roster = order_founding(engine, previous);
+    auto_free char *generation = random_token();
+    auto_roster Roster *roster = order_founding(engine, previous, generation);
 
     return claim(engine, roster, previous, err);
 }
 
-int operator_restore(Engine *engine, const Roster *previous, uint64_t revision_floor, Error *err) {
-    auto_roster Roster *roster = order_founding(engine, previous);
+int operator_restore(Engine *engine, const Roster *previous, const char *generation, uint64_t revision_floor,
+                     Error *err) {
+    auto_roster Roster *roster = order_founding(engine, previous, generation);
 
     roster->restoring = true;
     roster->revision_floor = revision_floor;

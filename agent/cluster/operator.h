@@ -13,8 +13,9 @@ int operator_retire(Store *store, Roster *roster, Voter *voter, Error *err);
 /* Claims the founding for this node in place of `previous`, which may be NULL, and keeps its CA. */
 int operator_found(Engine *engine, const Roster *previous, Error *err);
 
-/* The same, for a founding from the data that this node has staged. */
-int operator_restore(Engine *engine, const Roster *previous, uint64_t revision_floor, Error *err);
+/* The same, for a founding from the data that this node has staged for `generation`. */
+int operator_restore(Engine *engine, const Roster *previous, const char *generation, uint64_t revision_floor,
+                     Error *err);
 
 /* Leaves a roster that counts as absent. It keeps its entries, and the secrets stay where they are. */
 int operator_forget(Store *store, Roster *roster, Error *err);

@@ -30,7 +30,7 @@ unpack_released_etcd() {
         curl --fail --silent --show-error --location --connect-timeout 10 --max-time 600 --fail-early \
                 --remote-name-all "$url/SHA256SUMS" "$url/$name.tar.gz" &&
                 quietly sha256sum --check --ignore-missing SHA256SUMS &&
-                tar -xf "$name.tar.gz" && mv "$name/etcd" "$name/etcdctl" out/
+                tar -xf "$name.tar.gz" && mv "$name/etcd" "$name/etcdctl" "$name/etcdutl" out/
 }
 
 # Puts etcd 3.4, the oldest that muster supports, first on the path.

@@ -10,10 +10,15 @@ import pytest
 
 from lab.checks import assert_one_cluster
 
-BINARIES = [path for path in os.environ.get("ETCD_BINARIES", "").split(":") if path] or [shutil.which("etcd")]
+BINARIES = [path for path in os.environ.get("ETCD_BINARIES", "").split(":") if path] or [shutil.which("etcd") or "etcd"]
 OLDEST, NEWEST = BINARIES[0], BINARIES[-1]
-EACH_VERSION = pytest.mark.parametrize("binary", BINARIES, ids=lambda path: Path(path or "etcd").parent.name)
 BUMP = 10 ** 9
+
+
+def each_version(long_unless=None):
+    return pytest.mark.parametrize("binary", [
+        pytest.param(path, id=Path(path).parent.name, marks=[] if long_unless in (None, path) else [pytest.mark.long])
+        for path in BINARIES])
 
 
 def tool_of(binary):

@@ -12,6 +12,7 @@
 #include "cluster/etcd/root.h"
 #include "cluster/snapshots.h"
 #include "cluster/stamp.h"
+#include "cluster/storeless/storeless.h"
 
 /* etcd stops when it cannot make its next log file, of 64 MB. */
 #define SPACE_LEFT_FOR_ETCD (256 * MIB)
@@ -27,9 +28,7 @@ typedef struct Stream {
 } Stream;
 
 const char *etcd_snapshot_store(const Config *config) {
-    const char *store = config->cluster.store;
-
-    return config->etcd.snapshot_store ?: (str_eq(store, "none") ? NULL : store);
+    return config->etcd.snapshot_store ?: (cluster_is_storeless(config) ? NULL : config->cluster.store);
 }
 
 void image_clear(Image *image) {

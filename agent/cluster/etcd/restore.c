@@ -13,11 +13,43 @@
 #define REVISION_BUMP ((uint64_t) 1000 * 1000 * 1000)
 #define STAGING_TIMEOUT (6 * HOUR)
 
-/* "partial" is the tool's output until that is whole and synced, and then becomes "ready". */
-static char *staging_path(const Etcd *etcd, const char *part) {
+/* What lies under any other name is whole and synced. The agent's own is not for one generation, since it
+ * draws a new one each time that it tries to claim. */
+#define PARTIAL "partial"
+#define AGENTS_OWN "ready"
+
+static char *staging_path(const Etcd *etcd, const char *name) {
     auto_free char *home = stamp_directory(etcd->config->data_directory);
 
-    return str_printf("%s/restore%s", home, part);
+    return str_printf("%s/restore%s%s", home, name ? "/" : "", name ?: "");
+}
+
+static char *staged_member(const Etcd *etcd, const Roster *claim) {
+    auto_free char *staged = staging_path(etcd, claim->ordered ? claim->generation : AGENTS_OWN);
+
+    return path_join(staged, "member");
+}
+
+/* Takes it away in one step, and leaves no partial one either. */
+static int drop(const Etcd *etcd, const char *name, Error *err) {
+    auto_free char *partial = staging_path(etcd, PARTIAL);
+    auto_free char *path = staging_path(etcd, name);
+
+    int r = erase_tree(partial, err);
+    if (r >= 0 && (r = path_exists(path, err)) > 0)
+        r = file_move(path, partial, err);
+    return r < 0 ? r : erase_tree(partial, err);
+}
+
+int restore_sweep(const Etcd *etcd, const char *generation, Error *err) {
+    auto_free char *top = staging_path(etcd, NULL);
+    auto_strlist StrList names = { 0 };
+
+    int r = directory_list(top, &names, err);
+    FOR_EACH (name, &names)
+        if (r >= 0 && !str_eq(*name, generation))
+            r = drop(etcd, *name, err);
+    return r == -ENOENT ? 0 : r;
 }
 
 int restore_lock(const Etcd *etcd, Error *err) {
@@ -49,33 +81,27 @@ static int sync_directories(const char *top, Error *err) {
     return r;
 }
 
-static int stage_with(const char *tool, Etcd *etcd, const Image *image, uint64_t bump, Error *err) {
-    auto_free char *top = staging_path(etcd, "");
-    auto_free char *partial = staging_path(etcd, "/partial");
-    auto_free char *ready = staging_path(etcd, "/ready");
-    auto_free char *replaced = staging_path(etcd, "/partial/replaced");
+static int stage_with(const char *tool, Etcd *etcd, const Image *image, const char *name, uint64_t bump,
+                      Error *err) {
+    auto_free char *top = staging_path(etcd, NULL);
+    auto_free char *partial = staging_path(etcd, PARTIAL);
+    auto_free char *whole = staging_path(etcd, name);
 
     int r = directory_make(top, 0700, err);
     if (r >= 0)
-        r = erase_tree(partial, err);
+        r = drop(etcd, name, err);
     if (r >= 0)
         r = tool_restore(tool, etcd, image, bump, partial, err);
     if (r >= 0)
         r = sync_directories(partial, err);
-
-    /* Moved, not deleted in place: whatever is in "ready" must be whole at every moment. */
-    if (r >= 0 && (r = path_exists(ready, err)) > 0)
-        r = file_move(ready, replaced, err);
     if (r >= 0)
-        r = erase_tree(replaced, err);
-    if (r >= 0)
-        r = file_move(partial, ready, err);
+        r = file_move(partial, whole, err);
     if (r < 0)
         (void) erase_tree(partial, &(Error){ 0 });
     return r;
 }
 
-int restore_stage(Etcd *etcd, const Image *image, uint64_t *floor, Error *err) {
+int restore_stage(Etcd *etcd, const Image *image, const char *generation, uint64_t *floor, Error *err) {
     auto_free char *tool = NULL;
 
     int r = tool_find(etcd, &tool, err);
@@ -84,7 +110,7 @@ int restore_stage(Etcd *etcd, const Image *image, uint64_t *floor, Error *err) {
 
     uint64_t start = MAX(image->revision, *floor) + REVISION_BUMP;
     bool bumps = tool_can_bump(tool);
-    r = stage_with(tool, etcd, image, bumps ? start - image->revision : 0, err);
+    r = stage_with(tool, etcd, image, generation, bumps ? start - image->revision : 0, err);
     if (r < 0)
         return r;
 
@@ -100,8 +126,8 @@ int restore_stage(Etcd *etcd, const Image *image, uint64_t *floor, Error *err) {
     return 0;
 }
 
-bool restore_is_staged(const Etcd *etcd) {
-    auto_free char *member = staging_path(etcd, "/ready/member");
+bool restore_is_staged(const Etcd *etcd, const Roster *claim) {
+    auto_free char *member = staged_member(etcd, claim);
 
     return access(member, F_OK) == 0;
 }
@@ -118,15 +144,15 @@ static int stage_in_background(void *argument, uint64_t *ret_floor, Error *err) 
         r = image_fetch(etcd, etcd->config->restore_from, &image, err);
     if (r >= 0)
         r = tool_inspect(tool, &image, err);
-    return r < 0 ? r : restore_stage(etcd, &image, ret_floor, err);
+    return r < 0 ? r : restore_stage(etcd, &image, AGENTS_OWN, ret_floor, err);
 }
 
 /* Once in each process, since what an earlier one staged may be of another snapshot or address. */
-static int await_staging(Etcd *etcd, uint64_t floor, Error *err) {
+static int await_staging(Etcd *etcd, const Roster *claim, Error *err) {
     Staging *staging = &etcd->staging;
     int r = 0;
 
-    if (staging->done && restore_is_staged(etcd))
+    if (staging->done && restore_is_staged(etcd, claim))
         return 0;
     if (job_is_started(&staging->job) && job_collect(&staging->job, &r, &staging->floor, &staging->problem)) {
         staging->done = r >= 0;
@@ -136,7 +162,7 @@ static int await_staging(Etcd *etcd, uint64_t floor, Error *err) {
         staging->next_try = clock_now() + (staging->problem.permanent ? MINUTE : 2 * SECOND);
     }
     if (!job_is_started(&staging->job) && clock_left(staging->next_try) == 0) {
-        staging->floor = floor;
+        staging->floor = claim->revision_floor;
         r = job_start(&staging->job, stage_in_background, etcd, STAGING_TIMEOUT, err);
         if (r < 0)
             return r;
@@ -153,7 +179,7 @@ int etcd_stage(Engine *engine, Roster *claim, Error *err) {
     if (!etcd->config->restore_from)
         return 0;
 
-    int r = await_staging(etcd, claim->revision_floor, err);
+    int r = await_staging(etcd, claim, err);
     claim->restoring = true;
     claim->revision_floor = MAX(claim->revision_floor, etcd->staging.floor);
     return r;
@@ -164,12 +190,12 @@ bool restore_is_due(const Etcd *etcd, const Roster *claim) {
 }
 
 int restore_install(Etcd *etcd, const Roster *claim, Error *err) {
-    auto_free char *member = staging_path(etcd, "/ready/member");
+    auto_free char *member = staged_member(etcd, claim);
     int r = 0;
 
-    if (!claim->restoring || !restore_is_staged(etcd))
+    if (!claim->restoring || !restore_is_staged(etcd, claim))
         r = etcd->config->restore_from && !claim->ordered
-                ? await_staging(etcd, claim->revision_floor, err)
+                ? await_staging(etcd, claim, err)
                 : error_fatal(err, -ENOENT,
                               "this founding is a restore, but its data is not in %s; run muster restore "
                               "again, or start an empty cluster with: muster found",
@@ -187,7 +213,7 @@ int restore_install(Etcd *etcd, const Roster *claim, Error *err) {
 }
 
 void restore_discard(Etcd *etcd) {
-    auto_free char *top = staging_path(etcd, "");
+    auto_free char *top = staging_path(etcd, NULL);
     Staging *staging = &etcd->staging;
 
     /* Without quorum, what another process has staged may be about to be claimed. */
@@ -199,6 +225,6 @@ void restore_discard(Etcd *etcd) {
 
     Error err;
     auto_fd int lock = restore_lock(etcd, &err);
-    if (lock >= 0 && erase_tree(top, &err) < 0)
-        log_warning("%s", err.text);
+    if (lock >= 0 && (restore_sweep(etcd, NULL, &err) < 0 || erase_tree(top, &err) < 0))
+        log_debug("%s", err.text);
 }

@@ -3,15 +3,8 @@
 #include <endian.h>
 
 #include "cluster/etcd/api.h"
+#include "cluster/etcd/protobuf.h"
 #include "cluster/etcd/tls.h"
-
-/* Protocol Buffers' wire types. */
-enum {
-    WIRE_NUMBER = 0,
-    WIRE_BYTES = 2
-};
-
-#define TAG(field, type) ((field) << 3 | (type))
 
 /* Of etcd's SnapshotResponse. */
 enum {
@@ -43,7 +36,7 @@ static void add_varint(Buffer *message, uint64_t number) {
 }
 
 static void add_field(Buffer *message, unsigned field, unsigned type, uint64_t value_or_size) {
-    add_varint(message, TAG(field, type));
+    add_varint(message, field << 3 | type);
     add_varint(message, value_or_size);
 }
 
@@ -100,35 +93,14 @@ int etcd_change_as_root(Etcd *etcd, const Endpoint *voter, const MemberChange *c
     return call(etcd, voter, change->method, &message, (HttpRequest){ .timeout = ETCD_CALL_TIMEOUT }, err);
 }
 
-static bool take_varint(const char **at, const char *end, uint64_t *ret) {
-    *ret = 0;
-    for (unsigned shift = 0; *at < end && shift < 64; shift += 7) {
-        uint8_t byte = (uint8_t) * (*at)++;
-        *ret |= (uint64_t) (byte & 0x7f) << shift;
-        if (byte < 0x80)
-            return true;
-    }
-    return false;
-}
+static int take_message(Download *download, const char *bytes, size_t size, Error *err) {
+    Message message;
 
-static int take_message(Download *download, const char *at, const char *end, Error *err) {
-    SnapshotPiece piece = { 0 };
+    if (!message_parse((Span){ (const uint8_t *) bytes, size }, &message))
+        return error_set(err, -EBADMSG, "etcd sent a piece that makes no sense");
 
-    while (at < end) {
-        uint64_t tag = 0, value = 0;
-        bool sound = take_varint(&at, end, &tag) && take_varint(&at, end, &value);
-        bool has_bytes = (tag & 7) == WIRE_BYTES;
-        if (!sound || (has_bytes ? value > (uint64_t) (end - at) : (tag & 7) != WIRE_NUMBER))
-            return error_set(err, -EBADMSG, "etcd sent a piece that makes no sense");
-
-        if (tag == TAG(FIELD_REMAINING, WIRE_NUMBER))
-            piece.remaining = value;
-        if (tag == TAG(FIELD_BLOB, WIRE_BYTES)) {
-            piece.bytes = at;
-            piece.size = value;
-        }
-        at += has_bytes ? value : 0;
-    }
+    const Span blob = message.spans[FIELD_BLOB];
+    const SnapshotPiece piece = { (const char *) blob.bytes, blob.size, message.numbers[FIELD_REMAINING] };
     return download->take(download->context, &piece, err);
 }
 
@@ -145,7 +117,7 @@ static int take_frames(void *context, const char *bytes, size_t size, Error *err
         size_t whole = sizeof(FrameHead) + be32toh(head->size);
         if (pending->size < whole)
             break;
-        int r = take_message(download, pending->data + sizeof(FrameHead), pending->data + whole, err);
+        int r = take_message(download, pending->data + sizeof(FrameHead), whole - sizeof(FrameHead), err);
         if (r < 0)
             return r;
         pending->size -= whole;

@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
+#include "cluster/etcd/protobuf.h"
+
 /* Every log file opens with a checksum record and a metadata record. A record is a 64-bit frame word (length
  * in the low 56 bits, padding in the top byte) and a protobuf message. */
 enum {
@@ -13,72 +15,19 @@ enum {
 };
 enum {
     METADATA_FIELD_MEMBER = 1,
-    METADATA_FIELD_CLUSTER = 2,
-    FIELD_COUNT = 4
+    METADATA_FIELD_CLUSTER = 2
 };
-enum {
-    WIRE_NUMBER = 0,
-    WIRE_BYTES = 2
-};
-
-typedef struct Span {
-    const uint8_t *bytes;
-    size_t size;
-} Span;
-
-typedef struct Message {
-    uint64_t numbers[FIELD_COUNT];
-    Span spans[FIELD_COUNT];
-} Message;
-
-static bool take_span(Span *input, uint64_t size, Span *ret) {
-    if (size > input->size)
-        return false;
-    *ret = (Span){ input->bytes, size };
-    *input = (Span){ input->bytes + size, input->size - size };
-    return true;
-}
-
-static bool take_varint(Span *input, uint64_t *ret) {
-    Span byte;
-
-    *ret = 0;
-    for (unsigned shift = 0; shift < 64 && take_span(input, 1, &byte); shift += 7) {
-        *ret |= (uint64_t) (byte.bytes[0] & 0x7f) << shift;
-        if (byte.bytes[0] < 0x80)
-            return true;
-    }
-    return false;
-}
-
-static bool parse_message(Span input, Message *ret) {
-    *ret = (Message){ 0 };
-    while (input.size > 0) {
-        uint64_t tag = 0, number = 0;
-        Span span = { 0 };
-
-        if (!take_varint(&input, &tag) || !take_varint(&input, &number))
-            return false;
-        if ((tag & 7) == WIRE_BYTES ? !take_span(&input, number, &span) : (tag & 7) != WIRE_NUMBER)
-            return false;
-        if (tag >> 3 < FIELD_COUNT) {
-            ret->numbers[tag >> 3] = number;
-            ret->spans[tag >> 3] = span;
-        }
-    }
-    return true;
-}
 
 static bool take_record(Span *input, Message *ret) {
     Span word, body, padding;
     uint64_t frame = 0;
 
-    if (!take_span(input, sizeof(frame), &word))
+    if (!span_take(input, sizeof(frame), &word))
         return false;
     memcpy(&frame, word.bytes, sizeof(frame));
     frame = le64toh(frame);
-    return take_span(input, frame & (UINT64_MAX >> 8), &body) &&
-           take_span(input, frame >> 63 ? frame >> 56 & 7 : 0, &padding) && parse_message(body, ret);
+    return span_take(input, frame & (UINT64_MAX >> 8), &body) &&
+           span_take(input, frame >> 63 ? frame >> 56 & 7 : 0, &padding) && message_parse(body, ret);
 }
 
 bool wal_parse_identity(const uint8_t *bytes, size_t size, EngineData *ret) {
@@ -87,7 +36,7 @@ bool wal_parse_identity(const uint8_t *bytes, size_t size, EngineData *ret) {
 
     if (!take_record(&input, &checksum) || !take_record(&input, &record) ||
         record.numbers[RECORD_FIELD_TYPE] != RECORD_TYPE_METADATA ||
-        !parse_message(record.spans[RECORD_FIELD_DATA], &metadata) ||
+        !message_parse(record.spans[RECORD_FIELD_DATA], &metadata) ||
         !metadata.numbers[METADATA_FIELD_MEMBER] || !metadata.numbers[METADATA_FIELD_CLUSTER])
         return false;
 
