@@ -17,6 +17,11 @@ int found_verb(const Options *options) {
     int status = care_open(&care, options);
     if (status != EXIT_SUCCESS)
         return status;
+    if (care.context.config->etcd.restore_from)
+        return print_failure(&(Error){ .text =
+                                           "RestoreFrom= is set, so no empty cluster is founded; run muster "
+                                           "restore, or remove that key and run muster up first" },
+                             EXIT_FAILURE);
     if (care_check_lost(&care, &err) < 0)
         return print_failure(&err, EXIT_FAILURE);
     if (!confirm(

@@ -119,7 +119,9 @@ static void watch_for_lasting_outage(Loop *loop, const ClusterTurn *turn) {
         loop->last_ready = clock_now();
     if (loop->step->record.state == STEP_FAILED || clock_now() - loop->last_ready < timeout)
         return;
-    error_write(&cause, false, "not ready for %s: %s", duration_text(timeout).text, turn->report.text);
+    error_write(&cause, false, "not ready for %s: %s%s", duration_text(timeout).text, turn->report.text,
+                loop->cluster->facts.can_restore ? ". If the cluster is lost for good, run: muster restore"
+                                                 : "");
     (void) step_fail(loop->step, &cause);
 }
 

@@ -13,10 +13,14 @@ enum {
 static int look(const void *argument) {
     const Cluster *cluster = argument;
     auto_roster Roster *roster = NULL;
+    Store *store = cluster->engine->store;
+    Error ignored;
 
-    bool given_up = roster_read(cluster->engine->store, &roster, &(Error){ 0 }) == STORE_FOUND &&
-                    roster_supersedes(roster, cluster->stamp.cluster_id);
-    return given_up ? EXIT_GIVEN_UP : EXIT_SUCCESS;
+    /* Without a store, only this node's own claim can have given the cluster up. */
+    int r = cluster_is_storeless(cluster->engine->config) ? storeless_recall(store, &roster, &ignored)
+                                                          : roster_read(store, &roster, &ignored);
+    return r >= 0 && roster && roster_supersedes(roster, cluster->stamp.cluster_id) ? EXIT_GIVEN_UP
+                                                                                    : EXIT_SUCCESS;
 }
 
 void glance_at_roster(Cluster *cluster) {

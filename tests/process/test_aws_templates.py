@@ -121,6 +121,13 @@ def test_a_failed_boot_leaves_a_report_and_fails_the_stack_under_its_policy(clou
     assert any(key.startswith("reports/") for key in deployment.bucket.objects)
 
 
+def test_snapshots_are_saved_and_pruned_under_its_policy(cloud, deployment, launch):
+    launch("SnapshotEvery=1s\nSnapshotKeep=1\n")
+    cloud.wait_for(lambda: any(request.method == "DELETE" and request.applied for request in cloud.requests), 180)
+    assert cloud.denials == []
+    assert not deployment.policies["voter"].allows("s3:DeleteObject", "arn:aws:s3:::acme/cluster/roster.json")
+
+
 def test_a_missing_permission_stops_a_boot_and_is_named(cloud, deployment, launch):
     policy = deployment.policies["voter"]
     policy.statements = [each for each in policy.statements if each["Sid"] != "AnswerHooks"]

@@ -202,6 +202,35 @@ def test_nodes_that_boot_together_restore_once(group, saved):
         node.wait(lambda node=node: not (node.data / "muster/restore").exists(), "cleared up")
 
 
+def test_a_founding_on_command_is_not_empty_either(group, saved, tmp_path):
+    (tmp_path / "old.db").write_bytes(saved)
+    node = group.add(Cluster={"Found": "never"}, Etcd={"RestoreFrom": tmp_path / "old.db"}).start()
+    node.wait_log("Found=never")
+    assert "RestoreFrom= is set" in node.muster("found", "--yes").stderr and group.roster() is None
+    succeed(node, "found", "--if-absent")
+    assert value(node.wait_ready(), "k") == "v"
+
+
+@pytest.mark.long
+def test_without_a_store_a_survivor_is_restored_and_the_other_joins_it(group):
+    survivor, other = nodes = [group.add(), group.add()]
+    group.configure(Cluster={"Store": "none", "Size": 2, "Peers": [node.address for node in nodes],
+                             "Founder": survivor.address}, Etcd={"TLS": "off"})
+    for node in [each.start() for each in nodes]:
+        node.wait_ready()
+    old_id = survivor.cluster_id()
+    survivor.etcdctl("put", "k", "v")
+    assert "SnapshotStore=" in survivor.muster("snapshot").stderr
+    other.kill()
+    succeed(survivor, "restore", "--yes")
+    backups.wait_in_successor([survivor], old_id)
+
+    shutil.rmtree(other.data)
+    shutil.rmtree(other.state)
+    backups.wait_in_successor([other.start()], old_id)
+    assert [value(node, "k") for node in nodes] == ["v", "v"]
+
+
 @pytest.mark.parametrize("source, cause", [("latest", "holds no snapshot"), ("s3://acme/no.db", "there is no snapshot"),
                                            ("s3://acme/cut.db", "truncated")])
 def test_an_unusable_snapshot_fails_the_boot_and_founds_nothing(group, saved, source, cause):

@@ -24,8 +24,14 @@ static char *staging_path(const Etcd *etcd, const char *name) {
     return str_printf("%s/restore%s%s", home, name ? "/" : "", name ?: "");
 }
 
+/* By `muster restore`, and so not from RestoreFrom=. */
+static bool is_staged_by_operator(const Roster *claim) {
+    return claim->ordered && claim->restoring;
+}
+
 static char *staged_member(const Etcd *etcd, const Roster *claim) {
-    auto_free char *staged = staging_path(etcd, claim->ordered ? claim->generation : AGENTS_OWN);
+    auto_free char *staged =
+        staging_path(etcd, is_staged_by_operator(claim) ? claim->generation : AGENTS_OWN);
 
     return path_join(staged, "member");
 }
@@ -186,7 +192,7 @@ int etcd_stage(Engine *engine, Roster *claim, Error *err) {
 }
 
 bool restore_is_due(const Etcd *etcd, const Roster *claim) {
-    return claim->restoring || (etcd->config->restore_from && !claim->ordered);
+    return claim->restoring || etcd->config->restore_from;
 }
 
 int restore_install(Etcd *etcd, const Roster *claim, Error *err) {
@@ -194,7 +200,7 @@ int restore_install(Etcd *etcd, const Roster *claim, Error *err) {
     int r = 0;
 
     if (!claim->restoring || !restore_is_staged(etcd, claim))
-        r = etcd->config->restore_from && !claim->ordered
+        r = etcd->config->restore_from && !is_staged_by_operator(claim)
                 ? await_staging(etcd, claim, err)
                 : error_fatal(err, -ENOENT,
                               "this founding is a restore, but its data is not in %s; run muster restore "
