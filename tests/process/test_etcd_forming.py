@@ -10,7 +10,7 @@ import threading
 
 import pytest
 
-from lab.checks import assert_one_cluster, assert_signalled_once, wait_verdict
+from lab.checks import assert_one_cluster, wait_verdict
 from lab.cloud import faults
 from lab.drivers import AGENT
 from lab.local import Group

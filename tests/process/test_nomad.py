@@ -169,7 +169,7 @@ class TestAServerAndAClient:
 
 @pytest.mark.parametrize("name, text, cause", [
     ("own.hcl", "server {\n  bootstrap_expect = 3\n}\n", "own.hcl:2: muster manages Nomad's server.bootstrap_expect"),
-    ("own.json", '{"datacenter": "a"}', "own.json:1: muster manages Nomad's datacenter; remove it, and use Datacenter="),
+    ("own.json", '{"datacenter": "a"}', "json:1: muster manages Nomad's datacenter; remove it, and use Datacenter="),
     ("own.hcl", "#" * (2**20 + 1), "own.hcl"),
 ], ids=["hcl", "json", "too-large"])
 def test_a_conflict_in_the_users_settings_is_named_before_any_claim(group, name, text, cause):

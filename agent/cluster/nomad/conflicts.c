@@ -107,7 +107,7 @@ static bool take_word(Scan *scan) {
         return false;
     }
 
-    int length = (int) MAX(scan->at - word - 2 * quoted, 0);
+    int length = (int) MAX(scan->at - word - (quoted ? 2 : 0), 0);
     str_format(scan->name + used, sizeof(scan->name) - used, "%s%.*s", used ? "." : "", length,
                word + quoted);
     return true;
