@@ -12,6 +12,9 @@
 #define LONGEST_PAUSE (30 * SECOND)
 #define LOOK_EVERY (500 * MSEC)
 
+/* How long the cloud's word on a disk's LUN is trusted: less than a detach and an attach take. */
+#define PLACE_HOLDS (5 * SECOND)
+
 static void tend_chosen_disk(const Step *step, Tending *tending) {
     auto_resolved Resolved resolved = choices_resolve(step->config, &step->node, &step->paths);
     VolumeSite site = tending->site;
@@ -47,7 +50,8 @@ static bool await_disk(const Step *step, const VolumeConfig *volume, Usec waited
     return true;
 }
 
-/* A LUN may hold another disk tomorrow, so what is recorded is the name that the disk gives itself. */
+/* A LUN may hold another disk tomorrow, so what is recorded is the name that the disk gives itself. 1 once
+ * it is, 0 if no disk is there yet. */
 static int recognise(const Step *step, const VolumeConfig *volume, const CloudDisk *ours, Error *err) {
     DiskSource source = disk_source_of_system();
     auto_disks Disks disks = { 0 };
@@ -76,7 +80,19 @@ static int recognise(const Step *step, const VolumeConfig *volume, const CloudDi
                            "%s (%s) has no WWN or serial number to know it by; use Device=%s "
                            "without Attach=",
                            ours->device, found->node, ours->place);
-    return choice_write(volume, &step->node, &step->paths, ours->device, hardware, err);
+    r = choice_write(volume, &step->node, &step->paths, ours->device, hardware, err);
+    return r < 0 ? r : 1;
+}
+
+/* The kernel is often a moment behind the cloud, and this volume's next turn may be long in coming. */
+static int await_recognition(const Step *step, const VolumeConfig *volume, const CloudDisk *ours,
+                             Error *err) {
+    Usec until = clock_now() + PLACE_HOLDS;
+    int r = 0;
+
+    while ((r = recognise(step, volume, ours, err)) == 0 && clock_left(until) > LOOK_EVERY)
+        clock_sleep(LOOK_EVERY);
+    return r;
 }
 
 /* False after a refusal. */
@@ -85,14 +101,22 @@ static bool attach(const Step *step, Tending *tending) {
     Clock clock = clock_of_system();
     auto_attacher Attacher *attacher = attacher_new(step->config, volume, &step->node, &step->paths, &clock);
     Usec began = clock_now();
+    bool has_asked = false;
 
     do {
         AttachDecision decision = attacher_turn(attacher);
         Error err;
         if (decision.action == ATTACH_KEEP && decision.disk->place[0] &&
-            recognise(step, volume, decision.disk, &err) < 0) {
+            await_recognition(step, volume, decision.disk, &err) < 0) {
             decision.action = err.permanent ? ATTACH_REFUSE : ATTACH_WAIT;
             STR_COPY(decision.reason, err.text);
+        }
+
+        /* However long it has waited for its turn, the disk is now near, and the other volumes wait for it.
+         */
+        if (decision.action == ATTACH_REQUEST && !has_asked) {
+            has_asked = true;
+            began = clock_now();
         }
         STR_COPY(tending->report.detail, decision.reason);
         tending->report.state = decision.action == ATTACH_REFUSE ? VOLUME_REFUSED : VOLUME_WAITING;
