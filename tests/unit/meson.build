@@ -13,6 +13,7 @@ unit_tests = [
   'nomad',
   'redact',
   'signal',
+  'snapshots',
   'store',
   'storeless',
   'swarm',
