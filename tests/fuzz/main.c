@@ -14,6 +14,7 @@ static const struct {
     { "wal", fuzz_wal },           { "superblock", fuzz_superblock },
     { "health", fuzz_health },     { "drive", fuzz_drive },
     { "snapshot", fuzz_snapshot }, { "nomad-settings", fuzz_nomad_settings },
+    { "secrets", fuzz_secrets },   { "snapshot-name", fuzz_snapshot_name },
 };
 
 static FuzzTarget *chosen;

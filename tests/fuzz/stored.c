@@ -3,7 +3,9 @@
 
 #include "cluster/etcd/wal.h"
 #include "cluster/roster.h"
+#include "cluster/snapshots.h"
 #include "cluster/stamp.h"
+#include "cluster/storeless/bundle.h"
 #include "volume/registry.h"
 
 /* A roster that one node can read must still be readable after that node has rewritten it. */
@@ -86,5 +88,29 @@ void fuzz_superblock(const char *data, size_t size) {
         (*ops)->clear_label(&super);
         (*ops)->parse(&super);
         REQUIRE(super.checksum_ok && !super.labelled_unfinished);
+    }
+}
+
+void fuzz_secrets(const char *data, size_t size) {
+    static const ClusterConfig config = { .type = "etcd", .name = "prod" };
+    auto_json json_object *bundle = NULL;
+    auto_buffer Buffer text = { 0 };
+    Error err = { 0 };
+
+    buffer_add(&text, data, size);
+    if (explained(bundle_parse(&text, &config, &bundle, &err), &err) >= 0)
+        REQUIRE(!str_empty(bundle_cluster_id(bundle)));
+    else
+        REQUIRE(err.permanent);
+}
+
+/* Pruning deletes by the name that it makes again, so that must be the name that was listed. */
+void fuzz_snapshot_name(const char *data, size_t size) {
+    auto_free char *name = str_ndup(data, size);
+    Snapshot snapshot;
+
+    if (snapshot_parse_name(name, &snapshot)) {
+        auto_free char *again = snapshot_file_name(&snapshot);
+        REQUIRE(str_eq(again, name));
     }
 }
