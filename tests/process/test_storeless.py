@@ -29,9 +29,19 @@ def says(node, text):
     return node.wait(lambda: text in (detail := node.step("cluster")["detail"] or "") and detail, f"said {text!r}")
 
 
+def switch_off(node):
+    """A killed engine keeps its port for a moment."""
+    node.kill()
+
+    def refuses():
+        with socket.socket() as probe:
+            return probe.connect_ex((node.address, 2380)) != 0
+    node.wait(refuses, "closed its port")
+
+
 def rebuild(node):
     """As a new VM with the same name and address."""
-    node.kill()
+    switch_off(node)
     for directory in (node.data, node.state):
         shutil.rmtree(directory, ignore_errors=True)
     return node
@@ -175,7 +185,7 @@ def test_a_founder_does_not_commit_beside_a_rival_that_it_cannot_understand(grou
 def test_etcd_is_left_only_while_all_are_up_and_a_dead_member_waits_for_an_operator(group):
     a, b, c, d = nodes = without_store(group, 4, founder=0, Etcd={"TLS": "off"})
     members = assert_one_etcd([node.start() for node in nodes])
-    d.kill()
+    switch_off(d)
     with subprocess.Popen([AGENT, "leave", "--yes"], env=c.environment()) as leaving:
         says(c, "without a store")
         assert set(a.etcd_members()) == set(members)
@@ -191,7 +201,7 @@ def test_a_member_of_a_cluster_that_was_given_up_keeps_its_data_and_says_so(grou
     a, b = without_store(group, 2, founder=0, Etcd={"TLS": "off"})
     assert_one_etcd([a.start(), b.start()])
     lost = a.cluster_id()
-    b.kill()
+    switch_off(b)
     assert a.muster("found", "--yes").returncode == 0
     a.wait(lambda: a.cluster_id() not in (None, lost) and a.status()["state"] == "ready", "founded anew")
     cause = b.start().wait_failed()
@@ -210,11 +220,9 @@ def test_one_cluster_after_a_power_cut_at_each_change(tmp_path, role):
             victim.start({"LD_PRELOAD": str(FAULTS), "FAULT_LOG": str(log), "FAULT_KIND": "power",
                           "FAULT_AT": str(position)})
             victim.wait(lambda: victim.process.poll() is not None or group.verdicts(victim), "got that far")
+            switch_off(victim)
             struck = len(log.read_text().splitlines()) >= position
-            if struck:
-                victim.process.wait()
-                victim.start()
-            assert_one_etcd([victim, other])
+            assert_one_etcd([victim.start(), other])
         if not struck:
             break
     assert position > 6
