@@ -152,7 +152,8 @@ def test_adoption_without_a_store_with_provided_certificates_and_backing_out(gro
     group.configure(Cluster={"Store": "none", "Peers": [old.address, new.address]})
     for node in (old, new):
         pair = etcd.pairs.get(node) or etcd.issue(node)
-        node.settings = {"Etcd": {"TLS": "provided", "CAFile": pair.ca, "CertFile": pair.certificate, "KeyFile": pair.key}}
+        node.settings = {"Etcd": {"TLS": "provided", "CAFile": pair.ca, "CertFile": pair.certificate,
+                                  "KeyFile": pair.key}}
     assert "muster adopt" in old.start().wait_failed()
     assert adopt(old).returncode == 0
     old.wait_ready()

@@ -87,7 +87,7 @@ def test_the_seed_outranks_the_credential(machine, tmp_path):
     assert f"{tmp_path}/muster.conf, user-data" in step["detail"]
 
 
-@pytest.mark.parametrize("files", [{"user-data": "#cloud-config\npackages: [vim]\n"}, {"user-data": ""}, {"other": "x"}])
+@pytest.mark.parametrize("files", [{"user-data": "#cloud-config\nruncmd: []\n"}, {"user-data": ""}, {"other": "x"}])
 @pytest.mark.parametrize("kind", ["proxmox", "fat12"])
 def test_a_seed_with_nothing_for_muster_leaves_it_unconfigured(machine, files, kind):
     make_seed(machine.image, files, kind)
@@ -140,3 +140,24 @@ def test_seed_directories_come_before_the_saved_copy_and_outlast_their_removal(m
     assert machine.boot(wrapper)[0]["detail"] == "unconfigured"
     paths[0].unlink()
     assert machine.boot(wrapper)[0]["detail"] == "unconfigured"
+
+
+@pytest.mark.parametrize("record, found", [
+    ("ID_FS_TYPE=iso9660 ID_FS_LABEL=cidata", True),
+    ("ID_FS_TYPE=iso9660 ID_FS_LABEL=CIDATA", True),
+    ("ID_FS_TYPE=iso9660 ID_FS_LABEL=config-2", False),
+    ("ID_FS_TYPE=ext4 ID_FS_LABEL=cidata", False),
+])
+def test_the_drive_is_found_by_udevs_record_of_it(machine, tmp_path, record, found):
+    """In a mount namespace of its own, the seed image has the name of some block device, and is all of /dev."""
+    device = min(Path("/sys/class/block").iterdir())
+    for directory in ("root/dev", "root/run/udev/data", "root/lib"):
+        (tmp_path / directory).mkdir(parents=True)
+    nocloud_seed(tmp_path / "root/dev" / device.name, machine.document())
+    (tmp_path / "root/run/udev/data" / f"b{(device / 'dev').read_text().strip()}").write_text(
+        "".join(f"E:{each}\n" for each in record.split()))
+    script = ('mount --bind "$0/lib" /var/lib && mount --bind "$0/run" /run && mount --bind "$0/dev" /dev '
+              '&& exec "$@"')
+    machine.configure(drive=None)
+    step, taken = machine.boot(["unshare", "--map-root-user", "--mount", "sh", "-c", script, tmp_path / "root"])
+    assert (step["state"], taken) == ("done", machine.document() if found else "")

@@ -324,7 +324,8 @@ def test_found_if_absent_works_with_a_store_too(group):
     first.wait_ready()
 
 
-BUNDLE = {"format": 1, "type": "etcd", "name": "prod", "cluster_id": "c1", "voters": {"format": 1, "ca_key": "hunter22"}}
+BUNDLE = {"format": 1, "type": "etcd", "name": "prod", "cluster_id": "c1",
+          "voters": {"format": 1, "ca_key": "hunter22"}}
 
 
 @pytest.mark.parametrize("text, complaint", [
