@@ -10,7 +10,7 @@ import subprocess
 import pytest
 
 from lab.azure import AzureCloud
-from lab.azure.voters import AzureVoters
+from lab.azure.voters import UniformVoters
 from lab.checks import wait_verdict
 from lab.cloud import faults
 from lab.drivers import AGENT
@@ -97,7 +97,7 @@ def probe(node):
 
 
 def test_application_health_waits_for_membership_and_outlasts_lost_quorum(tmp_path, cloud):
-    with AzureVoters(tmp_path, cloud) as voters:
+    with UniformVoters(tmp_path, cloud) as voters:
         held = cloud.inject(faults.reply(503), service="blob", times=None)
         first = voters.launch()
         assert first.wait(lambda: probe(first), "opened its health port") == (503, None)
