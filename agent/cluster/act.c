@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "cluster/rebuild.h"
 #include "cluster/secrets.h"
 #include "store/store.h"
 
@@ -163,7 +164,19 @@ static int recreate_roster(Cluster *cluster, Error *err) {
         LOG_WARNING, EVENT_ROSTER_RECREATED,
         "the roster of cluster %s was missing from %s, and is being written again; find out what deleted it",
         stamp->name, engine->store->url);
+    cluster->rebuilding = true;
     return swap_roster(cluster, roster, err);
+}
+
+/* It is over only once a roster that has been read back leaves nobody to enter. */
+static int enter_others(Cluster *cluster, Error *err) {
+    size_t before = cluster->roster->voters.count;
+
+    int r = rebuild_add_voters(cluster, err);
+    if (r < 0 && !err->permanent)
+        return r;
+    cluster->rebuilding = cluster->roster->voters.count > before;
+    return cluster->rebuilding ? swap_roster(cluster, cluster->roster, err) : 1;
 }
 
 int cluster_set_aside(Cluster *cluster, const char *reason, Error *err) {
@@ -272,6 +285,8 @@ int cluster_act(Cluster *cluster, const ClusterDecision *decision, Error *err) {
         return rebind(cluster, err);
     case ACTION_RECREATE_ROSTER:
         return recreate_roster(cluster, err);
+    case ACTION_ENTER_OTHERS:
+        return enter_others(cluster, err);
     case ACTION_SET_ASIDE:
         return cluster_set_aside(cluster, decision->reason, err);
     case ACTION_RETIRE:

@@ -67,6 +67,10 @@ static ClusterDecision decide_about_old_entry(const ClusterFacts *f) {
     if (!f->surveyed)
         return ask(ACTION_ASK_SURVEY);
 
+    /* Only its address has changed. That is the end of a learner, but this node may already have a vote. */
+    if (f->data == DATA_OWN && f->entry_id_matches && (f->votes || f->only_voters_govern))
+        return choose(ACTION_RECORD, "recording this node's new address in the roster");
+
     /* Where a newcomer cannot ask for a quorum, its having been admitted shows one. */
     if (f->quorum || (f->only_voters_govern && f->data == DATA_OWN))
         return choose(ACTION_RETIRE, "this node came back without its earlier member's data");
@@ -216,6 +220,7 @@ const char *cluster_action_name(ClusterAction action, const ClusterFacts *f) {
     case ACTION_RESTAMP:
     case ACTION_REBIND:
     case ACTION_RECREATE_ROSTER:
+    case ACTION_ENTER_OTHERS:
         return "record";
     case ACTION_START:
         return "start";

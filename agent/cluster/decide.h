@@ -23,6 +23,7 @@ typedef enum {
     ACTION_RESTAMP, /* make data that is proven to be this node's say so */
     ACTION_REBIND,
     ACTION_RECREATE_ROSTER,
+    ACTION_ENTER_OTHERS,
     ACTION_SET_ASIDE,
     ACTION_RETIRE, /* mark the subject's entry as removing */
     ACTION_FINISH_REMOVAL,

@@ -162,6 +162,8 @@ ClusterDecision decide_as_member(const ClusterFacts *f) {
             return choose(ACTION_RECORD, "bringing this node's roster entry up to date");
         if (decide_about_others(f, &decision))
             return decision;
+        if (f->rebuilding && other_with_entry(f, ENTRY_NONE))
+            return choose(ACTION_ENTER_OTHERS, "entering the other voters in the roster");
     }
     if (f->voters < f->voters_wanted)
         return choose(ACTION_TEND, "waiting for %" PRIu64 " voters (ReadyWhen=full); there are %" PRIu64,

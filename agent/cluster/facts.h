@@ -64,6 +64,7 @@ typedef struct ClusterFacts {
     bool saw_cluster; /* this node's stamp names a formed cluster that nobody has given up */
 
     RosterFact roster;
+    bool rebuilding; /* this node has written it anew, and has yet to enter the other voters */
     bool claim_expired;
     bool same_cluster; /* the roster's cluster id is that of the data */
     bool superseded;   /* an operator has founded another cluster in place of the data's */

@@ -25,6 +25,7 @@ sources += files(
   'observe.c',
   'operator.c',
   'peers.c',
+  'rebuild.c',
   'registry.c',
   'roster.c',
   'runner.c',

@@ -8,7 +8,6 @@
 #define MEMBER_REREAD_PAUSE SECOND
 #define MEMBER_RETRY_PAUSE (30 * SECOND)
 #define JOINER_REREAD_PAUSE (5 * SECOND)
-#define VOTER_REFRESH_PAUSE (2 * MINUTE)
 
 #define STALLED_AFTER (2 * SECOND)
 
@@ -95,9 +94,7 @@ static void read_roster(Cluster *cluster, bool member) {
         r = error_fatal(&cluster->roster_problem, -EEXIST,
                         "%s holds %s cluster %s, not %s cluster %s; give each cluster its own Store=",
                         store->url, roster->type, roster->name, config->type, config->name);
-    cluster->last_roster_read = cluster_now(cluster);
-    cluster->next_roster_read =
-        cluster->last_roster_read + (r < 0 ? MEMBER_RETRY_PAUSE : MEMBER_REREAD_PAUSE);
+    cluster->next_roster_read = cluster_now(cluster) + (r < 0 ? MEMBER_RETRY_PAUSE : MEMBER_REREAD_PAUSE);
 
     /* A member keeps what it last read: it still needs the addresses, and its writes are conditional. */
     if (r < 0 && member)
@@ -120,11 +117,7 @@ static bool member_needs_roster(const Cluster *cluster) {
 
     if (!view->running && !cluster->start_tried)
         return false;
-
-    /* The cluster shows neither a deleted roster nor the entry of a joiner that never got further. */
-    bool is_old =
-        cluster->facts.voter && cluster_now(cluster) - cluster->last_roster_read >= VOTER_REFRESH_PAUSE;
-    return (is_old || cluster->roster_wanted || cluster->leave_reason || view->wants_roster ||
+    return (cluster->roster_wanted || cluster->leave_reason || view->wants_roster ||
             view->standing != STANDING_MEMBER) &&
            cluster_now(cluster) >= cluster->next_roster_read;
 }
@@ -229,6 +222,7 @@ void cluster_observe(Cluster *cluster) {
         .reap_after = config->reap_after,
         .prune_after = engine->ops->prune_after ? engine->ops->prune_after(engine->config) : FOREVER,
         .leave_reason = cluster->leave_reason,
+        .rebuilding = cluster->rebuilding,
         .data = cluster_observe_data(cluster),
         .engine = config->type,
         .name = config->name,

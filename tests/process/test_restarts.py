@@ -1,5 +1,6 @@
 """What a node does with the data that it finds when it starts, the same over each engine."""
 
+import contextlib
 import os
 import shutil
 import signal
@@ -59,6 +60,25 @@ def test_a_deleted_roster_is_written_again_loudly(group):
     first.wait(group.roster, "wrote the roster")
     assert (group.roster()["cluster_id"], group.roster()["generation"]) == (before["cluster_id"], before["generation"])
     assert_one_cluster(group, [first.wait_ready(), *group.form(1)])
+
+
+def test_the_writer_of_a_new_roster_enters_the_voters_whose_agents_do_not_look(group):
+    first, second = group.form(2)
+
+    def entries():
+        return sorted((group.roster() or {"voters": []})["voters"], key=lambda each: each["node"])
+
+    def send_to_agent(node, number):
+        for pid, name in node.children().items():
+            if name == "muster":
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, number)
+
+    before = entries()
+    send_to_agent(second, signal.SIGSTOP)
+    (group.store / "roster.json").unlink()
+    send_to_agent(first, signal.SIGKILL)
+    first.wait(lambda: entries() == before, "entered both voters")
 
 
 @each_engine

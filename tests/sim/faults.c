@@ -198,6 +198,7 @@ static void note(const Machine *machine, Fault fault) {
 static void hide(Machine *machine) {
     machine->listed_from = world.now + draw_between(0, LONGEST_HIDING);
     machine->hides_when_struck = false;
+    world.disturbed_until = MAX(world.disturbed_until, machine->listed_from);
 }
 
 static void strike(void *subject, uint64_t process) {

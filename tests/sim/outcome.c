@@ -51,7 +51,7 @@ static bool has_confirmed_voter(const Group *group) {
 static bool needs_the_deleted_roster(void) {
     if (!world.roster_was_deleted || !world.official)
         return false;
-    if (!world.roster && !has_confirmed_voter(world.official))
+    if ((!world.roster || !world.roster->formed) && !has_confirmed_voter(world.official))
         return true;
     FOR_EACH (group, &world.groups)
         if ((*group)->committed && *group != world.official)
@@ -104,12 +104,16 @@ static bool is_tidy(const Group *group, Error *why) {
             continue;
         if (!seat->runner || (!is_worker && !seat->votes))
             return error_set(why, false, "member %s is left over", seat->id);
+        if (!entry && world.rebuilt_in_storm)
+            continue;
         if (!is_worker && (!entry || entry->state != VOTER_MEMBER || !str_eq(entry->node, seat->runner->id)))
             return error_set(why, false, "the roster does not list %s as member %s", seat->runner->id,
                              seat->id);
     }
+
+    /* A joiner that never showed in the cluster wakes no member. Its entry goes at the next change. */
     FOR_EACH (entry, &world.roster->voters)
-        if (!group_find(group, entry->member_id))
+        if (entry->state == VOTER_MEMBER && !group_find(group, entry->member_id))
             return error_set(why, false, "the roster's entry for %s is left over", entry->node);
     return true;
 }

@@ -24,6 +24,16 @@ static void launch_machines(void) {
         machine_boot_after(machine_new(i >= voters, NULL, 0), draw_between(0, spread));
 }
 
+/* What the manual tells an operator to do, since idle members do not read the store. */
+static void wake_a_member(void) {
+    FOR_EACH (machine, &world.machines)
+        if (!(*machine)->worker && (*machine)->records[PROCESS_CLUSTER].state == STEP_DONE) {
+            trace(*machine, "an operator restarts muster, since the roster is missing");
+            machine_restart_step(*machine, PROCESS_CLUSTER);
+            return;
+        }
+}
+
 void schedule_run(const Model *model, uint64_t seed, bool tracing, Tally *tally) {
     Outcome outcome;
     Error why;
@@ -38,8 +48,14 @@ void schedule_run(const Model *model, uint64_t seed, bool tracing, Tally *tally)
     faults_end();
     trace(NULL, "no more faults begin");
 
+    while (world.now < world.disturbed_until)
+        world_run_for(LOOK_EVERY);
+    world.rebuilt_in_storm = world.roster_was_deleted && world.roster && world.roster->formed;
+    if (world.roster_was_deleted && !world.rebuilt_in_storm)
+        wake_a_member();
+
     Usec limit = world.now + SETTLE_WITHIN;
-    while (world.now < world.disturbed_until || (outcome = outcome_judge(&why)) == OUTCOME_OPEN) {
+    while ((outcome = outcome_judge(&why)) == OUTCOME_OPEN) {
         if (world.now > limit)
             violation("liveness", "%s", why.text);
         world_run_for(LOOK_EVERY);

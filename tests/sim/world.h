@@ -221,7 +221,8 @@ typedef struct World {
 
     Group *official; /* the one that the roster has been formed with */
     bool roster_was_deleted;
-    Process *current; /* NULL between processes */
+    bool rebuilt_in_storm; /* it was written anew while its writer could still be struck */
+    Process *current;      /* NULL between processes */
 } World;
 
 extern World world;

@@ -127,6 +127,19 @@ TEST(a_wiped_node_replaces_its_member_only_with_quorum) {
     EXPECT(REFUSE, WIPED, .others.count = 0);
 }
 
+TEST(a_joiner_at_a_new_address_keeps_a_member_that_may_vote) {
+#define READDRESSED LEARNER, .entry_address_matches = false, ASKED(PEER_SILENT), .surveyed = true
+    EXPECT(RETIRE, READDRESSED, .quorum = true);
+    EXPECT(RECORD, READDRESSED, .quorum = true, .listed = true, .votes = true);
+    EXPECT(RECORD, READDRESSED, .only_voters_govern = true);
+}
+
+TEST(only_the_writer_of_a_new_roster_enters_the_others) {
+    EXPECT(ENTER_OTHERS, MEMBER, .rebuilding = true, OTHERS({ UP, .entry = ENTRY_NONE }));
+    EXPECT(TEND, MEMBER, OTHERS({ UP, .entry = ENTRY_NONE }));
+    EXPECT(TEND, MEMBER, .rebuilding = true);
+}
+
 TEST(a_member_is_removed_only_on_proof) {
     EXPECT(TEND, MEMBER);
     EXPECT(TEND, MEMBER, OTHERS({ UP }, { DOWN }));
@@ -224,6 +237,8 @@ int main(void) {
         cmocka_unit_test(data_is_used_set_aside_or_left_alone_by_its_stamp),
         cmocka_unit_test(a_volume_has_moved_only_if_its_member_runs_nowhere_else),
         cmocka_unit_test(a_wiped_node_replaces_its_member_only_with_quorum),
+        cmocka_unit_test(a_joiner_at_a_new_address_keeps_a_member_that_may_vote),
+        cmocka_unit_test(only_the_writer_of_a_new_roster_enters_the_others),
         cmocka_unit_test(a_member_is_removed_only_on_proof),
         cmocka_unit_test(unfinished_joins_and_dead_workers_go_after_their_grace),
         cmocka_unit_test(a_learner_without_an_entry_goes_only_if_it_has_never_started),

@@ -220,6 +220,20 @@ static bool answers_as(Nomad *nomad, const NomadServer *server) {
     return r == -EACCES || (r >= 0 && str_eq(status.id, server->id));
 }
 
+/* A server has its entry before it first starts, but the roster in memory may be older than that. */
+static int expel_if_still_out(Nomad *nomad, const char *id, Error *err) {
+    auto_roster Roster *latest = NULL;
+    auto_servers NomadServers raft = { 0 };
+
+    int r = roster_read(nomad->base.store, &latest, err);
+    if (r != STORE_FOUND || roster_find_member(latest, id))
+        return MIN(r, 0);
+    r = nomad_get_raft(nomad, &nomad->base.self, &raft, err);
+
+    const NomadServer *listed = nomad_find_id(&raft, id);
+    return r < 0 || (listed && listed->votes) ? r : expel(nomad, &nomad->base.self, &raft, id, err);
+}
+
 /* Left in the pool, one would be put back into Raft by the next leader, or cost its address's next server. */
 static int lay_ghost(Nomad *nomad, const Roster *roster, Error *err) {
     auto_servers NomadServers pool = { 0 };
@@ -236,7 +250,9 @@ static int lay_ghost(Nomad *nomad, const Roster *roster, Error *err) {
     if (ghost->gossip != GOSSIP_DOWN &&
         (nomad_now(nomad) - nomad->ghost_since < GHOST_PATIENCE || answers_as(nomad, ghost)))
         return 0;
-    return expel(nomad, &nomad->base.self, &nomad->raft, ghost->id, err);
+    return nomad_find_id(&nomad->raft, ghost->id)
+               ? expel_if_still_out(nomad, ghost->id, err)
+               : expel(nomad, &nomad->base.self, &nomad->raft, ghost->id, err);
 }
 
 int nomad_tend_server(Nomad *nomad, const Roster *roster, Error *err) {
