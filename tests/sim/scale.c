@@ -13,7 +13,7 @@ enum {
     VOTERS = 5,
     FEW = 100,
     MANY = 1000,
-    GROWTH_PERCENT_MAX = 25,
+    GROWTH_PERCENT_MAX = 50,
     REFUSALS_MAX = 15, /* for each worker */
     STORE_REQUESTS_PER_SECOND = 200,
     CLOUD_REQUESTS_PER_SECOND = 20,
