@@ -36,23 +36,27 @@ static int print_listing(Store *store, const char *name, bool as_json, Error *er
     return 0;
 }
 
-/* It holds every secret that the cluster does, so only its owner may read it. */
+/* Only its owner may read it, and it gets its name only when it is whole. */
 static int save_as_file(Etcd *etcd, const char *path, Error *err) {
-    auto_free char *parent = path_parent(path);
+    auto_free char *partial = str_printf("%s.part-XXXXXX", path);
     auto_image Image image = IMAGE_EMPTY;
     Snapshot snapshot;
 
-    auto_fd int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    int r = path_exists(path, err);
+    if (r != 0)
+        return r < 0 ? r : error_code(err, -EEXIST, "cannot create %s", path);
+
+    auto_fd int fd = mkostemp(partial, O_CLOEXEC);
     if (fd < 0)
         return error_errno(err, "cannot create %s", path);
 
-    int r = etcd_take_snapshot(etcd, &image, &snapshot, err);
+    r = etcd_take_snapshot(etcd, &image, &snapshot, err);
     if (r >= 0)
         r = file_range_pour(image_content(&image), sink_to_fd, &fd, err);
     if (r >= 0)
-        r = fsync(fd) < 0 ? error_errno(err, "cannot sync %s", path) : directory_sync(parent, err);
+        r = fsync(fd) < 0 ? error_errno(err, "cannot sync %s", path) : file_move(partial, path, err);
     if (r < 0)
-        (void) unlink(path);
+        (void) unlink(partial);
     else
         (void) puts(path);
     return r;

@@ -62,3 +62,10 @@ def test_a_refusal_never_reaches_the_downloaded_file(cloud, store, tmp_path):
     cloud.inject(faults.reply(503, "<Error><Code>SlowDown</Code></Error>"), service="s3")
     assert store.download("k", tmp_path / "got").outcome == "unknown"
     assert (tmp_path / "got").read_bytes() == b""
+
+
+@pytest.mark.long
+def test_a_download_that_stands_still_ends(cloud, store, tmp_path):
+    cloud.inject(faults.Hang(), service="s3")
+    reply = store.download("k", tmp_path / "got")
+    assert reply.outcome == "unknown" and "did not answer in time" in reply.error
