@@ -148,6 +148,10 @@ SEAM int swarm_link_state(UNUSED const char *directory, UNUSED const char *copy,
     return 0;
 }
 
+SEAM int swarm_reopen_join(UNUSED const char *directory, UNUSED const char *manager, UNUSED Error *err) {
+    return 0;
+}
+
 SEAM pid_t swarm_daemon_pid(UNUSED const Swarm *swarm) {
     return this_machine()->daemon.phase == DAEMON_STOPPED ? 0 : INT32_MAX;
 }

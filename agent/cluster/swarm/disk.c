@@ -6,6 +6,7 @@
 
 #include "base/memory.h"
 
+#define SAVED_JOIN_FILE "docker-state.json"
 #define PEM_SIZE_MAX (64 * KIB)
 
 DEFINE_CLEANUP(X509 *, X509_free)
@@ -131,7 +132,7 @@ int swarm_link_state(const char *directory, const char *copy, Error *err) {
 
 int swarm_readdress(const char *directory, const char *advertise, const char *listen, const char *local,
                     Error *err) {
-    auto_free char *path = path_join(directory, "docker-state.json");
+    auto_free char *path = path_join(directory, SAVED_JOIN_FILE);
     auto_json json_object *saved = NULL;
 
     int r = json_read_file(path, &saved, err);
@@ -147,4 +148,16 @@ int swarm_readdress(const char *directory, const char *advertise, const char *li
     json_set_string(saved, "LocalAddr", local);
     r = json_write_file(path, saved, 0600, WRITE_DURABLE, err);
     return r < 0 ? r : 1;
+}
+
+int swarm_reopen_join(const char *directory, const char *manager, Error *err) {
+    auto_free char *path = path_join(directory, SAVED_JOIN_FILE);
+    auto_json json_object *saved = NULL;
+
+    int r = json_read_file(path, &saved, err);
+    if (r < 0)
+        return r;
+    json_set_string(saved, "RemoteAddr", manager);
+    json_set_bool(saved, "JoinInProgress", true);
+    return json_write_file(path, saved, 0600, WRITE_DURABLE, err);
 }

@@ -28,3 +28,6 @@ int swarm_link_state(const char *directory, const char *copy, Error *err);
 /* Only while dockerd is stopped: replaces the addresses that it saved at its join. 1 if they differed. */
 int swarm_readdress(const char *directory, const char *advertise, const char *listen, const char *local,
                     Error *err);
+
+/* Has dockerd's next start take its join up again, through the manager at `manager`. */
+int swarm_reopen_join(const char *directory, const char *manager, Error *err);

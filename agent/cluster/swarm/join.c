@@ -196,3 +196,28 @@ int swarm_withdraw(Engine *engine, UNUSED const Roster *roster, Error *err) {
     }
     return error_set(err, -EAGAIN, "waiting until this node no longer counts towards quorum");
 }
+
+/* Raft goes on calling a manager at its old address. Only a join changes that, and dockerd, which refuses a
+ * member's call to join, resumes one when it starts. The manager keeps its id and its log. */
+int swarm_announce_address(Swarm *swarm, const Roster *roster, Error *err) {
+    const Voter *mine = roster ? roster_find_node(roster, swarm->base.node_id) : NULL;
+    Host *host = swarm->base.host;
+    Endpoint manager;
+
+    if (!mine || !mine->moved || !swarm->had_log || !host->under_systemd ||
+        swarm->local.state == LOCAL_UNKNOWN || swarm_now(swarm) < swarm->announcing.not_before ||
+        swarm_find_manager(swarm, roster, &manager, err) < 0)
+        return 0;
+
+    auto_free char *where = host_and_port(manager.address, manager.peer_port);
+    swarm->announcing.not_before = swarm_now(swarm) + backoff_next(&swarm->announcing.backoff);
+    log_info("restarting dockerd, so that it tells the manager at %s its new address", where);
+    int r = swarm_reopen_join(swarm->directory, where, err);
+    if (r >= 0)
+        r = host->ops->stop(host, DOCKER_UNIT, err);
+
+    /* Even a stop that is slow to end must be followed by a start. */
+    int started = host->ops->start(host, DOCKER_UNIT, err);
+    swarm_forget_state(swarm);
+    return r < 0 ? r : started < 0 ? started : 1;
+}

@@ -37,6 +37,7 @@ static Engine *open_engine(const Engine *base) {
         .starting.backoff = { .first = 5 * SECOND, .longest = 30 * SECOND },
         .joining.backoff = { .first = 500 * MSEC, .longest = 10 * SECOND },
         .unlocking.backoff = { .first = SECOND, .longest = 10 * SECOND },
+        .announcing.backoff = { .first = 2 * MINUTE, .longest = 10 * MINUTE },
         .publishing.backoff = { .first = 5 * SECOND, .longest = MINUTE },
     };
     swarm->base.self.peer_port = config->port;
@@ -208,7 +209,7 @@ static int tend(Engine *engine, const Roster *roster, Error *err) {
         return r < 0 ? r : 1;
     }
     if (swarm->view.standing != STANDING_MEMBER)
-        return 0;
+        return swarm_announce_address(swarm, roster, err);
 
     /* The labels lie on the root disk, so a volume that has moved arrives without them. */
     int r = swarm->leads ? swarm_lead(swarm, roster, err) : 0;
