@@ -35,7 +35,11 @@ def run_with_fault(group, role, kind, position):
     victim.start({"LD_PRELOAD": str(FAULTS), "FAULT_LOG": str(log), "FAULT_KIND": kind,
                   "FAULT_AT": str(position)})
     victim.wait(lambda: len(changes()) >= position or victim.status()["state"] == "ready", "got that far")
-    struck = changes()[position - 1] if len(changes()) >= position else None
+    if len(changes()) < position:
+        # What a ready node changes is no part of founding or joining. Filling the log calls the strike off.
+        with log.open("a") as lines:
+            lines.write("\n" * position)
+    struck = changes()[position - 1] or None
 
     if role == "founder":
         other.start()
