@@ -169,7 +169,8 @@ class Nomad:
                               stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False).stdout
 
     def members(self, node):
-        return {each["ID"]: Member(each["Node"], each["Address"].rpartition(":")[0], each["Voter"])
+        """Raft has no names: those in this reply come from gossip, which forgets a dead server at a restart."""
+        return {each["ID"]: Member(None, each["Address"].rpartition(":")[0], each["Voter"])
                 for each in self.call(node, "/v1/operator/raft/configuration")["Servers"]}
 
     def settled_members(self, node):
@@ -181,7 +182,6 @@ class Nomad:
         return node.wait(settled, "listed only voters")
 
     def is_voter(self, member, node):
-        """Its name stays with its volume, so it may be an earlier node's."""
         return member.votes and member.address == node.address
 
     def remove(self, node, member_id):
