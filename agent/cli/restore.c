@@ -185,7 +185,11 @@ static int restore(Care *care, const Options *options, Error *err) {
                  name, image.origin, image.revision))
         return -ECANCELED;
 
-    r = stage_and_claim(care, &image, err);
+    /* The new cluster takes its CA from the store, which may have lost it. */
+    if (survivor && care->roster->formed)
+        r = care->engine->ops->publish_secrets(care->engine, care->roster->generation, err);
+    if (r >= 0)
+        r = stage_and_claim(care, &image, err);
     if (r >= 0)
         (void) puts("The restore is claimed for this node; " FOLLOW_IT);
     return r;

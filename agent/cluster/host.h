@@ -17,6 +17,9 @@ typedef struct HostOps {
     /* Returns once its process is gone. */
     int (*stop)(Host *host, const char *unit, Error *err);
 
+    /* Under systemd only. Unlike a stop and a start, it brings back the units that require this one. */
+    int (*restart)(Host *host, const char *unit, Error *err);
+
     /* Sends it SIGHUP. */
     int (*reload)(Host *host, const char *unit, Error *err);
 

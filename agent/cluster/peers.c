@@ -113,6 +113,8 @@ static int add_addresses(const Engine *engine, const char *host_and_port, Endpoi
     int r = dns_look_up(resolver, named.address, on_ipv6 ? DNS_IPV6 : DNS_IPV4, &addresses, err);
     if (r >= 0 && addresses.count == 0)
         r = dns_look_up(resolver, named.address, on_ipv6 ? DNS_IPV4 : DNS_IPV6, &addresses, err);
+    if (addresses.count == 0)
+        STR_FORMAT(peers->left_out, "%s has no address", named.address);
     FOR_EACH (address, &addresses)
         add_peer(peers, named, *address);
     return r;
@@ -122,6 +124,8 @@ static int add_service(const Engine *engine, const char *name, Endpoints *peers,
     auto_strlist StrList targets = { 0 };
 
     int r = dns_look_up(engine->config->cluster.resolver, name, DNS_SERVICE, &targets, err);
+    if (targets.count == 0)
+        STR_FORMAT(peers->left_out, "%s has no record", name);
     for (size_t i = 0; r >= 0 && i < targets.count; i++)
         r = add_addresses(engine, targets.items[i], peers, err);
     return r;
@@ -137,6 +141,8 @@ static int add_vms(const Engine *engine, const char *selector, Endpoints *peers,
     if (r < 0)
         return r;
     FOR_EACH (vm, &vms) {
+        if (vm->state == VM_STOPPED)
+            STR_FORMAT(peers->left_out, "%s is stopped", vm->id);
         if (vm->state != VM_RUNNING || str_eq(vm->id, engine->node_id))
             continue;
         if (!vm->address[0])

@@ -12,6 +12,7 @@ int peers_check_config(const Config *config, Error *err);
 typedef struct Endpoints {
     Endpoint *items;
     size_t count;
+    char left_out[ERROR_TEXT_MAX]; /* a machine that is named but cannot be asked, and why; or "" */
 } Endpoints;
 
 static inline void endpoints_clear(Endpoints *endpoints) {

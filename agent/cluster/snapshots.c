@@ -19,8 +19,9 @@ char *snapshot_file_name(const Snapshot *snapshot) {
 
     (void) gmtime_r(&snapshot->taken, &utc);
     (void) strftime(date, sizeof(date), TIME_FORMAT, &utc);
-    return str_printf("%s-%s-%s-r%" PRIu64 ".db", snapshot->name, date, snapshot->cluster_id,
-                      snapshot->revision);
+    auto_free char *tag = snapshot->tag ? str_printf(".%06x", snapshot->tag) : str_dup("");
+    return str_printf("%s-%s-%s-r%" PRIu64 "%s.db", snapshot->name, date, snapshot->cluster_id,
+                      snapshot->revision, tag);
 }
 
 static char *key_of(const Snapshot *snapshot) {
@@ -56,7 +57,11 @@ bool snapshot_parse_name(const char *file_name, Snapshot *ret) {
 
     if (!revision || !strptime(cut_last_field(rest), TIME_FORMAT, &utc))
         return false;
-    *ret = (Snapshot){ .taken = timegm(&utc), .revision = strtoull(revision, NULL, 10) };
+
+    char *after = NULL;
+    *ret = (Snapshot){ .taken = timegm(&utc), .revision = strtoull(revision, &after, 10) };
+    if (after[0] == '.' && !str_eq(after, ".db"))
+        ret->tag = (unsigned) strtoul(after + 1, NULL, 16);
     STR_COPY(ret->name, rest);
     STR_COPY(ret->cluster_id, cluster_id);
 
@@ -126,7 +131,7 @@ int snapshot_save(Store *store, const Snapshot *snapshot, FileRange content, Err
     r = store->ops->download(store, key, compare_piece, &content, err);
     if (r >= 0 && (r == STORE_ABSENT || content.size > 0))
         r = error_set(err, -EILSEQ, "it is missing, or shorter than what was sent");
-    if (r == -EILSEQ)
+    if (r < 0)
         (void) store_remove(store, key, &(Error){ 0 });
     return r < 0 ? error_wrap(err, r, "reading back %s from %s", key, store->url) : 0;
 }
@@ -187,7 +192,17 @@ static int find_latest(Store *store, const char *name, char **ret_key, Error *er
         return r;
     if (snapshots.count == 0)
         return error_fatal(err, -ENOENT, "%s holds no snapshot of cluster %s", store->url, name);
-    *ret_key = key_of(&snapshots.items[snapshots.count - 1]);
+
+    /* One from a wrong clock would otherwise be the latest for ever. */
+    size_t count = snapshots.count;
+    while (count > 0 && snapshots.items[count - 1].taken > time(NULL) + SKEW_TOLERATED_SECONDS)
+        count--;
+    if (count == 0)
+        return error_fatal(err, -ENOENT,
+                           "every snapshot of cluster %s in %s is dated in the future; check this "
+                           "machine's clock, or name one",
+                           name, store->url);
+    *ret_key = key_of(&snapshots.items[count - 1]);
     return 0;
 }
 

@@ -9,11 +9,12 @@
 
 #define SNAPSHOT_LATEST "latest"
 
-/* All of this is in its object's name: NAME-20261225T091500Z-CLUSTERID-rREVISION.db. */
+/* All of this is in its object's name: NAME-20261225T091500Z-CLUSTERID-rREVISION.TAG.db. */
 typedef struct Snapshot {
     char name[ID_SIZE], cluster_id[ID_SIZE];
     time_t taken;
     uint64_t revision; /* it holds at least this one */
+    unsigned tag;      /* random, so that two members never write one object; 0 if the name has none */
 } Snapshot;
 
 typedef struct Snapshots {
@@ -40,7 +41,7 @@ int snapshots_list(Store *store, const char *name, Snapshots *out, Error *err);
  * count here or in pruning. */
 const Snapshot *snapshots_newest(const Snapshots *snapshots, const char *cluster_id, time_t now);
 
-/* Uploads it and reads it back. A copy that differs is removed. */
+/* Uploads it and reads it back. A copy that differs, or cannot be read, is removed. */
 int snapshot_save(Store *store, const Snapshot *snapshot, FileRange content, Error *err);
 
 /* Removes the oldest of `saved`'s cluster id until `keep` are left. Those of an earlier cluster of the same

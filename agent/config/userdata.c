@@ -276,7 +276,9 @@ static int peel(Search *search, const Layer *layer, Error *err) {
     if (is_escaped(text))
         return error_fatal(err, -EINVAL, "its line breaks are escaped; give the text itself");
     if (looks_like_configuration(text))
-        return error_fatal(err, -EINVAL, "it is a muster configuration, but its first line is not " MARKER);
+        return error_fatal(err, -EINVAL, "%s",
+                           layer->obstacle
+                               ?: "it is a muster configuration, but its first line is not " MARKER);
     inner.damaged |= !whole;
     return inner.bytes.size > 0 ? queue(search, &inner, err) : 0;
 }

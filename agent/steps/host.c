@@ -50,6 +50,14 @@ static int host_stop(Host *host, const char *unit, Error *err) {
     return services_stop(&machinery_of(host)->services, unit, err);
 }
 
+static int host_restart(Host *host, const char *unit, Error *err) {
+    const Machinery *machinery = machinery_of(host);
+
+    if (machinery->looking_only || !host->under_systemd)
+        return error_fatal(err, -EPERM, "only the agent, under systemd, restarts %s", unit);
+    return systemd_queue(machinery->services.systemd, "RestartUnit", unit, err);
+}
+
 static int host_reload(Host *host, const char *unit, Error *err) {
     if (machinery_of(host)->looking_only)
         return error_fatal(err, -EPERM, "only the agent reloads %s", unit);
@@ -100,6 +108,7 @@ static const HostOps host_ops = {
     .running = host_running,
     .start = host_start,
     .stop = host_stop,
+    .restart = host_restart,
     .reload = host_reload,
     .output = host_output,
     .volume_of = host_volume_of,

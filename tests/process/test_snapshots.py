@@ -51,6 +51,25 @@ def test_one_member_takes_them_and_prunes_only_its_own_clusters(group):
     second.wait_log("saved the snapshot")
 
 
+def test_only_what_was_read_back_stays_and_latest_passes_over_a_wrong_clock(group, cloud):
+    group.use_s3()
+    [node] = group.form(1)
+    denial = cloud.inject(faults.reply(403), method="GET", path="/snapshots/", times=None)
+    assert node.muster("snapshot").returncode == 1
+    assert len(uploads(group)) == 1 and stored(group) == []
+    denial.remove()
+
+    url = snapshot(node)
+    assert re.search(r"-r\d+\.[0-9a-f]{6}\.db$", url)
+    group.bucket.objects[f"{PREFIX}prod-20990101T000000Z-{node.cluster_id()}-r1.db"] = b"from a wrong clock"
+    node.kill()
+    del group.bucket.objects[f"prod/secrets/voters/{group.roster()['generation']}.json"]
+    authority, old_id = (node.data / "muster/ca.crt").read_text(), node.cluster_id()
+    assert url in succeed(node, "restore", "latest", "--config", node.config, "--yes").stderr
+    backups.wait_in_successor([node.start()], old_id)
+    assert (node.data / "muster/ca.crt").read_text() == authority
+
+
 def test_a_store_that_hangs_holds_up_neither_the_loop_nor_the_health_port(group, cloud):
     group.use_s3()
     hang = cloud.inject(faults.Hang(), method="PUT", path="/snapshots/")

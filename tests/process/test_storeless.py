@@ -9,6 +9,7 @@ import subprocess
 import pytest
 import yaml
 
+from lab import dns
 from lab.checks import assert_signalled_once
 from lab.cloud import Cloud
 from lab.drivers import AGENT, ROOT
@@ -301,6 +302,26 @@ def test_a_manager_that_leaves_is_not_promoted_again_and_can_return(swarms, mana
     (leaver.state / "left.json").unlink()
     leaver.start(credential(leaver, export(swarms.leader()))).wait_ready()
     assert (leaver.name, True) in roles(swarms)
+
+
+def test_a_name_that_has_lapsed_keeps_the_founding_from_being_committed(group):
+    with dns.Resolver() as resolver:
+        [founder] = without_store(group, 1, founder=0, Etcd={"TLS": "off"})
+        group.configure(Cluster={"Peers": [founder.address, "dns:off.test"], "Resolver": resolver.address})
+        says(founder.start(), "off.test has no address")
+        assert group.verdicts(founder) == []
+
+        resolver.records = {"off.test": [("A", group.address(200))]}
+        founder.wait_ready()
+
+
+def test_an_import_leaves_a_managers_own_unlock_key(swarms):
+    [manager] = without_store(swarms, 1, founder=0, Swarm={"AutoLock": "yes"})
+    manager.start().wait_ready()
+    own = manager.state / "store/secrets/voters.json"
+    assert "SWMKEY" in own.read_text()
+    assert secrets_import(manager, export(manager, "--workers")).returncode == 0
+    assert "SWMKEY" in own.read_text()
 
 
 def test_secrets_are_exported_from_a_store_by_audience(swarms):

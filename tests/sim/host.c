@@ -169,7 +169,14 @@ static int write_record(UNUSED Host *host, const char *path, json_object *record
     return json_write_file(path, record, 0600, WRITE_DURABLE, err);
 }
 
+static int restart(Host *host, const char *unit, Error *err) {
+    int r = stop(host, unit, err);
+
+    return r < 0 ? r : start(host, unit, err);
+}
+
 static const HostOps host_ops = { .running = running,
+                                  .restart = restart,
                                   .start = start,
                                   .stop = stop,
                                   .output = output,

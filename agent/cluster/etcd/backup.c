@@ -1,6 +1,7 @@
 #include "cluster/etcd/backup.h"
 
 #include "base/log.h"
+#include "base/random.h"
 #include "cluster/etcd/api.h"
 #include "cluster/etcd/tool.h"
 
@@ -41,7 +42,7 @@ int etcd_take_snapshot(Etcd *etcd, Image *image, Snapshot *ret, Error *err) {
     if (r < 0)
         return error_wrap(err, r, "this node's etcd is not a voter with quorum");
 
-    *ret = (Snapshot){ .taken = time(NULL), .revision = status.revision };
+    *ret = (Snapshot){ .taken = time(NULL), .revision = status.revision, .tag = 1 + random_u64() % 0xffffff };
     STR_COPY(ret->name, etcd->base.config->cluster.name);
     STR_COPY(ret->cluster_id, status.cluster_id);
     r = image_take(etcd, image, err);

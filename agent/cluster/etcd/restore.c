@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 
 #include "base/erase.h"
 #include "base/log.h"
@@ -67,7 +68,11 @@ int restore_lock(const Etcd *etcd, Error *err) {
     if (r < 0)
         return r;
 
-    auto_fd int fd = open(home, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    /* The engine's user owns the directory above, and could have put another in its place. */
+    auto_fd int fd = open(home, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    struct stat st;
+    if (fd >= 0 && (fstat(fd, &st) < 0 || st.st_uid != geteuid()))
+        return error_fatal(err, -EPERM, "%s belongs to another user; muster did not make it", home);
     if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
         return take_fd(&fd);
     if (errno == EWOULDBLOCK)

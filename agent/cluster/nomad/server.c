@@ -120,7 +120,9 @@ void nomad_probe(Engine *engine, const Endpoint *peer, PeerView *ret) {
         STR_COPY(ret->detail, err.text);
         return;
     }
-    STR_COPY(ret->member_id, status.id);
+
+    /* A client has no Raft id, and must not pass for the server whose address it has been given. */
+    STR_COPY(ret->member_id, status.id[0] ? status.id : "client");
     STR_FORMAT(ret->detail, "%s is in a Nomad cluster", peer->address);
 }
 

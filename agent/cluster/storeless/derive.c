@@ -1,6 +1,7 @@
 #include "cluster/storeless/derive.h"
 
 #include "base/encoding.h"
+#include "cluster/peers.h"
 #include "cluster/storeless/bundle.h"
 #include "cluster/storeless/entries.h"
 
@@ -166,8 +167,14 @@ int derive_roster(Engine *engine, Recollection *memory, Error *err) {
 
 int derive_check_sole_cluster(Engine *engine, const char *cluster_id, Error *err) {
     auto_sightings Sightings peers = { 0 };
+    auto_endpoints Endpoints listed = { 0 };
 
-    int r = sightings_list(engine, &peers, err);
+    /* With no roster behind them, a peer that is switched off may be the one that has the cluster. */
+    int r = peers_list(engine, &listed, err);
+    if (r >= 0 && listed.left_out[0])
+        return error_set(err, -EAGAIN, "without a store, every peer must answer, but %s", listed.left_out);
+    if (r >= 0)
+        r = sightings_list(engine, &peers, err);
     if (r < 0)
         return r;
     sightings_probe(engine, &peers);

@@ -242,12 +242,20 @@ int storeless_import(Store *store, json_object *bundle, Error *err) {
     Storeless *storeless = (Storeless *) store;
     auto_free char *path = path_join(directory_of(storeless), IMPORTED_KEY);
     auto_roster Roster *saved = NULL;
+    Engine *engine = *storeless->engine;
+    EngineData data = { 0 };
 
-    int r = directory_make(directory_of(storeless), 0700, err);
+    int r = engine->ops->read_data(engine, &data, err);
+    if (r >= 0)
+        r = directory_make(directory_of(storeless), 0700, err);
     if (r >= 0)
         r = json_write_file(path, bundle, 0600, WRITE_DURABLE, err);
+
+    /* A voter's own may be newer than the export, and the only copy: a Swarm's unlock key is. */
+    bool is_of_it = data.present && str_eq(data.cluster_id, bundle_cluster_id(bundle));
     for (size_t i = 0; r >= 0 && i < ELEMENTS(shelves); i++)
-        r = store_remove(storeless->local, shelves[i].key, err);
+        if (i != SECRETS_OF_VOTERS || !is_of_it)
+            r = store_remove(storeless->local, shelves[i].key, err);
     if (r >= 0 && (r = read_saved_roster(storeless, &saved, err)) == STORE_FOUND && saved->formed &&
         !str_eq(saved->cluster_id, bundle_cluster_id(bundle)))
         return store_remove(storeless->local, ROSTER_KEY, err);

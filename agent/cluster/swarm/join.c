@@ -206,7 +206,7 @@ int swarm_announce_address(Swarm *swarm, const Roster *roster, Error *err) {
 
     if (!mine || !mine->moved || !swarm->had_log || !host->under_systemd ||
         swarm->local.state == LOCAL_UNKNOWN || swarm_now(swarm) < swarm->announcing.not_before ||
-        swarm_find_manager(swarm, roster, &manager, err) < 0)
+        !swarm_others_have_majority(swarm, roster) || swarm_find_manager(swarm, roster, &manager, err) < 0)
         return 0;
 
     auto_free char *where = host_and_port(manager.address, manager.peer_port);
@@ -214,10 +214,7 @@ int swarm_announce_address(Swarm *swarm, const Roster *roster, Error *err) {
     log_info("restarting dockerd, so that it tells the manager at %s its new address", where);
     int r = swarm_reopen_join(swarm->directory, where, err);
     if (r >= 0)
-        r = host->ops->stop(host, DOCKER_UNIT, err);
-
-    /* Even a stop that is slow to end must be followed by a start. */
-    int started = host->ops->start(host, DOCKER_UNIT, err);
+        r = host->ops->restart(host, DOCKER_UNIT, err);
     swarm_forget_state(swarm);
-    return r < 0 ? r : started < 0 ? started : 1;
+    return r < 0 ? r : 1;
 }

@@ -129,6 +129,18 @@ int swarm_check_managers(Swarm *swarm, const Roster *roster, Error *err) {
     return 0;
 }
 
+bool swarm_others_have_majority(Swarm *swarm, const Roster *roster) {
+    size_t voters = 0, in_place = 0;
+
+    FOR_EACH (voter, &roster->voters)
+        if (voter->state == VOTER_MEMBER) {
+            voters++;
+            in_place +=
+                may_be_manager(swarm, voter) && !voter->moved && answers(roster, voter, &(Error){ 0 });
+        }
+    return in_place > voters / 2;
+}
+
 ManagersWord swarm_read_word(const char *message, const char *id) {
     auto_free char *removal = str_printf("node %s was removed from swarm", id);
 

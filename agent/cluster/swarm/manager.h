@@ -21,3 +21,6 @@ ManagersWord swarm_send_heartbeat(const Swarm *swarm, const Endpoint *manager);
 
 /* What a heartbeat's grpc-message says about the node with this id. */
 ManagersWord swarm_read_word(const char *message, const char *id);
+
+/* Whether enough managers answer, at the addresses that Raft has for them, for a quorum without this one. */
+bool swarm_others_have_majority(Swarm *swarm, const Roster *roster);

@@ -48,7 +48,7 @@ def follow(logs, cloud, began):
 
 def boot(guests, cloud):
     """Starts the guests together, and shows their progress until they have all signalled success."""
-    heading(f"Booting {len(guests)} identical VMs (a minute or two under emulation)")
+    heading(f"Booting {len(guests)} identical VMs (a few minutes under emulation)")
     began = time.monotonic()
     for guest in guests:
         guest.start()

@@ -13,7 +13,7 @@ CREATE = ("docker service create --name hello --replicas 3 --replicas-max-per-no
 
 
 def main(directory):
-    with Lab(directory, image.build(IMAGE["files"])) as lab:
+    with Lab(directory, image.build(IMAGE["files"]), slowdown=2) as lab:
         aws = Aws(lab)
         heading("Every VM gets a blank disk and this user data")
         show(USER_DATA)
