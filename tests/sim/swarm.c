@@ -104,9 +104,7 @@ static bool advance_member(Machine *machine, Seat *seat) {
         seat->version++;
         return seat->registered = true;
     }
-    if (seat->votes && seat->address != machine->address &&
-        (data->join_reopened || seat->group->voters.count == 1)) {
-        data->join_reopened = false;
+    if (seat->votes && seat->address != machine->address) {
         seat->address = machine->address;
         return true;
     }
@@ -151,7 +149,6 @@ SEAM int swarm_link_state(UNUSED const char *directory, UNUSED const char *copy,
 }
 
 SEAM int swarm_reopen_join(UNUSED const char *directory, UNUSED const char *manager, UNUSED Error *err) {
-    this_machine()->disk->data.join_reopened = true;
     return 0;
 }
 

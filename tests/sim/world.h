@@ -74,7 +74,7 @@ typedef struct Files {
 typedef struct Data {
     Seat *seat;           /* NULL without data */
     uint64_t known_peers; /* the voters' addresses when it was last in touch, as address_bit()s */
-    bool has_log, has_voter_certificate, join_reopened;
+    bool has_log, has_voter_certificate;
 } Data;
 
 struct Disk {
