@@ -318,7 +318,7 @@ def test_a_name_that_has_lapsed_keeps_the_founding_from_being_committed(group):
 def test_an_import_leaves_a_managers_own_unlock_key(swarms):
     [manager] = without_store(swarms, 1, founder=0, Swarm={"AutoLock": "yes"})
     manager.start().wait_ready()
-    own = manager.state / "store/secrets/voters.json"
+    [own] = manager.state.glob("store/**/secrets/voters.json")
     assert "SWMKEY" in own.read_text()
     assert secrets_import(manager, export(manager, "--workers")).returncode == 0
     assert "SWMKEY" in own.read_text()
