@@ -246,6 +246,10 @@ int http_send(Http *http, const HttpRequest *request, HttpReply *reply, Error *e
         (void) curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &reply->status);
 
     curl_easy_reset(curl);
+
+    /* A resumed TLS session would show the rejected certificate again, long after it has been replaced. */
+    if (r == -EPROTO)
+        curl_easy_cleanup(TAKE(http->curl));
     if (r < 0)
         http_reply_clear(reply);
     return r;

@@ -79,7 +79,8 @@ static void publish_metrics(Health *health, json_object *facts) {
 static void report(Loop *loop, const ClusterTurn *turn, const char *concern) {
     Step *step = loop->step;
     const ClusterConfig *config = &step->config->cluster;
-    const char *trouble = turn->troubled ? turn->report.text : concern;
+    /* A concern is older than the turn's action, which may have ended it. */
+    const char *trouble = turn->troubled ? turn->report.text : turn->moved_on ? NULL : concern;
     bool has_left = turn->may_go && !loop->departure.noticed_at;
 
     if (turn->ready) {

@@ -10,7 +10,8 @@ from lab.cloud import faults
 from lab.marks import each_engine, each_engine_in_ci
 
 ROSTER_PUT = {"service": "s3", "method": "PUT", "path": r"/roster\.json$"}
-ATTEMPTS = [*(("etcd", number) for number in range(20)), pytest.param("nomad", 0, marks=pytest.mark.long), ("nomad", 1)]
+ATTEMPTS = [*(pytest.param("etcd", number, marks=[pytest.mark.long] * (number >= 6)) for number in range(20)),
+            pytest.param("nomad", 0, marks=pytest.mark.long), ("nomad", 1)]
 
 
 @pytest.mark.parametrize("engine, attempt", ATTEMPTS)

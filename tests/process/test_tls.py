@@ -244,6 +244,7 @@ def test_provided_certificates_are_used_as_they_are_and_can_be_replaced(group, t
     node.start()
     facts = node.wait(lambda: (facts := node.status()["cluster"]) and facts["live"] and facts, "started etcd")
     assert "lacks the alternative name" in facts["certificate_problem"]
+    node.wait_log("no alternative certificate subject name")
     clients.issue(node.name, [node.address])
     node.wait_ready()
 

@@ -148,6 +148,7 @@ class TestAManagerAndAWorker:
     def test_both_reboot_with_the_same_ids_and_the_manager_is_unlocked(self, guests):
         assert_a_reboot_keeps_the_ids(guests[:1], guests[1:])
 
+    @pytest.mark.long
     def test_a_join_that_times_out_is_waited_for(self, aws, guests):
         worker = guests[-1]
         filter_dockerd(worker, "--jump", "DROP")
