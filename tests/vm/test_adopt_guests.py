@@ -32,7 +32,7 @@ def leader(guest):
 
 def adopt(guest):
     guest.put("/etc/muster/muster.conf", CONFIG)
-    guest.run("muster", "adopt", "--yes")
+    guest.insist("muster", "adopt", "--yes")  # it refuses while the leader is late in hearing from this manager
     guest.run("muster", "up")
     until(lambda: "voter of swarm cluster prod" in guest.run("muster", "status", check=False).stdout,
           f"{guest.name} to be a member", longest_pause=3)
@@ -41,7 +41,7 @@ def adopt(guest):
 @pytest.mark.long
 @pytest.mark.crowd
 def test_three_managers_are_adopted_with_no_restart_or_election_and_one_is_replaced(make_lab):
-    aws = Aws(make_lab({"/etc/docker/daemon.json": '{"iptables": false}\n'}, ["docker.service"], slowdown=3))
+    aws = Aws(make_lab({"/etc/docker/daemon.json": '{"iptables": false}\n'}, ["docker.service"], slowdown=4))
     first, second, third = managers = [aws.guest(None).start() for _ in range(3)]
     ids = build_by_hand(first, [second, third])
 
