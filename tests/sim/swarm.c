@@ -393,7 +393,7 @@ static int find_node(const Machine *manager, const char *id, Seat **ret, Error *
 static int find_version(const Call *call, Seat **ret, Error *err) {
     int r = find_node(call->to, call->subject, ret, err);
 
-    if (r >= 0 && (*ret)->version != call->number)
+    if (r >= 0 && *ret && (*ret)->version != call->number)
         return docker_explain(500, "update out of sequence", err);
     return r;
 }

@@ -7,8 +7,8 @@
     { "10.0.0." #last, 2379, 2380 }
 #define MEMBER(member_id, name, last, its_role, its_health)                                                  \
     {                                                                                                        \
-        .id = member_id, .node = name, .endpoint = AT(last), .role = its_role, .health = its_health,         \
-        .wants_vote = true                                                                                   \
+        .id = "" member_id, .node = "" name, .endpoint = AT(last), .role = (its_role),                       \
+        .health = (its_health), .wants_vote = true                                                           \
     }
 
 static const Endpoint self = AT(1);

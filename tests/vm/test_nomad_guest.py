@@ -10,6 +10,7 @@ from lab.aws import BUCKET, Aws
 from lab.engines import NOMAD_KEEPS_TO_ITSELF
 from lab.inspection import assert_clean_boot, assert_in_order, files_beneath, serial_under, wait_settled
 from lab.nomad_jobs import job_document
+from lab.volumes import tool
 from lab.wait import until
 
 pytestmark = pytest.mark.long
@@ -103,5 +104,7 @@ def test_a_clients_task_outlives_a_restart_of_the_unit(aws):
     assert [each["Status"] for each in api(guest, "/v1/nodes")] == ["ready"]
     assert guest.out("pgrep", "--exact", "flock") == task
 
-    guest.reboot()
-    assert "Unmounted var-lib-nomad.mount" in guest.wait_booted().journal("--boot=-1", "_PID=1")
+    # The task keeps the mount unit from stopping, so it is systemd's last sweep that unmounts the volume.
+    guest.shutdown()
+    superblock = tool("dumpe2fs", "-h", guest.disks[0].path).stdout
+    assert "has_journal" in superblock and "needs_recovery" not in superblock

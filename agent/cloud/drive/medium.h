@@ -25,7 +25,7 @@ static inline uint32_t little32(const uint8_t *bytes) {
 
 /* The names that we look for are ASCII, so any other character only has to differ from them. */
 static inline char ascii_or_mark(uint32_t character) {
-    return character < 0x80 ? (char) character : '?';
+    return (char) (character < 0x80 ? character : '?');
 }
 
 /* `names` is the path, piece by piece. Names are compared without regard to case. */
