@@ -7,11 +7,12 @@ import tempfile
 
 from lab import image
 from lab.bench import compare
-from lab.vm import GIB, Lab
+from lab.vm import GIB, MIB, Lab
 from lab.volumes import Rig, section
 from lab.wait import until
 
 EVENTS = "/run/disk-events"
+UNLIMITED = dict.fromkeys(["bps", "bps_rd", "bps_wr", "iops", "iops_rd", "iops_wr"], 0)
 
 
 class Bench:
@@ -34,7 +35,7 @@ class Bench:
         self.guest.run("systemctl", "daemon-reload")
         self.guest.run("systemctl", "start", "--no-block", *(f"srv-{name}.mount" for name in names))
 
-    def measure(self, prepare, names):
+    def measure(self, prepare, names, bytes_per_second):
         """Seconds of the guest's clock, from the first disk's uevent until the last mount unit is active."""
         self.rig.reset()
         prepare(names)
@@ -45,7 +46,9 @@ class Bench:
         until(lambda: self.guest.succeeds("pgrep", "findmnt"), "the watch")
         self.guest.monitor.call("stop")
         for lun, name in enumerate(names):
-            self.guest.attach(self.rig.lab.disk(name, 10 * GIB, "scsi", lun))
+            disk = self.rig.lab.disk(name, 10 * GIB, "scsi", lun)
+            self.guest.attach(disk)
+            self.guest.monitor.call("block_set_io_throttle", {"id": disk.node, **UNLIMITED, "bps": bytes_per_second})
         self.guest.monitor.call("cont")
         watch.result(600)
         until(lambda: {f"/srv/{name}" for name in names} <= set(self.rig.mounts()), "the mounts")
@@ -63,9 +66,9 @@ def main():
         tools = {"muster": bench.with_muster, "x-systemd.makefs": bench.with_fstab}
         serials = (f"disk{number}" for number in itertools.count())
 
-        def contenders(count):
+        def contenders(count, bytes_per_second=0):
             def run(prepare):
-                return bench.measure(prepare, list(itertools.islice(serials, count)))
+                return bench.measure(prepare, list(itertools.islice(serials, count)), bytes_per_second)
             return {label: functools.partial(run, prepare) for label, prepare in tools.items()}
 
         # The first run pays for loading and translating the programs.
@@ -73,6 +76,10 @@ def main():
             run()
         compare("One blank 10 GiB disk, from its uevent to its mount", contenders(1))
         compare("Eight at once, from the first uevent to the last mount", contenders(8))
+
+        # With the guest's one processor as the limit, nothing can overlap. A network disk makes mkfs wait instead.
+        compare("One disk that takes 20 MiB/s", contenders(1, 20 * MIB))
+        compare("Eight such disks at once", contenders(8, 20 * MIB))
 
 
 if __name__ == "__main__":

@@ -17,7 +17,6 @@ Name=prod
 Device=serial:data
 Where={MOUNT_POINT}
 """
-ROSTER = "/var/lib/muster/store/roster.json"
 ENGINES = ("muster-etcd.service", "docker.service", "var-lib-etcd.mount")
 AGENT_UNITS = ("muster-config.service", "muster-volumes.service", "muster-cluster.service")
 
@@ -34,7 +33,8 @@ def engines_and_membership(guest):
     """An invocation's id outlives its unit's end, so the state and the process count too."""
     running = guest.out("systemctl", "show", "--property=ActiveState,MainPID,InvocationID", *ENGINES)
     assert running.count("ActiveState=active") == len(ENGINES), running
-    return running, members(guest), guest.read(ROSTER)
+    roster = guest.out("find", "/var/lib/muster/store", "-name", "roster.json")
+    return running, members(guest), guest.read(roster)
 
 
 @pytest.mark.long
