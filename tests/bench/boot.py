@@ -16,7 +16,8 @@ from lab.wait import until
 
 DISK = "/dev/disk/by-id/virtio-data"
 UNITS = "/etc/systemd/system"
-CURL = ["curl", "--silent", "--fail", "--data", '{"status":"success","node":"n","reason":""}']
+CURL = ["curl", "--silent", "--fail", "--header", "Content-Type: application/json",
+        "--data", '{"status":"success","node":"n","reason":""}']
 WANTED = "[Install]\nWantedBy=multi-user.target\n"
 
 
