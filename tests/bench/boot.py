@@ -1,4 +1,4 @@
-"""What a boot costs in a guest: a disk and a signal beside fstab and cloud-init, and etcd beside a plain unit.
+"""What a boot costs in a guest: a disk and a signal beside fstab and curl, and etcd beside a plain unit.
 
 Every figure is read from the guest's own clock once it has booted, so that asking costs the boot nothing.
 """
@@ -37,9 +37,10 @@ def build(after, files, enable=(), **options):
     return image.build({**marker(after), **files}, ["marker.service", *enable], **options)
 
 
-def boot(guest, boots=1):
+def boot(guest):
+    (guest.directory / "console.log").write_text("")
     guest.start()
-    until(lambda: guest.console().count("booted") >= boots, "the boot", longest_pause=0.2)
+    until(lambda: "booted" in guest.console(), "the boot", longest_pause=0.2)
     return guest
 
 
@@ -105,7 +106,7 @@ def reboot_of_a_member():
     }
 
     def reboot(guest, unit):
-        ready = seconds(boot(guest, guest.console().count("booted") + 1), unit, "ActiveEnter")
+        ready = seconds(boot(guest), unit, "ActiveEnter")
         guest.shutdown()
         return ready
 
