@@ -19,6 +19,18 @@
     for (typeof(*(list)->items) *(item) = (list)->items; (item) && (item) < (list)->items + (list)->count;   \
          (item)++)
 
+/* Defines such a struct for elements that own nothing, and the function that empties it. */
+#define DEFINE_LIST(List, Item, clear)                                                                       \
+    struct List {                                                                                            \
+        typeof(Item) *items;                                                                                 \
+        size_t count;                                                                                        \
+    };                                                                                                       \
+    static inline UNUSED void clear(struct List *list) {                                                     \
+        free(list->items);                                                                                   \
+        *list = (struct List){ 0 };                                                                          \
+    }                                                                                                        \
+    typedef struct List List
+
 #define CLEANUP(function) __attribute__((cleanup(function)))
 
 /* Defines function##p, which suits CLEANUP() on a pointer that `function` releases. */

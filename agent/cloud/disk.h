@@ -25,13 +25,5 @@ typedef struct CloudDisk {
     bool holder_gone; /* for the caller to set, on proof */
 } CloudDisk;
 
-typedef struct CloudDisks {
-    CloudDisk *items;
-    size_t count;
-} CloudDisks;
-
-static inline void cloud_disks_clear(CloudDisks *disks) {
-    free(disks->items);
-    *disks = (CloudDisks){ 0 };
-}
+DEFINE_LIST(CloudDisks, CloudDisk, cloud_disks_clear);
 #define auto_cloud_disks CLEANUP(cloud_disks_clear)

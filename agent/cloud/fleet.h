@@ -18,15 +18,7 @@ typedef struct Vm {
     VmState state;
 } Vm;
 
-typedef struct Vms {
-    Vm *items;
-    size_t count;
-} Vms;
-
-static inline void vms_clear(Vms *vms) {
-    free(vms->items);
-    *vms = (Vms){ 0 };
-}
+DEFINE_LIST(Vms, Vm, vms_clear);
 #define auto_vms CLEANUP(vms_clear)
 
 typedef struct Fleet Fleet;

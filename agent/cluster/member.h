@@ -28,13 +28,5 @@ typedef struct Member {
     const char *health; /* static: "up", "down" or "unknown" */
 } Member;
 
-typedef struct Members {
-    Member *items;
-    size_t count;
-} Members;
-
-static inline void members_clear(Members *members) {
-    free(members->items);
-    *members = (Members){ 0 };
-}
+DEFINE_LIST(Members, Member, members_clear);
 #define auto_members CLEANUP(members_clear)

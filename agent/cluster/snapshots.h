@@ -17,15 +17,7 @@ typedef struct Snapshot {
     unsigned tag;      /* random, so that two members never write one object; 0 if the name has none */
 } Snapshot;
 
-typedef struct Snapshots {
-    Snapshot *items;
-    size_t count;
-} Snapshots;
-
-static inline void snapshots_clear(Snapshots *snapshots) {
-    free(snapshots->items);
-    *snapshots = (Snapshots){ 0 };
-}
+DEFINE_LIST(Snapshots, Snapshot, snapshots_clear);
 #define auto_snapshots CLEANUP(snapshots_clear)
 
 char *snapshot_file_name(const Snapshot *snapshot);

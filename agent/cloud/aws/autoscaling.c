@@ -32,11 +32,6 @@ int aws_target(Imds *imds, AwsTarget *ret, Error *err) {
     return 0;
 }
 
-void group_members_clear(GroupMembers *members) {
-    free(members->items);
-    *members = (GroupMembers){ 0 };
-}
-
 static int visit_member(const Xml *item, void *context, UNUSED Error *err) {
     GroupMembers *members = context;
     GroupMember *member = APPEND(members);

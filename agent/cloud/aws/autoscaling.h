@@ -24,12 +24,7 @@ typedef struct GroupMember {
     char id[65], group[256], state[64];
 } GroupMember;
 
-typedef struct GroupMembers {
-    GroupMember *items;
-    size_t count;
-} GroupMembers;
-
-void group_members_clear(GroupMembers *members);
+DEFINE_LIST(GroupMembers, GroupMember, group_members_clear);
 #define auto_group_members CLEANUP(group_members_clear)
 
 /* Appends those of the instances that are in a group. */

@@ -32,15 +32,7 @@ typedef struct NomadServer {
     bool has_entry;     /* in the roster, or the roster is not known */
 } NomadServer;
 
-typedef struct NomadServers {
-    NomadServer *items;
-    size_t count;
-} NomadServers;
-
-static inline void nomad_servers_clear(NomadServers *servers) {
-    free(servers->items);
-    *servers = (NomadServers){ 0 };
-}
+DEFINE_LIST(NomadServers, NomadServer, nomad_servers_clear);
 #define auto_servers CLEANUP(nomad_servers_clear)
 
 /* A server's word about itself. */

@@ -8,14 +8,7 @@ typedef struct Sighting {
     PeerView view; /* unclear until it has been probed */
 } Sighting;
 
-typedef struct Sightings {
-    Sighting *items;
-    size_t count;
-} Sightings;
-
-static inline void sightings_clear(Sightings *sightings) {
-    free(sightings->items);
-}
+DEFINE_LIST(Sightings, Sighting, sightings_clear);
 #define auto_sightings CLEANUP(sightings_clear)
 
 /* Every peer but this node, by number where its name resolves. Asks none of them. */

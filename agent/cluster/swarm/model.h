@@ -39,15 +39,7 @@ typedef struct SwarmNode {
     Usec absent_for;       /* how long this agent has seen it other than ready */
 } SwarmNode;
 
-typedef struct SwarmNodes {
-    SwarmNode *items;
-    size_t count;
-} SwarmNodes;
-
-static inline void swarm_nodes_clear(SwarmNodes *nodes) {
-    free(nodes->items);
-    *nodes = (SwarmNodes){ 0 };
-}
+DEFINE_LIST(SwarmNodes, SwarmNode, swarm_nodes_clear);
 #define auto_nodes CLEANUP(swarm_nodes_clear)
 
 static inline SwarmNode *swarm_nodes_find(const SwarmNodes *nodes, const char *id) {
