@@ -102,6 +102,15 @@ DurationText duration_text(Usec duration) {
     return out;
 }
 
+DateText date_text(time_t time, const char *format) {
+    DateText out;
+    struct tm utc;
+
+    if (!gmtime_r(&time, &utc) || strftime(out.text, sizeof(out.text), format, &utc) == 0)
+        out.text[0] = '\0';
+    return out;
+}
+
 static Usec system_now(UNUSED Clock *clock) {
     return clock_now();
 }

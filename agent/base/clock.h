@@ -1,6 +1,8 @@
 /* Time, in microseconds of CLOCK_BOOTTIME: it never steps, and every process of a boot shares it. */
 #pragma once
 
+#include <time.h>
+
 #include "base/macro.h"
 
 typedef uint64_t Usec;
@@ -28,6 +30,16 @@ typedef struct DurationText {
     char text[32];
 } DurationText;
 DurationText duration_text(Usec duration);
+
+/* A calendar time in UTC, by a format of strftime(); "" if it has none. Returned by value likewise. */
+typedef struct DateText {
+    char text[64];
+} DateText;
+DateText date_text(time_t time, const char *format);
+
+#define DATE_COMPACT "%Y%m%dT%H%M%SZ"
+#define DATE_RFC3339 "%FT%TZ"
+#define DATE_HTTP "%a, %d %b %Y %H:%M:%S GMT"
 
 /* Time and chance as a table, so that a test can run a loop in simulated time. */
 typedef struct Clock {

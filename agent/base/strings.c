@@ -55,15 +55,19 @@ void str_copy(char *out, size_t size, const char *text) {
     out[kept] = '\0';
 }
 
+void str_vformat(char *out, size_t size, const char *format, va_list args) {
+    /* Built aside, because an argument may be `out` itself. */
+    auto_free char *text = str_vprintf(format, args);
+
+    str_copy(out, size, text);
+}
+
 void str_format(char *out, size_t size, const char *format, ...) {
     va_list args;
 
-    /* Built aside, because an argument may be `out` itself. */
     va_start(args, format);
-    auto_free char *text = str_vprintf(format, args);
+    str_vformat(out, size, format, args);
     va_end(args);
-
-    str_copy(out, size, text);
 }
 
 void str_replace(char **slot, const char *text) {
@@ -154,6 +158,11 @@ void strlist_addf(StrList *list, const char *format, ...) {
     va_start(args, format);
     strlist_consume(list, str_vprintf(format, args));
     va_end(args);
+}
+
+void strlist_extend(StrList *list, const StrList *more) {
+    for (size_t i = 0; more && i < more->count; i++)
+        strlist_add(list, more->items[i]);
 }
 
 void strlist_split(StrList *list, const char *text, const char *separators) {

@@ -7,8 +7,11 @@
 #include "base/macro.h"
 
 #define DIGITS "0123456789"
-#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define HEX_DIGITS DIGITS "abcdef"
+#define LOWER_CASE "abcdefghijklmnopqrstuvwxyz"
+#define LETTERS LOWER_CASE "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define WHITESPACE " \t\r\n"
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 /* NULL equals only NULL. */
 static inline bool str_eq(const char *a, const char *b) {
@@ -40,6 +43,8 @@ void str_replace(char **slot, const char *text);
 #define STR_FORMAT(array, ...) str_format(array, sizeof(array), __VA_ARGS__)
 void str_copy(char *out, size_t size, const char *text);
 PRINTF_LIKE(3) void str_format(char *out, size_t size, const char *format, ...);
+__attribute__((format(printf, 3, 0))) void str_vformat(char *out, size_t size, const char *format,
+                                                       va_list args);
 
 /* Cuts white space from both ends, in place. */
 char *str_trim(char *text);
@@ -61,6 +66,9 @@ typedef struct StrList {
 
 void strlist_add(StrList *list, const char *text);
 PRINTF_LIKE(2) void strlist_addf(StrList *list, const char *format, ...);
+
+/* `more` is another list, or NULL. */
+void strlist_extend(StrList *list, const StrList *more);
 
 /* Appends the non-empty pieces between any of the separators. */
 void strlist_split(StrList *list, const char *text, const char *separators);

@@ -3,8 +3,6 @@
 #include "base/buffer.h"
 #include "base/strings.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 static bool is_blank(char c) {
     return c == ' ' || c == '\t';
 }

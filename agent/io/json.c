@@ -40,13 +40,17 @@ int json_parse(const char *text, size_t size, json_object **ret, Error *err) {
     return 0;
 }
 
+int json_parse_buffer(const Buffer *text, json_object **ret, Error *err) {
+    return json_parse(buffer_text(text), text->size, ret, err);
+}
+
 int json_read_file(const char *path, json_object **ret, Error *err) {
     auto_buffer Buffer text = { 0 };
 
     int r = file_read(path, MIB, &text, err);
     if (r < 0)
         return r;
-    r = json_parse(buffer_text(&text), text.size, ret, err);
+    r = json_parse_buffer(&text, ret, err);
     return r < 0 ? error_wrap(err, r, "%s", path) : 0;
 }
 
@@ -97,6 +101,10 @@ const char *json_as_string(json_object *value) {
 
 size_t json_count(json_object *array) {
     return json_object_is_type(array, json_type_array) ? json_object_array_length(array) : 0;
+}
+
+json_object *json_first(json_object *array) {
+    return json_count(array) > 0 ? json_object_array_get_idx(array, 0) : NULL;
 }
 
 json_object *json_new_object(void) {

@@ -10,6 +10,7 @@ DEFINE_CLEANUP(json_object *, json_object_put)
 
 /* Nesting is limited to 32 levels; the caller limits the size. */
 int json_parse(const char *text, size_t size, json_object **ret, Error *err);
+int json_parse_buffer(const Buffer *text, json_object **ret, Error *err);
 
 /* At most 1 MiB. -ENOENT when the file is not there. */
 int json_read_file(const char *path, json_object **ret, Error *err);
@@ -27,6 +28,7 @@ uint64_t json_get_u64(json_object *object, const char *key);
 bool json_get_bool(json_object *object, const char *key);
 const char *json_as_string(json_object *value);
 size_t json_count(json_object *array);
+json_object *json_first(json_object *array);
 
 /* Walks an array; anything else counts as empty. */
 #define JSON_FOR_EACH(item, array)                                                                           \

@@ -8,10 +8,12 @@ from types import SimpleNamespace
 
 ROOT = Path(__file__).resolve().parents[2]
 AGENT = Path(os.environ.get("MUSTER", ROOT / "build/plain/agent/muster"))
+BUILD = AGENT.parents[1]
+FAULTS = BUILD / "tests/drivers/libfaults.so"
 
 
 def driver_path(name):
-    return AGENT.parents[1] / "tests/drivers" / f"{name}-driver"
+    return BUILD / "tests/drivers" / f"{name}-driver"
 
 
 class Driver:

@@ -7,11 +7,9 @@ import pytest
 
 from lab.checks import assert_one_cluster
 from lab.cloud import Cloud
-from lab.drivers import AGENT
+from lab.drivers import AGENT, FAULTS
 from lab.local import Group
 from lab.marks import each_engine
-
-FAULTS = AGENT.parents[1] / "tests/drivers/libfaults.so"
 
 # Each of these must be among the changes that were struck, or the test has stopped covering it.
 LANDMARKS = {

@@ -14,7 +14,7 @@ import pytest
 
 from lab.checks import assert_one_cluster, assert_signalled_once, wait_verdict
 from lab.cloud import Cloud
-from lab.drivers import AGENT
+from lab.drivers import AGENT, FAULTS
 from lab.local import Group, render
 from lab.local_aws import AwsNode
 from lab.nomad_jobs import Job
@@ -344,7 +344,7 @@ def test_only_the_founders_first_start_may_bootstrap(group):
 def test_an_acl_bootstrap_whose_reply_is_lost_is_not_repeated(group):
     group.configure(Nomad={"ACL": "yes"})
     log = group.directory / "changes"
-    node = group.add().start({"LD_PRELOAD": str(AGENT.parents[1] / "tests/drivers/libfaults.so"),
+    node = group.add().start({"LD_PRELOAD": str(FAULTS),
                               "FAULT_LOG": str(log), "FAULT_KIND": "lose", "FAULT_AT": "1"}).wait_ready()
     first, *later = log.read_text().splitlines()
     assert first.endswith("/v1/acl/bootstrap") and first not in later

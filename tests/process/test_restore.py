@@ -12,11 +12,9 @@ from lab import backups
 from lab.backups import BUMP, NEWEST, revision, snapshot, succeed, value
 from lab.checks import assert_one_cluster, wait_verdict
 from lab.cloud import Cloud
-from lab.drivers import AGENT
+from lab.drivers import AGENT, FAULTS
 from lab.kubernetes import ApiServer
 from lab.local import Group
-
-FAULTS = AGENT.parents[1] / "tests/drivers/libfaults.so"
 
 
 @pytest.fixture

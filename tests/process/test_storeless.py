@@ -12,10 +12,8 @@ import yaml
 from lab import dns
 from lab.checks import assert_signalled_once
 from lab.cloud import Cloud
-from lab.drivers import AGENT, ROOT
+from lab.drivers import AGENT, FAULTS, ROOT
 from lab.local import Group
-
-FAULTS = AGENT.parents[1] / "tests/drivers/libfaults.so"
 
 
 def without_store(group, count, founder=None, **sections):
