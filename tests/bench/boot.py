@@ -1,51 +1,50 @@
-"""What a boot costs in a guest: a disk and a signal beside fstab and curl, and etcd beside a plain unit.
-
-Every figure is read from the guest's own clock once it has booted, so that asking costs the boot nothing.
-"""
+"""What formatting and mounting a disk and sending one signal add to a first boot, beside cloud-init and beside fstab
+and curl."""
 
 import functools
+import json
 import statistics
 import tempfile
 
 from lab import image
-from lab.bench import compare, measure, report
+from lab.bench import measure, report
 from lab.cloud import Cloud
 from lab.network import SERVICE_URL
+from lab.timed_boots import DISK, UNITS, WANTED, boot, build, seconds
 from lab.vm import Lab
-from lab.wait import until
 
-DISK = "/dev/disk/by-id/virtio-data"
-UNITS = "/etc/systemd/system"
+SEED = "/var/lib/cloud/seed/nocloud"
 CURL = ["curl", "--silent", "--fail", "--header", "Content-Type: application/json",
         "--data", '{"status":"success","node":"n","reason":""}']
-WANTED = "[Install]\nWantedBy=multi-user.target\n"
 
 
-def marker(after):
-    return {f"{UNITS}/marker.service": f"""[Unit]
-DefaultDependencies=no
-After=multi-user.target {after}
-[Service]
-Type=oneshot
-RemainAfterExit=yes
-ExecStart=echo booted
-StandardOutput=file:/dev/console
-{WANTED}"""}
-
-
-def build(after, files, enable=(), **options):
-    return image.build({**marker(after), **files}, ["marker.service", *enable], **options)
-
-
-def boot(guest):
-    (guest.directory / "console.log").write_text("")
-    guest.start()
-    until(lambda: "booted" in guest.console(), "the boot", longest_pause=0.2)
-    return guest
-
-
-def seconds(guest, unit, moment):
-    return int(until(lambda: guest.unit(unit, f"{moment}TimestampMonotonic").lstrip("0"), unit)) / 1e6
+def contenders(url):
+    """{label: (image, the unit that signals)}"""
+    return {
+        "muster": (build("muster-ready.target", {"/etc/muster/muster.conf": f"""
+            [Volume data]
+            Device=serial:data
+            Where=/srv/data
+            [Signal]
+            Type=webhook
+            URL={url}"""}), "muster-signal.service"),
+        "cloud-init": (build("cloud-final.service", {
+            "/etc/cloud/cloud.cfg.d/90-lab.cfg": "datasource_list: [NoCloud]\nnetwork: {config: disabled}\n",
+            f"{SEED}/meta-data": "instance-id: n\n",
+            f"{SEED}/user-data": "#cloud-config\n" + json.dumps({
+                "fs_setup": [{"device": DISK, "filesystem": "ext4"}],
+                "mounts": [[DISK, "/srv/data", "ext4"]],
+                "runcmd": [[*CURL, url]],
+            }),
+        }, install=False, packages=["cloud-init"]), "cloud-final.service"),
+        "fstab and curl": (build("", {
+            "/etc/fstab": f"{image.ROOT_PARTITION} / ext4 defaults 0 0\n{DISK} /srv/data ext4 x-systemd.makefs 0 0\n",
+            f"{UNITS}/signal.service": "[Unit]\nRequiresMountsFor=/srv/data\nAfter=network.target\n[Service]\n"
+                                       "Type=oneshot\nRemainAfterExit=yes\n"
+                                       f"ExecStart={' '.join(map(repr, [*CURL, url]))}\n{WANTED}",
+        }, ["signal.service"], install=False), "signal.service"),
+        "nothing": (build("", {}, install=False), None),
+    }
 
 
 def first_boot(cloud, built, last_unit):
@@ -60,65 +59,11 @@ def first_boot(cloud, built, last_unit):
         return max(seconds(guest, "multi-user.target", "ActiveEnter"), seconds(guest, last_unit, "ExecMainExit"))
 
 
-def disk_and_signal(cloud):
-    url = cloud.webhook_url().replace(cloud.url, SERVICE_URL)
-    words = [*CURL, url]
-    images = {
-        "nothing": (build("", {}, install=False), None),
-        "muster": (build("muster-ready.target", {"/etc/muster/muster.conf": f"""
-            [Volume data]
-            Device=serial:data
-            Where=/srv/data
-            [Signal]
-            Type=webhook
-            URL={url}"""}), "muster-signal.service"),
-        "fstab and curl": (build("", {
-            "/etc/fstab": f"{image.ROOT_PARTITION} / ext4 defaults 0 0\n{DISK} /srv/data ext4 x-systemd.makefs 0 0\n",
-            f"{UNITS}/signal.service": "[Unit]\nRequiresMountsFor=/srv/data\nAfter=network.target\n[Service]\n"
-                                       "Type=oneshot\nRemainAfterExit=yes\n"
-                                       f"ExecStart={' '.join(map(repr, words))}\n{WANTED}",
-        }, ["signal.service"], install=False), "signal.service"),
-    }
+with Cloud() as cloud:
+    images = contenders(cloud.webhook_url().replace(cloud.url, SERVICE_URL))
     samples = measure({label: functools.partial(first_boot, cloud, *entry) for label, entry in images.items()})
-    bare = samples.pop("nothing")
-    report("A first boot, to the end of its work", {**samples, "nothing": bare})
-    report("Boot time added by formatting and mounting a disk and sending one signal",
-           {label: [value - statistics.median(bare) for value in values] for label, values in samples.items()})
 
-
-def reboot_of_a_member():
-    mount = f"{image.ROOT_PARTITION} / ext4 defaults 0 0\n{DISK} /var/lib/etcd ext4 x-systemd.makefs 0 2\n"
-    images = {
-        "muster": ("muster-ready.target", build("muster-ready.target", {"/etc/muster/muster.conf": """
-            [Cluster]
-            Type=etcd
-            Name=prod
-            [Etcd]
-            TLS=off
-            [Volume data]
-            Device=serial:data
-            Where=/var/lib/etcd"""})),
-        "etcd under a plain unit": ("plain.service", build("plain.service", {
-            "/etc/fstab": mount,
-            f"{UNITS}/plain.service": "[Unit]\nRequiresMountsFor=/var/lib/etcd\nAfter=network.target\n[Service]\n"
-                                      f"Type=notify\nExecStart=etcd --data-dir=/var/lib/etcd/data\n{WANTED}",
-        }, ["plain.service"], install=False)),
-    }
-
-    def reboot(guest, unit):
-        ready = seconds(boot(guest), unit, "ActiveEnter")
-        guest.shutdown()
-        return ready
-
-    with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second, \
-            Lab(first, images["muster"][1]) as ours, Lab(second, images["etcd under a plain unit"][1]) as plain:
-        contenders = {label: functools.partial(reboot, lab.guest(disks=[lab.disk("data", bus="virtio")]), unit)
-                      for lab, (label, (unit, _)) in zip([ours, plain], images.items())}
-        for founding in contenders.values():
-            founding()
-        compare("The reboot of a lone member, from the kernel's start to ready", contenders)
-
-
-with Cloud() as stand_in:
-    disk_and_signal(stand_in)
-reboot_of_a_member()
+report("A first boot, to the end of its work", samples)
+bare = statistics.median(samples["nothing"])
+for peer in ("cloud-init", "fstab and curl"):
+    report("What the work adds", {label: [value - bare for value in samples[label]] for label in ("muster", peer)})

@@ -6,7 +6,6 @@ The floor for an idle node is one look for its termination notice every 5 s.
 import collections
 import tempfile
 import time
-from pathlib import Path
 
 from lab.bench import report
 from lab.cloud import Cloud
@@ -20,26 +19,15 @@ def per_node(requests, scale=1):
     return {service: count * scale / 3 for service, count in counts.items()}
 
 
-def resident_mib(node):
-    """The most that any of its muster processes holds, shared libraries included."""
-    def of(pid):
-        line, = (line for line in Path(f"/proc/{pid}/status").read_text().splitlines() if "VmRSS" in line)
-        return int(line.split()[1]) / 1024
-
-    return max(of(pid) for pid, name in node.children().items() if name != "etcd")
-
-
 with tempfile.TemporaryDirectory() as directory, Cloud() as cloud, Voters(directory, cloud) as voters:
-    nodes = voters.form(3)
+    voters.form(3)
     boot = per_node(list(cloud.requests))
     time.sleep(SETTLING)
-    start, memory = len(cloud.requests), {"at first": list(map(resident_mib, nodes))}
+    start = len(cloud.requests)
     time.sleep(WATCHED)
     idle = per_node(cloud.requests[start:], 3600 / WATCHED)
-    memory = {f"{WATCHED} s later": list(map(resident_mib, nodes)), **memory}
 
 report("Requests of a node's boot", {**{service: [boot[service]] for service in sorted(boot)},
                                      "all": [sum(boot.values())]}, "")
 report(f"Requests of a node's idle hour, scaled up from {WATCHED} s",
        {**{service: [idle.get(service, 0)] for service in sorted({*boot, *idle})}, "floor": [3600 // 5]}, "")
-report("Resident memory of an idle member's agent", memory, "MiB")

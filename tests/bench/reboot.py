@@ -1,0 +1,44 @@
+"""A lone member's reboot, from the kernel's start to ready, beside etcd under a plain unit."""
+
+import contextlib
+import functools
+import tempfile
+
+from lab import image
+from lab.bench import compare
+from lab.timed_boots import DISK, UNITS, WANTED, boot, build, seconds
+from lab.vm import Lab
+
+IMAGES = {
+    "muster": (build("muster-ready.target", {"/etc/muster/muster.conf": """
+        [Cluster]
+        Type=etcd
+        Name=prod
+        [Etcd]
+        TLS=off
+        [Volume data]
+        Device=serial:data
+        Where=/var/lib/etcd"""}), "muster-ready.target"),
+    "etcd under a plain unit": (build("plain.service", {
+        "/etc/fstab": f"{image.ROOT_PARTITION} / ext4 defaults 0 0\n{DISK} /var/lib/etcd ext4 x-systemd.makefs 0 2\n",
+        f"{UNITS}/plain.service": "[Unit]\nRequiresMountsFor=/var/lib/etcd\nAfter=network.target\n[Service]\n"
+                                  f"Type=notify\nExecStart=etcd --data-dir=/var/lib/etcd/data\n{WANTED}",
+    }, ["plain.service"], install=False), "plain.service"),
+}
+
+
+def time_to_ready(guest, unit):
+    ready = seconds(boot(guest), unit, "ActiveEnter")
+    guest.shutdown()
+    return ready
+
+
+with contextlib.ExitStack() as stack:
+    contenders = {}
+    for label, (built, unit) in IMAGES.items():
+        lab = stack.enter_context(Lab(stack.enter_context(tempfile.TemporaryDirectory()), built))
+        guest = lab.guest(disks=[lab.disk("data", bus="virtio")])
+        contenders[label] = functools.partial(time_to_ready, guest, unit)
+    for founding in contenders.values():
+        founding()
+    compare("The reboot of a lone member, from the kernel's start to ready", contenders)
