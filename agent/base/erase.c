@@ -5,14 +5,27 @@
 
 #include "base/files.h"
 #include "base/memory.h"
+#include "base/resolve.h"
 
 #define OVERWRITTEN_SIZE_MAX MIB
 
-static int overwrite(const char *path, size_t size, Error *err) {
-    auto_fd int fd = open(path, O_WRONLY | O_NOFOLLOW | O_CLOEXEC);
-    auto_free char *zeros = xcalloc(size + 1, 1);
+/* A file with another name as well must stay whole. */
+static bool is_to_be_overwritten(const struct stat *st) {
+    return S_ISREG(st->st_mode) && st->st_nlink == 1 && (size_t) st->st_size <= OVERWRITTEN_SIZE_MAX;
+}
 
-    if (fd < 0 || fd_write_all(fd, zeros, size) < 0 || fsync(fd) < 0)
+static int overwrite(const Place *place, const char *path, Error *err) {
+    auto_fd int fd = openat(place->directory, place->name, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    struct stat st;
+
+    /* The name may have passed to another file since it was looked at. */
+    if (fd < 0 || fstat(fd, &st) < 0)
+        return error_errno(err, "cannot overwrite %s", path);
+    if (!is_to_be_overwritten(&st))
+        return 0;
+
+    auto_free char *zeros = xcalloc((size_t) st.st_size + 1, 1);
+    if (fd_write_all(fd, zeros, (size_t) st.st_size) < 0 || fsync(fd) < 0)
         return error_errno(err, "cannot overwrite %s", path);
     return 0;
 }
@@ -38,17 +51,18 @@ static int list_tree(const char *path, StrList *paths, Error *err) {
     return 0;
 }
 
-/* A file with another name as well must stay whole. */
 static int erase_one(const char *path, Error *err) {
     struct stat st;
+    PLACE(place);
 
-    if (lstat(path, &st) < 0)
+    int r = place_open(path, "delete", &place, err);
+    if (r < 0)
+        return r;
+    if (fstatat(place.directory, place.name, &st, AT_SYMLINK_NOFOLLOW) < 0)
         return error_errno(err, "cannot look at %s", path);
 
-    bool is_small_file =
-        S_ISREG(st.st_mode) && st.st_nlink == 1 && (size_t) st.st_size <= OVERWRITTEN_SIZE_MAX;
-    int r = is_small_file ? overwrite(path, (size_t) st.st_size, err) : 0;
-    if (r >= 0 && (S_ISDIR(st.st_mode) ? rmdir(path) : unlink(path)) < 0)
+    r = is_to_be_overwritten(&st) ? overwrite(&place, path, err) : 0;
+    if (r >= 0 && unlinkat(place.directory, place.name, S_ISDIR(st.st_mode) ? AT_REMOVEDIR : 0) < 0)
         return error_errno(err, "cannot delete %s", path);
     return r;
 }

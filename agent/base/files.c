@@ -2,8 +2,12 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/resolve.h"
 
 int fd_read_all(int fd, const char *name, size_t limit, Buffer *out, Error *err) {
     for (size_t total = 0;;) {
@@ -22,11 +26,9 @@ int fd_read_all(int fd, const char *name, size_t limit, Buffer *out, Error *err)
 }
 
 int file_read(const char *path, size_t limit, Buffer *out, Error *err) {
-    auto_fd int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    auto_fd int fd = path_open(path, O_RDONLY | O_NOCTTY, "read", err);
 
-    if (fd < 0)
-        return error_errno(err, "cannot read %s", path);
-    return fd_read_all(fd, path, limit, out, err);
+    return fd < 0 ? fd : fd_read_all(fd, path, limit, out, err);
 }
 
 char *file_read_line(const char *path) {
@@ -82,46 +84,65 @@ int file_range_pour(FileRange range, Sink sink, void *context, Error *err) {
 }
 
 int directory_sync(const char *path, Error *err) {
-    auto_fd int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    auto_fd int fd = path_open(path, O_RDONLY | O_DIRECTORY, "sync", err);
 
-    if (fd < 0 || fsync(fd) < 0)
-        return error_errno(err, "cannot sync %s", path);
-    return 0;
+    return fd < 0 ? fd : fsync(fd) < 0 ? error_errno(err, "cannot sync %s", path) : 0;
 }
 
-static int sync_parent(const char *path, Error *err) {
-    auto_free char *parent = path_parent(path);
+static int sync_parent(const Place *place, const char *path, Error *err) {
+    auto_fd int fd = openat(place->directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
-    return directory_sync(parent, err);
+    return fd < 0 || fsync(fd) < 0 ? error_errno(err, "cannot sync the directory of %s", path) : 0;
 }
 
 int file_write(const char *path, const void *bytes, size_t size, mode_t mode, WriteKind kind, Error *err) {
-    auto_free char *temporary = str_printf("%s.tmp-XXXXXX", path);
-    auto_fd int fd = mkostemp(temporary, O_CLOEXEC);
+    PLACE(place);
 
+    int r = place_open(path, "write", &place, err);
+    if (r < 0)
+        return r;
+
+    /* Not a random name, since early in a boot the kernel may keep a caller waiting for one. */
+    auto_free char *temporary =
+        str_printf("%s.tmp-%x-%" PRIx64, place.name, (unsigned) getpid(), clock_now());
+    auto_fd int fd = openat(place.directory, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
         return error_errno(err, "cannot write %s", path);
     if (fchmod(fd, mode) < 0 || fd_write_all(fd, bytes, size) < 0 ||
-        (kind == WRITE_DURABLE && fsync(fd) < 0) || rename(temporary, path) < 0) {
-        int r = error_errno(err, "cannot write %s", path);
-        (void) unlink(temporary);
+        (kind == WRITE_DURABLE && fsync(fd) < 0) ||
+        renameat(place.directory, temporary, place.directory, place.name) < 0) {
+        r = error_errno(err, "cannot write %s", path);
+        (void) unlinkat(place.directory, temporary, 0);
         return r;
     }
-    return kind == WRITE_DURABLE ? sync_parent(path, err) : 0;
+    return kind == WRITE_DURABLE ? sync_parent(&place, path, err) : 0;
 }
 
 int file_remove(const char *path, Error *err) {
-    if (unlink(path) < 0)
-        return errno == ENOENT ? 0 : error_errno(err, "cannot remove %s", path);
-    return sync_parent(path, err);
+    PLACE(place);
+
+    int r = place_open(path, "remove", &place, err);
+    if (r >= 0 && unlinkat(place.directory, place.name, 0) < 0)
+        r = error_errno(err, "cannot remove %s", path);
+    if (r < 0)
+        return r == -ENOENT ? 0 : r;
+    return sync_parent(&place, path, err);
 }
 
 int file_move(const char *from, const char *to, Error *err) {
-    if (rename(from, to) < 0)
+    PLACE(source);
+    PLACE(target);
+
+    int r = place_open(from, "move", &source, err);
+    if (r >= 0)
+        r = place_open(to, "move anything to", &target, err);
+    if (r < 0)
+        return r;
+    if (renameat(source.directory, source.name, target.directory, target.name) < 0)
         return error_errno(err, "cannot move %s to %s", from, to);
 
-    int r = sync_parent(to, err);
-    return r < 0 ? r : sync_parent(from, err);
+    r = sync_parent(&target, to, err);
+    return r < 0 ? r : sync_parent(&source, from, err);
 }
 
 int path_exists(const char *path, Error *err) {
@@ -133,13 +154,20 @@ int path_exists(const char *path, Error *err) {
 }
 
 static int make_one_directory(const char *path, mode_t mode, Error *err) {
-    struct stat st;
+    auto_fd int fd = path_open(path, O_PATH | O_DIRECTORY, "create", err);
+    PLACE(place);
 
-    if (stat(path, &st) == 0)
-        return S_ISDIR(st.st_mode) ? 0 : error_fatal(err, -ENOTDIR, "%s is not a directory", path);
-    if (mkdir(path, mode) < 0)
+    if (fd == -ENOTDIR)
+        return error_fatal(err, -ENOTDIR, "%s is not a directory", path);
+    if (fd != -ENOENT)
+        return MIN(fd, 0);
+
+    int r = place_open(path, "create", &place, err);
+    if (r < 0)
+        return r;
+    if (mkdirat(place.directory, place.name, mode) < 0)
         return errno == EEXIST ? 0 : error_errno(err, "cannot create %s", path);
-    return sync_parent(path, err);
+    return sync_parent(&place, path, err);
 }
 
 int directory_make(const char *path, mode_t mode, Error *err) {
@@ -155,10 +183,18 @@ int directory_make(const char *path, mode_t mode, Error *err) {
 DEFINE_CLEANUP(DIR *, closedir)
 
 int directory_list(const char *path, StrList *names, Error *err) {
-    CLEANUP(closedirp) DIR *directory = opendir(path);
+    auto_fd int fd = path_open(path, O_PATH | O_DIRECTORY, "list", err);
+
+    return fd < 0 ? fd : directory_list_fd(fd, path, names, err);
+}
+
+int directory_list_fd(int fd, const char *path, StrList *names, Error *err) {
+    auto_fd int readable = openat(fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    CLEANUP(closedirp) DIR *directory = readable < 0 ? NULL : fdopendir(readable);
 
     if (!directory)
         return error_errno(err, "cannot list %s", path);
+    (void) take_fd(&readable);
     for (;;) {
         errno = 0;
         const struct dirent *entry = readdir(directory);

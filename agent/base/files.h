@@ -1,4 +1,5 @@
-/* Files and directories, read with limits and written so that a crash leaves the old or the new. */
+/* Files and directories, read with limits and written so that a crash leaves the old or the new.
+ * Links in a path are followed as base/resolve.h says. */
 #pragma once
 
 #include <sys/types.h>
@@ -55,6 +56,7 @@ int directory_sync(const char *path, Error *err);
 
 /* Appends the entries' names, sorted, without "." and "..". -ENOENT when the directory is not there. */
 int directory_list(const char *path, StrList *names, Error *err);
+int directory_list_fd(int fd, const char *path, StrList *names, Error *err);
 
 char *path_join(const char *directory, const char *name);
 char *path_parent(const char *path);

@@ -10,5 +10,6 @@ sources += files(
   'memory.c',
   'random.c',
   'redact.c',
+  'resolve.c',
   'strings.c',
 )

@@ -1,11 +1,11 @@
 #include "cluster/launch.h"
 
-#include <fts.h>
 #include <grp.h>
 #include <pwd.h>
 #include <signal.h>
-#include <sys/stat.h>
+#include <sys/prctl.h>
 
+#include "cluster/handover.h"
 #include "io/json.h"
 
 void launch_clear(Launch *launch) {
@@ -31,6 +31,7 @@ int launch_save(const char *runtime_directory, const char *unit, const Launch *l
     json_set_string(record, "user", launch->user);
     json_set(record, "own_trees", json_from_strlist(&launch->own_trees));
     json_set(record, "own_paths", json_from_strlist(&launch->own_paths));
+    json_set_string(record, "familiar_names", launch->familiar_names);
     return json_write_file(path, record, 0600, WRITE_VOLATILE, err);
 }
 
@@ -47,48 +48,24 @@ int launch_write_client_settings(const char *runtime_directory, const char *name
     return file_write(path, text.data, text.size, 0644, WRITE_VOLATILE, err);
 }
 
-static int give_path(const char *path, const struct passwd *user, Error *err) {
-    if (lchown(path, user->pw_uid, user->pw_gid) < 0 && errno != ENOENT)
-        return error_errno(err, "cannot give %s to user %s", path, user->pw_name);
-    return 0;
-}
-
-DEFINE_CLEANUP(FTS *, fts_close)
-
-/* The user's number can differ in the next image. The top goes last, so that it marks a finished job. */
-static int give_tree(const char *top, const struct passwd *user, Error *err) {
-    auto_free char *root = str_dup(top);
-    struct stat st;
-
-    if (lstat(top, &st) < 0 || st.st_uid == user->pw_uid)
-        return 0;
-
-    CLEANUP(fts_closep)
-    FTS *walk = fts_open((char *[]){ root, NULL }, FTS_PHYSICAL | FTS_XDEV | FTS_NOCHDIR, NULL);
-    if (!walk)
-        return error_errno(err, "cannot list %s", top);
-    for (const FTSENT *entry; (entry = fts_read(walk));) {
-        int r = entry->fts_info == FTS_D ? 0 : give_path(entry->fts_path, user, err);
-        if (r < 0)
-            return r;
-    }
-    return 0;
-}
-
 static int become_user(json_object *record, const char *name, Error *err) {
     const struct passwd *user = getpwnam(name);
     int r = 0;
 
     if (!user)
         return error_fatal(err, -ESRCH, "there is no user %s; run systemd-sysusers in the image", name);
+
+    const Handover to = { user->pw_uid, user->pw_gid, json_get_string(record, "familiar_names") };
     JSON_FOR_EACH (path, json_get_array(record, "own_trees"))
-        r = r < 0 ? r : give_tree(json_as_string(path), user, err);
+        r = r < 0 ? r : handover_tree(&to, json_as_string(path), err);
     JSON_FOR_EACH (path, json_get_array(record, "own_paths"))
-        r = r < 0 ? r : give_path(json_as_string(path), user, err);
+        r = r < 0 ? r : handover_path(&to, json_as_string(path), err);
     if (r < 0)
         return r;
 
-    if (setgroups(0, NULL) < 0 || setgid(user->pw_gid) < 0 || setuid(user->pw_uid) < 0)
+    /* Nomad's unit cannot forbid new privileges, since it also runs clients. */
+    if (setgroups(0, NULL) < 0 || setgid(to.gid) < 0 || setuid(to.uid) < 0 ||
+        prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L) < 0)
         return error_errno(err, "cannot become user %s", name);
     return 0;
 }

@@ -13,9 +13,10 @@ typedef struct Launch {
 
     StrList environment; /* NAME=value: all that it gets */
 
-    const char *user;  /* to run as, or NULL */
-    StrList own_trees; /* given to that user, with all that is in them */
-    StrList own_paths; /* given to that user */
+    const char *user;           /* to run as, or NULL */
+    StrList own_trees;          /* given to that user, with all that is in them */
+    StrList own_paths;          /* given to that user */
+    const char *familiar_names; /* what those directories hold; see cluster/handover.h */
 } Launch;
 
 void launch_clear(Launch *launch);

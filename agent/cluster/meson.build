@@ -21,6 +21,7 @@ sources += files(
   'etcd/tls.c',
   'etcd/tool.c',
   'etcd/wal.c',
+  'handover.c',
   'launch.c',
   'observe.c',
   'operator.c',

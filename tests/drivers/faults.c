@@ -6,6 +6,7 @@
 #include <curl/curl.h>
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -41,8 +42,14 @@ static bool after_change(const char *verb, const char *object) {
 }
 
 /* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
-int rename(const char *from, const char *to) {
-    int result = renameat(AT_FDCWD, from, AT_FDCWD, to);
+int renameat(int from_directory, const char *from, int directory, const char *name) {
+    char link[32], parent[PATH_MAX] = "", to[2 * PATH_MAX];
+
+    (void) snprintf(link, sizeof(link), "/proc/self/fd/%d", directory);
+    (void) snprintf(to, sizeof(to), "%s/%s", readlink(link, parent, sizeof(parent) - 1) < 0 ? "." : parent,
+                    name);
+
+    int result = renameat2(from_directory, from, directory, name, 0);
     bool lasts = !strstr(to, "/run/") || strstr(to, ".service");
 
     if (result == 0 && lasts && !kind_is("lose"))

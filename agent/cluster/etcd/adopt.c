@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "base/resolve.h"
 #include "cluster/etcd/api.h"
 #include "cluster/etcd/tls.h"
 
@@ -15,11 +16,13 @@ int etcd_data_is_held(const Etcd *etcd, Error *err) {
         return r == -ENOENT ? 0 : r;
     FOR_EACH (name, &names) {
         auto_free char *path = path_join(directory, *name);
-        auto_fd int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+        auto_fd int fd = path_open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK, "read", err);
         struct flock lock = { .l_type = F_WRLCK };
-        if (fd < 0 && errno == ENOENT)
+        if (fd == -ENOENT)
             continue;
-        if (fd < 0 || fcntl(fd, F_OFD_GETLK, &lock) < 0)
+        if (fd < 0)
+            return fd;
+        if (fcntl(fd, F_OFD_GETLK, &lock) < 0)
             return error_errno(err, "cannot tell whether %s is in use", path);
         if (lock.l_type != F_UNLCK)
             return 1;

@@ -8,6 +8,8 @@
 #include <sys/statvfs.h>
 
 #include "base/encoding.h"
+#include "base/random.h"
+#include "base/resolve.h"
 #include "cluster/etcd/api.h"
 #include "cluster/etcd/root.h"
 #include "cluster/snapshots.h"
@@ -39,11 +41,16 @@ void image_clear(Image *image) {
 
 static int open_scratch(const Etcd *etcd, Image *image, Error *err) {
     auto_free char *home = stamp_directory(etcd->config->data_directory);
-    auto_free char *path = path_join(home, "snapshot-XXXXXX");
+    auto_fd int directory = path_open(home, O_PATH | O_DIRECTORY, "keep a snapshot in", err);
+    auto_free char *token = random_token();
+    auto_free char *name = str_printf("snapshot-%s", token);
 
-    image->fd = open(home, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
-    if (image->fd < 0 && errno == EOPNOTSUPP && (image->fd = mkostemp(path, O_CLOEXEC)) >= 0)
-        (void) unlink(path);
+    if (directory < 0)
+        return directory;
+    image->fd = openat(directory, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    if (image->fd < 0 && errno == EOPNOTSUPP &&
+        (image->fd = openat(directory, name, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0600)) >= 0)
+        (void) unlinkat(directory, name, 0);
     return image->fd < 0 ? error_errno(err, "cannot keep a snapshot in %s", home) : 0;
 }
 
@@ -180,11 +187,13 @@ static int append_sum(int fd, uint64_t size, Error *err) {
 
 int image_copy_database(Etcd *etcd, Image *image, Error *err) {
     auto_free char *path = path_join(etcd->member_directory, "snap/db");
-    auto_fd int database = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    auto_fd int database = path_open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK, "read", err);
     struct stat before, after;
 
     image->origin = str_dup("this node's data");
-    if (database < 0 || fstat(database, &before) < 0)
+    if (database < 0)
+        return database;
+    if (fstat(database, &before) < 0)
         return error_errno(err, "cannot read %s", path);
 
     FileRange content = { .fd = database, .size = (uint64_t) before.st_size };
@@ -227,9 +236,9 @@ int image_fetch(Etcd *etcd, const char *source, Image *image, Error *err) {
 
     if (path) {
         image->origin = str_dup(path);
-        image->fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+        image->fd = path_open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY, "read the snapshot", err);
         if (image->fd < 0)
-            return error_fatal(err, -ENOENT, "cannot read the snapshot %s: %s", path, strerror(errno));
+            return error_fatal(err, -ENOENT, "%s", err->text);
     }
     return check(image, err);
 }

@@ -7,6 +7,7 @@
 
 #include "base/erase.h"
 #include "base/log.h"
+#include "base/resolve.h"
 #include "cluster/etcd/tool.h"
 #include "cluster/stamp.h"
 
@@ -59,6 +60,16 @@ int restore_sweep(const Etcd *etcd, const char *generation, Error *err) {
     return r == -ENOENT ? 0 : r;
 }
 
+/* The engine's user owns a directory above, and could have put another in its place. Gives a descriptor. */
+static int open_own_directory(const char *path, Error *err) {
+    auto_fd int fd = path_open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW, "open", err);
+    struct stat st;
+
+    if (fd >= 0 && (fstat(fd, &st) < 0 || st.st_uid != geteuid()))
+        return error_fatal(err, -EPERM, "%s belongs to another user; muster did not make it", path);
+    return take_fd(&fd);
+}
+
 int restore_lock(const Etcd *etcd, Error *err) {
     auto_free char *home = stamp_directory(etcd->config->data_directory);
 
@@ -68,12 +79,10 @@ int restore_lock(const Etcd *etcd, Error *err) {
     if (r < 0)
         return r;
 
-    /* The engine's user owns the directory above, and could have put another in its place. */
-    auto_fd int fd = open(home, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    struct stat st;
-    if (fd >= 0 && (fstat(fd, &st) < 0 || st.st_uid != geteuid()))
-        return error_fatal(err, -EPERM, "%s belongs to another user; muster did not make it", home);
-    if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
+    auto_fd int fd = open_own_directory(home, err);
+    if (fd < 0)
+        return fd;
+    if (flock(fd, LOCK_EX | LOCK_NB) == 0)
         return take_fd(&fd);
     if (errno == EWOULDBLOCK)
         return error_set(err, -EBUSY, "another restore is running on this node");
@@ -92,6 +101,15 @@ static int sync_directories(const char *top, Error *err) {
     return r;
 }
 
+/* The tool runs as root and follows any link, so it is given a way that nobody can redirect. */
+static int restore_into(const char *top, const char *tool, const Etcd *etcd, const Image *image,
+                        uint64_t bump, Error *err) {
+    auto_fd int fd = open_own_directory(top, err);
+    auto_free char *partial = str_printf("/proc/%d/fd/%d/" PARTIAL, (int) getpid(), fd);
+
+    return fd < 0 ? fd : tool_restore(tool, etcd, image, bump, partial, err);
+}
+
 static int stage_with(const char *tool, Etcd *etcd, const Image *image, const char *name, uint64_t bump,
                       Error *err) {
     auto_free char *top = staging_path(etcd, NULL);
@@ -102,7 +120,7 @@ static int stage_with(const char *tool, Etcd *etcd, const Image *image, const ch
     if (r >= 0)
         r = drop(etcd, name, err);
     if (r >= 0)
-        r = tool_restore(tool, etcd, image, bump, partial, err);
+        r = restore_into(top, tool, etcd, image, bump, err);
     if (r >= 0)
         r = sync_directories(partial, err);
     if (r >= 0)

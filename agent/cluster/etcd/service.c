@@ -140,6 +140,7 @@ int etcd_launch(Etcd *etcd, const StrList *first_start, Error *err) {
             strlist_add(&launch.once, *flag);
     strlist_add(&launch.own_trees, etcd->member_directory);
     strlist_add(&launch.own_paths, etcd->config->data_directory);
+    launch.familiar_names = "muster member lost+found snap wal wal.tmp";
 
     r = etcd_write_client_environment(etcd, err);
     return r < 0 ? r : runner_launch(&etcd->runner, &launch, err);

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/log.h"
+#include "cluster/handover.h"
 #include "cluster/secrets.h"
 
 /* Every member's certificate has this name, and no client's has. */
@@ -210,10 +211,11 @@ static int load_authority(const Etcd *etcd, json_object *secrets, bool running, 
 static int share_key(const Etcd *etcd, Error *err) {
     struct stat data;
 
-    if (stat(etcd->config->data_directory, &data) < 0 ||
-        (data.st_uid != geteuid() && lchown(etcd->client_files.key, data.st_uid, data.st_gid) < 0))
-        return error_errno(err, "cannot give %s to etcd's user", etcd->client_files.key);
-    return 0;
+    if (stat(etcd->config->data_directory, &data) < 0)
+        return error_errno(err, "cannot look at %s", etcd->config->data_directory);
+
+    const Handover to = { .uid = data.st_uid, .gid = data.st_gid };
+    return to.uid == geteuid() ? 0 : handover_path(&to, etcd->client_files.key, err);
 }
 
 static int keep_fresh(Etcd *etcd, json_object *secrets, bool running, Error *err) {

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
+#include "base/resolve.h"
 #include "cluster/etcd/protobuf.h"
 
 /* Every log file opens with a checksum record and a metadata record. A record is a 64-bit frame word (length
@@ -64,8 +65,11 @@ int wal_read_identity(const char *member_directory, EngineData *ret, Error *err)
     }
 
     auto_free char *path = path_join(directory, newest);
-    auto_fd int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-    ssize_t size = fd < 0 ? -1 : read(fd, head, sizeof(head));
+    auto_fd int fd = path_open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK, "read", err);
+    if (fd < 0)
+        return fd;
+
+    ssize_t size = read(fd, head, sizeof(head));
     if (size < 0)
         return error_errno(err, "cannot read %s", path);
     if (!wal_parse_identity(head, (size_t) size, ret))

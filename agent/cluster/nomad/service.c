@@ -188,6 +188,7 @@ int nomad_launch(Nomad *nomad, bool founding, Error *err) {
     strlist_add(&launch.own_trees, nomad->state_directory);
     strlist_add(&launch.own_paths, nomad->files.key);
     strlist_add(&launch.own_paths, settings);
+    launch.familiar_names = "muster.json node-id raft serf keystore checkpoint-signature";
     return runner_launch(&nomad->runner, &launch, err);
 }
 
