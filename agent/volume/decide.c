@@ -5,10 +5,8 @@ PRINTF_LIKE(2) static VolumeDecision decision(VolumeAction action, const char *f
     va_list args;
 
     va_start(args, format);
-    auto_free char *reason = str_vprintf(format, args);
+    str_vformat(result.reason, sizeof(result.reason), format, args);
     va_end(args);
-
-    STR_COPY(result.reason, reason);
     return result;
 }
 
