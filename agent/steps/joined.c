@@ -8,7 +8,7 @@ int joined_step(Step *step) {
     for (;;) {
         record_read(step->paths.runtime, "cluster", &cluster);
         if (cluster.state == STEP_DONE)
-            return step_succeed(step, "%s", cluster.detail);
+            return step_succeed(step, "muster-cluster.service is ready");
         if (cluster.state == STEP_FAILED && step->record.state != STEP_FAILED) {
             Error cause;
             error_write(&cause, false, "the cluster step failed: %s", cluster.detail);
