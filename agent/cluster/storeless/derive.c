@@ -1,7 +1,6 @@
 #include "cluster/storeless/derive.h"
 
 #include "base/encoding.h"
-#include "cluster/peers.h"
 #include "cluster/storeless/bundle.h"
 #include "cluster/storeless/entries.h"
 
@@ -30,7 +29,7 @@ void recollection_turn_to(const Engine *engine, Recollection *memory, const char
     if (memory->roster && memory->roster->formed && str_eq(memory->roster->cluster_id, cluster_id))
         return;
 
-    /* An engine whose clusters have no id of their own goes by the generation. */
+    /* A generation is made of letters and digits alone. */
     auto_free char *generation = str_only(cluster_id, LETTERS DIGITS)
                                      ? str_dup(cluster_id)
                                      : sha256_hex(cluster_id, strlen(cluster_id));
@@ -167,16 +166,14 @@ int derive_roster(Engine *engine, Recollection *memory, Error *err) {
 
 int derive_check_sole_cluster(Engine *engine, const char *cluster_id, Error *err) {
     auto_sightings Sightings peers = { 0 };
-    auto_endpoints Endpoints listed = { 0 };
 
-    /* With no roster behind them, a peer that is switched off may be the one that has the cluster. */
-    int r = peers_list(engine, &listed, err);
-    if (r >= 0 && listed.left_out[0])
-        return error_set(err, -EAGAIN, "without a store, every peer must answer, but %s", listed.left_out);
-    if (r >= 0)
-        r = sightings_list(engine, &peers, err);
+    int r = sightings_list(engine, &peers, err);
     if (r < 0)
         return r;
+
+    /* With no roster behind them, a peer that is switched off may be the one that has the cluster. */
+    if (peers.left_out[0])
+        return error_set(err, -EAGAIN, "without a store, every peer must answer, but %s", peers.left_out);
     sightings_probe(engine, &peers);
 
     const Sighting *doubt = sightings_find_doubt(&peers, cluster_id);

@@ -30,6 +30,7 @@ int sightings_list(const Engine *engine, Sightings *out, Error *err) {
     auto_endpoints Endpoints peers = { 0 };
 
     int r = peers_list(engine, &peers, err);
+    STR_COPY(out->left_out, peers.left_out);
     FOR_EACH (peer, &peers) {
         make_numeric(engine, peer);
         if (!endpoint_equal(peer, &engine->self))

@@ -8,7 +8,15 @@ typedef struct Sighting {
     PeerView view; /* unclear until it has been probed */
 } Sighting;
 
-DEFINE_LIST(Sightings, Sighting, sightings_clear);
+typedef struct Sightings {
+    Sighting *items;
+    size_t count;
+    char left_out[ERROR_TEXT_MAX]; /* as in Endpoints */
+} Sightings;
+
+static inline void sightings_clear(Sightings *sightings) {
+    free(sightings->items);
+}
 #define auto_sightings CLEANUP(sightings_clear)
 
 /* Every peer but this node, by number where its name resolves. Asks none of them. */

@@ -118,7 +118,7 @@ static int recall_from_disk(Engine *engine, Recollection *memory, Error *err) {
     return 0;
 }
 
-/* Where peers do not name their cluster, this is the one that gets joined. So without data, what the operator
+/* Where no peer can be read, this is the one that gets joined. So without data, what the operator
  * has supplied outranks a stamp that was left behind. */
 static int recall(Storeless *storeless, Recollection *memory, Error *err) {
     auto_json json_object *bundle = NULL;
