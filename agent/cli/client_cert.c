@@ -48,20 +48,27 @@ static int read_secrets(Care *care, json_object **ret, Error *err) {
     return r < 0 ? r : secrets_require(care->store, care->roster->generation, SECRETS_OF_VOTERS, ret, err);
 }
 
+static int find_operators_authority(const Engine *engine, KeyPair *ret, Error *err) {
+    int r = engine && engine->ops->read_operators_authority
+                ? engine->ops->read_operators_authority(engine->config, ret, err)
+                : 0;
+
+    if (r == 0)
+        return error_fatal(err, -ENOKEY,
+                           "this cluster uses the operator's CA, whose key muster does not keep; run this "
+                           "without --store where CAKeyFile= is set, or have that CA issue the certificate");
+    return r;
+}
+
 static int find_authority(Care *care, KeyPair *ret, Error *err) {
-    const EtcdConfig *etcd = &care->context.config->etcd;
     auto_json json_object *secrets = NULL;
 
     int r = read_secrets(care, &secrets, err);
     if (r < 0)
         return r;
 
-    if (json_get_bool(secrets, "operators_ca") && care->engine && etcd->ca_key_file)
-        return authority_read(etcd->ca_file, etcd->ca_key_file, ret, err);
     if (json_get_bool(secrets, "operators_ca"))
-        return error_fatal(err, -ENOKEY,
-                           "this cluster uses the operator's CA, whose key muster does not keep; run this "
-                           "without --store where CAKeyFile= is set, or have that CA issue the certificate");
+        return find_operators_authority(care->engine, ret, err);
     if (!json_get_string(secrets, "ca_key"))
         return error_fatal(err, -ENOKEY,
                            "muster keeps no CA for this cluster: it has TLS=off, or its engine has its own");

@@ -4,6 +4,7 @@
 #include "cli/confirm.h"
 #include "cli/output.h"
 #include "cli/verbs.h"
+#include "cluster/backups.h"
 #include "cluster/operator.h"
 #include "steps/leave.h"
 
@@ -17,7 +18,7 @@ int found_verb(const Options *options) {
     int status = care_open(&care, options);
     if (status != EXIT_SUCCESS)
         return status;
-    if (care.context.config->etcd.restore_from)
+    if (backup_settings(care.engine).restore_from)
         return print_failure(&(Error){ .text =
                                            "RestoreFrom= is set, so no empty cluster is founded; run muster "
                                            "restore, or remove that key and run muster up first" },

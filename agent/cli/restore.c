@@ -7,13 +7,9 @@
 #include "cli/confirm.h"
 #include "cli/output.h"
 #include "cli/verbs.h"
-#include "cluster/etcd/api.h"
-#include "cluster/etcd/etcd.h"
-#include "cluster/etcd/restore.h"
-#include "cluster/etcd/tool.h"
+#include "cluster/backups.h"
 #include "cluster/observe.h"
 #include "cluster/operator.h"
-#include "cluster/snapshots.h"
 #include "steps/leave.h"
 
 #define OWN_DATA "local"
@@ -29,7 +25,8 @@ static bool has_member_data(const Care *care, const Cluster *here, DataFact data
 
 /* Whatever would make the agent refuse to act on the claim is found before there is one. */
 static int check_own_data(const Care *care, const Cluster *here, DataFact data, Error *err) {
-    const char *directory = care->context.config->etcd.data_directory, *id = here->data.cluster_id;
+    const char *directory = care->engine->ops->data_directory(care->context.config);
+    const char *id = here->data.cluster_id;
     const Roster *roster = care->roster && !care->roster->forgotten ? care->roster : NULL;
 
     if (data == DATA_UNKNOWN) {
@@ -53,24 +50,10 @@ static int check_own_data(const Care *care, const Cluster *here, DataFact data, 
     return 0;
 }
 
-/* Restarted without quorum, etcd answers no client, but it writes nothing either. */
-static int copy_own_data(Etcd *etcd, const Cluster *here, Image *image, Error *err) {
-    EtcdStatus status;
-    bool answers = etcd_status(etcd, &etcd->base.self, &status, err) >= 0 &&
-                   str_eq(status.member_id, here->data.member_id);
-
-    /* With user authentication on, it may answer and yet refuse. */
-    int r = answers ? image_take(etcd, image, err) : -EREMOTE;
-    if (r != -EREMOTE && r != -EACCES)
-        return r;
-    image_clear(image);
-    return image_copy_database(etcd, image, err);
-}
-
 /* A survivor may have been cut off for a long time before the others were lost. */
 static char *find_newer_snapshot(const Care *care, const char *cluster_id, uint64_t revision) {
     const Config *config = care->context.config;
-    const char *url = etcd_snapshot_store(config);
+    const char *url = backup_settings(care->engine).store;
     auto_snapshots Snapshots snapshots = { 0 };
     auto_store Store *store = NULL;
     Error err;
@@ -87,39 +70,30 @@ static char *find_newer_snapshot(const Care *care, const char *cluster_id, uint6
     return newest && newest->revision > revision ? snapshot_url(store, newest) : NULL;
 }
 
-static int fetch(Etcd *etcd, const char *tool, const char *source, Image *image, Error *err) {
+static int fetch(Engine *engine, const char *source, Image *image, Error *err) {
     bool is_relative = !str_eq(source, SNAPSHOT_LATEST) && !strstr(source, "://") && source[0] != '/';
     auto_free char *directory = is_relative ? getcwd(NULL, 0) : NULL;
     auto_free char *whole = directory ? path_join(directory, source) : str_dup(source);
 
     image_clear(image);
-    int r = image_fetch(etcd, whole, image, err);
-    return r < 0 ? r : tool_inspect(tool, image, err);
+    return engine->ops->backups->fetch(engine, whole, image, err);
 }
 
 /* Without a `source`: this node's own data or the latest snapshot, whichever is further on. */
 static int obtain(Care *care, const Cluster *here, bool survivor, const char *source, Image *image,
                   Error *err) {
-    Etcd *etcd = as_etcd(care->engine);
-    auto_free char *tool = NULL;
-
-    int r = tool_find(etcd, &tool, err);
-    if (r < 0)
-        return r;
     if (source ? !str_eq(source, OWN_DATA) : !survivor)
-        return fetch(etcd, tool, source ?: SNAPSHOT_LATEST, image, err);
+        return fetch(care->engine, source ?: SNAPSHOT_LATEST, image, err);
     if (!survivor)
         return error_fatal(err, -ENOENT,
                            "this node has no member's data; use muster restore " SNAPSHOT_LATEST);
 
-    r = copy_own_data(etcd, here, image, err);
-    if (r >= 0)
-        r = tool_inspect(tool, image, err);
+    int r = care->engine->ops->backups->copy_own(care->engine, &here->data, image, err);
     if (r < 0 || source)
         return r;
 
     auto_free char *newer = find_newer_snapshot(care, here->data.cluster_id, image->revision);
-    return newer ? fetch(etcd, tool, newer, image, err) : 0;
+    return newer ? fetch(care->engine, newer, image, err) : 0;
 }
 
 /* The old data may be set aside by now, and a second run must not fall back on an older snapshot. */
@@ -128,20 +102,17 @@ static bool is_under_way(const Care *care, const Cluster *here, bool survivor) {
 
     return roster && !roster->formed && !roster->forgotten && roster->restoring && !survivor &&
            roster_find_node(roster, care->engine->node_id) &&
-           (restore_is_staged(as_etcd(care->engine), roster) ||
+           (care->engine->ops->backups->is_staged(care->engine, roster) ||
             (here->data.present && str_eq(here->stamp.generation, roster->generation)));
 }
 
 /* Fetching may have taken long, and the operator may have too. */
 static int stage_and_claim(Care *care, const Image *image, Error *err) {
-    Etcd *etcd = as_etcd(care->engine);
     auto_free char *generation = random_token();
     auto_free char *previous = str_dup(care->roster ? care->roster->generation : NULL);
-    uint64_t floor = care->roster ? care->roster->revision_floor : 0;
+    uint64_t floor = 0;
 
-    int r = restore_sweep(etcd, previous, err);
-    if (r >= 0)
-        r = restore_stage(etcd, image, generation, &floor, err);
+    int r = care->engine->ops->backups->stage(care->engine, image, generation, care->roster, &floor, err);
     if (r >= 0)
         r = care_check_lost(care, err);
     if (r < 0)
@@ -164,7 +135,7 @@ static int restore(Care *care, const Options *options, Error *err) {
 
     DataFact data = cluster_observe_data(here);
     r = check_own_data(care, here, data, err);
-    auto_fd int lock = r < 0 ? r : restore_lock(as_etcd(care->engine), err);
+    auto_fd int lock = r < 0 ? r : care->engine->ops->backups->lock(care->engine, err);
     if (lock < 0)
         return lock;
 
@@ -203,7 +174,7 @@ int restore_verb(const Options *options) {
     if (status != EXIT_SUCCESS)
         return status;
 
-    int r = care.engine->ops == &etcd_engine
+    int r = care.engine->ops->backups
                 ? restore(&care, options, &err)
                 : error_fatal(&err, -EOPNOTSUPP, "muster restores etcd only; use %s's own tools",
                               care.engine->ops->type);

@@ -4,8 +4,7 @@
 #include "cli/care.h"
 #include "cli/output.h"
 #include "cli/verbs.h"
-#include "cluster/etcd/backup.h"
-#include "cluster/etcd/etcd.h"
+#include "cluster/backups.h"
 
 static int print_listing(Store *store, const char *name, bool as_json, Error *err) {
     auto_snapshots Snapshots snapshots = { 0 };
@@ -37,7 +36,7 @@ static int print_listing(Store *store, const char *name, bool as_json, Error *er
 }
 
 /* Only its owner may read it, and it gets its name only when it is whole. */
-static int save_as_file(Etcd *etcd, const char *path, Error *err) {
+static int save_as_file(Engine *engine, const char *path, Error *err) {
     auto_free char *partial = str_printf("%s.part-XXXXXX", path);
     auto_image Image image = IMAGE_EMPTY;
     Snapshot snapshot;
@@ -50,7 +49,7 @@ static int save_as_file(Etcd *etcd, const char *path, Error *err) {
     if (fd < 0)
         return error_errno(err, "cannot create %s", path);
 
-    r = etcd_take_snapshot(etcd, &image, &snapshot, err);
+    r = engine->ops->backups->take(engine, &image, &snapshot, err);
     if (r >= 0)
         r = file_range_pour(image_content(&image), sink_to_fd, &fd, err);
     if (r >= 0)
@@ -62,10 +61,10 @@ static int save_as_file(Etcd *etcd, const char *path, Error *err) {
     return r;
 }
 
-static int save_in_store(Etcd *etcd, Store *store, Error *err) {
+static int save_in_store(Engine *engine, Store *store, Error *err) {
     Snapshot saved = { 0 };
 
-    int r = etcd_back_up(etcd, store, &saved, err);
+    int r = backup_to_store(engine, store, &saved, err);
     if (saved.taken) {
         auto_free char *url = snapshot_url(store, &saved);
         (void) puts(url);
@@ -75,14 +74,14 @@ static int save_in_store(Etcd *etcd, Store *store, Error *err) {
 
 static int work_on_member(Care *care, const Options *options, Error *err) {
     const Config *config = care->context.config;
-    const char *url = etcd_snapshot_store(config);
+    const char *url = backup_settings(care->engine).store;
     auto_store Store *store = NULL;
 
-    if (care->engine->ops != &etcd_engine)
+    if (!care->engine->ops->backups)
         return error_fatal(err, -EOPNOTSUPP, "muster takes snapshots of etcd only; use %s's own tools",
                            config->cluster.type);
     if (options->argument)
-        return save_as_file(as_etcd(care->engine), options->argument, err);
+        return save_as_file(care->engine, options->argument, err);
     if (!url)
         return error_fatal(err, -ENOENT, "there is no store for snapshots; set SnapshotStore=%s",
                            options->list ? "" : ", or name a FILE");
@@ -91,7 +90,7 @@ static int work_on_member(Care *care, const Options *options, Error *err) {
     if (r < 0)
         return r;
     return options->list ? print_listing(store, config->cluster.name, options->json, err)
-                         : save_in_store(as_etcd(care->engine), store, err);
+                         : save_in_store(care->engine, store, err);
 }
 
 int snapshot_verb(const Options *options) {

@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "cluster/backups.h"
 #include "cluster/rebuild.h"
 #include "cluster/secrets.h"
 #include "store/store.h"
@@ -64,7 +65,8 @@ static int claim(Cluster *cluster, Error *err) {
     describe_self(cluster, founder, VOTER_JOINING);
     founder->member_id[0] = '\0';
 
-    int r = engine->ops->stage ? engine->ops->stage(engine, roster, err) : 0;
+    int r = backup_settings(engine).restore_from ? engine->ops->backups->stage_configured(engine, roster, err)
+                                                 : 0;
     if (r >= 0 && roster_keeps_secrets(roster, cluster->roster))
         r = secrets_carry_over(engine->store, cluster->roster->generation, generation, err);
     if (r < 0)

@@ -48,10 +48,12 @@ ClusterDecision cluster_consider(Cluster *cluster) {
     return decision;
 }
 
-/* They point into the roster, which an action may have edited or freed. */
-static void forget_borrowed_facts(ClusterFacts *facts) {
-    facts->others.count = 0;
-    facts->roster_cluster_id = facts->claimant = NULL;
+/* Reading the certificates takes milliseconds, so a run of changes is looked at once, at its end. */
+static void keep_vitals(Cluster *cluster, bool moved_on) {
+    if (moved_on)
+        cluster->vitals.next_look = 0;
+    else if (cluster->facts.data != DATA_UNKNOWN && cluster_now(cluster) >= cluster->vitals.next_look)
+        vitals_refresh(&cluster->vitals, cluster->engine);
 }
 
 void cluster_turn(Cluster *cluster, ClusterTurn *ret) {
@@ -64,9 +66,8 @@ void cluster_turn(Cluster *cluster, ClusterTurn *ret) {
     cluster->roster_wanted |= decision.action != ACTION_TEND || cluster->facts.roster != ROSTER_FORMED;
 
     int r = cluster_act(cluster, &decision, &err);
-    forget_borrowed_facts(&cluster->facts);
-    if (cluster->facts.data != DATA_UNKNOWN && (r > 0 || cluster_now(cluster) >= cluster->vitals.next_look))
-        vitals_refresh(&cluster->vitals, cluster->engine);
+    keep_vitals(cluster, r > 0);
+    cluster->turned_away = r < 0 && decision.action == ACTION_JOIN && cluster->facts.data == DATA_NONE;
     ret->moved_on = r > 0;
     ret->troubled = r < 0;
     if (ret->moved_on || cluster->facts.standing == STANDING_MEMBER)

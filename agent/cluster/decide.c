@@ -6,9 +6,8 @@ ClusterDecision choose(ClusterAction action, const char *format, ...) {
     va_list args;
 
     va_start(args, format);
-    auto_free char *reason = str_vprintf(format, args);
+    str_vformat(decision.reason, sizeof(decision.reason), format, args);
     va_end(args);
-    STR_COPY(decision.reason, reason);
     return decision;
 }
 
@@ -112,17 +111,21 @@ static ClusterDecision decide_as_joiner(const ClusterFacts *f) {
         return choose(ACTION_PREPARE, "preparing to join %s cluster %s", f->engine, f->name);
 
     if (f->voter) {
-        ClusterDecision loss;
+        ClusterDecision decision;
         if (f->stalled && !f->surveyed)
             return ask(ACTION_ASK_SURVEY);
-        if (f->surveyed && decide_about_loss(f, &loss))
-            return loss;
+        if (f->surveyed && decide_about_loss(f, &decision))
+            return decision;
         if (removal_pending(f))
             return choose(ACTION_FINISH_REMOVAL, "finishing a removal that the roster records");
         if (data_lost || (f->entry == ENTRY_JOINING && !f->entry_address_matches))
             return decide_about_old_entry(f);
         if (f->entry == ENTRY_NONE || (usable && !f->entry_has_id))
             return choose(ACTION_RECORD, "recording this node's join in the roster");
+
+        /* A dead voter can keep its replacement out, and idle members take seconds to notice one. */
+        if (f->data == DATA_NONE && f->quorum && decide_about_dead_voters(f, &decision))
+            return decision;
     }
     if (!usable || f->standing != STANDING_MEMBER)
         return choose(ACTION_JOIN, "joining %s cluster %s", f->engine, f->name);

@@ -3,6 +3,10 @@
 
 #include "cluster/decide_parts.h"
 
+static const char *name_of(const OtherNode *other) {
+    return other->node[0] ? other->node : other->member_id;
+}
+
 const OtherNode *other_with_entry(const ClusterFacts *f, EntryFact entry) {
     FOR_EACH (other, &f->others)
         if (other->entry == entry)
@@ -34,7 +38,7 @@ bool cluster_is_whole(const ClusterFacts *f, Error *why) {
         return error_set(why, false, "the other voters could not be listed");
 
     FOR_EACH (other, &f->others) {
-        const char *name = other->node[0] ? other->node : other->member_id;
+        const char *name = name_of(other);
         if (other->entry == ENTRY_LEAVING || other->entry == ENTRY_REMOVING)
             return error_set(why, false, "voter %s is on its way out", name);
         if (other->votes && other->presence != PRESENCE_UP)
@@ -65,6 +69,26 @@ static const char *ground_for_removal(const ClusterFacts *f, const OtherNode *ot
     return NULL;
 }
 
+static ClusterDecision remove_other(const OtherNode *other, const char *ground) {
+    ClusterDecision decision =
+        choose(other->entry == ENTRY_NONE && other->is_worker ? ACTION_PRUNE : ACTION_RETIRE,
+               "removing node %s, since %s", name_of(other), ground);
+
+    decision.subject = other;
+    return decision;
+}
+
+bool decide_about_dead_voters(const ClusterFacts *f, ClusterDecision *ret) {
+    FOR_EACH (other, &f->others) {
+        const char *ground = other->votes ? ground_for_removal(f, other) : NULL;
+        if (ground) {
+            *ret = remove_other(other, ground);
+            return true;
+        }
+    }
+    return false;
+}
+
 bool decide_about_others(const ClusterFacts *f, ClusterDecision *ret) {
     if (removal_pending(f)) {
         *ret = choose(ACTION_FINISH_REMOVAL, "finishing a removal that the roster records");
@@ -72,12 +96,10 @@ bool decide_about_others(const ClusterFacts *f, ClusterDecision *ret) {
     }
     FOR_EACH (other, &f->others) {
         const char *ground = ground_for_removal(f, other);
-        if (!ground)
-            continue;
-        *ret = choose(other->entry == ENTRY_NONE && other->is_worker ? ACTION_PRUNE : ACTION_RETIRE,
-                      "removing node %s, since %s", other->node[0] ? other->node : other->member_id, ground);
-        ret->subject = other;
-        return true;
+        if (ground) {
+            *ret = remove_other(other, ground);
+            return true;
+        }
     }
     return false;
 }

@@ -36,5 +36,8 @@ bool decide_about_leaving(const ClusterFacts *f, ClusterDecision *ret);
 /* After a survey that found quorum: true, with the removal to make next, if one is due. */
 bool decide_about_others(const ClusterFacts *f, ClusterDecision *ret);
 
+/* The same for voters alone, with no removal pending. A newcomer could take its own learner for a stray. */
+bool decide_about_dead_voters(const ClusterFacts *f, ClusterDecision *ret);
+
 /* After a survey: true, with the refusal, if quorum is gone and cannot come back by itself. */
 bool decide_about_loss(const ClusterFacts *f, ClusterDecision *ret);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/clock.h"
+#include "cluster/member.h"
 #include "cluster/standing.h"
 
 typedef enum {
@@ -41,7 +42,7 @@ typedef enum {
 
 /* Another node: one with a roster entry, or a member without one that votes or is down. */
 typedef struct OtherNode {
-    const char *node, *member_id; /* "" when not known */
+    char node[ID_SIZE], member_id[ID_SIZE]; /* "" when not known */
     EntryFact entry;
     bool moved, data_lost; /* as its entry declares */
     Presence presence;
@@ -82,7 +83,7 @@ typedef struct ClusterFacts {
     bool running;
     Standing standing;
     uint64_t voters;
-    bool stalled; /* no progress for a while: time to ask whether the cluster is lost */
+    bool stalled; /* no progress for a while, or just turned away: time to ask what is in the way */
 
     /* These cost requests, so they are gathered only when a decision asks, by ACTION_ASK_*. */
     bool peers_asked, holder_asked, surveyed;
@@ -91,8 +92,10 @@ typedef struct ClusterFacts {
     bool quorum;       /* this and the next come from the survey, as do the others' presence and VMs */
     bool listed, votes, leads;
 
-    /* For the reasons only. */
+    /* For the reasons only. What is lent lasts as long as the Cluster; the roster does not, so its ids are
+     * copied. */
+    char roster_cluster_id[ID_SIZE], claimant[ID_SIZE];
     const char *engine, *name, *data_directory, *store;
-    const char *data_cluster_id, *roster_cluster_id, *claimant, *stamp_node;
+    const char *data_cluster_id, *stamp_node;
     const char *data_detail, *roster_detail, *engine_detail, *asked_detail;
 } ClusterFacts;

@@ -1,6 +1,7 @@
 sources += files(
   'act.c',
   'adopt.c',
+  'backups.c',
   'certificate_files.c',
   'certificates.c',
   'check.c',

@@ -1,5 +1,6 @@
 #include "cluster/observe.h"
 
+#include "cluster/backups.h"
 #include "cluster/peers.h"
 #include "cluster/storeless/storeless.h"
 #include "cluster/survey.h"
@@ -171,7 +172,7 @@ static bool claim_has_expired(Cluster *cluster) {
     const Roster *roster = cluster->roster;
 
     /* Only a node that would restore the same may take a restore over. */
-    if (roster->restoring && (roster->ordered || !cluster->engine->config->etcd.restore_from))
+    if (roster->restoring && (roster->ordered || !backup_settings(cluster->engine).restore_from))
         return false;
     if (cluster->claim_revision != roster->revision || !cluster->claim_since) {
         cluster->claim_revision = roster->revision;
@@ -195,14 +196,22 @@ static void describe_roster(Cluster *cluster, bool own_stamp) {
         facts->saw_cluster = false;
 
     if (facts->roster == ROSTER_FORMED) {
-        facts->roster_cluster_id = roster->cluster_id;
+        STR_COPY(facts->roster_cluster_id, roster->cluster_id);
         describe_entry(cluster, facts);
         survey_list_entries(cluster);
     } else if (facts->roster != ROSTER_ABSENT) {
-        facts->claimant = roster->voters.items[0].node;
+        STR_COPY(facts->claimant, roster->voters.items[0].node);
         facts->claim_expired = claim_has_expired(cluster);
         facts->may_found |= roster->ordered && facts->roster == ROSTER_CLAIMED_BY_ME;
     }
+}
+
+/* A newcomer asks at its first refusal, since the voter that it replaces may be what is in its way. */
+static bool is_stalled(const Cluster *cluster) {
+    bool first_refusal = cluster->turned_away && cluster->last_survey <= cluster->last_progress;
+
+    return (first_refusal && !cluster->facts.only_voters_govern) ||
+           cluster_now(cluster) - MAX(cluster->last_progress, cluster->last_survey) >= STALLED_AFTER;
 }
 
 void cluster_observe(Cluster *cluster) {
@@ -215,7 +224,7 @@ void cluster_observe(Cluster *cluster) {
     *facts = (ClusterFacts){
         .voter = str_eq(config->role, "voter"),
         .may_found = str_eq(config->found, "auto"),
-        .can_restore = engine->ops->stage != NULL,
+        .can_restore = engine->ops->backups != NULL,
         .storeless = cluster_is_storeless(engine->config),
         .only_voters_govern = engine->ops->only_voters_govern,
         .voters_wanted = str_eq(config->ready_when, "full") ? config->size : 0,
@@ -247,8 +256,7 @@ void cluster_observe(Cluster *cluster) {
     facts->standing = cluster->view.standing;
     facts->voters = cluster->view.voters;
     facts->roster = cluster->roster_fact;
-    facts->stalled =
-        cluster_now(cluster) - MAX(cluster->last_progress, cluster->last_survey) >= STALLED_AFTER;
+    facts->stalled = is_stalled(cluster);
     if (cluster->roster)
         describe_roster(cluster, own_stamp);
 }

@@ -11,6 +11,7 @@
 #include "cluster/standing.h"
 
 typedef struct EngineOps EngineOps;
+typedef struct BackupOps BackupOps;
 
 /* The first member of each engine's own struct. */
 typedef struct Engine {
@@ -48,21 +49,24 @@ typedef struct PeerView {
 } PeerView;
 
 struct EngineOps {
-    const char *type;    /* as Type= spells it */
-    const char *section; /* its own configuration section */
-    const char *unit;    /* the service whose log explains a failure */
-    const char
-        *node_files; /* the entries of the data directory that no image may hold, separated by spaces */
+    const char *type;       /* as Type= spells it */
+    const char *section;    /* its own configuration section */
+    const char *unit;       /* the service whose log explains a failure */
+    const char *node_files; /* what no image may hold of the data directory, separated by spaces */
     bool has_workers;
     bool allows_nat_address;
     bool adoptable;           /* observe() and members() work on one that muster did not start */
     bool only_voters_govern;  /* no other node can list the members or remove one */
     const char *guarded_unit; /* a unit that systemd may start by itself, behind `muster guard`; or NULL */
+    const BackupOps *backups; /* NULL if muster takes no snapshots of it */
 
     /* Offline. */
     int (*check_config)(const Config *config, Error *err);
     const char *(*data_directory)(const Config *config);
     Usec (*prune_after)(const Config *config); /* for a dead worker; NULL without workers */
+
+    /* The CA that the operator has given muster to issue from: 1 if there is one, else 0. May be NULL. */
+    int (*read_operators_authority)(const Config *config, KeyPair *ret, Error *err);
 
     /* Copies `base`, and sets the ports in `self`. Does no I/O. */
     Engine *(*open)(const Engine *base);
@@ -80,10 +84,6 @@ struct EngineOps {
     int (*members)(Engine *engine, const Roster *roster, Members *out, Error *err);
 
     /* Acting. Each follows an observe() of the same turn, and may rely on what that saw. */
-
-    /* Optional: an engine that has it can be restored. Before this node claims by itself, readies whatever
-     * data the cluster is to start with, and notes that in `claim`. */
-    int (*stage)(Engine *engine, Roster *claim, Error *err);
 
     /* Readies this node to found (the roster is claimed) or to join (it is formed). */
     int (*prepare)(Engine *engine, const Roster *roster, Error *err);

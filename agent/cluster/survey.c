@@ -18,14 +18,23 @@ EntryFact entry_fact(VoterState state) {
     return by_state[state];
 }
 
+static OtherNode *add_other(ClusterFacts *facts, const char *node, const char *member_id) {
+    OtherNode *other = APPEND(&facts->others);
+
+    STR_COPY(other->node, node);
+    STR_COPY(other->member_id, member_id);
+    return other;
+}
+
 void survey_list_entries(Cluster *cluster) {
-    FOR_EACH (voter, &cluster->roster->voters)
-        if (!str_eq(voter->node, cluster->engine->node_id))
-            *APPEND(&cluster->facts.others) = (OtherNode){ .node = voter->node,
-                                                           .member_id = voter->member_id,
-                                                           .entry = entry_fact(voter->state),
-                                                           .moved = voter->moved,
-                                                           .data_lost = voter->data_lost };
+    FOR_EACH (voter, &cluster->roster->voters) {
+        if (str_eq(voter->node, cluster->engine->node_id))
+            continue;
+        OtherNode *other = add_other(&cluster->facts, voter->node, voter->member_id);
+        other->entry = entry_fact(voter->state);
+        other->moved = voter->moved;
+        other->data_lost = voter->data_lost;
+    }
 }
 
 /* An entry gets its id only once the node has data; until then its place tells. */
@@ -55,10 +64,8 @@ static void note_member(Cluster *cluster, const Member *member) {
             found = other;
     if (!found && up && str_eq(member->role, "worker"))
         return;
-    if (!found) {
-        found = APPEND(&facts->others);
-        *found = (OtherNode){ .node = member->node, .member_id = member->id };
-    }
+    if (!found)
+        found = add_other(facts, member->node, member->id);
     found->votes = votes;
     found->is_worker = str_eq(member->role, "worker");
     found->presence = up ? PRESENCE_UP : str_eq(member->health, "down") ? PRESENCE_DOWN : PRESENCE_UNKNOWN;
@@ -108,7 +115,11 @@ static bool is_suspect(const ClusterFacts *facts, const OtherNode *other) {
         return other->down_for >= facts->reap_after;
     if (other->presence != PRESENCE_DOWN || (other->entry == ENTRY_NONE && !facts->leads))
         return false;
-    return other->down_for >= (other->entry == ENTRY_JOINING ? SUSPECT_JOINER_AFTER : SUSPECT_AFTER);
+    if (other->entry == ENTRY_JOINING)
+        return other->down_for >= SUSPECT_JOINER_AFTER;
+
+    /* A newcomer is itself a sign that this is no restart. */
+    return facts->data == DATA_NONE || other->down_for >= SUSPECT_AFTER;
 }
 
 static void note_vm(const Cluster *cluster, Watch *watch, VmState state, Usec now) {

@@ -3,7 +3,7 @@
 #include <sys/resource.h>
 
 #include "base/log.h"
-#include "cluster/etcd/backup.h"
+#include "cluster/backups.h"
 
 #define SNAPSHOT_TIMEOUT (6 * HOUR)
 #define LONGEST_RETRY_PAUSE (5 * MINUTE)
@@ -11,10 +11,10 @@
 /* So that one taken by hand shows, and a step of the clock delays nothing for long. */
 #define LONGEST_WAIT HOUR
 
-static Usec time_until_due(const Config *config, time_t newest) {
-    Usec age = (Usec) MAX(time(NULL) - newest, 0) * SECOND;
+static Usec time_until_due(const Engine *engine, time_t newest) {
+    Usec age = (Usec) MAX(time(NULL) - newest, 0) * SECOND, every = backup_settings(engine).every;
 
-    return age < config->etcd.snapshot_every ? config->etcd.snapshot_every - age : 0;
+    return age < every ? every - age : 0;
 }
 
 /* The store says what is due, so that neither a restart nor a new leader adds a snapshot or skips one. */
@@ -25,7 +25,7 @@ static int look_and_take(void *argument, uint64_t *ret_newest, Error *err) {
     auto_store Store *store = NULL;
     Snapshot saved = { 0 };
 
-    int r = store_open(etcd_snapshot_store(config), config, cluster->engine->node, &store, err);
+    int r = store_open(backup_settings(cluster->engine).store, config, cluster->engine->node, &store, err);
     if (r >= 0)
         r = snapshots_list(store, config->cluster.name, &snapshots, err);
     if (r < 0)
@@ -33,13 +33,14 @@ static int look_and_take(void *argument, uint64_t *ret_newest, Error *err) {
 
     const Snapshot *newest = snapshots_newest(&snapshots, cluster->data.cluster_id, time(NULL));
     *ret_newest = newest ? (uint64_t) newest->taken : 0;
-    if (!cluster->facts.leads || time_until_due(config, (time_t) *ret_newest) > 0)
+    if (!cluster->facts.leads || time_until_due(cluster->engine, (time_t) *ret_newest) > 0)
         return 0;
 
-    Etcd *etcd = as_etcd(cluster->engine);
-    etcd->http = http_new();
+    /* An engine of its own, since the agent's connections are still the agent's. */
+    Engine *engine = cluster->engine->ops->open(cluster->engine);
     (void) setpriority(PRIO_PROCESS, 0, 10);
-    r = etcd_back_up(etcd, store, &saved, err);
+    r = backup_to_store(engine, store, &saved, err);
+    engine->ops->close(engine);
     if (saved.taken) {
         auto_free char *url = snapshot_url(store, &saved);
         *ret_newest = (uint64_t) saved.taken;
@@ -49,14 +50,13 @@ static int look_and_take(void *argument, uint64_t *ret_newest, Error *err) {
 }
 
 static void plan_next_look(SnapshotSchedule *schedule, Cluster *cluster, int result, const Error *err) {
-    const Config *config = cluster->engine->config;
-    Usec wait = time_until_due(config, cluster->vitals.last_snapshot);
+    Usec wait = time_until_due(cluster->engine, cluster->vitals.last_snapshot);
 
     if (result < 0 && !str_eq(schedule->problem.text, err->text))
         log_warning("snapshots: %s", err->text);
     STR_COPY(schedule->problem.text, result < 0 ? err->text : "");
 
-    schedule->pause.longest = MIN(config->etcd.snapshot_every, LONGEST_RETRY_PAUSE);
+    schedule->pause.longest = MIN(backup_settings(cluster->engine).every, LONGEST_RETRY_PAUSE);
     schedule->pause.first = MIN(schedule->pause.longest, 5 * SECOND);
     if (wait > 0)
         backoff_reset(&schedule->pause);
@@ -68,7 +68,7 @@ void snapshots_tend(SnapshotSchedule *schedule, Cluster *cluster, bool ready) {
     Error err = { 0 };
     int r = 0;
 
-    if (!cluster->engine->config->etcd.snapshot_every)
+    if (!backup_settings(cluster->engine).every)
         return;
     if (job_is_started(&schedule->job)) {
         if (!job_collect(&schedule->job, &r, &newest, &err))

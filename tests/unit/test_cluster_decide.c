@@ -151,6 +151,16 @@ TEST(a_member_is_removed_only_on_proof) {
     EXPECT(FINISH_REMOVAL, MEMBER, OTHERS({ GONE }, { GONE, .entry = ENTRY_REMOVING }));
 }
 
+TEST(a_newcomer_removes_a_dead_voter_on_the_same_proof_and_nobody_else) {
+#define TURNED_AWAY ENROLLED, .stalled = true, .surveyed = true, .quorum = true
+    EXPECT(RETIRE, TURNED_AWAY, OTHERS({ UP }, { UP }, { GONE }));
+    EXPECT(JOIN, TURNED_AWAY, OTHERS({ UP }, { UP }, { DOWN }));
+    EXPECT(JOIN, TURNED_AWAY, OTHERS({ UP }, { UP }, { UP, .gone = true }));
+    EXPECT(JOIN, TURNED_AWAY, OTHERS({ UP }, { UP }, { GONE }), .quorum = false);
+    EXPECT(JOIN, TURNED_AWAY, OTHERS({ UP }, { DOWN, .entry = ENTRY_NONE, .votes = false, .node = "" }));
+    EXPECT(FINISH_REMOVAL, TURNED_AWAY, OTHERS({ GONE }, { GONE, .entry = ENTRY_REMOVING }));
+}
+
 TEST(unfinished_joins_and_dead_workers_go_after_their_grace) {
     EXPECT(RETIRE, MEMBER, OTHERS({ DOWN, .entry = ENTRY_JOINING, .votes = false }));
     EXPECT(TEND, MEMBER, OTHERS({ DOWN, .entry = ENTRY_JOINING, .votes = false, .down_for = SECOND }));
@@ -240,6 +250,7 @@ int main(void) {
         cmocka_unit_test(a_joiner_at_a_new_address_keeps_a_member_that_may_vote),
         cmocka_unit_test(only_the_writer_of_a_new_roster_enters_the_others),
         cmocka_unit_test(a_member_is_removed_only_on_proof),
+        cmocka_unit_test(a_newcomer_removes_a_dead_voter_on_the_same_proof_and_nobody_else),
         cmocka_unit_test(unfinished_joins_and_dead_workers_go_after_their_grace),
         cmocka_unit_test(a_learner_without_an_entry_goes_only_if_it_has_never_started),
         cmocka_unit_test(voters_leave_one_at_a_time_and_never_at_the_cost_of_quorum),

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/random.h"
 #include "cluster/etcd/api.h"
+#include "cluster/etcd/restore.h"
 #include "cluster/etcd/tool.h"
 
 int etcd_check_backup_config(const Config *config, Error *err) {
@@ -22,8 +23,15 @@ int etcd_check_backup_config(const Config *config, Error *err) {
     return 0;
 }
 
+static BackupSettings settings(const Config *config) {
+    return (BackupSettings){ .store = etcd_snapshot_store(config),
+                             .every = config->etcd.snapshot_every,
+                             .keep = config->etcd.snapshot_keep,
+                             .restore_from = config->etcd.restore_from };
+}
+
 /* The sum shows only that it arrived as it was sent. A snapshot is worth having without the tool, though. */
-static int inspect(const Etcd *etcd, Image *image, Error *err) {
+static int inspect_if_possible(const Etcd *etcd, Image *image, Error *err) {
     auto_free char *tool = NULL;
 
     if (tool_find(etcd, &tool, err) >= 0)
@@ -32,7 +40,8 @@ static int inspect(const Etcd *etcd, Image *image, Error *err) {
     return 0;
 }
 
-int etcd_take_snapshot(Etcd *etcd, Image *image, Snapshot *ret, Error *err) {
+static int take(Engine *engine, Image *image, Snapshot *ret, Error *err) {
+    Etcd *etcd = as_etcd(engine);
     auto_membership EtcdMembership seen = { 0 };
     EtcdStatus status;
 
@@ -46,20 +55,39 @@ int etcd_take_snapshot(Etcd *etcd, Image *image, Snapshot *ret, Error *err) {
     STR_COPY(ret->name, etcd->base.config->cluster.name);
     STR_COPY(ret->cluster_id, status.cluster_id);
     r = image_take(etcd, image, err);
-    return r < 0 ? r : inspect(etcd, image, err);
+    return r < 0 ? r : inspect_if_possible(etcd, image, err);
 }
 
-int etcd_back_up(Etcd *etcd, Store *store, Snapshot *ret, Error *err) {
-    auto_image Image image = IMAGE_EMPTY;
-    Snapshot snapshot;
+/* Restarted without quorum, etcd answers no client, but it writes nothing either. */
+static int take_without_quorum(Etcd *etcd, const EngineData *data, Image *image, Error *err) {
+    EtcdStatus status;
+    bool answers =
+        etcd_status(etcd, &etcd->base.self, &status, err) >= 0 && str_eq(status.member_id, data->member_id);
 
-    int r = etcd_take_snapshot(etcd, &image, &snapshot, err);
-    if (r >= 0)
-        r = snapshot_save(store, &snapshot, image_content(&image), err);
-    if (r < 0)
+    /* With user authentication on, it may answer and yet refuse. */
+    int r = answers ? image_take(etcd, image, err) : -EREMOTE;
+    if (r != -EREMOTE && r != -EACCES)
         return r;
-
-    *ret = snapshot;
-    r = snapshots_prune(store, &snapshot, etcd->config->snapshot_keep, err);
-    return r < 0 ? error_wrap(err, r, "the snapshot is saved, but older ones could not be pruned") : 0;
+    image_clear(image);
+    return image_copy_database(etcd, image, err);
 }
+
+static int copy_own(Engine *engine, const EngineData *data, Image *image, Error *err) {
+    auto_free char *tool = NULL;
+
+    int r = tool_find(as_etcd(engine), &tool, err);
+    if (r >= 0)
+        r = take_without_quorum(as_etcd(engine), data, image, err);
+    return r < 0 ? r : tool_inspect(tool, image, err);
+}
+
+const BackupOps etcd_backups = {
+    .settings = settings,
+    .take = take,
+    .copy_own = copy_own,
+    .fetch = restore_fetch,
+    .lock = restore_lock,
+    .stage = restore_stage,
+    .is_staged = restore_is_staged,
+    .stage_configured = restore_stage_configured,
+};

@@ -3,8 +3,8 @@
 #include "base/memory.h"
 #include "cluster/etcd/adopt.h"
 #include "cluster/etcd/api.h"
+#include "cluster/etcd/backup.h"
 #include "cluster/etcd/join.h"
-#include "cluster/etcd/restore.h"
 #include "cluster/etcd/service.h"
 #include "cluster/etcd/tls.h"
 #include "cluster/etcd/wal.h"
@@ -176,8 +176,10 @@ const EngineOps etcd_engine = {
     .unit = ETCD_UNIT,
     .node_files = "member",
     .adoptable = true,
+    .backups = &etcd_backups,
     .check_config = etcd_check_config,
     .data_directory = data_directory,
+    .read_operators_authority = etcd_read_operators_authority,
     .open = open_engine,
     .close = close_engine,
     .check_machine = etcd_check_machine,
@@ -185,7 +187,6 @@ const EngineOps etcd_engine = {
     .observe = observe,
     .probe = etcd_probe,
     .members = list_members,
-    .stage = etcd_stage,
     .prepare = prepare,
     .found = etcd_found,
     .publish_secrets = etcd_publish_secrets,

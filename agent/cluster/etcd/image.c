@@ -33,12 +33,6 @@ const char *etcd_snapshot_store(const Config *config) {
     return config->etcd.snapshot_store ?: (cluster_is_storeless(config) ? NULL : config->cluster.store);
 }
 
-void image_clear(Image *image) {
-    close_fd(&image->fd);
-    free(image->origin);
-    *image = IMAGE_EMPTY;
-}
-
 static int open_scratch(const Etcd *etcd, Image *image, Error *err) {
     auto_free char *home = stamp_directory(etcd->config->data_directory);
     auto_fd int directory = path_open(home, O_PATH | O_DIRECTORY, "keep a snapshot in", err);

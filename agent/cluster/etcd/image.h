@@ -1,23 +1,8 @@
-/* A snapshot on this machine's disk. It is etcd's own format: the database, and then its SHA-256. */
+/* Filling an Image. etcd's format is its database, and then the SHA-256 of that. */
 #pragma once
 
+#include "cluster/backups.h"
 #include "cluster/etcd/state.h"
-
-typedef struct Image {
-    int fd;
-    char *origin;      /* for messages */
-    uint64_t size;     /* once it has been checked */
-    uint64_t revision; /* once it has been inspected */
-} Image;
-
-#define IMAGE_EMPTY ((Image){ .fd = -1 })
-
-void image_clear(Image *image);
-#define auto_image CLEANUP(image_clear)
-
-static inline FileRange image_content(const Image *image) {
-    return (FileRange){ .fd = image->fd, .size = image->size };
-}
 
 /* Each of these fills an empty image and checks its size and sum; a bad one is a permanent error. Copies lie
  * beside etcd's data and have no name, so that nothing is left of them however the process ends. */

@@ -49,7 +49,8 @@ static int drop(const Etcd *etcd, const char *name, Error *err) {
     return r < 0 ? r : erase_tree(partial, err);
 }
 
-int restore_sweep(const Etcd *etcd, const char *generation, Error *err) {
+/* Under the lock: frees the space of what was staged for any generation but this one, which may be NULL. */
+static int sweep(const Etcd *etcd, const char *generation, Error *err) {
     auto_free char *top = staging_path(etcd, NULL);
     auto_strlist StrList names = { 0 };
 
@@ -70,7 +71,8 @@ static int open_own_directory(const char *path, Error *err) {
     return take_fd(&fd);
 }
 
-int restore_lock(const Etcd *etcd, Error *err) {
+int restore_lock(Engine *engine, Error *err) {
+    const Etcd *etcd = as_etcd(engine);
     auto_free char *home = stamp_directory(etcd->config->data_directory);
 
     int r = directory_make(etcd->config->data_directory, 0700, err);
@@ -130,7 +132,7 @@ static int stage_with(const char *tool, Etcd *etcd, const Image *image, const ch
     return r;
 }
 
-int restore_stage(Etcd *etcd, const Image *image, const char *generation, uint64_t *floor, Error *err) {
+static int stage_as(Etcd *etcd, const Image *image, const char *name, uint64_t *floor, Error *err) {
     auto_free char *tool = NULL;
 
     int r = tool_find(etcd, &tool, err);
@@ -139,7 +141,7 @@ int restore_stage(Etcd *etcd, const Image *image, const char *generation, uint64
 
     uint64_t start = MAX(image->revision, *floor) + REVISION_BUMP;
     bool bumps = tool_can_bump(tool);
-    r = stage_with(tool, etcd, image, generation, bumps ? start - image->revision : 0, err);
+    r = stage_with(tool, etcd, image, name, bumps ? start - image->revision : 0, err);
     if (r < 0)
         return r;
 
@@ -155,8 +157,25 @@ int restore_stage(Etcd *etcd, const Image *image, const char *generation, uint64
     return 0;
 }
 
-bool restore_is_staged(const Etcd *etcd, const Roster *claim) {
-    auto_free char *member = staged_member(etcd, claim);
+int restore_stage(Engine *engine, const Image *image, const char *generation, const Roster *previous,
+                  uint64_t *ret_floor, Error *err) {
+    *ret_floor = previous ? previous->revision_floor : 0;
+
+    int r = sweep(as_etcd(engine), previous ? previous->generation : NULL, err);
+    return r < 0 ? r : stage_as(as_etcd(engine), image, generation, ret_floor, err);
+}
+
+int restore_fetch(Engine *engine, const char *source, Image *image, Error *err) {
+    auto_free char *tool = NULL;
+
+    int r = tool_find(as_etcd(engine), &tool, err);
+    if (r >= 0)
+        r = image_fetch(as_etcd(engine), source, image, err);
+    return r < 0 ? r : tool_inspect(tool, image, err);
+}
+
+bool restore_is_staged(Engine *engine, const Roster *claim) {
+    auto_free char *member = staged_member(as_etcd(engine), claim);
 
     return access(member, F_OK) == 0;
 }
@@ -164,16 +183,11 @@ bool restore_is_staged(const Etcd *etcd, const Roster *claim) {
 static int stage_in_background(void *argument, uint64_t *ret_floor, Error *err) {
     Etcd *etcd = argument;
     auto_image Image image = IMAGE_EMPTY;
-    auto_free char *tool = NULL;
-    auto_fd int lock = restore_lock(etcd, err);
+    auto_fd int lock = restore_lock(&etcd->base, err);
 
     *ret_floor = etcd->staging.floor;
-    int r = lock < 0 ? lock : tool_find(etcd, &tool, err);
-    if (r >= 0)
-        r = image_fetch(etcd, etcd->config->restore_from, &image, err);
-    if (r >= 0)
-        r = tool_inspect(tool, &image, err);
-    return r < 0 ? r : restore_stage(etcd, &image, AGENTS_OWN, ret_floor, err);
+    int r = lock < 0 ? lock : restore_fetch(&etcd->base, etcd->config->restore_from, &image, err);
+    return r < 0 ? r : stage_as(etcd, &image, AGENTS_OWN, ret_floor, err);
 }
 
 /* Once in each process, since what an earlier one staged may be of another snapshot or address. */
@@ -181,7 +195,7 @@ static int await_staging(Etcd *etcd, const Roster *claim, Error *err) {
     Staging *staging = &etcd->staging;
     int r = 0;
 
-    if (staging->done && restore_is_staged(etcd, claim))
+    if (staging->done && restore_is_staged(&etcd->base, claim))
         return 0;
     if (job_is_started(&staging->job) && job_collect(&staging->job, &r, &staging->floor, &staging->problem)) {
         staging->done = r >= 0;
@@ -202,11 +216,8 @@ static int await_staging(Etcd *etcd, const Roster *claim, Error *err) {
     return error_wrap(err, -EAGAIN, "RestoreFrom= is set, so no empty cluster is founded");
 }
 
-int etcd_stage(Engine *engine, Roster *claim, Error *err) {
+int restore_stage_configured(Engine *engine, Roster *claim, Error *err) {
     Etcd *etcd = as_etcd(engine);
-
-    if (!etcd->config->restore_from)
-        return 0;
 
     int r = await_staging(etcd, claim, err);
     claim->restoring = true;
@@ -222,7 +233,7 @@ int restore_install(Etcd *etcd, const Roster *claim, Error *err) {
     auto_free char *member = staged_member(etcd, claim);
     int r = 0;
 
-    if (!claim->restoring || !restore_is_staged(etcd, claim))
+    if (!claim->restoring || !restore_is_staged(&etcd->base, claim))
         r = etcd->config->restore_from && !is_staged_by_operator(claim)
                 ? await_staging(etcd, claim, err)
                 : error_fatal(err, -ENOENT,
@@ -253,7 +264,7 @@ void restore_discard(Etcd *etcd) {
         return;
 
     Error err;
-    auto_fd int lock = restore_lock(etcd, &err);
-    if (lock >= 0 && (restore_sweep(etcd, NULL, &err) < 0 || erase_tree(top, &err) < 0))
+    auto_fd int lock = restore_lock(&etcd->base, &err);
+    if (lock >= 0 && (sweep(etcd, NULL, &err) < 0 || erase_tree(top, &err) < 0))
         log_debug("%s", err.text);
 }

@@ -4,20 +4,16 @@
 
 #include "cluster/etcd/image.h"
 
-/* Keeps other restores on this node out, and the agent from discarding what is staged. Gives a descriptor. */
-int restore_lock(const Etcd *etcd, Error *err);
+/* These are of BackupOps. A new cluster starts far above both its image's revision and the earlier floor;
+ * with an etcd that cannot do that, there is a warning and the floor stays. */
+int restore_fetch(Engine *engine, const char *source, Image *image, Error *err);
+int restore_lock(Engine *engine, Error *err);
+int restore_stage(Engine *engine, const Image *image, const char *generation, const Roster *previous,
+                  uint64_t *ret_floor, Error *err);
+bool restore_is_staged(Engine *engine, const Roster *claim);
 
-/* Under the lock, from an inspected image, for the claim of this generation and no other. The new cluster
- * starts far above both the image's revision and
- * `*floor`, which then says where; with an etcd that cannot do that, it warns and leaves `*floor` alone. */
-int restore_stage(Etcd *etcd, const Image *image, const char *generation, uint64_t *floor, Error *err);
-bool restore_is_staged(const Etcd *etcd, const Roster *claim);
-
-/* Under the lock: frees the space of what was staged for any generation but this one, which may be NULL. */
-int restore_sweep(const Etcd *etcd, const char *generation, Error *err);
-
-/* EngineOps.stage, for RestoreFrom=. It works in the background. */
-int etcd_stage(Engine *engine, Roster *claim, Error *err);
+/* It works in the background. */
+int restore_stage_configured(Engine *engine, Roster *claim, Error *err);
 
 /* Whether the founder must call restore_install() in place of starting an empty cluster. */
 bool restore_is_due(const Etcd *etcd, const Roster *claim);

@@ -92,16 +92,25 @@ static int check_provided_files(const Etcd *etcd, Error *err) {
     return r < 0 ? r : certificate_files_check(&etcd->peer_files, etcd->base.self.address, err);
 }
 
+int etcd_read_operators_authority(const Config *config, KeyPair *ret, Error *err) {
+    if (!config->etcd.ca_key_file)
+        return 0;
+
+    int r = authority_read(config->etcd.ca_file, config->etcd.ca_key_file, ret, err);
+    return r < 0 ? r : 1;
+}
+
 int etcd_check_tls_files(const Etcd *etcd, Error *err) {
-    const EtcdConfig *config = etcd->config;
     auto_key_pair KeyPair authority = { 0 };
 
     /* Certificates expire on all members at once, and an engine that is kept down gets its VM replaced. */
     if (access(etcd->secrets_file, F_OK) == 0 && access(etcd->member_directory, F_OK) == 0)
         return 0;
-    if (is_provided(config))
+    if (is_provided(etcd->config))
         return check_provided_files(etcd, err);
-    return config->ca_key_file ? authority_read(config->ca_file, config->ca_key_file, &authority, err) : 0;
+
+    int r = etcd_read_operators_authority(etcd->base.config, &authority, err);
+    return MIN(r, 0);
 }
 
 /* Nothing of the operator's CA is copied to the store. */

@@ -11,6 +11,8 @@ int etcd_check_tls_config(const EtcdConfig *config, Error *err);
 /* Sets `client_files` and `peer_files`. Does no I/O. */
 void etcd_name_tls_files(Etcd *etcd, const char *home);
 
+int etcd_read_operators_authority(const Config *config, KeyPair *ret, Error *err);
+
 /* Whether the operator's files, if any are configured, will do for a node that is no member yet. */
 int etcd_check_tls_files(const Etcd *etcd, Error *err);
 
