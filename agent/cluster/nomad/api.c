@@ -13,6 +13,7 @@ typedef struct Call {
     const char *method, *path;
     json_object *body;
     bool answered_locally;
+    bool to_client; /* of another node */
 } Call;
 
 static int explain_refusal(const char *authority, const HttpReply *reply, Error *err) {
@@ -31,8 +32,10 @@ static int send_call(Nomad *nomad, const Endpoint *agent, Call call, json_object
     auto_reply HttpReply reply = { 0 };
 
     /* The clients share one certificate, so it names no address. */
-    bool own_client = nomad->tls && !nomad->server && endpoint_equal(agent, &nomad->base.self);
-    auto_free char *name = host_and_port(own_client ? "localhost" : agent->address, agent->client_port);
+    bool by_name =
+        nomad->tls && (call.to_client || (!nomad->server && endpoint_equal(agent, &nomad->base.self)));
+    auto_free char *clients_name = nomad_certified_name(nomad, "client");
+    auto_free char *name = host_and_port(by_name ? clients_name : agent->address, agent->client_port);
     auto_free char *url = str_printf("%s://%s%s", nomad->tls ? "https" : "http", name, call.path);
     const char *body = call.body ? json_text(call.body) : NULL;
 
@@ -46,7 +49,7 @@ static int send_call(Nomad *nomad, const Endpoint *agent, Call call, json_object
                                   .body_size = body ? strlen(body) : 0,
                                   .timeout = call.answered_locally ? LOCAL_TIMEOUT : FORWARDED_TIMEOUT,
                                   .reply_limit = REPLY_MAX,
-                                  .connect_to = own_client ? authority : NULL,
+                                  .connect_to = by_name ? authority : NULL,
                                   .tls = nomad->tls ? &tls : NULL };
     int r = http_send(nomad->http, &request, &reply, err);
     if (r < 0)
@@ -97,6 +100,14 @@ int nomad_get_status(Nomad *nomad, const Endpoint *agent, NomadStatus *ret, Erro
     auto_free char *vote = str_printf("{Suffrage:Voter ID:%s ", ret->id);
     ret->knows_its_vote = configuration && strstr(configuration, vote);
     return 0;
+}
+
+/* Whatever it replies, the handshake has shown a name that no server's certificate has. */
+bool nomad_is_client(Nomad *nomad, const Endpoint *agent) {
+    const Call call = { .path = "/v1/agent/health", .answered_locally = true, .to_client = true };
+
+    int r = send_call(nomad, agent, call, NULL, &(Error){ 0 });
+    return nomad->tls && (r >= 0 || r == -EREMOTE);
 }
 
 int nomad_get_raft(Nomad *nomad, const Endpoint *agent, NomadServers *out, Error *err) {

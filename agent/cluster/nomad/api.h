@@ -7,6 +7,9 @@
 
 int nomad_get_status(Nomad *nomad, const Endpoint *agent, NomadStatus *ret, Error *err);
 
+/* Whether it shows the certificate of this cluster's clients, for which any other call fails with -EPROTO. */
+bool nomad_is_client(Nomad *nomad, const Endpoint *agent);
+
 /* These append. The first is the leader's word, and the second that of the agent alone. */
 int nomad_get_raft(Nomad *nomad, const Endpoint *agent, NomadServers *out, Error *err);
 int nomad_get_pool(Nomad *nomad, const Endpoint *agent, NomadServers *out, Error *err);

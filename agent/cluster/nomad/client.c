@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "cluster/nomad/api.h"
+#include "cluster/nomad/contacts.h"
 #include "cluster/nomad/decide.h"
 #include "cluster/nomad/disk.h"
 #include "cluster/nomad/service.h"
@@ -56,9 +57,7 @@ int nomad_tend_client(Nomad *nomad, Error *err) {
 
     nomad->next_note = nomad_now(nomad) + NOTE_PAUSE;
     r = nomad_get_peers(nomad, &servers, err);
-    if (r >= 0)
-        r = nomad_note_servers(nomad, &servers, err);
-    return MIN(r, 0);
+    return r < 0 ? r : nomad_note_servers(nomad, &servers, err);
 }
 
 int nomad_leave_as_client(Nomad *nomad, Error *err) {

@@ -9,7 +9,7 @@
 #include "cluster/secrets.h"
 
 /* Cut short at the CA's own end. */
-#define CLIENTS_CERTIFICATE_LIFETIME (HOUR * 24 * 365 * 100)
+#define CLIENTS_CERTIFICATE_LIFETIME (HOUR * 24 * 366 * 100)
 
 char *nomad_random_uuid(const Nomad *nomad) {
     Clock *clock = &nomad->base.host->clock;
@@ -23,8 +23,14 @@ static char *secrets_path(const Nomad *nomad) {
     return path_join(nomad->home, "secrets.json");
 }
 
+char *nomad_certified_name(const Nomad *nomad, const char *role) {
+    return str_printf("%s.%s.nomad", role, nomad->config->region);
+}
+
 static void add_names(const Nomad *nomad, const char *role, StrList *names) {
-    strlist_addf(names, "%s.%s.nomad", role, nomad->config->region);
+    auto_free char *name = nomad_certified_name(nomad, role);
+
+    strlist_add(names, name);
     strlist_split(names, "127.0.0.1 ::1 localhost", " ");
 }
 

@@ -8,6 +8,9 @@
 
 char *nomad_random_uuid(const Nomad *nomad);
 
+/* The host name by which Nomad knows a certificate for that of a "server" or a "client". */
+char *nomad_certified_name(const Nomad *nomad, const char *role);
+
 /* Copies the generation's secrets from the store; a founder makes them first. */
 int nomad_fetch_secrets(Nomad *nomad, const Roster *roster, Error *err);
 

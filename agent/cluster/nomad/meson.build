@@ -2,6 +2,7 @@ sources += files(
   'api.c',
   'client.c',
   'conflicts.c',
+  'contacts.c',
   'decide.c',
   'disk.c',
   'keys.c',

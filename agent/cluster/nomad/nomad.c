@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "cluster/nomad/api.h"
 #include "cluster/nomad/client.h"
+#include "cluster/nomad/contacts.h"
 #include "cluster/nomad/disk.h"
 #include "cluster/nomad/keys.h"
 #include "cluster/nomad/server.h"

@@ -3,9 +3,9 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "cluster/nomad/api.h"
+#include "cluster/nomad/contacts.h"
 #include "cluster/nomad/decide.h"
 #include "cluster/nomad/disk.h"
-#include "cluster/nomad/service.h"
 
 /* Long enough for the roster to have been read again. */
 #define GHOST_PATIENCE (2 * SECOND)
@@ -108,10 +108,12 @@ Standing nomad_observe_server(Nomad *nomad, const Roster *roster, Error *why) {
 
 void nomad_probe(Engine *engine, const Endpoint *peer, PeerView *ret) {
     const Endpoint agent = nomad_endpoint(peer->address, peer->peer_port);
-    NomadStatus status;
+    NomadStatus status = { 0 };
     Error err;
 
     int r = nomad_get_status(as_nomad(engine), &agent, &status, &err);
+    if (r == -EPROTO && nomad_is_client(as_nomad(engine), &agent))
+        r = 0;
     *ret = (PeerView){ .answer = r >= 0                                  ? PEER_IN_CLUSTER
                                  : r == -ECONNREFUSED                    ? PEER_NO_CLUSTER
                                  : r == -ETIMEDOUT || r == -EHOSTUNREACH ? PEER_SILENT

@@ -1,15 +1,11 @@
 #include "cluster/nomad/service.h"
 
-#include "base/log.h"
-#include "base/memory.h"
 #include "cluster/nomad/conflicts.h"
 #include "cluster/nomad/disk.h"
 #include "cluster/nomad/keys.h"
 #include "cluster/storeless/storeless.h"
 #include "io/process.h"
 #include "node/address.h"
-
-#define CUT_OFF_PATIENCE (20 * SECOND)
 
 int nomad_check_config(const Config *config, Error *err) {
     const NomadConfig *nomad = &config->nomad;
@@ -214,57 +210,4 @@ int nomad_renew(Engine *engine, Expiry *ret, Error *err) {
         return 0;
     r = engine->host->ops->reload(engine->host, NOMAD_UNIT, err);
     return r < 0 ? r : note_loaded(nomad, err);
-}
-
-int nomad_note_servers(Nomad *nomad, const NomadServers *servers, Error *err) {
-    auto_note NomadNote note = { 0 };
-    auto_strlist StrList places = { 0 };
-    bool news = false;
-
-    int r = nomad_read_note(nomad, &note, err);
-    if (r < 0)
-        return r;
-
-    /* Joining ends with the first success, so a server must not find itself. */
-    FOR_EACH (server, servers) {
-        const Endpoint *at = &server->endpoint;
-        auto_free char *place = host_and_port(at->address, at->peer_port + nomad->server);
-        if (!address_is_literal(at->address) || endpoint_equal(at, &nomad->base.self))
-            continue;
-        strlist_add(&places, place);
-        news |= !strlist_has(&note.servers, place);
-    }
-    if (!news && (places.count == note.servers.count || (places.count == 0 && !nomad->server)))
-        return 0;
-
-    strlist_clear(&note.servers);
-    FOR_EACH (place, &places)
-        strlist_add(&note.servers, *place);
-    r = nomad_write_note(nomad, &note, err);
-    return r < 0 ? r : news;
-}
-
-int nomad_note_roster(Nomad *nomad, const Roster *roster, Error *err) {
-    auto_servers NomadServers servers = { 0 };
-
-    if (!roster || !str_eq(roster->cluster_id, nomad->data.cluster_id))
-        return 0;
-
-    /* Two that are joining could find each other, and look no further. */
-    FOR_EACH (voter, &roster->voters)
-        if (voter->state == VOTER_MEMBER)
-            APPEND(&servers)->endpoint = voter->endpoint;
-    return servers.count > 0 ? nomad_note_servers(nomad, &servers, err) : 0;
-}
-
-int nomad_find_way_back(Nomad *nomad, const Roster *roster, Error *err) {
-    if (!nomad->cut_off_since || nomad_now(nomad) - nomad->cut_off_since < CUT_OFF_PATIENCE)
-        return 0;
-
-    int r = nomad_note_roster(nomad, roster, err);
-    if (r <= 0)
-        return r;
-    log_info("restarting Nomad, which reaches no leader, with the servers that the roster now lists");
-    r = runner_stop(&nomad->runner, err);
-    return r < 0 ? r : 1;
 }
