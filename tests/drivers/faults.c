@@ -1,6 +1,7 @@
 /* Preloaded into muster, this counts everything that it changes in the world, and strikes right after one.
  *
  *   FAULT_LOG   a file that gets one line for each change, from all of muster's processes
+ *   FAULT_ONLY  if set, only changes to a path or URL with this in it count
  *   FAULT_AT    the line after which to strike
  *   FAULT_KIND  kill (that process), power (its whole group), or lose (the reply; only requests count) */
 #include <curl/curl.h>
@@ -34,7 +35,8 @@ static long append_and_count(const char *verb, const char *object) {
 
 /* True when the reply is to be lost. */
 static bool after_change(const char *verb, const char *object) {
-    if (append_and_count(verb, object) != strtol(getenv("FAULT_AT") ?: "0", NULL, 10))
+    if (!strstr(object, getenv("FAULT_ONLY") ?: "") ||
+        append_and_count(verb, object) != strtol(getenv("FAULT_AT") ?: "0", NULL, 10))
         return false;
     if (!kind_is("lose"))
         (void) kill(kind_is("power") ? 0 : getpid(), SIGKILL);

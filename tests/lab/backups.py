@@ -47,10 +47,6 @@ def snapshot(node, *arguments):
     return succeed(node, "snapshot", *arguments).stdout.strip()
 
 
-def value(node, key):
-    return node.etcdctl("get", key, "--print-value-only").strip()
-
-
 def revision(node):
     return json.loads(node.etcdctl("get", "none", "-w", "json"))["header"]["revision"]
 

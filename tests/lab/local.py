@@ -1,5 +1,6 @@
 """Nodes as `muster run` processes with a real engine, each on a loopback address of its own."""
 
+import contextlib
 import json
 import os
 import secrets
@@ -12,6 +13,9 @@ from lab.engines import ENGINES
 from lab.wait import until
 
 PATIENCE = 180
+
+# Selects, for Cloud.inject(), the writes of the roster after Group.use_s3().
+ROSTER_PUT = {"service": "s3", "method": "PUT", "path": r"/roster\.json$"}
 
 
 def render(sections):
@@ -100,10 +104,15 @@ class Node:
                 continue
         return names
 
+    def send_to_steps(self, number):
+        """But not to the engine."""
+        for pid, name in self.children().items():
+            if name != self.group.engine.type:
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, number)
+
     def engine_pid(self):
         return next((pid for pid, name in self.children().items() if name == self.group.engine.type), None)
-
-    etcd_pid = engine_pid
 
     def muster(self, *arguments):
         return subprocess.run([self.group.muster, *map(str, arguments)], env=self.environment(), text=True,

@@ -94,23 +94,23 @@ def test_three_etcd_members_are_adopted_with_no_restart_or_election_and_one_is_r
         node.wait(lambda: (node.status()["cluster"] or {}).get("whole"), "saw the cluster whole")
 
     assert etcd.raft_state() == before
-    assert [(process.poll(), node.etcd_pid()) for node, process in etcd.processes.items()] == [(None, None)] * 3
+    assert [(process.poll(), node.engine_pid()) for node, process in etcd.processes.items()] == [(None, None)] * 3
     assert {voter["node"]: (int(voter["member_id"], 16), voter["state"]) for voter in group.roster()["voters"]} == {
         node.name: (state[0], "member") for node, state in zip(etcd.nodes, before)}
-    assert c.etcdctl("get", "kept", "--print-value-only") == "yes\n"
+    assert c.read("kept") == "yes"
     assert "already" in adopt(a).stdout
 
     b.kill()
     etcd.processes[b].kill()
     assert a.wait(lambda: a.muster("remove", b.name, "--yes").returncode == 0, "removed the dead member")
     d, = group.form(1)
-    assert d.etcdctl("get", "kept", "--print-value-only") == "yes\n"
+    assert d.read("kept") == "yes"
     assert set(d.etcd_members()) == {a.member_id(), c.member_id(), d.member_id()}
 
     # Once the old process ends, muster's own etcd takes its place.
     for node in (a, c):
         etcd.processes[node].terminate()
-        node.wait(lambda: node.etcd_pid() and node.status()["state"] == "ready", "took etcd over")
+        node.wait(lambda: node.engine_pid() and node.status()["state"] == "ready", "took etcd over")
     assert_one_cluster(group, [d, a, c])
     assert [int(node.member_id(), 16) for node in (a, c)] == [before[0][0], before[2][0]]
 
@@ -157,10 +157,10 @@ def test_adoption_without_a_store_with_provided_certificates_and_backing_out(gro
     assert "muster adopt" in old.start().wait_failed()
     assert adopt(old).returncode == 0
     old.wait_ready()
-    assert new.start().wait_ready().etcdctl("get", "kept", "--print-value-only") == "yes\n"
+    assert new.start().wait_ready().read("kept") == "yes"
 
     etcd.processes[old].terminate()
-    old.wait(old.etcd_pid, "took etcd over")
+    old.wait(old.engine_pid, "took etcd over")
     old.stop()
     shutil.rmtree(old.data / "muster")
     etcd.start(old)

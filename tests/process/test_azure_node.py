@@ -112,7 +112,7 @@ def test_application_health_waits_for_membership_and_outlasts_lost_quorum(tmp_pa
         assert first.status()["state"] != "ready"
 
         def is_unhealthy():
-            if pid := first.etcd_pid():
+            if pid := first.engine_pid():
                 os.kill(pid, signal.SIGKILL)
             return probe(first) == UNHEALTHY
 

@@ -17,7 +17,7 @@ def test_leave_hands_over_leadership_and_lasts_through_a_reboot(group):
 
     leader.stop()
     assert "muster leave was run" in leader.start().wait_failed()
-    assert leader.etcd_pid() is None
+    assert leader.engine_pid() is None
 
     last = other.muster("leave", "--yes")
     assert last.returncode == 1 and "the last voter never leaves" in last.stderr

@@ -1,4 +1,4 @@
-"""A fault after each change that founding and joining make, in turn. tests/drivers/faults.c does the striking."""
+"""A fault after each change that founding and joining make, in turn."""
 
 import itertools
 import shutil
@@ -10,6 +10,7 @@ from lab.cloud import Cloud
 from lab.drivers import AGENT, FAULTS
 from lab.local import Group
 from lab.marks import each_engine
+from lab.strikes import Strike
 
 # Each of these must be among the changes that were struck, or the test has stopped covering it.
 LANDMARKS = {
@@ -23,21 +24,14 @@ def run_with_fault(group, role, kind, position):
     """Returns the change that was struck, or None if the node made fewer."""
     other = group.add()
     victim = group.add()
-    log = victim.directory / "changes"
-
-    def changes():
-        return log.read_text().splitlines() if log.exists() else []
+    strike = Strike(victim.directory / "changes", position, kind)
 
     if role == "joiner":
         other.start().wait_ready()
-    victim.start({"LD_PRELOAD": str(FAULTS), "FAULT_LOG": str(log), "FAULT_KIND": kind,
-                  "FAULT_AT": str(position)})
-    victim.wait(lambda: len(changes()) >= position or victim.status()["state"] == "ready", "got that far")
-    if len(changes()) < position:
-        # What a ready node changes is no part of founding or joining. Filling the log calls the strike off.
-        with log.open("a") as lines:
-            lines.write("\n" * position)
-    struck = changes()[position - 1] or None
+    victim.start(strike.environment)
+    victim.wait(lambda: strike.struck() or victim.status()["state"] == "ready", "got that far")
+    strike.call_off()  # what a ready node changes is no part of founding or joining
+    struck = strike.struck()
 
     if role == "founder":
         other.start()

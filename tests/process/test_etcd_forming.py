@@ -1,6 +1,5 @@
 """What only etcd does in founding and joining, and guards that need no second engine."""
 
-import os
 import signal
 import socket
 import ssl
@@ -10,19 +9,17 @@ import threading
 
 import pytest
 
+from lab.backups import each_version
 from lab.checks import assert_one_cluster, wait_verdict
 from lab.cloud import faults
 from lab.drivers import AGENT
-from lab.local import Group
-
-BINARIES = os.environ.get("ETCD_BINARIES", "").split(":")
-ROSTER_PUT = {"service": "s3", "method": "PUT", "path": r"/roster\.json$"}
+from lab.local import ROSTER_PUT, Group
 
 
 @pytest.mark.parametrize("tls", ["auto", "off"])
-@pytest.mark.parametrize("etcd", BINARIES, ids=lambda path: os.path.basename(os.path.dirname(path)))
-def test_each_version_of_etcd_forms_and_restarts(tmp_path, cloud, etcd, tls):
-    with Group(tmp_path, cloud, AGENT, etcd, {"Etcd": {"TLS": tls}}) as group:
+@each_version()
+def test_each_version_of_etcd_forms_and_restarts(tmp_path, cloud, binary, tls):
+    with Group(tmp_path, cloud, AGENT, binary, {"Etcd": {"TLS": tls}}) as group:
         nodes = group.form(3)
         assert_one_cluster(group, nodes)
         scheme = "https" if tls == "auto" else "http"
@@ -35,7 +32,7 @@ def test_each_version_of_etcd_forms_and_restarts(tmp_path, cloud, etcd, tls):
 
 
 def test_three_newcomers_take_turns_beside_three_members(group):
-    group.configure(Etcd={"Option": "strict-reconfig-check=false"})
+    group.configure(**group.engine.eager)
     nodes = group.form(3)
     stop, failures = threading.Event(), []
 
@@ -79,7 +76,7 @@ def test_keys_reach_no_log_argv_or_readable_file(group):
 
     assert {path.name for path in holders} == {"secrets.json", "member.key", f"{group.roster()['generation']}.json"}
     assert all(stat.S_IMODE(path.stat().st_mode) == 0o600 for path in holders)
-    with open(f"/proc/{node.etcd_pid()}/cmdline") as argv:
+    with open(f"/proc/{node.engine_pid()}/cmdline") as argv:
         assert "KEY" not in argv.read()
 
 
@@ -87,7 +84,7 @@ def test_a_store_directory_that_is_missing_is_not_an_empty_store(group):
     group.store.rmdir()
     node = group.add().start()
     node.wait_log("waiting for the roster")
-    assert not group.store.exists() and node.etcd_pid() is None
+    assert not group.store.exists() and node.engine_pid() is None
 
     group.store.mkdir()
     node.wait_ready()

@@ -14,22 +14,14 @@ def contents(directory):
 
 def test_an_etcd_that_dies_is_started_again_without_the_flags_that_found(group):
     node, = group.form(1)
-    first = node.etcd_pid()
+    first = node.engine_pid()
     assert json.loads((node.runtime / "muster-etcd.service.json").read_text())["once"] == []
 
     os.kill(first, signal.SIGKILL)
-    node.wait(lambda: node.etcd_pid() not in (None, first), "started etcd again")
+    node.wait(lambda: node.engine_pid() not in (None, first), "started etcd again")
     assert_one_cluster(group, [node.wait_ready()])
-    with open(f"/proc/{node.etcd_pid()}/cmdline") as argv:
+    with open(f"/proc/{node.engine_pid()}/cmdline") as argv:
         assert "state=new" not in argv.read()
-
-
-def test_a_member_keeps_working_with_user_authentication_on(group):
-    node, = group.form(1)
-    node.etcdctl("user", "add", "root:password")
-    node.etcdctl("auth", "enable")
-    node.stop()
-    assert node.start().wait_ready().status()["cluster"]["voters"] == 1
 
 
 def test_data_that_muster_did_not_make_is_left_byte_for_byte(group):

@@ -1,16 +1,14 @@
 """With etcd's user authentication on, muster still takes snapshots and changes the membership."""
 
 import json
-import os
 import shutil
 import subprocess
 
 import pytest
 
+from lab.backups import OLDEST, each_version
 from lab.drivers import AGENT
 from lab.local import Group
-
-OLDEST, *NEWER = os.environ.get("ETCD_BINARIES", "").split(":")
 
 
 def as_user(node, name, *arguments):
@@ -29,10 +27,9 @@ def enable_authentication(node, *commands):
         node.etcdctl(*command.split())
 
 
-@pytest.mark.parametrize("etcd", [OLDEST, *(pytest.param(each, marks=pytest.mark.long) for each in NEWER)],
-                         ids=lambda path: os.path.basename(os.path.dirname(path)))
-def test_members_are_saved_and_join_move_and_leave(tmp_path, cloud, etcd):
-    with Group(tmp_path, cloud, AGENT, etcd) as group:
+@each_version(long_unless=OLDEST)
+def test_members_are_saved_and_join_move_and_leave(tmp_path, cloud, binary):
+    with Group(tmp_path, cloud, AGENT, binary) as group:
         first, = group.form(1)
         enable_authentication(first, "user add app:password", "role add app", "user grant-role app app",
                               "role grant-permission app readwrite --prefix /app/")
@@ -64,6 +61,13 @@ def test_members_are_saved_and_join_move_and_leave(tmp_path, cloud, etcd):
         assert {each["name"]: (each["peerURLs"], each.get("isLearner", False)) for each in members} == {
             node.name: ([f"https://{node.address}:2380"], False) for node in staying}
         assert as_user(staying[1], "app", "get", "/app/key", "--print-value-only").strip() == "kept"
+
+
+def test_a_member_restarts(group):
+    node, = group.form(1)
+    enable_authentication(node)
+    node.stop()
+    assert node.start().wait_ready().status()["cluster"]["voters"] == 1
 
 
 def test_without_a_ca_a_joiner_says_why_it_cannot_be_admitted(group):

@@ -7,9 +7,9 @@ import pytest
 
 from lab.checks import assert_one_cluster, assert_signalled_once, wait_verdict
 from lab.cloud import faults
+from lab.local import ROSTER_PUT
 from lab.marks import each_engine, each_engine_in_ci
 
-ROSTER_PUT = {"service": "s3", "method": "PUT", "path": r"/roster\.json$"}
 ATTEMPTS = [*(pytest.param("etcd", number, marks=[pytest.mark.long] * (number >= 6)) for number in range(20)),
             pytest.param("nomad", 0, marks=pytest.mark.long), ("nomad", 1)]
 

@@ -40,6 +40,15 @@ def test_a_follower_and_then_the_leader_are_terminated_and_replaced(voters):
             assert_whole(voters)
 
 
+def test_a_replacement_does_not_wait_for_the_members_to_notice_the_death(voters):
+    dead, *survivors = voters.form(3)
+    for node in survivors:
+        node.send_to_steps(signal.SIGSTOP)
+    voters.destroy(dead)
+    voters.form(1)
+    assert_whole(voters)
+
+
 @pytest.mark.parametrize("order", ["terminate-first", "launch-first"])
 def test_a_rolling_update_loses_no_write_and_no_quorum(voters, order):
     old = voters.form(3)

@@ -81,7 +81,7 @@ def test_an_engine_that_stays_down_fails_live(group, tmp_path):
     assert health(node) == (200, 200)
 
     wrapper.write_text("#!/bin/sh\nexit 1\n")
-    os.kill(node.etcd_pid(), signal.SIGKILL)
+    os.kill(node.engine_pid(), signal.SIGKILL)
     node.wait(lambda: health(node) == (503, 503), "reported its dead engine")
 
 

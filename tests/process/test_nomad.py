@@ -18,7 +18,9 @@ from lab.drivers import AGENT, FAULTS
 from lab.local import Group, render
 from lab.local_aws import AwsNode
 from lab.nomad_jobs import Job
+from lab.pki import expiry
 from lab.scaling import Voters
+from lab.strikes import Strike
 
 long = pytest.mark.long
 
@@ -39,9 +41,9 @@ class Fleet(Voters):
     def live(self):
         return [node for node in super().live() if node not in self.clients]
 
-    def launch_client(self, **settings):
+    def launch_client(self, address=None, **settings):
         user_data = self.adapt(self.deployment.user_data["worker"]).replace("Timeout=15min\n", "")
-        vm = self.deployment.launch("worker", address=self.address(len(self.nodes) + 1),
+        vm = self.deployment.launch("worker", address=address or self.address(len(self.nodes) + 1),
                                     user_data=user_data + render(settings))
         self.clients.append(AwsNode(self, vm, ""))
         self.clients[-1].launcher = self.engine.client_launcher
@@ -148,6 +150,10 @@ class TestAServerAndAClient:
         odd = group.add_worker(Nomad={key: here}).start()
         assert f"founded with {key}={founded}, but this node has {key}={here}" in wait_verdict(group, odd).reason
         odd.kill()
+
+    def test_the_clients_certificate_lasts_as_long_as_the_ca(self, group):
+        files = group.nodes[1].data / "muster"
+        assert expiry(files / "member.crt") == expiry(files / "ca.crt")
 
     def test_a_renewed_certificate_is_served_without_a_restart(self, group):
         server = group.nodes[0]
@@ -263,7 +269,8 @@ def test_a_drain_that_is_called_off_leaves_the_client_taking_work(group):
 
 
 @long
-def test_a_client_that_was_away_while_every_server_changed_finds_the_new_ones(group):
+@pytest.mark.parametrize("killed", [False, True], ids=["undisturbed", "killed-as-it-notes-them"])
+def test_a_client_that_was_away_while_every_server_changed_finds_the_new_ones(group, killed):
     first, = group.form(1)
     client = group.add_worker().start().wait_ready()
     member = client.member_id()
@@ -271,8 +278,28 @@ def test_a_client_that_was_away_while_every_server_changed_finds_the_new_ones(gr
     second, = group.form(1)
     assert first.muster("leave", "--yes").returncode == 0
 
-    assert client.start().wait_ready().member_id() == member
+    strike = Strike(group.directory / "changes", 1, only="/client/muster.json")
+    assert client.start(strike.environment if killed else None).wait_ready().member_id() == member
     assert client_states(second) == {client.name: "ready"}
+    assert bool(strike.struck()) == killed
+
+
+@long
+def test_a_servers_volume_moves_though_a_client_has_got_its_old_address(tmp_path, cloud):
+    with Fleet(tmp_path, cloud) as fleet:
+        *staying, old = fleet.form(3)
+        member = old.member_id()
+        old.kill()
+        old.vm.state = "stopped"
+        fleet.succeed(fleet.launch_client(address=old.address))
+
+        moved = fleet.launch(disk=False)
+        old.data.rename(moved.data)
+        moved.wait_log(f"this volume has moved here from node {old.name}")
+        moved.wait(moved.engine_pid, "started Nomad")
+        entries = {each["member_id"]: each["node"] for each in fleet.roster()["voters"]}
+        assert entries == {member: moved.name, **{node.member_id(): node.name for node in staying}}
+        assert moved.set_aside() == []
 
 
 @long
@@ -343,10 +370,9 @@ def test_only_the_founders_first_start_may_bootstrap(group):
 @long
 def test_an_acl_bootstrap_whose_reply_is_lost_is_not_repeated(group):
     group.configure(Nomad={"ACL": "yes"})
-    log = group.directory / "changes"
-    node = group.add().start({"LD_PRELOAD": str(FAULTS),
-                              "FAULT_LOG": str(log), "FAULT_KIND": "lose", "FAULT_AT": "1"}).wait_ready()
-    first, *later = log.read_text().splitlines()
+    strike = Strike(group.directory / "changes", 1, "lose")
+    node = group.add().start(strike.environment).wait_ready()
+    first, *later = strike.changes()
     assert first.endswith("/v1/acl/bootstrap") and first not in later
     assert len(group.engine.call(node, "/v1/acl/tokens")) == 1
 

@@ -1,6 +1,5 @@
 """What a node does with the data that it finds when it starts, the same over each engine."""
 
-import contextlib
 import os
 import shutil
 import signal
@@ -68,16 +67,10 @@ def test_the_writer_of_a_new_roster_enters_the_voters_whose_agents_do_not_look(g
     def entries():
         return sorted((group.roster() or {"voters": []})["voters"], key=lambda each: each["node"])
 
-    def send_to_agent(node, number):
-        for pid, name in node.children().items():
-            if name == "muster":
-                with contextlib.suppress(ProcessLookupError):
-                    os.kill(pid, number)
-
     before = entries()
-    send_to_agent(second, signal.SIGSTOP)
+    second.send_to_steps(signal.SIGSTOP)
     (group.store / "roster.json").unlink()
-    send_to_agent(first, signal.SIGKILL)
+    first.send_to_steps(signal.SIGKILL)
     first.wait(lambda: entries() == before, "entered both voters")
 
 

@@ -9,12 +9,13 @@ from pathlib import Path
 import pytest
 
 from lab import backups
-from lab.backups import BUMP, NEWEST, revision, snapshot, succeed, value
+from lab.backups import BUMP, NEWEST, revision, snapshot, succeed
 from lab.checks import assert_one_cluster, wait_verdict
 from lab.cloud import Cloud
 from lab.drivers import AGENT, FAULTS
 from lab.kubernetes import ApiServer
 from lab.local import Group
+from lab.strikes import Strike
 
 
 @pytest.fixture
@@ -39,20 +40,20 @@ def test_the_drill(group, binary):
     group.use_s3()
     first = group.form(3)
     original = authority(first[0])
-    first[0].etcdctl("put", "saved", "1")
+    first[0].write("saved", "1")
     snapshot(first[1])
-    first[0].etcdctl("put", "unsaved", "2")
+    first[0].write("unsaved", "2")
     refusal = first[0].muster("restore", "--yes")
     assert refusal.returncode == 1 and "majority" in refusal.stderr
 
     second = backups.lose_two_and_restore(group, first)
-    assert [(value(node, "saved"), value(node, "unsaved")) for node in second] == [("1", "2")] * 3
+    assert [(node.read("saved"), node.read("unsaved")) for node in second] == [("1", "2")] * 3
     snapshot(second[2])
-    second[0].etcdctl("put", "lost", "3")
+    second[0].write("lost", "3")
     highest = revision(second[0])
 
     third = backups.lose_all_and_restore(group, second)
-    assert [value(third, key) for key in ("saved", "unsaved", "lost")] == ["1", "2", ""]
+    assert [third.read(key) for key in ("saved", "unsaved", "lost")] == ["1", "2", ""]
     if backups.can_bump(binary):
         assert revision(third) > highest > BUMP
         with pytest.raises(RuntimeError, match="compacted"):
@@ -93,7 +94,7 @@ def test_the_drill_under_kubernetes(group):
 def test_a_survivor_that_restarted_without_quorum_goes_on_from_its_own_data(group, binary):
     survivor, other = group.form(2)
     old_id = survivor.cluster_id()
-    survivor.etcdctl("put", "k", "v")
+    survivor.write("k", "v")
     before = revision(survivor)
     survivor.etcdctl("alarm", "list")  # etcd notes that a write is committed only along with the next entry
     other.kill()
@@ -103,7 +104,7 @@ def test_a_survivor_that_restarted_without_quorum_goes_on_from_its_own_data(grou
     assert "--yes" in survivor.muster("restore").stderr and group.roster()["cluster_id"] == old_id
     said = succeed(survivor, "restore", "--yes").stderr
     backups.wait_in_successor([survivor], old_id)
-    assert value(survivor, "k") == "v"
+    assert survivor.read("k") == "v"
     bumps = backups.can_bump(binary)
     assert revision(survivor) == before + BUMP * bumps and ("cannot raise the revision" in said) != bumps
     survivor.wait(lambda: not (survivor.data / "muster/restore").exists(), "cleared up")
@@ -120,14 +121,14 @@ def test_a_snapshot_that_is_further_on_than_the_survivor_is_preferred(group):
         node.kill()
     assert url.removeprefix("file://") in succeed(stale, "restore", "--config", stale.config, "--yes").stderr
     backups.wait_in_successor([stale.start()], old_id)
-    assert value(stale, "k") == "newer"
+    assert stale.read("k") == "newer"
 
 
 @pytest.mark.long
 def test_with_user_authentication_on_a_survivor_is_restored(group):
     survivor, other = group.form(2)
     old_id = survivor.cluster_id()
-    survivor.etcdctl("put", "k", "v")
+    survivor.write("k", "v")
     for command in ("user add root:secret", "user grant-role root root", "auth enable"):
         survivor.etcdctl(*command.split())
     other.kill()
@@ -163,7 +164,7 @@ def files_under(*directories):
 @backups.each_version()
 def test_a_bad_snapshot_is_refused_before_anything_is_changed(group, tmp_path):
     [node] = group.form(1)
-    node.etcdctl("put", "k", "v")
+    node.write("k", "v")
     good = Path(snapshot(node, tmp_path / "good.db")).read_bytes()
     node.stop()
     sources = {tmp_path / "missing.db": "No such file", tmp_path: "not a file", "latest": "holds no snapshot",
@@ -185,7 +186,7 @@ def saved(tmp_path_factory):
     directory = tmp_path_factory.mktemp("saved")
     with Cloud() as cloud, Group(directory, cloud, AGENT, backups.OLDEST) as group:
         [node] = group.form(1)
-        node.etcdctl("put", "k", "v")
+        node.write("k", "v")
         return Path(snapshot(node, directory / "saved.db")).read_bytes()
 
 
@@ -195,7 +196,7 @@ def test_nodes_that_boot_together_restore_once(group, saved):
     group.configure(Etcd={"RestoreFrom": "s3://acme/elsewhere/old.db"})
     nodes = group.form(2)
     assert_one_cluster(group, nodes)
-    assert [value(node, "k") for node in nodes] == ["v", "v"]
+    assert [node.read("k") for node in nodes] == ["v", "v"]
     for node in nodes:
         node.wait(lambda node=node: not (node.data / "muster/restore").exists(), "cleared up")
 
@@ -206,27 +207,7 @@ def test_a_founding_on_command_is_not_empty_either(group, saved, tmp_path):
     node.wait_log("Found=never")
     assert "RestoreFrom= is set" in node.muster("found", "--yes").stderr and group.roster() is None
     succeed(node, "found", "--if-absent")
-    assert value(node.wait_ready(), "k") == "v"
-
-
-@pytest.mark.long
-def test_without_a_store_a_survivor_is_restored_and_the_other_joins_it(group):
-    survivor, other = nodes = [group.add(), group.add()]
-    group.configure(Cluster={"Store": "none", "Size": 2, "Peers": [node.address for node in nodes],
-                             "Founder": survivor.address}, Etcd={"TLS": "off"})
-    for node in [each.start() for each in nodes]:
-        node.wait_ready()
-    old_id = survivor.cluster_id()
-    survivor.etcdctl("put", "k", "v")
-    assert "SnapshotStore=" in survivor.muster("snapshot").stderr
-    other.kill()
-    succeed(survivor, "restore", "--yes")
-    backups.wait_in_successor([survivor], old_id)
-
-    shutil.rmtree(other.data)
-    shutil.rmtree(other.state)
-    backups.wait_in_successor([other.start()], old_id)
-    assert [value(node, "k") for node in nodes] == ["v", "v"]
+    assert node.wait_ready().read("k") == "v"
 
 
 @pytest.mark.parametrize("source, cause", [("latest", "holds no snapshot"), ("s3://acme/no.db", "there is no snapshot"),
@@ -243,18 +224,18 @@ def test_an_unusable_snapshot_fails_the_boot_and_founds_nothing(group, saved, so
 def test_a_forgotten_cluster_comes_back_from_its_latest_snapshot_with_its_authority(group):
     [old] = group.form(1)
     for text in ("older", "newer"):
-        old.etcdctl("put", "k", text)
+        old.write("k", text)
         snapshot(old)
     old.stop()
     succeed(old, "forget", "--config", old.config, "--yes")
     new = group.add(Etcd={"RestoreFrom": "latest"}).start().wait_ready()
-    assert value(new, "k") == "newer" and authority(new) == authority(old)
+    assert new.read("k") == "newer" and authority(new) == authority(old)
 
 
 def test_no_other_node_turns_a_stalled_restore_into_an_empty_cluster(group):
     group.configure(Cluster={"TakeoverAfter": "1s"})
     [node] = group.form(1)
-    node.etcdctl("put", "k", "v")
+    node.write("k", "v")
     snapshot(node)
     node.stop()
     shutil.rmtree(node.data)
@@ -269,7 +250,7 @@ def test_no_other_node_turns_a_stalled_restore_into_an_empty_cluster(group):
     assert group.roster()["state"] == "claimed" and not (node.data / "member").exists()
 
     succeed(node, "restore", "--yes")
-    assert value(node.wait_ready(), "k") == "v"
+    assert node.wait_ready().read("k") == "v"
 
 
 def restore_offline(node, environment=None):
@@ -277,16 +258,19 @@ def restore_offline(node, environment=None):
                           env={**node.environment(), **(environment or {})}, check=False)
 
 
-def strike_command(node, fault):
-    return restore_offline(node, fault).returncode == -9
+def strike_command(node, log, position):
+    """These return the change that was struck, or None if there were fewer."""
+    strike = Strike(log, position)
+    return strike.struck() if restore_offline(node, strike.environment).returncode == -9 else None
 
 
-def strike_agent(node, fault):
+def strike_agent(node, log, position):
+    strike = Strike(log, position, "power")
     assert restore_offline(node).returncode == 0
-    node.start({**fault, "FAULT_KIND": "power"})
+    node.start(strike.environment)
     node.wait(lambda: node.process.poll() is not None or node.status()["state"] == "ready", "got that far")
     node.kill()
-    return len(Path(fault["FAULT_LOG"]).read_text().splitlines()) >= int(fault["FAULT_AT"])
+    return strike.struck()
 
 
 @pytest.mark.parametrize("strike, landmarks", [
@@ -300,17 +284,18 @@ def test_a_restore_that_is_killed_after_any_change_can_be_run_again(group, tmp_p
     snapshot(node)
     struck = []
     for position in itertools.count(1):
-        node.etcdctl("put", "k", str(position))
-        old_id, before, log = node.cluster_id(), revision(node), tmp_path / f"changes{position}"
+        node.write("k", str(position))
+        old_id, before = node.cluster_id(), revision(node)
         node.stop()
-        if not strike(node, {"LD_PRELOAD": str(FAULTS), "FAULT_LOG": str(log), "FAULT_AT": str(position)}):
+        change = strike(node, tmp_path / f"changes{position}", position)
+        if not change:
             break
-        struck.append(log.read_text().splitlines()[position - 1])
+        struck.append(change)
 
         again = restore_offline(node)
         assert again.returncode == 0, (struck, again.stderr)
         backups.wait_in_successor([node.start()], old_id)
-        assert value(node, "k") == str(position) and revision(node) > before, struck
+        assert node.read("k") == str(position) and revision(node) > before, struck
         shutil.rmtree(node.data / "muster/set-aside")
 
     for landmark in landmarks:
@@ -322,7 +307,7 @@ def test_a_restore_that_is_killed_while_the_tool_writes_can_be_run_again(group, 
     programs.mkdir()
     (programs / "etcd").symlink_to(NEWEST)
     node = group.add(Etcd={"Binary": programs / "etcd"}).start().wait_ready()
-    node.etcdctl("put", "k", "v")
+    node.write("k", "v")
     old_id = node.cluster_id()
     node.stop()
 
@@ -334,4 +319,4 @@ def test_a_restore_that_is_killed_while_the_tool_writes_can_be_run_again(group, 
     stand_in.symlink_to(tool)
     assert restore_offline(node).returncode == 0
     backups.wait_in_successor([node.start()], old_id)
-    assert value(node, "k") == "v"
+    assert node.read("k") == "v"

@@ -99,7 +99,7 @@ def test_a_copy_that_reads_back_wrong_displaces_nothing(group, cloud):
         def spoil(request, damage=damage):
             group.bucket.objects[request.path.removeprefix("/acme/")] = damage(request.body)
 
-        node.etcdctl("put", "k", "v")
+        node.write("k", "v")
         cloud.inject(faults.after(spoil), method="PUT", path="/snapshots/")
         result = node.muster("snapshot")
         assert result.returncode == 1 and "what was sent" in result.stderr and stored(group) == good
@@ -113,7 +113,7 @@ def test_etcds_own_tools_accept_a_snapshot(tmp_path, cloud, binary):
     (tmp_path / "backups").mkdir()
     with Group(tmp_path, cloud, AGENT, binary, {"Etcd": {"SnapshotStore": f"file://{tmp_path}/backups"}}) as group:
         [node] = group.form(1)
-        node.etcdctl("put", "k", "v" * 100_000)
+        node.write("k", "v" * 100_000)
         url, path = snapshot(node), tmp_path / "by-name.db"
         assert snapshot(node, path) == str(path)
         assert "File exists" in node.muster("snapshot", path).stderr

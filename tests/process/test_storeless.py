@@ -14,6 +14,7 @@ from lab.checks import assert_signalled_once
 from lab.cloud import Cloud
 from lab.drivers import AGENT, FAULTS, ROOT
 from lab.local import Group
+from lab.strikes import Strike
 
 
 def without_store(group, count, founder=None, **sections):
@@ -78,7 +79,7 @@ def test_etcd_forms_restarts_and_takes_a_rebuilt_founder_back(group):
         node.start()
     members = assert_one_etcd(nodes)
     assert_signalled_once(group, nodes)
-    a.etcdctl("put", "kept", "yes")
+    a.write("kept", "yes")
 
     for node in nodes:
         node.kill()
@@ -88,7 +89,7 @@ def test_etcd_forms_restarts_and_takes_a_rebuilt_founder_back(group):
     old = founder.member_id()
     rebuild(founder).start()
     assert old not in assert_one_etcd(nodes)
-    assert founder.etcdctl("get", "kept", "--print-value-only") == "yes\n"
+    assert founder.read("kept") == "yes"
     assert list(group.store.iterdir()) == []
 
 
@@ -126,7 +127,7 @@ class TestFounder:
     def assert_waits(self, founder, lost):
         says(founder, f"knows of cluster {lost}, but no peer shows it")
         assert "Nothing to do" in founder.muster("found", "--if-absent").stdout
-        assert founder.etcd_pid() is None
+        assert founder.engine_pid() is None
 
     def test_does_not_found_again_while_anything_tells_of_the_cluster(self, group, founder):
         lost, secrets = founder.start().wait_ready().cluster_id(), export(founder)
@@ -145,8 +146,31 @@ class TestFounder:
             says(founder.start(), "no peer shows a cluster, but one may have it")
             refused = founder.muster("found", "--yes")
             assert refused.returncode == 1 and "a peer may be in a cluster" in refused.stderr
-            assert founder.etcd_pid() is None
+            assert founder.engine_pid() is None
         founder.wait_ready()
+
+
+@pytest.mark.long
+def test_a_founder_that_was_rebuilt_while_its_peers_were_booting_fails_and_can_be_taken_back(group):
+    """The gap that docs/plain-vms.md describes."""
+    founder, b, c = nodes = without_store(group, 3, founder=0, **group.engine.eager)
+    group.configure(Etcd={"TLS": "off"})
+    assert_one_etcd([node.start() for node in nodes])
+    b.write("kept", "yes")
+    true_id = b.cluster_id()
+    for node in nodes:
+        switch_off(node)
+    second_id = rebuild(founder).start().wait_ready().cluster_id()
+
+    for node in (b, c):
+        node.start()
+    cause = founder.wait_failed()
+    assert true_id in cause and second_id in cause and second_id != true_id
+    assert [node.wait_ready().cluster_id() for node in (b, c)] == [true_id, true_id]
+
+    rebuild(founder).start()
+    assert_one_etcd(nodes)
+    assert founder.read("kept") == "yes"
 
 
 def test_two_nodes_that_are_told_to_found_at_once_make_one_cluster(group):
@@ -214,15 +238,13 @@ def test_one_cluster_after_a_power_cut_at_each_change(tmp_path, role):
     for position in itertools.count(1):
         with Cloud() as cloud, Group(tmp_path / str(position), cloud, AGENT) as group:
             victim, other = without_store(group, 2, founder=int(role == "joiner"), Etcd={"TLS": "off"})
-            log = victim.directory / "changes"
+            strike = Strike(victim.directory / "changes", position, "power")
             other.start()
-            victim.start({"LD_PRELOAD": str(FAULTS), "FAULT_LOG": str(log), "FAULT_KIND": "power",
-                          "FAULT_AT": str(position)})
+            victim.start(strike.environment)
             victim.wait(lambda: victim.process.poll() is not None or group.verdicts(victim), "got that far")
             switch_off(victim)
-            struck = len(log.read_text().splitlines()) >= position
             assert_one_etcd([victim.start(), other])
-        if not struck:
+        if not strike.struck():
             break
     assert position > 6
 
@@ -231,32 +253,15 @@ def test_one_cluster_after_a_power_cut_at_each_change(tmp_path, role):
 def test_a_survivor_is_restored_and_a_rebuilt_peer_joins_it(group):
     survivor, other = nodes = without_store(group, 2, founder=0, Etcd={"TLS": "off"})
     assert_one_etcd([node.start() for node in nodes])
-    survivor.etcdctl("put", "kept", "yes")
+    survivor.write("kept", "yes")
     lost = survivor.cluster_id()
+    assert "SnapshotStore=" in survivor.muster("snapshot").stderr
     rebuild(other)
     restored = survivor.muster("restore", "--yes")
     assert restored.returncode == 0, restored.stderr
     survivor.wait(lambda: survivor.cluster_id() not in (None, lost), "was restored")
     assert_one_etcd([survivor, other.start()])
-    assert other.etcdctl("get", "kept", "--print-value-only") == "yes\n"
-
-
-@pytest.mark.long
-@pytest.mark.parametrize("engine", ["nomad"])
-def test_an_engine_with_no_code_for_it_forms_and_takes_a_rebuilt_founder_back(group):
-    founder, b, c = servers = without_store(group, 3, founder=0)
-    secrets = export(founder.start().wait_ready())
-    for node in (b, c):
-        node.start(credential(node, secrets))
-    client = group.add_worker()
-    assert secrets_import(client, export(founder, "--workers")).returncode == 0
-    for node in (client.start(), b, c):
-        node.wait_ready()
-
-    old = founder.member_id()
-    rebuild(founder).start(credential(founder, secrets)).wait_ready()
-    assert set(group.engine.settled_members(b)) == {node.member_id() for node in servers} - {old}
-    assert len({node.cluster_id() for node in group.nodes}) == 1
+    assert other.read("kept") == "yes"
 
 
 def roles(swarms):

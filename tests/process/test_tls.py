@@ -41,7 +41,7 @@ def test_certificates_renew_under_load_with_no_failed_request(group, tmp_path):
     group.configure(Cluster={"CertificateLifetime": "20s"}, Etcd={"Option": "election-timeout=5000"})
     nodes = group.form(3)
     client = client_cert(nodes[0], tmp_path / "client", "--lifetime", "20s")
-    before = [(node.etcd_pid(), own_pair(node).key.read_text()) for node in nodes]
+    before = [(node.engine_pid(), own_pair(node).key.read_text()) for node in nodes]
     all_expired = max(expiry(pair.certificate) for pair in [client, *map(own_pair, nodes)]) + 1
     shown = {node: set() for node in nodes}
     done = threading.Event()
@@ -67,7 +67,7 @@ def test_certificates_renew_under_load_with_no_failed_request(group, tmp_path):
 
     written = sum(writer.result() for writer in writers)
     assert len(nodes[0].etcdctl("get", "--prefix", "node", "--keys-only").split()) == written
-    assert [(node.etcd_pid(), own_pair(node).key.read_text()) for node in nodes] == before
+    assert [(node.engine_pid(), own_pair(node).key.read_text()) for node in nodes] == before
 
     # Peers keep their connections, so only a returning one shows what the others now present.
     nodes[2].kill()
@@ -78,7 +78,7 @@ def test_certificates_renew_under_load_with_no_failed_request(group, tmp_path):
 def test_members_that_were_off_past_their_expiry_start_without_the_store(group):
     group.configure(Cluster={"CertificateLifetime": "10s"})
     nodes = group.form(2)
-    nodes[0].etcdctl("put", "kept", "yes")
+    nodes[0].write("kept", "yes")
     for node in nodes:
         node.kill()
     group.store.rename(group.directory / "unreachable")
@@ -87,7 +87,7 @@ def test_members_that_were_off_past_their_expiry_start_without_the_store(group):
 
     group.configure(Cluster={"CertificateLifetime": None})
     for node in [node.start() for node in nodes]:
-        assert node.wait_ready().etcdctl("get", "kept", "--print-value-only").strip() == "yes"
+        assert node.wait_ready().read("kept") == "yes"
         assert expiry(own_pair(node).certificate) - time.time() == pytest.approx(90 * DAY, abs=3600)
 
 
@@ -207,11 +207,11 @@ def test_the_operators_ca_is_replaced_only_once_etcd_trusts_the_new_one(group, t
 
     node.kill()
     install(old, old, new)
-    pid = node.start().wait_ready().etcd_pid()
+    pid = node.start().wait_ready().engine_pid()
     install(new, old, new)
     node.wait(lambda: node.status()["cluster"]["ca_expires"] == expiry(new.certificate), "changed to the new CA")
     put(new.issue("app", ["192.0.2.7"]).context(), node.address, "key")
-    assert (node.etcd_pid(), problem()) == (pid, "")
+    assert (node.engine_pid(), problem()) == (pid, "")
 
     node.kill()
     group.configure(Etcd={"CAKeyFile": None, **provided(new.issue("by-hand", [node.address], days=9))})
@@ -229,7 +229,7 @@ def test_provided_certificates_are_used_as_they_are_and_can_be_replaced(group, t
     assert_one_cluster(group, [node.wait_ready() for node in nodes])
     assert not list(tmp_path.glob("*/data/muster/*.key"))
 
-    node, pid = nodes[0], nodes[0].etcd_pid()
+    node, pid = nodes[0], nodes[0].engine_pid()
     client = clients.issue("app", ["192.0.2.7"])
     assert node.status()["cluster"]["certificate_expires"] == expiry(tmp_path / "clients/node1.crt")
     renewed = clients.issue(node.name, [node.address], days=28)
@@ -237,7 +237,7 @@ def test_provided_certificates_are_used_as_they_are_and_can_be_replaced(group, t
     assert ssl.cert_time_to_seconds(shown["notAfter"]) == expiry(renewed.certificate)
     node.wait(lambda: node.status()["cluster"]["certificate_expires"] == expiry(tmp_path / "peers/node1.crt"),
               "reported the certificate that now ends first")
-    assert node.etcd_pid() == pid
+    assert node.engine_pid() == pid
 
     node.kill()
     clients.issue(node.name, ["192.0.2.7"])
