@@ -223,7 +223,9 @@ static int retire(Cluster *cluster, const ClusterDecision *decision, Error *err)
     /* A node retires its own entry only when that member will not run again. */
     voter->data_lost |= !other;
     voter->state = VOTER_REMOVING;
-    if (other)
+
+    /* Until this node is ready, its step logs every decision. */
+    if (other && cluster_is_ready(&cluster->facts))
         log_event(LOG_NOTICE, NULL, "%s", decision->reason);
     return swap_roster(cluster, cluster->roster, err);
 }

@@ -67,7 +67,7 @@ void cluster_turn(Cluster *cluster, ClusterTurn *ret) {
 
     int r = cluster_act(cluster, &decision, &err);
     keep_vitals(cluster, r > 0);
-    cluster->turned_away = r < 0 && decision.action == ACTION_JOIN && cluster->facts.data == DATA_NONE;
+    cluster->turned_away = r < 0 && decision.action == ACTION_JOIN && !cluster->facts.running;
     ret->moved_on = r > 0;
     ret->troubled = r < 0;
     if (ret->moved_on || cluster->facts.standing == STANDING_MEMBER)

@@ -41,7 +41,7 @@ typedef struct Cluster {
     uint64_t claim_revision;
     Usec claim_since;
     bool rebuilding;  /* this node has written the roster anew, and has yet to enter the other voters */
-    bool turned_away; /* its last try to join failed, before it had any data */
+    bool turned_away; /* its last try to join failed, before its engine ran */
     bool store_proven, start_tried, roster_wanted;
     Usec next_roster_read, last_progress, last_survey;
     PeerMemory peers;

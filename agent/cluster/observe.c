@@ -210,7 +210,7 @@ static void describe_roster(Cluster *cluster, bool own_stamp) {
 static bool is_stalled(const Cluster *cluster) {
     bool first_refusal = cluster->turned_away && cluster->last_survey <= cluster->last_progress;
 
-    return (first_refusal && !cluster->facts.only_voters_govern) ||
+    return (first_refusal && cluster->facts.data == DATA_NONE && !cluster->facts.only_voters_govern) ||
            cluster_now(cluster) - MAX(cluster->last_progress, cluster->last_survey) >= STALLED_AFTER;
 }
 
