@@ -13,6 +13,10 @@ static ClusterDecision decide_as_listed_voter(const ClusterFacts *f, const char 
     if (decide_about_others(f, &decision))
         return decision;
 
+    /* A voter leaves through the others, and finds them only in the roster. */
+    if (f->rebuilding && other_with_entry(f, ENTRY_NONE))
+        return choose(ACTION_ENTER_OTHERS, "entering the other voters in the roster");
+
     FOR_EACH (other, &f->others) {
         remaining += other->votes;
         up += other->votes && other->presence == PRESENCE_UP;
@@ -30,10 +34,10 @@ static ClusterDecision decide_as_listed_voter(const ClusterFacts *f, const char 
                       "waiting to leave: without a store, every other voter must be up or removed");
     if (f->entry == ENTRY_LEAVING)
         return choose(ACTION_LEAVE, "leaving cluster %s, since %s", f->name, why);
-    if (ahead)
-        return choose(ACTION_TEND, "waiting to leave until node %s has left", ahead->node);
     if (f->entry == ENTRY_NONE)
         return choose(ACTION_RECORD, "bringing this node's roster entry up to date");
+    if (ahead)
+        return choose(ACTION_TEND, "waiting to leave until node %s has left", ahead->node);
     return choose(ACTION_ANNOUNCE_LEAVING, "leaving cluster %s, since %s", f->name, why);
 }
 

@@ -140,6 +140,11 @@ TEST(only_the_writer_of_a_new_roster_enters_the_others) {
     EXPECT(TEND, MEMBER, .rebuilding = true);
 }
 
+TEST(a_new_roster_is_filled_though_its_voters_are_to_leave) {
+    EXPECT(ENTER_OTHERS, LEAVER, .rebuilding = true, OTHERS({ UP, .entry = ENTRY_NONE }));
+    EXPECT(RECORD, LEAVER, .entry = ENTRY_NONE, OTHERS({ UP, .entry = ENTRY_LEAVING }));
+}
+
 TEST(a_member_is_removed_only_on_proof) {
     EXPECT(TEND, MEMBER);
     EXPECT(TEND, MEMBER, OTHERS({ UP }, { DOWN }));
@@ -249,6 +254,7 @@ int main(void) {
         cmocka_unit_test(a_wiped_node_replaces_its_member_only_with_quorum),
         cmocka_unit_test(a_joiner_at_a_new_address_keeps_a_member_that_may_vote),
         cmocka_unit_test(only_the_writer_of_a_new_roster_enters_the_others),
+        cmocka_unit_test(a_new_roster_is_filled_though_its_voters_are_to_leave),
         cmocka_unit_test(a_member_is_removed_only_on_proof),
         cmocka_unit_test(a_newcomer_removes_a_dead_voter_on_the_same_proof_and_nobody_else),
         cmocka_unit_test(unfinished_joins_and_dead_workers_go_after_their_grace),
