@@ -1,7 +1,6 @@
 #include "cluster/act.h"
 
 #include <inttypes.h>
-#include <time.h>
 
 #include "base/log.h"
 #include "base/memory.h"
@@ -182,14 +181,9 @@ static int enter_others(Cluster *cluster, Error *err) {
 }
 
 int cluster_set_aside(Cluster *cluster, const char *reason, Error *err) {
-    time_t now = time(NULL);
-    struct tm utc;
-    char date[32] = "";
-
-    (void) strftime(date, sizeof(date), "%Y%m%dT%H%M%SZ", gmtime_r(&now, &utc));
     auto_free char *home = stamp_directory(data_directory(cluster));
-    auto_free char *destination =
-        str_printf("%s/set-aside/%s-%04" PRIx64, home, date, draw(cluster) & 0xffff);
+    auto_free char *destination = str_printf(
+        "%s/set-aside/%s-%04" PRIx64, home, date_text(time(NULL), DATE_COMPACT).text, draw(cluster) & 0xffff);
 
     int r = cluster->engine->ops->set_aside(cluster->engine, destination, err);
     if (r < 0)

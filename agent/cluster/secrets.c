@@ -11,7 +11,7 @@ static int fetch(Store *store, const char *key, json_object **ret, char **ret_ve
     int r = store->ops->get(store, key, &text, ret_version, err);
     if (r != STORE_FOUND)
         return r;
-    r = json_parse(buffer_text(&text), text.size, &secrets, err);
+    r = json_parse_buffer(&text, &secrets, err);
     if (r >= 0)
         r = json_check_format(secrets, SECRETS_FORMAT, "the object", err);
     if (r < 0)

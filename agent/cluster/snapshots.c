@@ -2,26 +2,23 @@
 
 #include <inttypes.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "store/backends.h"
 
 #define DIRECTORY "snapshots"
 #define LATEST_KEY DIRECTORY "/" SNAPSHOT_LATEST
-#define TIME_FORMAT "%Y%m%dT%H%M%SZ"
 
 enum {
     SKEW_TOLERATED_SECONDS = 5 * 60
 };
 
 char *snapshot_file_name(const Snapshot *snapshot) {
-    char date[32] = "";
-    struct tm utc = { 0 };
-
-    (void) gmtime_r(&snapshot->taken, &utc);
-    (void) strftime(date, sizeof(date), TIME_FORMAT, &utc);
     auto_free char *tag = snapshot->tag ? str_printf(".%06x", snapshot->tag) : str_dup("");
-    return str_printf("%s-%s-%s-r%" PRIu64 "%s.db", snapshot->name, date, snapshot->cluster_id,
-                      snapshot->revision, tag);
+
+    return str_printf("%s-%s-%s-r%" PRIu64 "%s.db", snapshot->name,
+                      date_text(snapshot->taken, DATE_COMPACT).text, snapshot->cluster_id, snapshot->revision,
+                      tag);
 }
 
 static char *key_of(const Snapshot *snapshot) {
@@ -55,7 +52,7 @@ bool snapshot_parse_name(const char *file_name, Snapshot *ret) {
     const char *revision = str_after(cut_last_field(rest), "r"), *cluster_id = cut_last_field(rest);
     struct tm utc = { 0 };
 
-    if (!revision || !strptime(cut_last_field(rest), TIME_FORMAT, &utc))
+    if (!revision || !strptime(cut_last_field(rest), DATE_COMPACT, &utc))
         return false;
 
     char *after = NULL;

@@ -1,6 +1,6 @@
 """A fault right after one of the changes that muster makes. tests/drivers/faults.c does the striking."""
 
-from lab.drivers import AGENT
+from lab.drivers import FAULTS
 
 
 class Strike:
@@ -10,8 +10,8 @@ class Strike:
 
     def __init__(self, log, position, kind="kill", only=""):
         self.log, self.position = log, position
-        self.environment = {"LD_PRELOAD": str(AGENT.parents[1] / "tests/drivers/libfaults.so"), "FAULT_LOG": str(log),
-                            "FAULT_AT": str(position), "FAULT_KIND": kind, "FAULT_ONLY": only}
+        self.environment = {"LD_PRELOAD": str(FAULTS), "FAULT_LOG": str(log), "FAULT_AT": str(position),
+                            "FAULT_KIND": kind, "FAULT_ONLY": only}
 
     def changes(self):
         return self.log.read_text().splitlines() if self.log.exists() else []

@@ -7,7 +7,7 @@ import pytest
 
 from lab.checks import assert_one_cluster
 from lab.cloud import Cloud
-from lab.drivers import AGENT, FAULTS
+from lab.drivers import AGENT
 from lab.local import Group
 from lab.marks import each_engine
 from lab.strikes import Strike

@@ -14,7 +14,7 @@ import pytest
 
 from lab.checks import assert_one_cluster, assert_signalled_once, wait_verdict
 from lab.cloud import Cloud
-from lab.drivers import AGENT, FAULTS
+from lab.drivers import AGENT
 from lab.local import Group, render
 from lab.local_aws import AwsNode
 from lab.nomad_jobs import Job

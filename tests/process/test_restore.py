@@ -12,7 +12,7 @@ from lab import backups
 from lab.backups import BUMP, NEWEST, revision, snapshot, succeed
 from lab.checks import assert_one_cluster, wait_verdict
 from lab.cloud import Cloud
-from lab.drivers import AGENT, FAULTS
+from lab.drivers import AGENT
 from lab.kubernetes import ApiServer
 from lab.local import Group
 from lab.strikes import Strike

@@ -12,7 +12,7 @@ import yaml
 from lab import dns
 from lab.checks import assert_signalled_once
 from lab.cloud import Cloud
-from lab.drivers import AGENT, FAULTS, ROOT
+from lab.drivers import AGENT, ROOT
 from lab.local import Group
 from lab.strikes import Strike
 

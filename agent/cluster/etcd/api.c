@@ -61,7 +61,7 @@ static int call(Etcd *etcd, const Endpoint *member, const char *path, json_objec
     if (r < 0)
         return r;
 
-    r = json_parse(buffer_text(&reply.body), reply.body.size, &answer, err);
+    r = json_parse_buffer(&reply.body, &answer, err);
     if (reply.status != 200)
         return etcd_refusal(origin, json_get_string(answer, "message") ?: buffer_text(&reply.body), err);
     if (r < 0)
@@ -150,8 +150,7 @@ static int quorum_read(Etcd *etcd, const Endpoint *voter, Error *err) {
 }
 
 static bool take_url(json_object *object, const char *key, Endpoint *ret) {
-    json_object *urls = json_get_array(object, key);
-    const char *url = json_count(urls) > 0 ? json_as_string(json_object_array_get_idx(urls, 0)) : NULL;
+    const char *url = json_as_string(json_first(json_get_array(object, key)));
     const char *authority = str_after(url, "https://") ?: str_after(url, "http://");
 
     return authority && peer_parse(authority, ret);

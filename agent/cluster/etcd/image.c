@@ -122,7 +122,7 @@ static int take_line(Stream *stream, Error *err) {
     auto_json json_object *message = NULL;
     uint64_t remaining = 0;
 
-    int r = json_parse(buffer_text(&stream->line), stream->line.size, &message, err);
+    int r = json_parse_buffer(&stream->line, &message, err);
     if (r < 0)
         return r;
 

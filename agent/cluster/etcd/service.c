@@ -30,7 +30,7 @@ int etcd_check_config(const Config *config, Error *err) {
     strlist_split(&reserved, RESERVED_FLAGS, " ");
     FOR_EACH (option, &etcd->options) {
         auto_free char *name = str_ndup(*option, strcspn(*option, "="));
-        if (!str_only(name, "abcdefghijklmnopqrstuvwxyz" DIGITS "-") || name[0] == '-')
+        if (!str_only(name, LOWER_CASE DIGITS "-") || name[0] == '-')
             return section_error(etcd->source, "Option", err,
                                  "Option=%s: write etcd's flag without its dashes, as in "
                                  "Option=quota-backend-bytes=4294967296",

@@ -56,7 +56,7 @@ static int send_call(Nomad *nomad, const Endpoint *agent, Call call, json_object
         return r;
     if (reply.status != 200)
         return explain_refusal(authority, &reply, err);
-    r = ret ? json_parse(buffer_text(&reply.body), reply.body.size, ret, err) : 0;
+    r = ret ? json_parse_buffer(&reply.body, ret, err) : 0;
     return r < 0 ? error_wrap(err, r, "the reply of Nomad at %s", authority) : 0;
 }
 

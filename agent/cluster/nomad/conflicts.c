@@ -149,7 +149,7 @@ static unsigned line_at(const char *text, const char *at) {
 }
 
 int nomad_check_settings_text(const char *file, const char *text, Error *err) {
-    Scan scan = { .at = str_after(text, "\xef\xbb\xbf") ?: text };
+    Scan scan = { .at = str_after(text, BYTE_ORDER_MARK) ?: text };
 
     while (next_name(&scan))
         for (size_t i = 0; i < ELEMENTS(reserved); i++)

@@ -14,7 +14,7 @@ int nomad_check_config(const Config *config, Error *err) {
         return section_error(config->cluster.source, "Store", err,
                              "Store=none does not work with Nomad, whose servers do not say which cluster "
                              "they are in; name a store");
-    if (!str_only(nomad->region, "abcdefghijklmnopqrstuvwxyz" DIGITS "-") || strlen(nomad->region) > 63)
+    if (!str_only(nomad->region, LOWER_CASE DIGITS "-") || strlen(nomad->region) > 63)
         return section_error(
             nomad->source, "Region", err,
             "Region= is part of a host name: use at most 63 small letters, digits and dashes");
