@@ -14,6 +14,10 @@ static inline bool rival_cluster(const ClusterFacts *f) {
     return f->roster == ROSTER_FORMED && !f->same_cluster;
 }
 
+static inline const char *name_of(const OtherNode *other) {
+    return other->node[0] ? other->node : other->member_id;
+}
+
 /* Ends a list of remedies. */
 static inline const char *ways_out_of_loss(const ClusterFacts *f) {
     return f->can_restore

@@ -9,6 +9,7 @@ sources += files(
   'decide.c',
   'decide_leaving.c',
   'decide_member.c',
+  'decide_others.c',
   'etcd/adopt.c',
   'etcd/api.c',
   'etcd/backup.c',

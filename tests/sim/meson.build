@@ -43,7 +43,7 @@ mutants = {
   'conditional-commit': ['act.c', 'P1', engines],
   'stamp': ['observe.c', 'P2', engines],
   'removing-state': ['act.c', 'P4', ['etcd', 'nomad']],
-  'proof-before-removal': ['decide_member.c', 'P4', engines],
+  'proof-before-removal': ['decide_others.c', 'P4', engines],
   'patience-with-listings': ['survey.c', 'P4', engines],
   'quorum-before-ready': ['decide_member.c', 'P5', engines],
   'whole-before-success': ['decide_member.c', 'P5', engines],

@@ -1,0 +1,100 @@
+/* What any voter concludes about the others: whom to remove, and whether the cluster is lost. */
+#include "cluster/decide_parts.h"
+
+const OtherNode *other_with_entry(const ClusterFacts *f, EntryFact entry) {
+    FOR_EACH (other, &f->others)
+        if (other->entry == entry)
+            return other;
+    return NULL;
+}
+
+bool removal_pending(const ClusterFacts *f) {
+    return f->entry == ENTRY_REMOVING || other_with_entry(f, ENTRY_REMOVING);
+}
+
+static const char *ground_for_removal(const ClusterFacts *f, const OtherNode *other) {
+    if (other->presence != PRESENCE_DOWN && other->presence != PRESENCE_UNLISTED)
+        return NULL;
+    if (other->entry == ENTRY_NONE && other->is_worker)
+        return other->gone && f->leads && other->down_for >= f->prune_after
+                   ? "it is a worker whose VM is gone"
+                   : NULL;
+    if (other->entry == ENTRY_NONE)
+        return !other->votes && !other->node[0] && other->down_for >= f->reap_after
+                   ? "it is a learner that the roster does not list, and has never started"
+                   : NULL;
+    if (other->gone)
+        return "its VM is gone";
+    if (other->entry == ENTRY_LEAVING && other->presence == PRESENCE_UNLISTED)
+        return "it has left";
+    if (other->entry == ENTRY_JOINING && other->presence == PRESENCE_DOWN && !other->votes &&
+        other->down_for >= f->reap_after)
+        return "its unfinished join has stayed down";
+    return NULL;
+}
+
+static ClusterDecision remove_other(const OtherNode *other, const char *ground) {
+    ClusterDecision decision =
+        choose(other->entry == ENTRY_NONE && other->is_worker ? ACTION_PRUNE : ACTION_RETIRE,
+               "removing node %s, since %s", name_of(other), ground);
+
+    decision.subject = other;
+    return decision;
+}
+
+bool decide_about_dead_voters(const ClusterFacts *f, ClusterDecision *ret) {
+    FOR_EACH (other, &f->others) {
+        const char *ground = other->votes ? ground_for_removal(f, other) : NULL;
+        if (ground) {
+            *ret = remove_other(other, ground);
+            return true;
+        }
+    }
+    return false;
+}
+
+bool decide_about_others(const ClusterFacts *f, ClusterDecision *ret) {
+    if (removal_pending(f)) {
+        *ret = choose(ACTION_FINISH_REMOVAL, "finishing a removal that the roster records");
+        return true;
+    }
+    FOR_EACH (other, &f->others) {
+        const char *ground = ground_for_removal(f, other);
+        if (ground) {
+            *ret = remove_other(other, ground);
+            return true;
+        }
+    }
+    return false;
+}
+
+bool decide_about_loss(const ClusterFacts *f, ClusterDecision *ret) {
+    bool counts = f->entry == ENTRY_MEMBER || f->entry == ENTRY_LEAVING;
+    size_t voters = counts, intact = counts && !f->entry_data_lost, in_place = intact && !f->entry_moved;
+
+    FOR_EACH (other, &f->others) {
+        bool may_return = !other->gone && !other->data_lost;
+
+        /* One on its way in or out may or may not vote: count it only where that speaks against a loss. */
+        if (other->entry == ENTRY_NONE || !other->member_id[0] ||
+            (other->entry != ENTRY_MEMBER && !may_return))
+            continue;
+        voters++;
+        intact += may_return;
+        in_place += may_return && !other->moved;
+    }
+
+    if (f->quorum || voters == 0 || (intact > voters / 2 && (in_place > 0 || voters == 1)))
+        return false;
+    if (intact > voters / 2)
+        *ret = choose(ACTION_REFUSE,
+                      "cluster %s has lost quorum: every voter has changed address. Give them their earlier "
+                      "addresses back, %s",
+                      f->name, ways_out_of_loss(f));
+    else
+        *ret = choose(ACTION_REFUSE,
+                      "cluster %s is lost: %zu of its %zu voters are gone or without their data. Bring their "
+                      "volumes back, %s",
+                      f->name, voters - intact, voters, ways_out_of_loss(f));
+    return true;
+}
