@@ -295,11 +295,8 @@ def test_a_servers_volume_moves_though_a_client_has_got_its_old_address(tmp_path
 
         moved = fleet.launch(disk=False)
         old.data.rename(moved.data)
-        moved.wait_log(f"this volume has moved here from node {old.name}")
-        moved.wait(moved.engine_pid, "started Nomad")
-        entries = {each["member_id"]: each["node"] for each in fleet.roster()["voters"]}
-        assert entries == {member: moved.name, **{node.member_id(): node.name for node in staying}}
-        assert moved.set_aside() == []
+        assert fleet.succeed(moved).member_id() == member and moved.set_aside() == []
+        assert_one_cluster(fleet, [*staying, moved])
 
 
 @long
