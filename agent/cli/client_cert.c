@@ -95,9 +95,7 @@ int client_cert_verb(const Options *options) {
         return print_failure(&err, EXIT_FAILURE);
 
     time_t end = certificate_files_expiry(&files).certificate;
-    char date[32] = "";
-    (void) strftime(date, sizeof(date), "%F %T UTC", gmtime_r(&end, &(struct tm){ 0 }));
     printf("CA:          %s\nCertificate: %s\nKey:         %s\nValid until %s; run this again to renew it.\n",
-           files.ca, files.certificate, files.key, date);
+           files.ca, files.certificate, files.key, date_text(end, "%F %T UTC").text);
     return EXIT_SUCCESS;
 }

@@ -34,20 +34,18 @@ static int print_version(const void *argument) {
     auto_node Node node = { 0 };
     auto_buffer Buffer release = { 0 };
     struct utsname kernel = { 0 };
-    time_t now = time(NULL);
-    char date[32] = "";
     Error ignored;
 
     (void) node_load(subject->paths.runtime, &node, &ignored);
     (void) file_read("/etc/os-release", 64 * KIB, &release, &ignored);
     (void) uname(&kernel);
-    (void) strftime(date, sizeof(date), "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&now, &(struct tm){ 0 }));
 
     const char *system = str_after(strstr(buffer_text(&release), "PRETTY_NAME=") ?: "", "PRETTY_NAME=") ?: "";
     system += system[0] == '"';
     printf("muster %s\nnode %s\nplatform %s\nsystem %.*s\nkernel %s %s\ntime %s\nuptime %s\n", MUSTER_VERSION,
            node.id ?: "unknown", node.platform ?: "unknown", (int) strcspn(system, "\"\n"), system,
-           kernel.release, kernel.machine, date, duration_text(clock_now()).text);
+           kernel.release, kernel.machine, date_text(time(NULL), DATE_RFC3339).text,
+           duration_text(clock_now()).text);
     return EXIT_SUCCESS;
 }
 

@@ -18,9 +18,8 @@ static int print_listing(Store *store, const char *name, bool as_json, Error *er
     FOR_EACH (snapshot, &snapshots) {
         json_object *row = json_append(rows, json_new_object());
         auto_free char *url = snapshot_url(store, snapshot);
-        char taken[32] = "";
-        (void) strftime(taken, sizeof(taken), "%FT%TZ", gmtime_r(&snapshot->taken, &(struct tm){ 0 }));
-        json_set_string(row, "taken", taken);
+
+        json_set_string(row, "taken", date_text(snapshot->taken, DATE_RFC3339).text);
         json_set_string(row, "name", snapshot->name);
         json_set_string(row, "cluster_id", snapshot->cluster_id);
         json_set_u64(row, "revision", snapshot->revision);

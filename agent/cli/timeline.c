@@ -117,7 +117,7 @@ static void print_bar(const Timeline *timeline, const Chart *chart, const StepRe
 static void print_cut(const char *text, size_t room) {
     auto_free char *visible = str_visible(text);
 
-    str_format(visible, MIN(strlen(visible), room) + 1, "%s", visible);
+    str_copy(visible, MIN(strlen(visible), room) + 1, visible);
     printf("%s\n", visible);
 }
 

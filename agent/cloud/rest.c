@@ -106,9 +106,7 @@ static int exchange(Rest *rest, const RestRequest *request, RestReply *reply, Er
     if (r < 0)
         return r;
 
-    if (to_send.headers)
-        FOR_EACH (header, to_send.headers)
-            strlist_add(&headers, *header);
+    strlist_extend(&headers, to_send.headers);
     if (rest->token)
         strlist_addf(&headers, "Authorization: Bearer %s", rest->token);
     if (request->json) {
@@ -125,9 +123,9 @@ static void read_refusal(const RestDialect *dialect, RestReply *reply) {
     auto_json json_object *document = NULL;
     long status = reply->http.status;
 
-    (void) json_parse(buffer_text(&reply->http.body), reply->http.body.size, &document, &(Error){ 0 });
-    json_object *fault = json_get_object(document, "error"), *details = json_get_array(fault, "errors");
-    json_object *first = json_count(details) > 0 ? json_object_array_get_idx(details, 0) : NULL;
+    (void) json_parse_buffer(&reply->http.body, &document, &(Error){ 0 });
+    json_object *fault = json_get_object(document, "error");
+    json_object *first = json_first(json_get_array(fault, "errors"));
     const char *code = json_get_string(first, "reason") ?: json_get_string(fault, "code");
     const char *message = json_get_string(fault, "message") ?: "";
 
@@ -208,7 +206,7 @@ int rest_send_json(Rest *rest, const RestRequest *request, RestReply *reply, Err
     int r = rest_send(rest, request, reply, err);
     if (r < 0)
         return r;
-    if (json_parse(buffer_text(&reply->http.body), reply->http.body.size, &reply->json, err) < 0 ||
+    if (json_parse_buffer(&reply->http.body, &reply->json, err) < 0 ||
         !json_object_is_type(reply->json, json_type_object))
         return error_set(err, -EBADMSG, "%s on %s: the reply is not a JSON object", request->action,
                          request->resource);

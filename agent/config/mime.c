@@ -73,9 +73,7 @@ static const char *after_ignoring_case(const char *text, const char *prefix) {
 
 static void set_first_word(char **slot, const char *value) {
     free(*slot);
-    *slot = str_ndup(value, strcspn(value, "; \t"));
-    for (char *p = *slot; *p; p++)
-        *p = (char) tolower((unsigned char) *p);
+    *slot = str_lower(str_ndup(value, strcspn(value, "; \t")));
 }
 
 static char *boundary_of(const char *content_type) {

@@ -1,6 +1,7 @@
 #include "config/section.h"
 
 #include "base/memory.h"
+#include "base/redact.h"
 
 static const Key *find_key(const SectionKind *kind, const char *name) {
     for (const Key *key = kind->keys; key->name; key++)
@@ -73,10 +74,8 @@ int section_assign(Section *section, const char *key_name, const char *text, con
     /* Parsed aside, so that a faulty line leaves the earlier value standing. */
     CLEANUP(setting_clear) Setting next = { .origin = { str_dup(file), line } };
     if (same_file) {
-        FOR_EACH (earlier, &setting->lines)
-            strlist_add(&next.lines, *earlier);
-        FOR_EACH (word, &setting->value.words)
-            strlist_add(&next.value.words, *word);
+        strlist_extend(&next.lines, &setting->lines);
+        strlist_extend(&next.value.words, &setting->value.words);
     }
     strlist_add(&next.lines, text);
     if (next.lines.count > LIST_LENGTH_MAX)
@@ -119,7 +118,7 @@ static void print_line(const Key *key, const char *text, bool reveal, Buffer *ou
     const char *authority = key->type == KEY_URL ? strstr(text, "://") : NULL;
     bool has_password = authority && authority[3 + strcspn(authority + 3, "/@")] == '@';
 
-    buffer_printf(out, "%s=%s\n", key->name, !reveal && (key->secret || has_password) ? "(hidden)" : text);
+    buffer_printf(out, "%s=%s\n", key->name, !reveal && (key->secret || has_password) ? REDACTED : text);
 }
 
 void section_print(const Section *section, bool reveal, Buffer *out) {

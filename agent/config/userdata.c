@@ -83,7 +83,7 @@ static bool starts_with(Span span, const char *prefix, size_t size) {
 
 /* Templates and editors put blank lines, indentation and a byte order mark in front. */
 static Span skip_lead_in(const Buffer *bytes) {
-    const char *text = buffer_text(bytes), *start = str_after(text, "\xef\xbb\xbf") ?: text;
+    const char *text = buffer_text(bytes), *start = str_after(text, BYTE_ORDER_MARK) ?: text;
 
     start += strspn(start, WHITESPACE);
     return (Span){ start, bytes->size - (size_t) (start - text) };

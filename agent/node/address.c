@@ -63,7 +63,7 @@ static bool is_private(const char *address) {
 /* Every container host has these, with the same addresses. */
 static bool is_container_bridge(const char *interface) {
     return str_after(interface, "docker") || str_after(interface, "veth") || str_after(interface, "cni") ||
-           (str_after(interface, "br-") && str_only(interface + 3, DIGITS "abcdef"));
+           (str_after(interface, "br-") && str_only(interface + 3, HEX_DIGITS));
 }
 
 int address_check_setting(const char *setting, Error *err) {

@@ -1,8 +1,6 @@
 #include "node/machine.h"
 
-#include <ctype.h>
-#include <openssl/sha.h>
-
+#include "base/encoding.h"
 #include "base/files.h"
 
 char *machine_dmi(const char *field) {
@@ -13,7 +11,7 @@ char *machine_dmi(const char *field) {
 
 /* Some firmware ships one placeholder on every board. */
 static bool is_real_uuid(const char *uuid) {
-    return str_only(uuid, DIGITS "abcdef-") && strlen(uuid) == 36 && !str_only(uuid, "0-") &&
+    return str_only(uuid, HEX_DIGITS "-") && strlen(uuid) == 36 && !str_only(uuid, "0-") &&
            !str_only(uuid, "f-") && !str_eq(uuid, "03000200-0400-0500-0006-000700080009");
 }
 
@@ -40,10 +38,8 @@ static char *lowest_permanent_mac(void) {
 }
 
 int machine_identity(char **ret, Error *err) {
-    auto_free char *uuid = machine_dmi("product_uuid");
+    auto_free char *uuid = str_lower(machine_dmi("product_uuid"));
 
-    for (char *p = uuid; p && *p; p++)
-        *p = (char) tolower((unsigned char) *p);
     if (uuid && is_real_uuid(uuid)) {
         *ret = TAKE(uuid);
         return 0;
@@ -57,11 +53,7 @@ int machine_identity(char **ret, Error *err) {
             "this machine has no DMI UUID, machine id or MAC address to name it; set Id= in [Node]");
 
     auto_free char *mixed = str_printf("muster %s %s", machine_id ?: "", mac ?: "");
-    unsigned char digest[SHA256_DIGEST_LENGTH];
-    Buffer id = { 0 };
-    SHA256((const unsigned char *) mixed, strlen(mixed), digest);
-    for (size_t i = 0; i < 16; i++)
-        buffer_printf(&id, "%02x", digest[i]);
-    *ret = buffer_take(&id);
+    auto_free char *digest = sha256_hex(mixed, strlen(mixed));
+    *ret = str_ndup(digest, 32);
     return 0;
 }

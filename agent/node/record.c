@@ -37,15 +37,11 @@ void record_read(const char *runtime_directory, const char *step, StepRecord *re
 
 int record_write(const char *runtime_directory, const char *step, const StepRecord *record, Error *err) {
     auto_free char *path = record_path(runtime_directory, step);
-    auto_free char *detail = str_visible(record->detail);
+    auto_free char *visible = str_visible(record->detail);
     auto_json json_object *saved = json_new_object();
+    char detail[sizeof(record->detail)];
 
-    /* Short enough to be read back whole, and cut between characters, so that it stays UTF-8. */
-    size_t size = strnlen(detail, ERROR_TEXT_MAX - 1);
-    while ((detail[size] & 0xc0) == 0x80)
-        size--;
-    detail[size] = '\0';
-
+    STR_COPY(detail, visible); /* short enough to be read back whole */
     json_set_u64(saved, "format", 1);
     json_set_string(saved, "state", step_state_name(record->state));
     json_set_string(saved, "detail", detail);

@@ -1,13 +1,9 @@
 /* Type=command: a program, run without a shell, that finds the verdict in its environment. */
+#include "base/redact.h"
 #include "io/process.h"
 #include "signal/types.h"
 
 #define COMMAND_TIMEOUT MINUTE
-
-/* Shorter ones are flags and verbs, and hiding those would only garble the message. */
-enum {
-    SECRET_SIZE_LEAST = 8
-};
 
 /* The program's last line is worth having, but may repeat an argument, and those can be secret. */
 static void hide_arguments(char *text, const StrList *command) {
@@ -15,7 +11,7 @@ static void hide_arguments(char *text, const StrList *command) {
         const char *argument = command->items[i];
         size_t size = strlen(argument);
 
-        for (char *p = text; size >= SECRET_SIZE_LEAST && (p = strstr(p, argument)); p += size)
+        for (char *p = text; size >= SECRET_SIZE_MIN && (p = strstr(p, argument)); p += size)
             memset(p, '*', size);
     }
 }

@@ -55,8 +55,7 @@ int verdict_load(const char *state_directory, const Node *node, Verdict *ret, Er
     int r = file_read(path, 64 * KIB, &text, err);
     if (r < 0)
         return r == -ENOENT ? 0 : r;
-    if (json_parse(buffer_text(&text), text.size, &record, err) >= 0 &&
-        (r = json_check_format(record, FORMAT, path, err)) < 0)
+    if (json_parse_buffer(&text, &record, err) >= 0 && (r = json_check_format(record, FORMAT, path, err)) < 0)
         return r;
 
     const char *status = json_get_string(record, "status");

@@ -64,7 +64,7 @@ int settings_add_named_file(Sources *sources, const char *path, Error *err) {
         return error_fatal(err, r, "%s", err->text);
 
     /* Unlike user data, a file needs no #muster line. */
-    const char *start = str_after(buffer_text(&raw), "\xef\xbb\xbf") ?: buffer_text(&raw);
+    const char *start = str_after(buffer_text(&raw), BYTE_ORDER_MARK) ?: buffer_text(&raw);
     bool is_plain = start[strspn(start, WHITESPACE)] == '[';
     r = is_plain ? 0 : userdata_extract(buffer_text(&raw), raw.size, &ours, err);
     if (r < 0)

@@ -209,8 +209,7 @@ static int answer_again(Step *step, int watch, Delivery *delivery, const StrList
     step->node.deadline = step->node.began + step->config->node.timeout;
     holder_start(&holder, step->config, &step->node);
     (void) await_verdict(step, watch, &answer);
-    FOR_EACH (name, content)
-        strlist_add(&answer.delivered, *name);
+    strlist_extend(&answer.delivered, content);
 
     if (!answer.success)
         leave_before_failure(step, watch);

@@ -68,12 +68,9 @@ static int send_file(const void *argument) {
     const char *url = upload->step->config->node.report_to;
     Backoff backoff = { .first = 200 * MSEC, .longest = SECOND };
     auto_buffer Buffer report = { 0 };
-    time_t now = time(NULL);
-    char date[32] = "";
     Error err = { 0 };
 
-    (void) strftime(date, sizeof(date), "%Y%m%dT%H%M%SZ", gmtime_r(&now, &(struct tm){ 0 }));
-    auto_free char *key = str_printf("%s-%s.txt", upload->node_id, date);
+    auto_free char *key = str_printf("%s-%s.txt", upload->node_id, date_text(time(NULL), DATE_COMPACT).text);
 
     int r = file_read(upload->file, STORE_OBJECT_MAX, &report, &err);
     for (int tries = 1; report.size > 0; tries++) {

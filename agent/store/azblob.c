@@ -8,7 +8,7 @@
 #include "store/backends.h"
 
 #define FORM "azblob://ACCOUNT/CONTAINER/PREFIX"
-#define LOWER_ALPHANUMERIC "abcdefghijklmnopqrstuvwxyz" DIGITS
+#define LOWER_ALPHANUMERIC LOWER_CASE DIGITS
 #define SIGNATURE_VARIABLE "AZURE_STORAGE_SAS_TOKEN"
 
 enum {
@@ -123,15 +123,6 @@ static char *url_of(const BlobStore *self, const char *path, const char *query) 
                       query && self->signature ? "&" : "", self->signature ?: "");
 }
 
-static void add_date(StrList *headers) {
-    time_t now = time(NULL);
-    struct tm utc = { 0 };
-    char text[64] = "";
-
-    if (gmtime_r(&now, &utc) && strftime(text, sizeof(text), "%a, %d %b %Y %H:%M:%S GMT", &utc) > 0)
-        strlist_addf(headers, "x-ms-date: %s", text);
-}
-
 int blob_send(BlobStore *self, const char *key, const char *query, RestRequest request, RestReply *reply,
               Error *err) {
     auto_free char *name = key ? blob_full_key(self, key) : NULL;
@@ -144,11 +135,9 @@ int blob_send(BlobStore *self, const char *key, const char *query, RestRequest r
         return r;
 
     auto_free char *url = url_of(self, path, query);
-    if (request.http.headers)
-        FOR_EACH (header, request.http.headers)
-            strlist_add(&headers, *header);
+    strlist_extend(&headers, request.http.headers);
     strlist_add(&headers, "x-ms-version: 2021-08-06");
-    add_date(&headers);
+    strlist_addf(&headers, "x-ms-date: %s", date_text(time(NULL), DATE_HTTP).text);
     request.resource = resource;
     request.http.url = url;
     request.http.headers = &headers;

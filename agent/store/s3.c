@@ -12,8 +12,8 @@ static int s3_check_url(const char *url, Error *err) {
     auto_free char *bucket = store_url_bucket(url);
     size_t size = strlen(bucket);
 
-    if (size < 3 || size > 63 || !str_only(bucket, "abcdefghijklmnopqrstuvwxyz" DIGITS ".-") ||
-        strchr(".-", bucket[0]) || strchr(".-", bucket[size - 1]))
+    if (size < 3 || size > 63 || !str_only(bucket, LOWER_CASE DIGITS ".-") || strchr(".-", bucket[0]) ||
+        strchr(".-", bucket[size - 1]))
         return error_fatal(err, -EINVAL,
                            "expected " FORM ", with a bucket of 3 to 63 lower-case letters, digits, dots and "
                            "hyphens");

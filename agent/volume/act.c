@@ -70,8 +70,7 @@ int volume_mount(const VolumeSite *site, Observation *seen, bool fresh, Error *e
 
     if (ops->mount_option)
         strlist_add(&options, ops->mount_option);
-    FOR_EACH (option, &volume->options)
-        strlist_add(&options, *option);
+    strlist_extend(&options, &volume->options);
     auto_free char *joined = strlist_join(&options, ",");
     (void) unlink(link);
     return mount_for(

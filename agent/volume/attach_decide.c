@@ -8,9 +8,8 @@ static AttachDecision decide(AttachAction action, const CloudDisk *disk, const c
     va_list args;
 
     va_start(args, format);
-    auto_free char *reason = str_vprintf(format, args);
+    str_vformat(decision.reason, sizeof(decision.reason), format, args);
     va_end(args);
-    STR_COPY(decision.reason, reason);
     return decision;
 }
 

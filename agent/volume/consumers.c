@@ -19,8 +19,7 @@
 #define JUST_STOPPED (10 * SECOND)
 
 void consumers_of(const VolumeConfig *volume, StrList *units) {
-    FOR_EACH (unit, &volume->before)
-        strlist_add(units, *unit);
+    strlist_extend(units, &volume->before);
     if (volume->required)
         strlist_add(units, VOLUMES_UNIT);
 }
@@ -161,8 +160,7 @@ static void note_running(Systemd *systemd, const StrList *roots, StrList *runnin
     auto_strlist StrList visited = { 0 };
     Error ignored;
 
-    FOR_EACH (unit, roots)
-        strlist_add(&pending, *unit);
+    strlist_extend(&pending, roots);
     for (size_t i = 0; i < pending.count; i++) {
         const char *unit = pending.items[i];
         if (strlist_has(&visited, unit))

@@ -6,6 +6,7 @@
 #include <linux/nvme_ioctl.h>
 #include <sys/ioctl.h>
 
+#include "base/encoding.h"
 #include "base/files.h"
 
 enum {
@@ -107,10 +108,8 @@ static void read_designators(Disk *disk) {
 
         /* As the kernel and udev choose: NAA before EUI, then the longest. */
         if ((type == DESIGNATOR_NAA || type == DESIGNATOR_EUI) && (type << 8 | size) > best) {
-            auto_buffer Buffer hex = { 0 };
-            for (size_t i = 0; i < size; i++)
-                buffer_printf(&hex, "%02x", bytes[at + 4 + i]);
-            str_replace(&disk->wwn, buffer_text(&hex));
+            free(disk->wwn);
+            disk->wwn = hex_encode(bytes + at + 4, size);
             best = type << 8 | size;
         }
     }

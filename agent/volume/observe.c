@@ -70,7 +70,7 @@ static void observe_empty_point(const char *path, Observation *seen) {
     Error err;
 
     if (directory_check_mountable(path, &err) < 0) {
-        str_format(err.permanent ? facts->obstacle : facts->hindrance, sizeof(Phrase), "%s", err.text);
+        str_copy(err.permanent ? facts->obstacle : facts->hindrance, sizeof(Phrase), err.text);
         return;
     }
     FOR_EACH (mount, &seen->mounts)

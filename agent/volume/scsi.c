@@ -4,6 +4,7 @@
 #include <scsi/sg.h>
 #include <sys/ioctl.h>
 
+#include "base/encoding.h"
 #include "base/files.h"
 #include "base/log.h"
 
@@ -32,13 +33,12 @@ static void poke(const char *directory, const char *attribute, const char *text)
 /* The rest of page 0x83 may change under a disk that stays, as when its VM migrates. */
 static bool has_lost_its_wwn(const Disk *disk, const uint8_t reply[REPLY_SIZE]) {
     size_t size = PAGE_HEADER + ((size_t) reply[2] << 8 | reply[3]);
-    auto_buffer Buffer hex = { 0 };
 
     if (size <= PAGE_HEADER || size > REPLY_SIZE)
         return false;
-    for (size_t i = 0; i < size; i++)
-        buffer_printf(&hex, "%02x", reply[i]);
-    return !strstr(buffer_text(&hex), disk->wwn);
+
+    auto_free char *hex = hex_encode(reply, size);
+    return !strstr(hex, disk->wwn);
 }
 
 /* Only a definite answer counts: a time-out or a busy disk proves nothing. */

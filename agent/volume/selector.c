@@ -5,9 +5,6 @@
 #include "io/json.h"
 #include "volume/hardware.h"
 
-#define LOWER "abcdefghijklmnopqrstuvwxyz"
-#define HEX DIGITS "abcdef"
-
 enum {
     SELECTOR_LENGTH_MAX = 1024,
     AZURE_LUN_MAX = 63,
@@ -46,8 +43,9 @@ static char *aws_slot(const char *value) {
     const char *name = str_after(value, "/dev/") ?: value;
     const char *slot = str_after(name, "sd") ?: str_after(name, "xvd");
 
-    return slot && str_only(slot, LOWER DIGITS) && strchr(LOWER, slot[0]) ? str_printf("/dev/sd%s", slot)
-                                                                          : NULL;
+    return slot && str_only(slot, LOWER_CASE DIGITS) && strchr(LOWER_CASE, slot[0])
+               ? str_printf("/dev/sd%s", slot)
+               : NULL;
 }
 
 static char *aws_slot_of(const Disk *disk) {
@@ -57,7 +55,7 @@ static char *aws_slot_of(const Disk *disk) {
 }
 
 static char *aws_volume(const char *value) {
-    return str_only(value, HEX) && (strlen(value) == 8 || strlen(value) == 17) ? str_dup(value) : NULL;
+    return str_only(value, HEX_DIGITS) && (strlen(value) == 8 || strlen(value) == 17) ? str_dup(value) : NULL;
 }
 
 static char *aws_volume_of(const Disk *disk) {
@@ -130,7 +128,7 @@ static char *gce_name_of(const Disk *disk) {
 
 static bool is_uuid_prefix(const char *text) {
     for (size_t i = 0; text[i]; i++)
-        if (!strchr(i == 8 || i == 13 || i == 18 || i == 23 ? "-" : HEX, text[i]))
+        if (!strchr(i == 8 || i == 13 || i == 18 || i == 23 ? "-" : HEX_DIGITS, text[i]))
             return false;
     return true;
 }

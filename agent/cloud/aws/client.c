@@ -120,9 +120,7 @@ static int sign_and_send(Aws *aws, const AwsRequest *request, AwsReply *reply, E
     if (r < 0)
         return r;
 
-    if (request->headers)
-        FOR_EACH (header, request->headers)
-            strlist_add(&headers, *header);
+    strlist_extend(&headers, request->headers);
     const Sigv4Request to_sign = {
         .method = request->method,
         .url = request->url,
@@ -159,8 +157,7 @@ static bool correct_clock(Aws *aws, const AwsReply *reply) {
     const char *date = http_reply_header(&reply->http, "Date");
     struct tm parsed = { 0 };
 
-    if (reply->http.status < 400 || reply->http.status > 403 || !date ||
-        !strptime(date, "%a, %d %b %Y %H:%M:%S GMT", &parsed))
+    if (reply->http.status < 400 || reply->http.status > 403 || !date || !strptime(date, DATE_HTTP, &parsed))
         return false;
 
     time_t skew = timegm(&parsed) - time(NULL);

@@ -45,7 +45,7 @@ static int from_role(Imds *imds, AwsCredentials *found, Error *err) {
     r = imds_get(imds, item, &text, err);
     if (r < 0)
         return r;
-    r = json_parse(buffer_text(&text), text.size, &document, err);
+    r = json_parse_buffer(&text, &document, err);
 
     const char *access_key = json_get_string(document, "AccessKeyId");
     const char *secret_key = json_get_string(document, "SecretAccessKey");

@@ -99,7 +99,7 @@ static int visit_volume(const Xml *volume, void *context, Error *err) {
         .shared = str_eq(xml_text(volume, "multiAttachEnabled"), "true"),
     };
 
-    if (!str_only(str_after(id, "vol-") ?: "", DIGITS "abcdef"))
+    if (!str_only(str_after(id, "vol-") ?: "", HEX_DIGITS))
         return error_set(err, -EBADMSG, "ec2:DescribeVolumes: a volume has no id");
     STR_FORMAT(disk.device, DEVICE_PREFIX "%s", id);
     STR_COPY(disk.zone, xml_text(volume, "availabilityZone"));

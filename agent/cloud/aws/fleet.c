@@ -108,7 +108,7 @@ static int spot_notice(Imds *imds, Error *err) {
     int r = imds_get(imds, "meta-data/spot/instance-action", &text, err);
     if (r < 0)
         return r == -ENOENT ? 0 : r;
-    if (json_parse(buffer_text(&text), text.size, &notice, err) < 0)
+    if (json_parse_buffer(&text, &notice, err) < 0)
         return error_set(err, -EBADMSG, "metadata service: the Spot notice is not JSON");
     return str_eq(json_get_string(notice, "action"), "terminate");
 }

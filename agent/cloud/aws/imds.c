@@ -1,9 +1,8 @@
 #include "cloud/aws/imds.h"
 
-#include <arpa/inet.h>
-
 #include "cloud/aws/endpoint.h"
 #include "io/http.h"
+#include "node/address.h"
 
 #define IMDS_ADDRESS "http://169.254.169.254"
 #define IMDS_TIMEOUT (3 * SECOND)
@@ -98,12 +97,6 @@ int imds_get_optional(Imds *imds, const char *item, Buffer *out, Error *err) {
     return r < 0 ? r : 1;
 }
 
-static bool is_address(const char *text) {
-    struct in6_addr parsed;
-
-    return text && (inet_pton(AF_INET, text, &parsed) == 1 || inet_pton(AF_INET6, text, &parsed) == 1);
-}
-
 int imds_identify(Imds *imds, Node *node, Error *err) {
     auto_buffer Buffer text = { 0 };
     auto_json json_object *document = NULL;
@@ -111,7 +104,7 @@ int imds_identify(Imds *imds, Node *node, Error *err) {
     int r = imds_get(imds, "dynamic/instance-identity/document", &text, err);
     if (r < 0)
         return r;
-    r = json_parse(buffer_text(&text), text.size, &document, err);
+    r = json_parse_buffer(&text, &document, err);
     if (r < 0)
         return error_set(err, r, "metadata service: the identity document is not JSON");
 
@@ -123,6 +116,6 @@ int imds_identify(Imds *imds, Node *node, Error *err) {
 
     str_replace(&node->id, id);
     str_replace(&node->region, region);
-    str_replace(&node->platform_address, is_address(address) ? address : NULL);
+    str_replace(&node->platform_address, address && address_is_literal(address) ? address : NULL);
     return 0;
 }

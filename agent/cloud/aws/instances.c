@@ -70,7 +70,7 @@ static int describe(Aws *aws, const Config *config, const char *filter, const St
 static bool is_instance_id(const char *id) {
     const char *digits = str_after(id, "i-");
 
-    return digits && str_only(digits, DIGITS "abcdef") && (strlen(digits) == 8 || strlen(digits) == 17);
+    return digits && str_only(digits, HEX_DIGITS) && (strlen(digits) == 8 || strlen(digits) == 17);
 }
 
 int ec2_look_up(Aws *aws, const Config *config, Vms *vms, Error *err) {

@@ -1,6 +1,5 @@
 #include "cloud/aws/sigv4.h"
 
-#include <ctype.h>
 #include <openssl/hmac.h>
 #include <openssl/sha.h>
 
@@ -12,11 +11,9 @@
 static void normalise_headers(const StrList *headers, StrList *out) {
     FOR_EACH (header, headers) {
         size_t name_size = strcspn(*header, ":");
-        auto_free char *name = str_ndup(*header, name_size);
+        auto_free char *name = str_lower(str_ndup(*header, name_size));
         auto_strlist StrList words = { 0 };
 
-        for (char *p = name; *p; p++)
-            *p = (char) tolower((unsigned char) *p);
         strlist_split(&words, *header + name_size + 1, " \t");
 
         auto_free char *value = strlist_join(&words, " ");
@@ -69,13 +66,10 @@ void sigv4_sign(const Sigv4Request *request, const AwsCredentials *credentials, 
     const char *path = strchrnul(host, '/');
     auto_free char *body_hash = str_dup(request->body_hash) ?: sha256_hex(request->body, request->body_size);
     auto_buffer Buffer signed_names = { 0 };
-    char stamp[32] = "";
-    struct tm utc = { 0 };
+    const DateText stamp = date_text(request->time, DATE_COMPACT);
 
-    (void) gmtime_r(&request->time, &utc);
-    (void) strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%SZ", &utc);
     strlist_addf(headers, "Host: %.*s", (int) (path - host), host);
-    strlist_addf(headers, "X-Amz-Date: %s", stamp);
+    strlist_addf(headers, "X-Amz-Date: %s", stamp.text);
     if (credentials->token)
         strlist_addf(headers, "X-Amz-Security-Token: %s", credentials->token);
     if (str_eq(request->service, "s3"))
@@ -83,8 +77,9 @@ void sigv4_sign(const Sigv4Request *request, const AwsCredentials *credentials, 
 
     auto_free char *hash =
         hash_canonical_request(request, *path ? path : "/", headers, body_hash, &signed_names);
-    auto_free char *scope = str_printf("%.8s/%s/%s/aws4_request", stamp, request->region, request->service);
-    auto_free char *to_sign = str_printf(ALGORITHM "\n%s\n%s\n%s", stamp, scope, hash);
+    auto_free char *scope =
+        str_printf("%.8s/%s/%s/aws4_request", stamp.text, request->region, request->service);
+    auto_free char *to_sign = str_printf(ALGORITHM "\n%s\n%s\n%s", stamp.text, scope, hash);
     auto_free char *signature = compute_signature(credentials->secret_key, scope, to_sign);
     strlist_addf(headers, "Authorization: " ALGORITHM " Credential=%s/%s, SignedHeaders=%s, Signature=%s",
                  credentials->access_key, scope, buffer_text(&signed_names), signature);

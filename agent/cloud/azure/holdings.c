@@ -22,8 +22,7 @@ void holdings_clear(Holdings *holdings) {
 }
 
 static void read_zone(json_object *item, const AzureInstance *self, CloudDisk *disk) {
-    json_object *zones = json_get_array(item, "zones");
-    const char *zone = json_count(zones) > 0 ? json_as_string(json_object_array_get_idx(zones, 0)) ?: "" : "";
+    const char *zone = json_as_string(json_first(json_get_array(item, "zones"))) ?: "";
     const char *location = json_get_string(item, "location") ?: "";
     bool in_every_zone = str_ends_with(json_get_string(json_get_object(item, "sku"), "name") ?: "", "_ZRS");
 

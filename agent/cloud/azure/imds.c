@@ -49,7 +49,7 @@ bool azure_is_uuid(const char *text) {
     if (!text || strlen(text) != UUID_LENGTH)
         return false;
     for (size_t i = 0; i < UUID_LENGTH; i++)
-        if (!strchr(i == 8 || i == 13 || i == 18 || i == 23 ? "-" : DIGITS "abcdefABCDEF", text[i]))
+        if (!strchr(i == 8 || i == 13 || i == 18 || i == 23 ? "-" : HEX_DIGITS "ABCDEF", text[i]))
             return false;
     return true;
 }
@@ -83,7 +83,7 @@ static int exchange(const AzureImds *imds, const char *item, json_object *body, 
 }
 
 static int parse(const HttpReply *reply, json_object **ret, Error *err) {
-    int r = json_parse(buffer_text(&reply->body), reply->body.size, ret, err);
+    int r = json_parse_buffer(&reply->body, ret, err);
 
     return r < 0 ? error_set(err, -EBADMSG, "metadata service: the reply is not JSON") : 0;
 }

@@ -18,7 +18,7 @@ static Usec pause_after(const HttpReply *reply) {
 static int read_status(const ArmCall *call, const HttpReply *reply, Error *err) {
     auto_json json_object *document = NULL;
 
-    (void) json_parse(buffer_text(&reply->body), reply->body.size, &document, &(Error){ 0 });
+    (void) json_parse_buffer(&reply->body, &document, &(Error){ 0 });
     const char *status = json_get_string(document, "status");
     if (!azure_eq(status, "Failed") && !azure_eq(status, "Canceled"))
         return azure_eq(status, "Succeeded");

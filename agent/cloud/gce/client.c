@@ -38,7 +38,7 @@ static int fetch_token(void *context, char **ret_token, Usec *ret_lifetime, Erro
     if (r < 0)
         return r;
 
-    (void) json_parse(buffer_text(&text), text.size, &document, err);
+    (void) json_parse_buffer(&text, &document, err);
     *ret_token = str_dup(json_get_string(document, "access_token"));
     *ret_lifetime = MIN(json_get_u64(document, "expires_in"), HOUR / SECOND) * SECOND;
     return *ret_token ? 0 : error_set(err, -EBADMSG, "metadata service: the reply is not a token");

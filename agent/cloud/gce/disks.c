@@ -173,8 +173,8 @@ static int gce_list(DiskService *service, const char *device, CloudDisks *out, E
 
 /* An operation that has failed says so with HTTP 200, and has attached nothing. */
 static int outcome_of(json_object *operation, Error *err) {
-    json_object *failure = json_get_object(operation, "error"), *causes = json_get_array(failure, "errors");
-    json_object *cause = json_count(causes) > 0 ? json_object_array_get_idx(causes, 0) : NULL;
+    json_object *failure = json_get_object(operation, "error");
+    json_object *cause = json_first(json_get_array(failure, "errors"));
 
     if (!failure)
         return 0;

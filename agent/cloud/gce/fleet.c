@@ -37,8 +37,7 @@ static bool is_instance_id(const char *id) {
 /* TERMINATED is GCE's word for a VM that is switched off. A state that is new to us may be a running one. */
 static Vm read_vm(json_object *instance) {
     auto_free char *status = str_printf(" %s ", json_get_string(instance, "status") ?: "?");
-    json_object *interfaces = json_get_array(instance, "networkInterfaces");
-    json_object *first = json_count(interfaces) > 0 ? json_object_array_get_idx(interfaces, 0) : NULL;
+    json_object *first = json_first(json_get_array(instance, "networkInterfaces"));
     const char *address = json_get_string(first, "networkIP");
     bool off = strstr(" PENDING STOPPING STOPPED SUSPENDING SUSPENDED DEPROVISIONING TERMINATED ", status);
     Vm vm = { .state = off ? VM_STOPPED : VM_RUNNING };

@@ -57,7 +57,7 @@ int gce_metadata_word(const char *server, const char *item, const char *characte
     auto_free char *word = str_trim(buffer_take(&text));
     if (!str_only(word, characters) || strlen(word) >= size)
         return error_set(err, -EBADMSG, "metadata service: %s is malformed", item);
-    str_format(out, size, "%s", word);
+    str_copy(out, size, word);
     return 0;
 }
 

@@ -4,7 +4,7 @@
 #include "io/http.h"
 
 /* What the names of zones, disks, groups and VMs are made of. */
-#define GCE_NAME "abcdefghijklmnopqrstuvwxyz" DIGITS "-"
+#define GCE_NAME LOWER_CASE DIGITS "-"
 
 /* Appends an item, such as "instance/id". -ENOENT when the server says that there is none, -EACCES when it
  * refuses. */
