@@ -8,10 +8,8 @@ int check_verb(const Options *options) {
     auto_context Context context = { 0 };
     Error err = { 0 };
 
-    if (options->argument && options->config) {
-        error_write(&err, true, "name one file, with or without --config");
-        return print_failure(&err, EX_USAGE);
-    }
+    if (options->argument && options->config)
+        return print_refusal(EX_USAGE, "name one file, with or without --config");
     if (context_load_config(&context, options->argument ?: options->config, &err) < 0)
         return print_config_failure(&err);
 

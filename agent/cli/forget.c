@@ -22,10 +22,9 @@ int forget_verb(const Options *options) {
     int status = care_open(&care, options);
     if (status != EXIT_SUCCESS)
         return status;
-    if (care.engine && cluster_is_storeless(care.context.config)) {
-        error_write(&err, true, "with Store=none there is no store to forget the cluster; use muster found");
-        return print_failure(&err, EXIT_FAILURE);
-    }
+    if (care.engine && cluster_is_storeless(care.context.config))
+        return print_refusal(EXIT_FAILURE,
+                             "with Store=none there is no store to forget the cluster; use muster found");
     if (care_read_roster(&care, &err) < 0 || check_none_running(care.roster, &err) < 0)
         return print_failure(&err, EXIT_FAILURE);
     if (!confirm(options, "%s will forget cluster %s. The next voter to boot founds a new, empty one.",

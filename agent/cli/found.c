@@ -19,10 +19,8 @@ int found_verb(const Options *options) {
     if (status != EXIT_SUCCESS)
         return status;
     if (backup_settings(care.engine).restore_from)
-        return print_failure(&(Error){ .text =
-                                           "RestoreFrom= is set, so no empty cluster is founded; run muster "
-                                           "restore, or remove that key and run muster up first" },
-                             EXIT_FAILURE);
+        return print_refusal(EXIT_FAILURE, "RestoreFrom= is set, so no empty cluster is founded; run muster "
+                                           "restore, or remove that key and run muster up first");
     if (care_check_lost(&care, &err) < 0)
         return print_failure(&err, EXIT_FAILURE);
     if (!confirm(

@@ -11,11 +11,11 @@ typedef enum {
     OPTION_STORE = 1 << 4,
     OPTION_HELP = 1 << 5,
     OPTION_YES = 1 << 6,
-    OPTION_IF_ABSENT = 1 << 20,
-    OPTION_WORKERS = 1 << 21,
-    OPTION_LIST = 1 << 11,
-    OPTION_OUT = 1 << 12,
-    OPTION_LIFETIME = 1 << 13,
+    OPTION_IF_ABSENT = 1 << 7,
+    OPTION_WORKERS = 1 << 8,
+    OPTION_LIST = 1 << 9,
+    OPTION_OUT = 1 << 10,
+    OPTION_LIFETIME = 1 << 11,
 } OptionSet;
 
 typedef struct Options {

@@ -12,6 +12,16 @@ int print_failure(const Error *err, int status) {
     return status;
 }
 
+int print_refusal(int status, const char *format, ...) {
+    Error err;
+    va_list args;
+
+    va_start(args, format);
+    str_vformat(err.text, sizeof(err.text), format, args);
+    va_end(args);
+    return print_failure(&err, status);
+}
+
 int print_config_failure(const Error *err) {
     auto_free char *text = str_visible(err->text);
 

@@ -6,6 +6,9 @@
 /* One line on standard error. Returns `status`. */
 int print_failure(const Error *err, int status);
 
+/* The same, for a refusal of the command's own. */
+PRINTF_LIKE(2) int print_refusal(int status, const char *format, ...);
+
 /* A configuration's fault, bare, so that it starts with file:line:. Returns the exit status. */
 int print_config_failure(const Error *err);
 

@@ -73,20 +73,16 @@ int remove_verb(const Options *options) {
     Voter target = { 0 };
     Error err = { 0 };
 
-    if (!options->argument) {
-        error_write(&err, true, "name the node or member id to remove; muster members lists them");
-        return print_failure(&err, EX_USAGE);
-    }
+    if (!options->argument)
+        return print_refusal(EX_USAGE, "name the node or member id to remove; muster members lists them");
 
     int status = care_open(&care, options);
     if (status != EXIT_SUCCESS)
         return status;
     if (care_read_roster(&care, &err) < 0)
         return print_failure(&err, EXIT_FAILURE);
-    if (!care.roster->formed) {
-        error_write(&err, false, "cluster %s is still being founded", care.roster->name);
-        return print_failure(&err, EXIT_FAILURE);
-    }
+    if (!care.roster->formed)
+        return print_refusal(EXIT_FAILURE, "cluster %s is still being founded", care.roster->name);
     if (find_target(&care, options->argument, &target, &err) < 0)
         return print_failure(&err, EXIT_FAILURE);
     if (!confirm(options, "%s will be removed from cluster %s. If it returns, it joins as a new member.",

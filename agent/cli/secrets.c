@@ -81,10 +81,8 @@ int secrets_verb(const Options *options) {
     auto_care Care care = { 0 };
     Error err = { 0 };
 
-    if (misuse(options)) {
-        error_write(&err, true, "%s", misuse(options));
-        return print_failure(&err, EX_USAGE);
-    }
+    if (misuse(options))
+        return print_refusal(EX_USAGE, "%s", misuse(options));
 
     int status = care_open(&care, options);
     if (status != EXIT_SUCCESS)

@@ -97,10 +97,8 @@ int snapshot_verb(const Options *options) {
     Error err = { 0 };
 
     if (options->list ? options->argument != NULL : options->store || options->json)
-        return print_failure(
-            &(Error){ .text =
-                          "--store and --json go with --list, and FILE without; see muster snapshot --help" },
-            EX_USAGE);
+        return print_refusal(
+            EX_USAGE, "--store and --json go with --list, and FILE without; see muster snapshot --help");
 
     int status = care_open(&care, options);
     if (status != EXIT_SUCCESS)

@@ -9,10 +9,8 @@ int step_verb(const Options *options) {
     const StepKind *kind = step_kind_find(options->argument);
     Error err;
 
-    if (!kind) {
-        error_write(&err, true, "there is no step %s", options->argument ?: "");
-        return print_failure(&err, EX_USAGE);
-    }
+    if (!kind)
+        return print_refusal(EX_USAGE, "there is no step %s", options->argument ?: "");
 
     auto_step Step *step = step_new(kind->name, paths_find(false));
     step->under_systemd = true;

@@ -59,11 +59,10 @@ int up_verb(UNUSED const Options *options) {
     auto_config Config *config = NULL;
     Error err = { 0 };
 
-    if (!systemd_runs_the_steps(&paths) || geteuid() != 0) {
-        error_write(&err, true,
-                    "muster up needs root, and systemd running muster's units; elsewhere use muster run");
-        return print_failure(&err, EXIT_FAILURE);
-    }
+    if (!systemd_runs_the_steps(&paths) || geteuid() != 0)
+        return print_refusal(
+            EXIT_FAILURE,
+            "muster up needs root, and systemd running muster's units; elsewhere use muster run");
     if (read_afresh(&paths, &config, &err) < 0)
         return print_config_failure(&err);
 

@@ -11,13 +11,11 @@ enum {
 static int find_kind(const char *word, const SectionKind **ret, Error *err) {
     auto_strlist StrList known = { 0 };
 
-    for (const SectionKind *kind = section_kinds; kind->name; kind++) {
-        if (str_eq(kind->name, word)) {
-            *ret = kind;
-            return 0;
-        }
+    *ret = section_kind_find(word);
+    if (*ret)
+        return 0;
+    for (const SectionKind *kind = section_kinds; kind->name; kind++)
         strlist_add(&known, kind->name);
-    }
     return error_fatal(err, -EINVAL, "unknown section [%.64s]; the nearest valid section is [%s]", word,
                        strlist_nearest(&known, word));
 }

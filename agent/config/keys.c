@@ -174,3 +174,17 @@ const SectionKind section_kinds[] = {
     { "Endpoints", NAME_NEVER, endpoints_keys, place_endpoints },
     { 0 },
 };
+
+const SectionKind *section_kind_find(const char *name) {
+    for (const SectionKind *kind = section_kinds; kind->name; kind++)
+        if (str_eq(kind->name, name))
+            return kind;
+    return NULL;
+}
+
+const Key *key_find(const SectionKind *kind, const char *name) {
+    for (const Key *key = kind->keys; key->name; key++)
+        if (str_eq(key->name, name))
+            return key;
+    return NULL;
+}

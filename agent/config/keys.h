@@ -46,3 +46,7 @@ typedef struct SectionKind {
 
 /* Ends with a zeroed row. */
 extern const SectionKind section_kinds[];
+
+/* NULL if there is none of that name. */
+const SectionKind *section_kind_find(const char *name);
+const Key *key_find(const SectionKind *kind, const char *name);

@@ -3,13 +3,6 @@
 #include "base/memory.h"
 #include "base/redact.h"
 
-static const Key *find_key(const SectionKind *kind, const char *name) {
-    for (const Key *key = kind->keys; key->name; key++)
-        if (str_eq(key->name, name))
-            return key;
-    return NULL;
-}
-
 static Setting *setting_of(const Section *section, const Key *key) {
     return &section->settings[key - section->kind->keys];
 }
@@ -49,14 +42,14 @@ static int unknown_key(const SectionKind *kind, const char *name, Error *err) {
                 strlist_nearest(&known, name));
 
     for (const SectionKind *other = section_kinds; other->name; other++)
-        if (find_key(other, name))
+        if (key_find(other, name))
             return error_fatal(err, -EINVAL, "%s, and %s= belongs in [%s]", err->text, name, other->name);
     return -EINVAL;
 }
 
 int section_assign(Section *section, const char *key_name, const char *text, const char *file, unsigned line,
                    Error *err) {
-    const Key *key = find_key(section->kind, key_name);
+    const Key *key = key_find(section->kind, key_name);
 
     if (!key)
         return unknown_key(section->kind, key_name, err);
@@ -138,7 +131,7 @@ bool section_is_written(const Section *section) {
 }
 
 static const Origin *origin_of(const Section *section, const char *key_name) {
-    const Key *key = section && key_name ? find_key(section->kind, key_name) : NULL;
+    const Key *key = section && key_name ? key_find(section->kind, key_name) : NULL;
 
     return key && setting_of(section, key)->origin.file ? &setting_of(section, key)->origin : NULL;
 }

@@ -211,12 +211,9 @@ static int peel_mime(Search *search, const Layer *layer, Span text, Error *err) 
 }
 
 static const SectionKind *find_section_kind(const char *header) {
-    size_t size = strcspn(header, " \t");
+    auto_free char *word = str_ndup(header, strcspn(header, " \t"));
 
-    for (const SectionKind *kind = section_kinds; kind->name; kind++)
-        if (strlen(kind->name) == size && strncmp(kind->name, header, size) == 0)
-            return kind;
-    return NULL;
+    return section_kind_find(word);
 }
 
 /* It opens with one of our sections and sets one of our keys, whatever mistakes it has besides. */
@@ -231,9 +228,8 @@ static bool looks_like_configuration(Span text) {
     for (IniKind found; (found = ini_next(&reader, &ignored)) != INI_END;) {
         if (found == INI_SECTION)
             kind = find_section_kind(reader.name);
-        for (const Key *key = found == INI_SETTING && kind ? kind->keys : NULL; key && key->name; key++)
-            if (str_eq(key->name, reader.name))
-                return true;
+        if (found == INI_SETTING && kind && key_find(kind, reader.name))
+            return true;
     }
     return false;
 }

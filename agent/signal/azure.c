@@ -11,13 +11,6 @@ enum {
     DESCRIPTION_MAX = 512
 };
 
-static int azure_check(const SignalConfig *signal, const Config *config, Error *err) {
-    if (!str_eq(config->node.platform, "auto") && !str_eq(config->node.platform, "azure"))
-        return section_error(signal->source, "Type", err, "Type=azure needs Azure, but Platform= is %s",
-                             config->node.platform);
-    return 0;
-}
-
 static int exchange(const Sender *sender, const char *item, const Buffer *body, HttpReply *reply,
                     Error *err) {
     auto_free char *url = path_join(sender->config->endpoints.wire_server ?: WIRE_SERVER_ADDRESS, item);
@@ -118,7 +111,8 @@ const SignalOps signal_azure = {
     .required_keys = "",
     .optional_keys = "",
     .weight = SIGNAL_ADMITS,
-    .check = azure_check,
+    .platform = "azure",
+    .platform_title = "Azure",
     .send = azure_send,
     .free_state = free,
 };

@@ -5,14 +5,6 @@
 
 #define ITEM "instance/guest-attributes/muster/verdict"
 
-static int gce_check(const SignalConfig *signal, const Config *config, Error *err) {
-    const char *platform = config->node.platform;
-
-    if (str_eq(platform, "auto") || str_eq(platform, "gce"))
-        return 0;
-    return section_error(signal->source, "Type", err, "Type=gce needs GCE, but Platform= is %s", platform);
-}
-
 static int gce_send(Sender *sender, const Verdict *verdict, Error *err) {
     const char *server = sender->config->endpoints.metadata;
     auto_json json_object *report = webhook_report(verdict);
@@ -36,6 +28,7 @@ const SignalOps signal_gce = {
     .type = "gce",
     .required_keys = "",
     .optional_keys = "",
-    .check = gce_check,
+    .platform = "gce",
+    .platform_title = "GCE",
     .send = gce_send,
 };

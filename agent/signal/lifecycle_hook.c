@@ -23,9 +23,6 @@ static void launch_free(void *state) {
 static int lifecycle_check(const SignalConfig *signal, const Config *config, Error *err) {
     if (!aws_hook_name_is_valid(signal->hook))
         return section_error(signal->source, "Hook", err, "Hook=: " AWS_HOOK_NAME_RULE);
-    if (!str_eq(config->node.platform, "auto") && !str_eq(config->node.platform, "aws"))
-        return section_error(signal->source, "Type", err,
-                             "Type=lifecycle-hook needs AWS, but Platform= is %s", config->node.platform);
     if (str_eq(signal->hook, config->cluster.termination_hook))
         return section_error(signal->source, "Hook", err,
                              "Hook= names the launch hook, so it cannot be the same as TerminationHook=");
@@ -127,6 +124,8 @@ const SignalOps signal_lifecycle_hook = {
     .required_keys = "Hook",
     .optional_keys = "",
     .weight = SIGNAL_ADMITS,
+    .platform = "aws",
+    .platform_title = "AWS",
     .check = lifecycle_check,
     .send = lifecycle_send,
     .hold = lifecycle_hold,

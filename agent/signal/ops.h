@@ -26,6 +26,8 @@ struct SignalOps {
     const char *type;                          /* as Type= spells it */
     const char *required_keys, *optional_keys; /* separated by spaces; any other key is refused */
     SignalWeight weight;
+    const char *platform;       /* the only Platform= that it works on, or NULL */
+    const char *platform_title; /* the same, for messages */
 
     /* Offline checks beyond the keys' presence. send() may still get a section that fails them, to report
      * that mistake. May be NULL. */

@@ -64,6 +64,14 @@ static int refuse_stray_keys(const SignalConfig *signal, const SignalOps *ops, E
     return 0;
 }
 
+static int check_platform(const SignalConfig *signal, const SignalOps *ops, const char *platform,
+                          Error *err) {
+    if (!ops->platform || str_eq(platform, "auto") || str_eq(platform, ops->platform))
+        return 0;
+    return section_error(signal->source, "Type", err, "Type=%s needs %s, but Platform= is %s", ops->type,
+                         ops->platform_title, platform);
+}
+
 int signal_check_config(const Config *config, Error *err) {
     FOR_EACH (signal, &config->signals) {
         CLEANUP(sender_close) Sender sender = { 0 };
@@ -71,6 +79,8 @@ int signal_check_config(const Config *config, Error *err) {
         int r = sender_open(signal, config, NULL, &sender, err);
         if (r >= 0 && sender.ops->check)
             r = sender.ops->check(signal, config, err);
+        if (r >= 0)
+            r = check_platform(signal, sender.ops, config->node.platform, err);
         if (r >= 0)
             r = refuse_stray_keys(signal, sender.ops, err);
         if (r < 0)

@@ -8,7 +8,6 @@
 #include "store/backends.h"
 
 #define FORM "azblob://ACCOUNT/CONTAINER/PREFIX"
-#define LOWER_ALPHANUMERIC LOWER_CASE DIGITS
 #define SIGNATURE_VARIABLE "AZURE_STORAGE_SAS_TOKEN"
 
 enum {
@@ -28,10 +27,10 @@ static int blob_check_url(const char *url, Error *err) {
     auto_free char *container = store_url_bucket(inner);
     auto_free char *fenced = str_printf("-%s-", container);
 
-    if (strlen(account) < 3 || strlen(account) > 24 || !str_only(account, LOWER_ALPHANUMERIC))
+    if (strlen(account) < 3 || strlen(account) > 24 || !str_only(account, LOWER_CASE DIGITS))
         return error_fatal(err, -EINVAL,
                            "expected " FORM ", with an account of 3 to 24 lower-case letters and digits");
-    if (strlen(container) < 3 || strlen(container) > 63 || !str_only(container, LOWER_ALPHANUMERIC "-") ||
+    if (strlen(container) < 3 || strlen(container) > 63 || !str_only(container, LOWER_CASE DIGITS "-") ||
         strstr(fenced, "--"))
         return error_fatal(
             err, -EINVAL,
@@ -94,10 +93,6 @@ static void blob_close(Store *store) {
     free(self);
 }
 
-char *blob_full_key(const BlobStore *self, const char *key) {
-    return self->prefix[0] ? path_join(self->prefix, key) : str_dup(key);
-}
-
 static int prepare(BlobStore *self, Error *err) {
     const AzureEnvironment *environment = azure_public_cloud();
 
@@ -125,7 +120,7 @@ static char *url_of(const BlobStore *self, const char *path, const char *query) 
 
 int blob_send(BlobStore *self, const char *key, const char *query, RestRequest request, RestReply *reply,
               Error *err) {
-    auto_free char *name = key ? blob_full_key(self, key) : NULL;
+    auto_free char *name = key ? store_full_key(self->prefix, key) : NULL;
     auto_free char *path = name ? path_join(self->container, name) : str_dup(self->container);
     auto_free char *resource = str_printf("azblob://%s/%s", self->account, path);
     auto_strlist StrList headers = { 0 };
@@ -164,11 +159,7 @@ static int blob_get(Store *store, const char *key, Buffer *body, char **ret_vers
     if (reply.http.status != 200 || str_empty(etag))
         return error_set(err, -EBADMSG, "%s: HTTP %ld, with no usable ETag, for %s", store->url,
                          reply.http.status, key);
-    buffer_clear(body);
-    buffer_add(body, reply.http.body.data, reply.http.body.size);
-    if (ret_version)
-        *ret_version = str_dup(etag);
-    return STORE_FOUND;
+    return store_found(&reply.http.body, etag, body, ret_version);
 }
 
 static int blob_put(Store *store, const char *key, const char *body, size_t size, const char *version,

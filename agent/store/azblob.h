@@ -17,8 +17,6 @@ typedef struct BlobStore {
     char *signature; /* a shared access signature in place of the managed identity, or NULL */
 } BlobStore;
 
-char *blob_full_key(const BlobStore *self, const char *key);
-
 /* As rest_send(), adding the address and the headers of every request. A NULL `key` means the container;
  * `query` may be NULL. A success that is not from Blob Storage is -EBADMSG. */
 int blob_send(BlobStore *self, const char *key, const char *query, RestRequest request, RestReply *reply,

@@ -4,6 +4,7 @@
 #include "base/random.h"
 #include "io/xml.h"
 #include "store/azblob.h"
+#include "store/backends.h"
 
 #define BLOCK_SIZE (32 * MIB)
 
@@ -74,7 +75,7 @@ int blob_download(Store *store, const char *key, Sink sink, void *context, Error
 int blob_list(Store *store, const char *directory, StrList *names, Error *err) {
     const RestRequest request = { .action = BLOB_ACTION("read"), .http = { .reply_limit = 4 * MIB } };
     BlobStore *self = (BlobStore *) store;
-    auto_free char *parent = blob_full_key(self, directory);
+    auto_free char *parent = store_full_key(self->prefix, directory);
     auto_free char *prefix = path_join(parent, "");
     auto_free char *marker = NULL;
 

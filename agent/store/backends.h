@@ -1,4 +1,4 @@
-/* The stores, for registry.c. */
+/* The stores, for registry.c, and what they share. */
 #pragma once
 
 #include "store/ops.h"
@@ -11,9 +11,15 @@ bool store_key_is_valid(const char *key);
 /* What every back end checks before it reads (`size` 0) or writes. */
 int store_check_object(const char *key, size_t size, Error *err);
 
+/* How StoreOps.get ends when it has the object. Returns STORE_FOUND. */
+int store_found(const Buffer *content, const char *version, Buffer *body, char **ret_version);
+
 /* The parts of SCHEME://BUCKET/PREFIX. The prefix has no slash before it or after it, and may be empty. */
 char *store_url_bucket(const char *url);
 char *store_url_prefix(const char *url);
+
+/* The key as the bucket knows it. */
+char *store_full_key(const char *prefix, const char *key);
 
 /* `form` is the back end's, for the message. */
 int store_check_prefix(const char *url, const char *form, Error *err);

@@ -101,11 +101,7 @@ static int file_get(Store *store, const char *key, Buffer *body, char **ret_vers
         return r;
     str_replace(&self->synced, version);
 
-    buffer_clear(body);
-    buffer_add(body, content.data, content.size);
-    if (ret_version)
-        *ret_version = TAKE(version);
-    return STORE_FOUND;
+    return store_found(&content, version, body, ret_version);
 }
 
 /* Returns the descriptor that holds the lock. NFS grants it only on a file that is open for writing. */

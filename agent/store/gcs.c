@@ -63,7 +63,7 @@ static void gcs_close(Store *store) {
 }
 
 static Object object_at(const GcsStore *self, const char *key) {
-    char *name = self->prefix[0] ? path_join(self->prefix, key) : str_dup(key);
+    char *name = store_full_key(self->prefix, key);
 
     return (Object){ name, percent_encode(name, ""), str_printf("gs://%s/%s", self->bucket, name) };
 }
@@ -151,14 +151,7 @@ static int gcs_get(Store *store, const char *key, Buffer *body, char **ret_versi
     if (r >= 0)
         r = read_object((GcsStore *) store, key, (HttpRequest){ .reply_limit = STORE_OBJECT_MAX }, &reply,
                         err);
-    if (r != STORE_FOUND)
-        return r;
-
-    buffer_clear(body);
-    buffer_add(body, buffer_text(&reply.http.body), reply.http.body.size);
-    if (ret_version)
-        *ret_version = str_dup(generation_of(&reply));
-    return STORE_FOUND;
+    return r == STORE_FOUND ? store_found(&reply.http.body, generation_of(&reply), body, ret_version) : r;
 }
 
 static int gcs_download(Store *store, const char *key, Sink sink, void *context, Error *err) {

@@ -1,9 +1,9 @@
 sources += files(
   'azblob.c',
   'azblob_large.c',
+  'backends.c',
   'file.c',
   'gcs.c',
-  'key.c',
   'large.c',
   'prove.c',
   'registry.c',

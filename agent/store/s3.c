@@ -44,14 +44,10 @@ static void s3_close(Store *store) {
     free(self);
 }
 
-char *s3_full_key(const S3Store *self, const char *key) {
-    return self->prefix[0] ? path_join(self->prefix, key) : str_dup(key);
-}
-
 /* Completes `request` with the object's address in the region now believed. */
 static int send_to_region(S3Store *self, const char *key, const char *query, AwsRequest request,
                           AwsReply *reply, Error *err) {
-    auto_free char *name = key ? s3_full_key(self, key) : str_dup("");
+    auto_free char *name = key ? store_full_key(self->prefix, key) : str_dup("");
     auto_free char *resource = str_printf("s3://%s/%s", self->bucket, name);
 
     request.region = self->region;
@@ -117,12 +113,7 @@ static int s3_get(Store *store, const char *key, Buffer *body, char **ret_versio
     int r = s3_read((S3Store *) store, key, &request, &reply, err);
     if (r != STORE_FOUND)
         return r;
-
-    buffer_clear(body);
-    buffer_add(body, reply.http.body.data, reply.http.body.size);
-    if (ret_version)
-        *ret_version = str_dup(http_reply_header(&reply.http, "ETag"));
-    return STORE_FOUND;
+    return store_found(&reply.http.body, http_reply_header(&reply.http, "ETag"), body, ret_version);
 }
 
 static int s3_put(Store *store, const char *key, const char *body, size_t size, const char *version,

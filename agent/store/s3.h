@@ -12,9 +12,6 @@ typedef struct S3Store {
     char *region; /* the bucket's, from S3Region= or once S3 has said that it is not ours */
 } S3Store;
 
-/* The key as the bucket knows it. */
-char *s3_full_key(const S3Store *self, const char *key);
-
 /* aws_send() to the object, or with a NULL `key` to the bucket. `query` may be NULL; its pairs are sorted. */
 int s3_send(S3Store *self, const char *key, const char *query, const AwsRequest *request, AwsReply *reply,
             Error *err);

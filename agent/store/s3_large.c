@@ -4,6 +4,7 @@
 #include "base/backoff.h"
 #include "base/encoding.h"
 #include "io/xml.h"
+#include "store/backends.h"
 #include "store/s3.h"
 
 /* The largest object then has 2048 parts, whose list fits the limit on a request's body. */
@@ -128,7 +129,7 @@ int s3_download(Store *store, const char *key, Sink sink, void *context, Error *
 int s3_list(Store *store, const char *directory, StrList *names, Error *err) {
     const AwsRequest request = { .action = "s3:ListBucket", .method = "GET", .reply_limit = 2 * MIB };
     S3Store *self = (S3Store *) store;
-    auto_free char *parent = s3_full_key(self, directory);
+    auto_free char *parent = store_full_key(self->prefix, directory);
     auto_free char *prefix = path_join(parent, "");
     auto_free char *encoded = percent_encode(prefix, "");
     auto_free char *token = NULL;

@@ -1,5 +1,8 @@
 #include "volume/decide.h"
 
+/* A gap below this is what mkfs leaves over, not a disk that has grown. */
+#define GROWTH_WORTHWHILE (16 * MIB)
+
 PRINTF_LIKE(2) static VolumeDecision decision(VolumeAction action, const char *format, ...) {
     VolumeDecision result = { .action = action };
     va_list args;

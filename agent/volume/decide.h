@@ -4,9 +4,6 @@
 #include "config/config.h"
 #include "volume/content.h"
 
-/* A gap below this is what mkfs leaves over, not a disk that has grown. */
-#define GROWTH_WORTHWHILE (16 * MIB)
-
 typedef enum {
     POINT_EMPTY,   /* nothing is mounted there */
     POINT_MOUNTED, /* the chosen disk is */

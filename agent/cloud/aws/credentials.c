@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "config/ini.h"
 
+#define AWS_CREDENTIAL_NAME "muster.aws-credentials"
 #define ROLE_ITEM "meta-data/iam/security-credentials/"
 #define RECHECK_AFTER MINUTE
 

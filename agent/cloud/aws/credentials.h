@@ -3,8 +3,6 @@
 
 #include "cloud/aws/imds.h"
 
-#define AWS_CREDENTIAL_NAME "muster.aws-credentials"
-
 /* A zeroed struct holds none. */
 typedef struct AwsCredentials {
     char *access_key, *secret_key;

@@ -115,25 +115,16 @@ static int visit_volume(const Xml *volume, void *context, Error *err) {
     return 0;
 }
 
-static AwsQuery make_query(const Ebs *ebs, const char *action, const char *resource,
-                           const char *const *parameters) {
-    return (AwsQuery){ .action = action,
-                       .resource = resource,
-                       .version = "2016-11-15",
-                       .base = ebs->config->endpoints.ec2,
-                       .parameters = parameters };
-}
-
 static int describe(Harvest *harvest, const char *filter, const char *value, Error *err) {
     auto_strlist StrList parameters = { 0 };
     auto_strlist StrList values = { 0 };
 
     strlist_add(&values, value);
     strlist_split(&parameters, "MaxResults 500", " ");
-    ec2_add_filter(&parameters, 1, filter, &values);
+    ec2_add_filter(&parameters, filter, &values);
     const AwsListing listing = {
-        .query =
-            make_query(harvest->ebs, "ec2:DescribeVolumes", filter, (const char *const *) parameters.items),
+        .query = ec2_query(harvest->ebs->config, "ec2:DescribeVolumes", filter,
+                           (const char *const *) parameters.items),
         .list = "volumeSet",
         .token = "nextToken",
         .visit = visit_volume,
@@ -191,7 +182,7 @@ static int ebs_attach(DiskService *service, const CloudDisk *disk, Error *err) {
         const char *const parameters[] = {
             "VolumeId", id, "InstanceId", ebs->instance, "Device", name, NULL
         };
-        const AwsQuery query = make_query(ebs, "ec2:AttachVolume", id, parameters);
+        const AwsQuery query = ec2_query(ebs->config, "ec2:AttachVolume", id, parameters);
         auto_aws_reply AwsReply reply = { 0 };
 
         if (slot_is_taken(ebs, *slot))
@@ -209,7 +200,7 @@ static int ebs_detach(DiskService *service, const CloudDisk *disk, Error *err) {
     Ebs *ebs = (Ebs *) service;
     const char *id = str_after(disk->device, DEVICE_PREFIX);
     const char *const parameters[] = { "VolumeId", id, "InstanceId", disk->holder, NULL };
-    const AwsQuery query = make_query(ebs, "ec2:DetachVolume", id, parameters);
+    const AwsQuery query = ec2_query(ebs->config, "ec2:DetachVolume", id, parameters);
     auto_aws_reply AwsReply reply = { 0 };
 
     return judge_refusal(aws_query(ebs->aws, &query, &reply, err), &reply, err);

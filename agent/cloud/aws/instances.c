@@ -50,15 +50,9 @@ static int describe(Aws *aws, const Config *config, const char *filter, const St
     auto_strlist StrList parameters = { 0 };
 
     strlist_split(&parameters, "MaxResults 50", " ");
-    ec2_add_filter(&parameters, 1, filter, values);
+    ec2_add_filter(&parameters, filter, values);
     const AwsListing listing = {
-        .query = {
-            .action = "ec2:DescribeInstances",
-            .resource = filter,
-            .version = "2016-11-15",
-            .base = config->endpoints.ec2,
-            .parameters = (const char *const *) parameters.items,
-        },
+        .query = ec2_query(config, "ec2:DescribeInstances", filter, (const char *const *) parameters.items),
         .list = "reservationSet",
         .token = "nextToken",
         .visit = visit_reservation,

@@ -50,15 +50,20 @@ int aws_list(Aws *aws, const AwsListing *listing, Error *err) {
                      PAGE_COUNT_MAX);
 }
 
-void ec2_add_filter(StrList *parameters, unsigned number, const char *name, const StrList *values) {
-    strlist_addf(parameters, "Filter.%u.Name", number);
+AwsQuery ec2_query(const Config *config, const char *action, const char *resource,
+                   const char *const *parameters) {
+    return (AwsQuery){ action, resource, "2016-11-15", config->endpoints.ec2, parameters };
+}
+
+void ec2_add_filter(StrList *parameters, const char *name, const StrList *values) {
+    strlist_add(parameters, "Filter.1.Name");
     strlist_add(parameters, name);
     for (size_t i = 0; i < values->count; i++) {
         auto_buffer Buffer literal = { 0 };
 
         for (const char *p = values->items[i]; *p; p++)
             buffer_printf(&literal, "%s%c", strchr("*?\\", *p) ? "\\" : "", *p);
-        strlist_addf(parameters, "Filter.%u.Value.%zu", number, i + 1);
+        strlist_addf(parameters, "Filter.1.Value.%zu", i + 1);
         strlist_add(parameters, buffer_text(&literal));
     }
 }

@@ -15,9 +15,12 @@ typedef struct AwsListing {
  * means that nothing was left out by us. */
 int aws_list(Aws *aws, const AwsListing *listing, Error *err);
 
-/* Appends a filter to EC2 parameters (name, value, ...); `number` counts from 1. EC2 gets the values as plain
- * text, not as patterns. */
-void ec2_add_filter(StrList *parameters, unsigned number, const char *name, const StrList *values);
+AwsQuery ec2_query(const Config *config, const char *action, const char *resource,
+                   const char *const *parameters);
+
+/* Appends the one filter to EC2 parameters (name, value, ...). EC2 gets the values as plain text, not as
+ * patterns. */
+void ec2_add_filter(StrList *parameters, const char *name, const StrList *values);
 
 /* Lends the value of a tag of an EC2 instance or volume; NULL if it has none. */
 const char *ec2_tag_value(const Xml *item, const char *key);

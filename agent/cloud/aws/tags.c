@@ -17,13 +17,8 @@ static int tags_from_metadata(Imds *imds, const char *const *keys, StrList *valu
 
 static int tags_from_ec2(Aws *aws, const Config *config, const char *instance_id, const char *const *keys,
                          StrList *values, Error *err) {
-    const AwsQuery query = {
-        .action = "ec2:DescribeInstances",
-        .resource = instance_id,
-        .version = "2016-11-15",
-        .base = config->endpoints.ec2,
-        .parameters = (const char *const[]){ "InstanceId.1", instance_id, NULL },
-    };
+    const char *const parameters[] = { "InstanceId.1", instance_id, NULL };
+    const AwsQuery query = ec2_query(config, "ec2:DescribeInstances", instance_id, parameters);
     auto_aws_reply AwsReply reply = { 0 };
     auto_xml Xml *root = NULL;
 

@@ -21,6 +21,14 @@ int store_check_object(const char *key, size_t size, Error *err) {
     return 0;
 }
 
+int store_found(const Buffer *content, const char *version, Buffer *body, char **ret_version) {
+    buffer_clear(body);
+    buffer_add(body, content->data, content->size);
+    if (ret_version)
+        *ret_version = str_dup(version);
+    return STORE_FOUND;
+}
+
 static const char *after_scheme(const char *url) {
     return url + strcspn(url, ":") + strlen("://");
 }
@@ -35,6 +43,10 @@ char *store_url_prefix(const char *url) {
     if (!slash || !slash[1])
         return str_dup("");
     return str_ndup(slash + 1, strlen(slash + 1) - (slash[2] && str_ends_with(slash, "/")));
+}
+
+char *store_full_key(const char *prefix, const char *key) {
+    return prefix[0] ? path_join(prefix, key) : str_dup(key);
 }
 
 int store_check_prefix(const char *url, const char *form, Error *err) {
