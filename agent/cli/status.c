@@ -46,8 +46,7 @@ static bool has_begun(const Paths *paths) {
     auto_systemd Systemd *systemd = systemd_new();
 
     return access(paths->runtime, F_OK) == 0 ||
-           (systemd_runs_the_steps(paths) &&
-            systemd_has_job(systemd, "muster-ready.target", &(Error){ 0 }) > 0);
+           (systemd_runs_the_steps(paths) && systemd_has_job(systemd, READY_TARGET, &(Error){ 0 }) > 0);
 }
 
 static const char *overall_state(const Paths *paths, json_object *status) {

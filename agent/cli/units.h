@@ -3,8 +3,6 @@
 
 #include "io/systemd.h"
 
-#define READY_TARGET "muster-ready.target"
-
 /* Each returns once the units have stopped. */
 int units_stop_alone(Systemd *systemd, const char *unit, Error *err);
 int units_stop_steps(Systemd *systemd, Error *err);

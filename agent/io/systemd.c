@@ -7,6 +7,7 @@
 
 #define DESTINATION "org.freedesktop.systemd1"
 #define MANAGER_PATH "/org/freedesktop/systemd1"
+#define RELOAD_TIMEOUT (5 * MINUTE)
 
 struct Systemd {
     sd_bus *bus;
@@ -125,6 +126,20 @@ int systemd_get_list(Systemd *systemd, const char *unit, const char *interface, 
     return r < 0 ? error_code(err, r, "systemd: %s of %s", property, unit) : 0;
 }
 
+int systemd_is_running(Systemd *systemd, const char *unit, Error *err) {
+    auto_free char *state = NULL;
+
+    int r = systemd_get_string(systemd, unit, "Unit", "ActiveState", &state, err);
+    return r < 0 ? r : !str_eq(state, "inactive") && !str_eq(state, "failed");
+}
+
+int systemd_is_enabled(Systemd *systemd, const char *unit, Error *err) {
+    auto_free char *state = NULL;
+
+    int r = systemd_get_string(systemd, unit, "Unit", "UnitFileState", &state, err);
+    return r < 0 ? r : str_after(state, "enabled") != NULL;
+}
+
 int systemd_has_job(Systemd *systemd, const char *unit, Error *err) {
     CLEANUP(sd_bus_message_unrefp) sd_bus_message *reply = NULL;
     const char *path = NULL;
@@ -135,6 +150,41 @@ int systemd_has_job(Systemd *systemd, const char *unit, Error *err) {
         return r;
     r = sd_bus_message_read(reply, "(uo)", &id, &path);
     return r < 0 ? error_code(err, r, "systemd: job of %s", unit) : id != 0;
+}
+
+/* PID 1 sends every signal down a direct connection, so there is nothing to subscribe to. */
+static void await_job_signal(sd_bus *bus, Usec deadline) {
+    while (clock_left(deadline) > 0) {
+        CLEANUP(sd_bus_message_unrefp) sd_bus_message *message = NULL;
+
+        int r = sd_bus_process(bus, &message);
+        if (r < 0 || (message && sd_bus_message_is_signal(message, NULL, "JobRemoved")) ||
+            (r == 0 && sd_bus_wait(bus, clock_left(deadline)) < 0))
+            return;
+    }
+}
+
+int systemd_await_job(Systemd *systemd, const char *unit, Error *err) {
+    sd_bus *bus = NULL;
+    int r;
+
+    while ((r = systemd_has_job(systemd, unit, err)) > 0 && (r = systemd_bus(systemd, &bus, err)) >= 0)
+        await_job_signal(bus, clock_now() + SECOND);
+    return r;
+}
+
+int systemd_reload(Systemd *systemd, Error *err) {
+    CLEANUP(sd_bus_message_unrefp) sd_bus_message *call = NULL;
+    sd_bus *bus = NULL;
+
+    int r = systemd_bus(systemd, &bus, err);
+    if (r < 0)
+        return r;
+    r = sd_bus_message_new_method_call(bus, &call, DESTINATION, MANAGER_PATH, DESTINATION ".Manager",
+                                       "Reload");
+    if (r >= 0)
+        r = sd_bus_call(bus, call, RELOAD_TIMEOUT, NULL, NULL);
+    return r < 0 ? error_code(err, r, "systemd did not reload") : 0;
 }
 
 void journal_tail(const char *unit, size_t count, StrList *out) {

@@ -7,6 +7,9 @@
 #include "base/error.h"
 #include "base/strings.h"
 
+#define READY_TARGET "muster-ready.target"
+#define VOLUMES_UNIT "muster-volumes.service"
+
 typedef struct Systemd Systemd;
 
 Systemd *systemd_new(void);
@@ -29,8 +32,16 @@ int systemd_get_string(Systemd *systemd, const char *unit, const char *interface
 int systemd_get_list(Systemd *systemd, const char *unit, const char *interface, const char *property,
                      StrList *out, Error *err);
 
-/* Whether a job for the unit is queued or running: 1, 0 or negative. */
+/* These give 1, 0 or negative. A unit runs unless it is inactive or has failed. */
+int systemd_is_running(Systemd *systemd, const char *unit, Error *err);
+int systemd_is_enabled(Systemd *systemd, const char *unit, Error *err);
 int systemd_has_job(Systemd *systemd, const char *unit, Error *err);
+
+/* Waits, without a limit, until the unit has no job. For root alone. */
+int systemd_await_job(Systemd *systemd, const char *unit, Error *err);
+
+/* daemon-reload. */
+int systemd_reload(Systemd *systemd, Error *err);
 
 /* Appends the messages that the unit's own processes last logged in this boot, oldest first. */
 void journal_tail(const char *unit, size_t count, StrList *out);

@@ -12,17 +12,12 @@ enum {
 };
 
 int services_running(Services *services, const char *unit, Error *err) {
-    auto_free char *state = NULL;
-
     if (!services->systemd)
         return supervisor_ask(services->supervisor, SUPERVISOR_QUERY, unit, err);
 
     /* The job first: one that ends between the two questions then shows in the state. */
     int r = systemd_has_job(services->systemd, unit, err);
-    if (r != 0)
-        return r;
-    r = systemd_get_string(services->systemd, unit, "Unit", "ActiveState", &state, err);
-    return r < 0 ? r : !str_eq(state, "inactive") && !str_eq(state, "failed");
+    return r != 0 ? r : systemd_is_running(services->systemd, unit, err);
 }
 
 int services_start(Services *services, const char *unit, Error *err) {

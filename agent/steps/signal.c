@@ -11,8 +11,6 @@
 #include "steps/evidence.h"
 #include "steps/leave.h"
 
-#define READY_TARGET "muster-ready.target"
-
 /* A verdict reached at the deadline still needs time to travel. */
 #define DELIVERY_GRACE (2 * MINUTE)
 

@@ -108,19 +108,18 @@ static int start_cancelled_units(const Step *step, Error *err) {
     auto_strlist StrList units = { 0 };
 
     strlist_addf(&units, "muster-%s.service", step->name);
-    strlist_add(&units, "muster-ready.target");
-    int r = systemd_queue(systemd, "StartUnit", "muster-ready.target", err);
+    strlist_add(&units, READY_TARGET);
+    int r = systemd_queue(systemd, "StartUnit", READY_TARGET, err);
 
     for (size_t i = 0; r >= 0 && i < units.count; i++) {
         auto_strlist StrList dependents = { 0 };
         r = systemd_get_list(systemd, units.items[i], "Unit", "RequiredBy", &dependents, err);
         FOR_EACH (unit, &dependents) {
-            auto_free char *state = NULL;
             if (strlist_has(&units, *unit))
                 continue;
             strlist_add(&units, *unit);
-            if (systemd_get_string(systemd, *unit, "Unit", "UnitFileState", &state, err) >= 0 &&
-                str_after(state, "enabled") && systemd_queue(systemd, "StartUnit", *unit, err) < 0)
+            if (systemd_is_enabled(systemd, *unit, err) > 0 &&
+                systemd_queue(systemd, "StartUnit", *unit, err) < 0)
                 log_warning("%s", err->text);
         }
     }

@@ -13,7 +13,6 @@
 #define DROP_IN_PREFIX "50-muster-volume-"
 
 #define LEDGER_HEADER "format=1"
-#define READY_TARGET "muster-ready.target"
 
 /* PID 1 hears of a removal when we do, and may have stopped a unit before we look. */
 #define JUST_STOPPED (10 * SECOND)
@@ -80,7 +79,7 @@ int consumers_install(Systemd *systemd, const Config *config, Error *err) {
     for (size_t i = 0; i < found.gl_pathc; i++)
         if (!strlist_has(&kept, found.gl_pathv[i]) && unlink(found.gl_pathv[i]) == 0)
             changed = true;
-    return changed ? units_reload(systemd, err) : 0;
+    return changed ? systemd_reload(systemd, err) : 0;
 }
 
 static void ledger_read(const char *ledger, StrList *units) {
@@ -104,14 +103,6 @@ static int ledger_add(const char *ledger, const StrList *more, Error *err) {
 
     auto_free char *text = strlist_join(&units, "\n");
     return file_write(ledger, text, strlen(text), 0644, WRITE_VOLATILE, err);
-}
-
-static bool is_running(Systemd *systemd, const char *unit) {
-    auto_free char *state = NULL;
-    Error ignored;
-
-    return systemd_get_string(systemd, unit, "Unit", "ActiveState", &state, &ignored) >= 0 &&
-           !str_eq(state, "inactive") && !str_eq(state, "failed");
 }
 
 static bool has_just_stopped(Systemd *systemd, const char *unit) {
@@ -138,7 +129,7 @@ static int stop_all(Systemd *systemd, const StrList *units, Error *err) {
             r = 0;
     FOR_EACH (unit, units)
         if (r >= 0)
-            r = unit_await_job(systemd, *unit, err);
+            r = systemd_await_job(systemd, *unit, err);
     return r;
 }
 
@@ -146,7 +137,7 @@ int consumers_hold_back(Systemd *systemd, const VolumeConfig *volume, const char
     auto_strlist StrList early = { 0 };
 
     FOR_EACH (unit, &volume->before)
-        if (is_running(systemd, *unit)) {
+        if (systemd_is_running(systemd, *unit, &(Error){ 0 }) > 0) {
             log_warning("stopping %s, which started without volume %s", *unit, volume->name);
             strlist_add(&early, *unit);
         }
@@ -166,8 +157,9 @@ static void note_running(Systemd *systemd, const StrList *roots, StrList *runnin
         if (strlist_has(&visited, unit))
             continue;
         strlist_add(&visited, unit);
-        if (!str_ends_with(unit, ".mount") && (is_running(systemd, unit) || has_just_stopped(systemd, unit) ||
-                                               systemd_has_job(systemd, unit, &ignored) > 0))
+        if (!str_ends_with(unit, ".mount") &&
+            (systemd_is_running(systemd, unit, &ignored) > 0 || has_just_stopped(systemd, unit) ||
+             systemd_has_job(systemd, unit, &ignored) > 0))
             strlist_add(running, unit);
         (void) systemd_get_list(systemd, unit, "Unit", "RequiredBy", &pending, &ignored);
         (void) systemd_get_list(systemd, unit, "Unit", "BoundBy", &pending, &ignored);
@@ -215,12 +207,7 @@ int consumers_resume(Systemd *systemd, const char *ledger, Error *err) {
 }
 
 void consumers_start_enabled(Systemd *systemd, const VolumeConfig *volume) {
-    FOR_EACH (unit, &volume->before) {
-        auto_free char *state = NULL;
-        Error ignored;
-
-        if (systemd_get_string(systemd, *unit, "Unit", "UnitFileState", &state, &ignored) >= 0 &&
-            str_after(state, "enabled"))
+    FOR_EACH (unit, &volume->before)
+        if (systemd_is_enabled(systemd, *unit, &(Error){ 0 }) > 0)
             start(systemd, *unit);
-    }
 }

@@ -4,8 +4,6 @@
 #include "config/config.h"
 #include "io/systemd.h"
 
-#define VOLUMES_UNIT "muster-volumes.service"
-
 /* The units that a stop of the volume's mount must stop: Before=, and the gate if the volume is required. */
 void consumers_of(const VolumeConfig *volume, StrList *units);
 

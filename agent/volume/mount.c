@@ -26,40 +26,6 @@ char *mount_unit_name(const char *path) {
     return buffer_take(&name);
 }
 
-/* PID 1 sends every signal down a direct connection, so there is nothing to subscribe to. */
-static void await_job_signal(sd_bus *bus, Usec deadline) {
-    while (clock_left(deadline) > 0) {
-        CLEANUP(sd_bus_message_unrefp) sd_bus_message *message = NULL;
-
-        int r = sd_bus_process(bus, &message);
-        if (r < 0 || (message && sd_bus_message_is_signal(message, NULL, "JobRemoved")) ||
-            (r == 0 && sd_bus_wait(bus, clock_left(deadline)) < 0))
-            return;
-    }
-}
-
-int unit_await_job(Systemd *systemd, const char *unit, Error *err) {
-    sd_bus *bus = NULL;
-    int r;
-
-    while ((r = systemd_has_job(systemd, unit, err)) > 0 && (r = systemd_bus(systemd, &bus, err)) >= 0)
-        await_job_signal(bus, clock_now() + SECOND);
-    return r;
-}
-
-int units_reload(Systemd *systemd, Error *err) {
-    CLEANUP(sd_bus_message_unrefp) sd_bus_message *call = NULL;
-    sd_bus *bus = NULL;
-
-    int r = systemd_bus(systemd, &bus, err);
-    if (r < 0)
-        return r;
-    r = sd_bus_message_new_method_call(bus, &call, MANAGER, "Reload");
-    if (r >= 0)
-        r = sd_bus_call(bus, call, CALL_TIMEOUT, NULL, NULL);
-    return r < 0 ? error_code(err, r, "systemd did not reload") : 0;
-}
-
 static int append_units(sd_bus_message *call, const char *property, const StrList *units) {
     int r = 0;
 
@@ -88,7 +54,7 @@ static int start_transient(Systemd *systemd, const char *unit, const MountReques
                                   request->description, "What", "s", request->link ?: request->what, "Type",
                                   "s", request->type, "Options", "s", options, "CollectMode", "s",
                                   "inactive-or-failed", "TimeoutUSec", "t", HOUR, /* replaying a long log */
-                                  "Before", "as", 1, "muster-volumes.service");
+                                  "Before", "as", 1, VOLUMES_UNIT);
     if (r >= 0)
         r = append_units(call, "Before", request->users);
     if (r >= 0)
@@ -130,12 +96,12 @@ static int start_despite_existing(Systemd *systemd, const char *unit, const Moun
                          what);
 
     /* An earlier try may still be under way. */
-    if (unit_await_job(systemd, unit, err) < 0 ||
+    if (systemd_await_job(systemd, unit, err) < 0 ||
         systemd_get_string(systemd, unit, "Unit", "ActiveState", &state, err) < 0)
         return -EAGAIN;
     if (str_eq(state, "active"))
         return 0;
-    if ((fragment[0] && file_remove(fragment, err) < 0) || units_reload(systemd, err) < 0 ||
+    if ((fragment[0] && file_remove(fragment, err) < 0) || systemd_reload(systemd, err) < 0 ||
         start_transient(systemd, unit, request, err) < 0)
         return -EAGAIN;
     return 0;
@@ -162,7 +128,7 @@ static int mount_by_systemd(Systemd *systemd, const MountRequest *request, Error
     int r = start_transient(systemd, unit, request, err);
     if (r == -EEXIST)
         r = start_despite_existing(systemd, unit, request, err);
-    if (r >= 0 && (unit_await_job(systemd, unit, err) < 0 ||
+    if (r >= 0 && (systemd_await_job(systemd, unit, err) < 0 ||
                    systemd_get_string(systemd, unit, "Unit", "ActiveState", &state, err) < 0))
         r = -EAGAIN;
     if (request->link)

@@ -16,7 +16,3 @@ int mount_make(Systemd *systemd, const MountRequest *request, Error *err);
 
 /* "/srv/my data" gives "srv-my\x20data.mount". */
 char *mount_unit_name(const char *path);
-
-/* Waits until the unit has no job. */
-int unit_await_job(Systemd *systemd, const char *unit, Error *err);
-int units_reload(Systemd *systemd, Error *err);
