@@ -9,8 +9,8 @@
 #include "cluster/registry.h"
 #include "cluster/stamp.h"
 #include "steps/host.h"
+#include "steps/runtime.h"
 #include "steps/settings.h"
-#include "steps/supervisor.h"
 #include "steps/table.h"
 
 /* What the node ran with, which is what says where its data is. */

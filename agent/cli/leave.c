@@ -6,7 +6,7 @@
 #include "cli/context.h"
 #include "cli/output.h"
 #include "cli/verbs.h"
-#include "steps/supervisor.h"
+#include "steps/runtime.h"
 
 static int last_voter(Error *err) {
     return error_fatal(

@@ -7,7 +7,7 @@
 #include "cluster/registry.h"
 #include "cluster/stamp.h"
 #include "steps/host.h"
-#include "steps/supervisor.h"
+#include "steps/runtime.h"
 #include "volume/mount_table.h"
 
 static const struct {

@@ -3,15 +3,11 @@
 #include "cli/context.h"
 #include "cli/output.h"
 #include "cli/verbs.h"
-#include "cloud/cloud.h"
 #include "steps/steps.h"
 
 /* Until then an empty configuration does not mean that there is nothing to do. */
 static bool awaits_user_data(const Context *context) {
-    auto_record StepRecord record = { 0 };
-
-    record_read(context->paths.runtime, "config", &record);
-    return cloud_select(context->config)->user_data && record.state != STEP_DONE;
+    return record_state(context->paths.runtime, "config") != STEP_DONE;
 }
 
 int plan_verb(const Options *options) {

@@ -14,8 +14,8 @@
 #include "io/task.h"
 #include "steps/evidence.h"
 #include "steps/host.h"
+#include "steps/runtime.h"
 #include "steps/settings.h"
-#include "steps/supervisor.h"
 
 #define GATHERING_TIME_MAX (10 * SECOND)
 

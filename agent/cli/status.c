@@ -6,7 +6,7 @@
 #include "cli/verbs.h"
 #include "io/systemd.h"
 #include "steps/metrics.h"
-#include "steps/supervisor.h"
+#include "steps/runtime.h"
 #include "steps/table.h"
 
 #define FRAME_TIME (200 * MSEC)

@@ -5,8 +5,8 @@
 #include "cli/units.h"
 #include "cli/verbs.h"
 #include "steps/leave.h"
+#include "steps/runtime.h"
 #include "steps/settings.h"
-#include "steps/supervisor.h"
 #include "steps/table.h"
 
 static int read_afresh(const Paths *paths, Config **ret, Error *err) {
@@ -31,12 +31,9 @@ static bool is_in_effect(const Paths *paths, const Config *config) {
     auto_config Config *current = NULL;
     Error ignored;
 
-    for (size_t i = 0; i < STEP_KIND_COUNT; i++) {
-        auto_record StepRecord record = { 0 };
-        record_read(paths->runtime, step_kinds[i].name, &record);
-        if (record.state == STEP_FAILED && step_kinds[i].gates_readiness)
+    for (size_t i = 0; i < STEP_KIND_COUNT; i++)
+        if (step_kinds[i].gates_readiness && record_state(paths->runtime, step_kinds[i].name) == STEP_FAILED)
             return false;
-    }
     if (settings_load(paths, &sources, &ignored) < 0 || config_parse(&sources, &current, &ignored) < 0)
         return false;
 

@@ -17,7 +17,7 @@ typedef struct CloudOps {
     /* Sets `id`, `platform_address` and `region`. NULL for a platform without a metadata service. */
     int (*identify)(const Config *config, Node *node, Error *err);
 
-    /* Appends the raw user data, or nothing if the platform says that there is none. NULL as above. */
+    /* Appends the raw user data, or nothing if the platform says that there is none. */
     int (*user_data)(const Config *config, Buffer *out, Error *err);
 
     /* 1 while the VM is kept in reserve, as in a warm pool; `was` says that it has been in this boot. Asks

@@ -35,6 +35,13 @@ void record_read(const char *runtime_directory, const char *step, StepRecord *re
     record->facts = json_object_get(json_object_object_get(saved, "facts"));
 }
 
+StepState record_state(const char *runtime_directory, const char *step) {
+    auto_record StepRecord record = { 0 };
+
+    record_read(runtime_directory, step, &record);
+    return record.state;
+}
+
 int record_write(const char *runtime_directory, const char *step, const StepRecord *record, Error *err) {
     auto_free char *path = record_path(runtime_directory, step);
     auto_free char *visible = str_visible(record->detail);

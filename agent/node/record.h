@@ -22,6 +22,7 @@ const char *step_state_name(StepState state);
 
 /* Replaces *record. A step that has written nothing is pending. */
 void record_read(const char *runtime_directory, const char *step, StepRecord *record);
+StepState record_state(const char *runtime_directory, const char *step);
 int record_write(const char *runtime_directory, const char *step, const StepRecord *record, Error *err);
 int record_remove(const char *runtime_directory, const char *step, Error *err);
 void record_clear(StepRecord *record);

@@ -10,8 +10,8 @@
 #include "cluster/registry.h"
 #include "config/secrets.h"
 #include "io/task.h"
+#include "steps/runtime.h"
 #include "steps/services.h"
-#include "steps/supervisor.h"
 #include "steps/upload.h"
 
 #define CONSOLE_TIME_MAX (5 * SECOND)

@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 
@@ -44,11 +45,11 @@ struct Health {
 static void reply(Connection *connection, const char *status, const char *body) {
     char text[METRICS_SIZE_MAX + 256];
 
-    STR_FORMAT(text,
-               "HTTP/1.1 %s\r\nContent-Type: %s\r\nContent-Length: %zu\r\nAllow: GET, HEAD\r\n"
-               "Cache-Control: no-store\r\nConnection: close\r\n\r\n%s",
-               status, body[0] == '{' ? "application/json" : "text/plain", strlen(body),
-               str_after(connection->start, "HEAD ") ? "" : body);
+    (void) snprintf(text, sizeof(text),
+                    "HTTP/1.1 %s\r\nContent-Type: %s\r\nContent-Length: %zu\r\nAllow: GET, HEAD\r\n"
+                    "Cache-Control: no-store\r\nConnection: close\r\n\r\n%s",
+                    status, body[0] == '{' ? "application/json" : "text/plain", strlen(body),
+                    str_after(connection->start, "HEAD ") ? "" : body);
     (void) send(connection->fd, text, strlen(text), MSG_NOSIGNAL);
     (void) shutdown(connection->fd, SHUT_WR);
     connection->answered = true;

@@ -8,8 +8,8 @@
 #include "cluster/registry.h"
 #include "cluster/storeless/storeless.h"
 #include "node/address.h"
+#include "steps/runtime.h"
 #include "steps/services.h"
-#include "steps/supervisor.h"
 #include "store/store.h"
 #include "volume/volume.h"
 

@@ -13,6 +13,7 @@ sources += files(
   'leave.c',
   'metrics.c',
   'reserve.c',
+  'runtime.c',
   'services.c',
   'settings.c',
   'signal.c',
@@ -23,4 +24,5 @@ sources += files(
   'upload.c',
   'volume_crew.c',
   'volumes.c',
+  'watch.c',
 )

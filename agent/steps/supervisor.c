@@ -6,22 +6,15 @@
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
-#include <systemd/sd-daemon.h>
 
 #include "base/backoff.h"
 #include "base/log.h"
 #include "cluster/launch.h"
 #include "io/process.h"
+#include "steps/runtime.h"
 #include "steps/table.h"
 
 #define STOP_GRACE (10 * SECOND)
-
-/* Two bytes of one file: the first keeps a second supervisor out, and the second, taken once the old records
- * are gone, tells `muster status` that the records are live. */
-enum {
-    LOCK_EXCLUSIVE,
-    LOCK_LIVE
-};
 
 typedef struct Child {
     pid_t pid;
@@ -38,37 +31,6 @@ typedef struct Supervisor {
     Child steps[STEP_KIND_COUNT];
     pid_t engine;
 } Supervisor;
-
-static int open_lock(const Paths *paths, int flags) {
-    auto_free char *path = path_join(paths->runtime, "run.lock");
-
-    return open(path, flags | O_CLOEXEC, 0644);
-}
-
-static struct flock lock_byte(int which) {
-    return (struct flock){ .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = which, .l_len = 1 };
-}
-
-bool supervisor_is_running(const Paths *paths) {
-    auto_fd int fd = open_lock(paths, O_RDONLY);
-    struct flock held = lock_byte(LOCK_LIVE);
-
-    return fd >= 0 && fcntl(fd, F_OFD_GETLK, &held) == 0 && held.l_type != F_UNLCK;
-}
-
-static bool supervisor_has_run(const Paths *paths) {
-    auto_fd int fd = open_lock(paths, O_RDONLY);
-
-    return fd >= 0;
-}
-
-bool supervisor_has_ended(const Paths *paths) {
-    return supervisor_has_run(paths) && !supervisor_is_running(paths);
-}
-
-bool systemd_runs_the_steps(const Paths *paths) {
-    return str_eq(paths->runtime, "/run/muster") && sd_booted() > 0 && !supervisor_has_run(paths);
-}
 
 char *supervisor_log_path(const char *runtime_directory, const char *unit) {
     return str_printf("%s/%.*s.log", runtime_directory, (int) strcspn(unit, "."), unit);
@@ -168,13 +130,6 @@ static void start_step(Supervisor *supervisor, const StepKind *kind, Child *chil
     close_fd(&ends[1]);
 }
 
-static StepState state_of(const Supervisor *supervisor, const char *name) {
-    auto_record StepRecord record = { 0 };
-
-    record_read(supervisor->paths->runtime, name, &record);
-    return record.state;
-}
-
 static Child *child_named(Supervisor *supervisor, const char *name) {
     return &supervisor->steps[step_kind_find(name) - step_kinds];
 }
@@ -189,7 +144,7 @@ static Usec start_due_steps(Supervisor *supervisor) {
         if (child->pid > 0 || child->ended_for_good || kind->systemd_only)
             continue;
         if (kind->after && (!child_named(supervisor, kind->after)->ended_for_good ||
-                            state_of(supervisor, kind->after) != STEP_DONE))
+                            record_state(supervisor->paths->runtime, kind->after) != STEP_DONE))
             continue;
         if (clock_left(child->not_before) == 0)
             start_step(supervisor, kind, child);
@@ -223,7 +178,7 @@ static int supervise(Supervisor *supervisor) {
     for (;;) {
         if (child_named(supervisor, "config")->ended_for_good &&
             child_named(supervisor, "signal")->ended_for_good &&
-            state_of(supervisor, "config") == STEP_FAILED)
+            record_state(supervisor->paths->runtime, "config") == STEP_FAILED)
             return EXIT_PERMANENT;
 
         Usec idle = start_due_steps(supervisor);
@@ -240,34 +195,6 @@ static int supervise(Supervisor *supervisor) {
     }
 }
 
-static int take_over_directories(Supervisor *supervisor, Error *err) {
-    const Paths *paths = supervisor->paths;
-    struct flock exclusive = lock_byte(LOCK_EXCLUSIVE), live = lock_byte(LOCK_LIVE);
-
-    if (systemd_runs_the_steps(paths) && state_of(supervisor, "config") != STEP_PENDING)
-        return error_set(err, -EBUSY,
-                         "muster's units are using %s; for a trial beside them, set RUNTIME_DIRECTORY and "
-                         "STATE_DIRECTORY",
-                         paths->runtime);
-
-    int r = paths_make(paths, err);
-    if (r < 0)
-        return r;
-    supervisor->lock = open_lock(paths, O_RDWR | O_CREAT);
-    if (supervisor->lock < 0)
-        return error_errno(err, "cannot write to %s", paths->runtime);
-    if (fcntl(supervisor->lock, F_OFD_SETLK, &exclusive) < 0)
-        return error_set(
-            err, -EBUSY,
-            "another muster run is using %s; give each its own RUNTIME_DIRECTORY and STATE_DIRECTORY",
-            paths->runtime);
-
-    r = steps_forget_boot(paths, err);
-    if (r >= 0 && fcntl(supervisor->lock, F_OFD_SETLK, &live) < 0)
-        return error_errno(err, "cannot lock %s", paths->runtime);
-    return r;
-}
-
 int supervisor_run(const Paths *paths, const char *config_file) {
     Supervisor supervisor = { .paths = paths, .config_file = config_file, .lock = -1, .requests = -1 };
     sigset_t handled;
@@ -281,7 +208,7 @@ int supervisor_run(const Paths *paths, const char *config_file) {
     supervisor.signals = signalfd(-1, &handled, SFD_NONBLOCK | SFD_CLOEXEC);
 
     int r = supervisor.signals < 0 ? error_errno(&err, "cannot watch for signals")
-                                   : take_over_directories(&supervisor, &err);
+                                   : runtime_take_over(paths, &supervisor.lock, &err);
     if (r < 0) {
         log_error("%s", err.text);
         return EXIT_FAILURE;

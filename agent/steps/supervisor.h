@@ -7,15 +7,6 @@
 /* Returns the exit status: 0 after SIGTERM or SIGINT, 78 once a faulty configuration has been signalled. */
 int supervisor_run(const Paths *paths, const char *config_file);
 
-/* Whether a `muster run` is using these directories now. */
-bool supervisor_is_running(const Paths *paths);
-
-/* Whether the records there are, or will be, those of systemd's units. */
-bool systemd_runs_the_steps(const Paths *paths);
-
-/* Whether the records there were left by a `muster run` that has ended. */
-bool supervisor_has_ended(const Paths *paths);
-
 typedef enum {
     SUPERVISOR_QUERY = '?',
     SUPERVISOR_START = '+',
