@@ -54,8 +54,7 @@ static int is_on_root_disk(const Context *context, const char *path, Error *err)
                                                     on_same_file_system(&table, mount, context->paths.state)))
         return 1;
 
-    auto_mount_table MountTable again = { 0 };
-    r = machine_disks(&disks, &again, err);
+    r = machine_disks_from_sysfs(&table, &disks, err);
     const Disk *disk = mount ? disks_find(&disks, mount->device) : NULL;
     return r < 0 ? r : disk && disk->holds_root;
 }

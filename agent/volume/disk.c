@@ -132,6 +132,10 @@ Disk *disks_find_name(const Disks *disks, const char *name) {
     return NULL;
 }
 
+const Disk *disks_whole_of(const Disks *disks, const Disk *disk) {
+    return disk && disk->whole ? disks_find_name(disks, disk->whole) : disk;
+}
+
 bool disk_is_present(const Disk *disk) {
     if (!disk->syspath)
         return access(disk->node, F_OK) == 0;

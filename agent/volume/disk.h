@@ -42,7 +42,7 @@ typedef struct Disks {
 
 typedef struct DiskSource {
     const char *sysfs;
-    /* Reads the Identify page of the controller (nsid 0) or of a namespace. */
+    /* Reads the Identify page of the controller (nsid 0) or of a namespace. With NULL, disks get no notes. */
     int (*identify)(const char *node, uint32_t nsid, uint8_t page[NVME_PAGE_SIZE]);
 } DiskSource;
 
@@ -56,6 +56,9 @@ void disks_mark_root(Disks *disks, dev_t device);
 
 Disk *disks_find(const Disks *disks, dev_t number);
 Disk *disks_find_name(const Disks *disks, const char *name);
+
+/* The disk that a partition is on; for any other, or for NULL, the argument. */
+const Disk *disks_whole_of(const Disks *disks, const Disk *disk);
 
 /* True while the kernel's device of that number is still this very disk. */
 bool disk_is_present(const Disk *disk);

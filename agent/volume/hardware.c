@@ -68,7 +68,8 @@ static void read_nvme(const DiskSource *source, Disk *disk) {
     disk->serial = disk_attribute(disk, "device/serial");
     disk->wwn = wwid ? wwn_normalise(wwid) : NULL;
 
-    if (!ebs && !str_eq(disk->model, MODEL_AZURE_NVME) && !str_eq(disk->model, MODEL_GCE_NVME))
+    if (!source->identify ||
+        (!ebs && !str_eq(disk->model, MODEL_AZURE_NVME) && !str_eq(disk->model, MODEL_GCE_NVME)))
         return;
     if (ebs) {
         if (source->identify(disk->node, 0, page) < 0 || (page[0] | page[1] << 8) != PCI_VENDOR_AMAZON)

@@ -35,13 +35,12 @@ int volume_identity_of_path(const char *path, char **ret, Error *err) {
         return 0;
     }
 
-    auto_mount_table MountTable again = { 0 };
-    r = machine_disks(&disks, &again, err);
+    r = machine_disks_from_sysfs(&table, &disks, err);
     if (r < 0)
         return r;
 
     const Disk *disk = disks_find(&disks, mount->device);
-    const Disk *whole = disk && disk->whole ? disks_find_name(&disks, disk->whole) : disk;
+    const Disk *whole = disks_whole_of(&disks, disk);
     auto_free char *name = !whole || whole->holds_root ? str_dup("") : hardware_identity(whole);
     if (!whole || !disk_is_present(whole))
         return error_set(err, -ENODEV, "the disk that holds %s has gone", path);

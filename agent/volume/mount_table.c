@@ -65,18 +65,29 @@ const Mount *mount_at(const MountTable *table, const char *path) {
     return mount && str_eq(mount->target, path) ? mount : NULL;
 }
 
-/* Mounts first: a disk that is mounted and then not listed has truly gone, and is not merely new. */
-int machine_disks(Disks *disks, MountTable *table, Error *err) {
+static int list_disks(const DiskSource *source, const MountTable *table, Disks *disks, Error *err) {
     static const char *const system_paths[] = { "/", "/usr", "/boot", "/sysroot" };
-    DiskSource source = disk_source_of_system();
 
-    int r = mount_table_read(table, err);
-    if (r >= 0)
-        r = disks_list(&source, disks, err);
+    int r = disks_list(source, disks, err);
     for (size_t i = 0; r >= 0 && i < ELEMENTS(system_paths); i++) {
         const Mount *mount = mount_at(table, system_paths[i]);
         if (mount)
             disks_mark_root(disks, mount->device);
     }
     return r;
+}
+
+/* Mounts first: a disk that is mounted and then not listed has truly gone, and is not merely new. */
+int machine_disks(Disks *disks, MountTable *table, Error *err) {
+    DiskSource source = disk_source_of_system();
+
+    int r = mount_table_read(table, err);
+    return r < 0 ? r : list_disks(&source, table, disks, err);
+}
+
+int machine_disks_from_sysfs(const MountTable *table, Disks *disks, Error *err) {
+    DiskSource source = disk_source_of_system();
+
+    source.identify = NULL;
+    return list_disks(&source, table, disks, err);
 }

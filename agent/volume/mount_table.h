@@ -27,3 +27,6 @@ const Mount *mount_holding(const MountTable *table, const char *path);
 
 /* The machine's disks, with holds_root set, and its mounts. */
 int machine_disks(Disks *disks, MountTable *table, Error *err);
+
+/* The same for mounts that have been read, and without the notes, which cost each NVMe disk two commands. */
+int machine_disks_from_sysfs(const MountTable *table, Disks *disks, Error *err);

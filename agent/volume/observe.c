@@ -125,7 +125,7 @@ static void interrupt(UNUSED int signal) {
 }
 
 static bool lock_disk(Observation *seen) {
-    const Disk *whole = seen->disk->whole ? disks_find_name(&seen->disks, seen->disk->whole) : seen->disk;
+    const Disk *whole = disks_whole_of(&seen->disks, seen->disk);
 
     seen->lock_fd = whole ? open(whole->node, OPEN_DISK) : -1;
     (void) sigaction(SIGALRM, &(struct sigaction){ .sa_handler = interrupt }, NULL);

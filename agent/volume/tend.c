@@ -176,8 +176,7 @@ static bool act(Tending *tending, const VolumeDecision *decision, Observation *s
 
 /* True if the kernel's picture of the disk was out of date. */
 static bool correct_kernel(Tending *tending, const Observation *seen) {
-    const Disk *disk =
-        seen->disk && seen->disk->whole ? disks_find_name(&seen->disks, seen->disk->whole) : seen->disk;
+    const Disk *disk = disks_whole_of(&seen->disks, seen->disk);
 
     if (!disk || disk->holds_root)
         return false;
