@@ -214,6 +214,14 @@ def test_a_vms_volumes_take_turns_and_free_names(cloud, machine):
     assert {first.device, second.device} == {"/dev/sdn", "/dev/sdm"}
 
 
+def test_a_pool_leaves_a_volume_to_the_section_that_names_its_slot(cloud, machine):
+    ours = machine(logs="aws:/dev/xvdg")
+    cloud.ebs.create_volume(tags=TAGS, holder=ours.vm.id, device="/dev/sdg")
+    free = cloud.ebs.create_volume(tags=TAGS)
+    ours.settle()
+    assert ours.last.chosen == f"aws:{free.id}"
+
+
 @pytest.mark.parametrize("fields, words", [({"zone": "b"}, "in zone us-east-1b"),
                                            ({"multi_attach": True}, "Multi-Attach")])
 def test_an_unfit_volume_is_refused(cloud, machine, fields, words):

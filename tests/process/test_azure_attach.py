@@ -146,6 +146,13 @@ def test_vms_that_race_for_a_pool_get_one_data_disk_each(cloud, machine):
     assert sorted(name for node in nodes for name in cloud.disks.luns(node.vm)) == [disk.name for disk in wanted]
 
 
+def test_a_pool_leaves_a_disk_to_the_section_that_names_its_lun(cloud, machine):
+    node = machine(data=POOL, logs="azure:lun0")
+    cloud.disks.create("logs", node.vm, lun=0, tags=TAGS)
+    cloud.disks.create("free", tags=TAGS)
+    assert node.settle() == cloud.disks.luns(node.vm).get("free")
+
+
 def test_a_disk_is_taken_only_from_a_vm_that_is_being_deleted_and_a_failed_detach_is_repeated(cloud, machine):
     node, holder = machine(), cloud.add_instance(state="deallocated")
     cloud.disks.create("data", holder)

@@ -27,10 +27,11 @@ def machine(cloud, tmp_path):
     row = re.search(r"^\| `Attach=yes` \|.*", (ROOT / "docs/gce.md").read_text(), re.MULTILINE)[0]
 
     with contextlib.ExitStack() as stack:
-        def add(device=POOL):
+        def add(device=POOL, logs=None):
             vm = cloud.add_instance(grants=[Grant(re.findall(r"`(compute\.[\w.]+)`", row))])
             config = render({"Node": {"Platform": "gce"},
-                             "Volume data": {"Device": device, "Where": "/srv/data", "Attach": "yes"}})
+                             "Volume data": {"Device": device, "Where": "/srv/data", "Attach": "yes"},
+                             "Volume logs": logs and {"Device": logs, "Where": "/srv/logs"}})
             (tmp_path / vm.id).mkdir()
             directories = dict.fromkeys(("RUNTIME_DIRECTORY", "STATE_DIRECTORY"), str(tmp_path / vm.id))
             driver = stack.enter_context(Driver("attach", config + cloud.endpoints(vm), environment=directories))
@@ -97,6 +98,14 @@ def test_neither_the_boot_disk_nor_a_name_that_another_disk_has_here_is_chosen(c
     cloud.compute.add_disk(Disk("data", labels=LABELS))
     reply = vm.turn()
     assert (reply.action, reply.chosen, attachments(cloud)) == ("wait", None, [])
+
+
+@pytest.mark.parametrize("name", ["logs", "prod-logs"])
+def test_a_pool_leaves_a_disk_to_the_section_that_names_its_device(cloud, machine, name):
+    vm = machine(logs="gce:logs")
+    cloud.compute.add_disk(Disk(name, labels=LABELS, holder=vm, device_name="logs"))
+    cloud.compute.add_disk(Disk("free", labels=LABELS))
+    assert settle(vm).chosen == "gce:free"
 
 
 @pytest.mark.parametrize("disks, cause", [

@@ -72,6 +72,25 @@ static CloudDiskState attachment_state(const char *status) {
     return str_eq(status, "detaching") || str_eq(status, "busy") ? CLOUD_DISK_DETACHING : CLOUD_DISK_UNUSABLE;
 }
 
+static bool names_slot(const char *name, char slot) {
+    return str_ends_with(name, (char[]){ 's', 'd', slot, '\0' }) ||
+           str_ends_with(name, (char[]){ 'x', 'v', 'd', slot, '\0' });
+}
+
+static bool section_names_slot(const Config *config, char slot) {
+    FOR_EACH (volume, &config->volumes)
+        if (!ebs_takes(volume->device) && names_slot(volume->device, slot))
+            return true;
+    return false;
+}
+
+static bool belongs_to_section(const Config *config, const char *name) {
+    for (const char *slot = LOWER_CASE; *slot; slot++)
+        if (names_slot(name, *slot))
+            return section_names_slot(config, *slot);
+    return false;
+}
+
 static void read_attachments(Ebs *ebs, const Xml *volume, CloudDisk *disk) {
     for (const Xml *item = xml_find(volume, "attachmentSet/item"); item && !disk->here;
          item = xml_next(item)) {
@@ -81,11 +100,13 @@ static void read_attachments(Ebs *ebs, const Xml *volume, CloudDisk *disk) {
         STR_COPY(disk->holder, xml_text(item, "instanceId"));
         disk->here = str_eq(disk->holder, ebs->instance);
 
-        /* A launch template's tags land on the root volume too. */
-        if (str_eq(xml_text(item, "device"), "/dev/xvda") || str_eq(xml_text(item, "device"), "/dev/sda1"))
+        /* A launch template's tags land on the root volume too, and on those of other sections. */
+        const char *name = xml_text(item, "device") ?: "";
+        if (str_eq(name, "/dev/xvda") || str_eq(name, "/dev/sda1") ||
+            (disk->here && belongs_to_section(ebs->config, name)))
             disk->selected = false;
         if (disk->here)
-            strlist_add(&ebs->names_in_use, xml_text(item, "device") ?: "");
+            strlist_add(&ebs->names_in_use, name);
     }
 }
 
@@ -146,20 +167,12 @@ static int ebs_list(DiskService *service, const char *device, CloudDisks *out, E
     return r < 0 ? r : describe(&(Harvest){ ebs, out, false }, "attachment.instance-id", ebs->instance, err);
 }
 
-static bool names_slot(const char *name, char slot) {
-    return str_ends_with(name, (char[]){ 's', 'd', slot, '\0' }) ||
-           str_ends_with(name, (char[]){ 'x', 'v', 'd', slot, '\0' });
-}
-
 /* A section that waits for a disk under some name must not find ours there. */
 static bool slot_is_taken(const Ebs *ebs, char slot) {
     FOR_EACH (name, &ebs->names_in_use)
         if (names_slot(*name, slot))
             return true;
-    FOR_EACH (volume, &ebs->config->volumes)
-        if (names_slot(volume->device, slot))
-            return true;
-    return false;
+    return section_names_slot(ebs->config, slot);
 }
 
 /* These say that the listing was out of date, or that the instance is still starting. */

@@ -72,6 +72,16 @@ static void name_holder(AzureDisks *self, const AzureInstance *vm, bool may_matt
         STR_COPY(managed->disk.holder, json_get_string(properties, "vmId") ?: "a VM");
 }
 
+/* Those that sections name, with a bit for each. */
+static uint64_t named_luns(const Config *config) {
+    uint64_t named = 0, lun = 0;
+
+    FOR_EACH (volume, &config->volumes)
+        if (str_to_u64(str_after(volume->device, "azure:lun") ?: "", &lun) && lun < AZURE_LUNS)
+            named |= UINT64_C(1) << lun;
+    return named;
+}
+
 static int disks_list(DiskService *service, const char *device, CloudDisks *out, Error *err) {
     AzureDisks *self = (AzureDisks *) service;
     const AzureInstance *vm = NULL;
@@ -86,6 +96,8 @@ static int disks_list(DiskService *service, const char *device, CloudDisks *out,
     FOR_EACH (managed, &self->holdings) {
         CloudDisk *disk = &managed->disk;
         name_disk(self->config, vm, managed);
+        if (disk->here && managed->in_model && (named_luns(self->config) >> managed->lun & 1))
+            disk->selected = false;
         if (disk->here)
             STR_COPY(disk->holder, vm->vm_id);
         else if (disk->state == CLOUD_DISK_ATTACHED)
@@ -138,12 +150,9 @@ static int clear_the_way(AzureDisks *self, const char *vm, const ManagedDisk *wa
 
 /* A section that waits for a disk at some LUN must not find ours there. */
 static uint64_t first_free_lun(const AzureDisks *self) {
-    uint64_t taken = self->holdings.luns_taken, lun = 0;
+    uint64_t taken = self->holdings.luns_taken | named_luns(self->config), lun = 0;
 
-    FOR_EACH (volume, &self->config->volumes)
-        if (str_to_u64(str_after(volume->device, "azure:lun") ?: "", &lun) && lun < AZURE_LUNS)
-            taken |= UINT64_C(1) << lun;
-    for (lun = 0; lun < AZURE_LUNS && (taken >> lun & 1);)
+    while (lun < AZURE_LUNS && (taken >> lun & 1))
         lun++;
     return lun;
 }

@@ -10,6 +10,7 @@
 
 typedef struct GceDisks {
     DiskService service;
+    const Config *config;
     Compute compute;
     json_object *listed; /* the selected disks, at the last list() */
     char *operation;     /* an attachment whose end has not been seen */
@@ -30,7 +31,7 @@ static bool gce_takes(const char *device) {
 static DiskService *gce_open(const Config *config, const Node *node) {
     GceDisks *self = NEW(GceDisks);
 
-    *self = (GceDisks){ .service = { &attach_gce }, .compute = compute_make(config, node) };
+    *self = (GceDisks){ .service = { &attach_gce }, .config = config, .compute = compute_make(config, node) };
     return &self->service;
 }
 
@@ -75,8 +76,16 @@ static CloudDisk read_disk(const GcePlace *place, json_object *record) {
     return disk;
 }
 
+static bool belongs_to_section(const Config *config, const char *device_name) {
+    FOR_EACH (volume, &config->volumes)
+        if (str_eq(str_after(volume->device, DEVICE_PREFIX), device_name))
+            return true;
+    return false;
+}
+
 /* The guest knows a disk by its device name alone, so the two names must not be at odds. */
-static int compare_with_own(json_object *record, json_object *attachments, CloudDisk *disk, Error *err) {
+static int compare_with_own(const Config *config, json_object *record, json_object *attachments,
+                            CloudDisk *disk, Error *err) {
     const char *name = json_get_string(record, "name"),
                *link = below_host(json_get_string(record, "selfLink"));
 
@@ -84,9 +93,12 @@ static int compare_with_own(json_object *record, json_object *attachments, Cloud
         const char *device_name = json_get_string(attachment, "deviceName") ?: "";
         bool same_disk = str_eq(below_host(json_get_string(attachment, "source")), link);
 
-        if (same_disk ? json_get_bool(attachment, "boot") : str_eq(device_name, name))
+        bool same_name = str_eq(device_name, name);
+        bool spoken_for =
+            json_get_bool(attachment, "boot") || (!same_name && belongs_to_section(config, device_name));
+        if (same_disk ? spoken_for : same_name)
             disk->selected = false;
-        else if (same_disk && !str_eq(device_name, name))
+        else if (same_disk && !same_name)
             return error_fatal(err, -EEXIST,
                                "the disk %s is on this VM under the device name %.63s; use Device=gce:%.63s",
                                name, device_name, device_name);
@@ -111,7 +123,7 @@ static int add_selected(GceDisks *self, json_object *attachments, CloudDisks *ou
             return error_set(err, -EBADMSG, "compute.disks.list: a disk has no name");
 
         CloudDisk disk = read_disk(&self->compute.place, record);
-        int r = compare_with_own(record, attachments, &disk, err);
+        int r = compare_with_own(self->config, record, attachments, &disk, err);
         if (r < 0)
             return r;
         if (disk.in_zone && has_in_zone(out, disk.device))
