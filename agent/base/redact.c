@@ -79,17 +79,19 @@ static Finding find_url_query(const char *at, char previous) {
     return found ? (Finding){ 1, strcspn(at + 1, WHITESPACE "\"'") } : (Finding){ 0 };
 }
 
+static bool name_ends_with(const char *name, size_t size, const char *ending) {
+    return size >= strlen(ending) && strncasecmp(name + size - strlen(ending), ending, strlen(ending)) == 0;
+}
+
 static bool is_secret_name(const char *name, size_t size) {
     static const char *const endings[] = { "password",     "passwd",     "secret",     "token",
                                            "signature",    "credential", "secret_key", "secretkey",
                                            "access_key",   "accesskey",  "api_key",    "apikey",
                                            "authorization" };
 
-    for (size_t i = 0; i < ELEMENTS(endings); i++) {
-        size_t ending = strlen(endings[i]);
-        if (size >= ending && strncasecmp(name + size - ending, endings[i], ending) == 0)
+    for (size_t i = 0; i < ELEMENTS(endings); i++)
+        if (name_ends_with(name, size, endings[i]))
             return true;
-    }
     return false;
 }
 
@@ -110,7 +112,7 @@ static Finding find_named_value(const char *at, char previous) {
     if (quote[0] == '"' || quote[0] == '\'')
         return (Finding){ (size_t) (value - at) + quotes + 1, strcspn(value + quotes + 1, quote) };
 
-    bool is_header = strncasecmp(at, "authorization", size) == 0;
+    bool is_header = name_ends_with(at, size, "authorization");
     return (Finding){ (size_t) (value - at), strcspn(value, is_header ? "\n" : WHITESPACE) };
 }
 

@@ -30,6 +30,7 @@ TEST(secrets_are_hidden) {
         { "{\\\"password\\\":\\\"a b\\\"}", "{\\\"password\\\":\\\"(hidden)\"}" },
         { "aws_secret_access_key = abc", "aws_secret_access_key = (hidden)" },
         { "Authorization: Bearer abc\nHost: h", "Authorization: (hidden)\nHost: h" },
+        { "Proxy-Authorization: Basic dTpw", "Proxy-Authorization: (hidden)" },
     };
 
     for (size_t i = 0; i < ELEMENTS(cases); i++)
