@@ -1,5 +1,6 @@
 #include <signal.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "base/log.h"
 #include "base/strings.h"
@@ -114,12 +115,22 @@ static int dispatch(int argc, char **argv) {
     return EXIT_SUCCESS;
 }
 
+/* A write larger than the buffer fails at once, and leaves nothing for the flush to fail on. A reader that
+ * has had enough is no failure. */
+static bool output_is_lost(void) {
+    struct stat st;
+
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return false;
+    return fstat(STDOUT_FILENO, &st) < 0 || !(S_ISFIFO(st.st_mode) || S_ISSOCK(st.st_mode));
+}
+
 int main(int argc, char **argv) {
     (void) signal(SIGPIPE, SIG_IGN);
 
     int status = dispatch(argc, argv);
-    if (fflush(stdout) != 0 && errno != EPIPE) {
-        log_error("cannot write the output: %s", strerror(errno));
+    if (output_is_lost()) {
+        log_error("cannot write the output; is the disk full?");
         return EXIT_FAILURE;
     }
     return status;

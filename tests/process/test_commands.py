@@ -50,6 +50,19 @@ def test_wrong_usage_exits_64_with_a_hint(machine, arguments, hint):
     assert (result.returncode, result.stdout) == (64, "") and hint in result.stderr
 
 
+@pytest.mark.parametrize("units", [1, 200], ids=["short", "longer-than-a-buffer"])
+def test_output_that_cannot_be_written_is_a_failure_unless_its_reader_has_gone(machine, tmp_path, units):
+    (tmp_path / "etc/muster.conf").write_text("[Node]\n" + f"Require={'a' * 100}.service\n" * units)
+
+    def print_to(file):
+        with open(file, "wb") as output:
+            return subprocess.run([AGENT, "check", "--print"], env=machine.environment, stdout=output).returncode
+
+    reader, writer = os.pipe()
+    os.close(reader)
+    assert (print_to("/dev/full"), print_to(writer)) == (1, 0)
+
+
 @pytest.mark.parametrize("verb", ["check", "plan", "members"])
 def test_a_wrong_configuration_exits_78_with_its_place_and_changes_nothing(machine, tmp_path, verb):
     path = tmp_path / "wrong.conf"
