@@ -69,10 +69,13 @@ class Node:
     def start(self, environment=None):
         """Like a boot: the runtime directory starts empty."""
         self.write_config()
+        return self._run(["--config", self.config], environment)
+
+    def _run(self, options, environment):
         shutil.rmtree(self.runtime, ignore_errors=True)
         with self.log_file.open("ab") as log:
             self.process = subprocess.Popen(
-                [*self.launcher, self.group.muster, "run", "--config", self.config], stdin=subprocess.DEVNULL,
+                [*self.launcher, self.group.muster, "run", *options], stdin=subprocess.DEVNULL,
                 stdout=log, stderr=log, env={**self.environment(), **(environment or {})}, start_new_session=True)
         return self
 

@@ -1,9 +1,7 @@
-"""`muster run` as an instance of the stand-in cloud: the image knows only the cloud's addresses."""
+"""`muster run` as an instance of any stand-in cloud: the image knows only the cloud's addresses."""
 
 import contextlib
 import os
-import shutil
-import subprocess
 
 from .drivers import AGENT
 from .local import Group, Node
@@ -26,13 +24,7 @@ class AwsNode(Node):
         drop_in = self.directory / "muster.conf.d/image.conf"
         drop_in.parent.mkdir(exist_ok=True)
         drop_in.write_text(self.image_config)
-
-        shutil.rmtree(self.runtime, ignore_errors=True)
-        with self.log_file.open("ab") as log:
-            self.process = subprocess.Popen(
-                [*self.launcher, self.group.muster, "run"], stdin=subprocess.DEVNULL, stdout=log, stderr=log,
-                env={**self.environment(), **(environment or {})}, start_new_session=True)
-        return self
+        return self._run([], environment)
 
     def reboot(self):
         self.kill()

@@ -1,11 +1,14 @@
 """Fixtures for tests that run muster as a process."""
 
+import subprocess
+
 import pytest
 
 from lab.cloud import Cloud
 from lab.dockerd import Site
 from lab.drivers import AGENT
 from lab.local import Group
+from lab.local_aws import aws_nodes
 from lab.local_swarm import SwarmGroup
 
 
@@ -13,6 +16,30 @@ from lab.local_swarm import SwarmGroup
 def cloud():
     with Cloud() as cloud:
         yield cloud
+
+
+@pytest.fixture
+def stack(cloud):
+    return cloud.cloudformation.create_stack("prod")
+
+
+@pytest.fixture
+def add_node(cloud, tmp_path):
+    """Adds an instance of whichever stand-in the file's `cloud` is."""
+    with aws_nodes(tmp_path, cloud) as add:
+        yield add
+
+
+@pytest.fixture
+def mistake_in(tmp_path):
+    """What `muster check` says against a text, which it must refuse. The file is muster.conf."""
+    def check(text):
+        (path := tmp_path / "muster.conf").write_text(text)
+        result = subprocess.run([AGENT, "check", path], capture_output=True, text=True, check=False)
+        assert result.returncode == 78, result
+        return result.stderr
+
+    return check
 
 
 @pytest.fixture

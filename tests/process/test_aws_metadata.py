@@ -10,15 +10,9 @@ from email.mime.text import MIMEText
 import pytest
 
 from lab.cloud import Cloud, faults
-from lab.local_aws import aws_nodes, webhook
+from lab.local_aws import webhook
 
 NOT_FOUND = faults.reply(404, "<html><body>Not Found</body></html>")
-
-
-@pytest.fixture
-def add_node(cloud, tmp_path):
-    with aws_nodes(tmp_path, cloud) as add:
-        yield add
 
 
 @pytest.fixture

@@ -5,7 +5,6 @@ import http.client
 import json
 import os
 import signal
-import subprocess
 
 import pytest
 
@@ -13,8 +12,6 @@ from lab.azure import AzureCloud
 from lab.azure.voters import UniformVoters
 from lab.checks import wait_verdict
 from lab.cloud import faults
-from lab.drivers import AGENT
-from lab.local_aws import aws_nodes
 
 SIGNAL = "#muster\n[Signal]\nType=azure\n"
 HEALTHY, UNHEALTHY = ((200, {"ApplicationHealthState": state}) for state in ("Healthy", "Unhealthy"))
@@ -26,24 +23,18 @@ def cloud():
         yield cloud
 
 
-@pytest.fixture
-def add(tmp_path, cloud):
-    with aws_nodes(tmp_path, cloud) as add:
-        yield add
-
-
 def identity_of(node):
     return json.loads((node.runtime / "node.json").read_text())
 
 
-def test_a_vm_learns_who_it_is_through_faults_and_past_a_proxy_and_reports_ready_once(cloud, add):
+def test_a_vm_learns_who_it_is_through_faults_and_past_a_proxy_and_reports_ready_once(cloud, add_node):
     poison = json.dumps({"compute": {"vmId": "0" * 36, "userData": ""}})
     for fault in (faults.reply(404, "<html>"), faults.reply(410, poison), faults.reply(429), faults.reply(200, poison),
                   faults.reply(200, " " * (1 << 20))):
         cloud.inject(fault, service="imds")
     # Who it is, but no word on user data: that is not "none".
     cloud.inject(faults.reply(200, '{"compute": {}}'), service="imds", skip=1)
-    node = add(gzip.compress(SIGNAL.encode()), address="10.0.0.4")
+    node = add_node(gzip.compress(SIGNAL.encode()), address="10.0.0.4")
     with AzureCloud() as proxy:
         node.start({"http_proxy": proxy.url, "all_proxy": proxy.url})
         assert node.wait_signal_step()["state"] == "done"
@@ -55,13 +46,13 @@ def test_a_vm_learns_who_it_is_through_faults_and_past_a_proxy_and_reports_ready
     assert node.verdicts() == ["success"]
 
 
-def test_with_several_interfaces_the_listing_does_not_choose_the_address(add):
-    node = add(SIGNAL, address="10.0.0.4", second_address="10.9.0.4").start().wait_ready()
+def test_with_several_interfaces_the_listing_does_not_choose_the_address(add_node):
+    node = add_node(SIGNAL, address="10.0.0.4", second_address="10.9.0.4").start().wait_ready()
     assert identity_of(node)["platform_address"] is None
 
 
-def test_a_report_is_repeated_with_a_fresh_goal_state(cloud, add):
-    node = add(SIGNAL)
+def test_a_report_is_repeated_with_a_fresh_goal_state(cloud, add_node):
+    node = add_node(SIGNAL)
     cloud.inject(faults.reply(200, "<html/>"), service="wire")
     cloud.inject(faults.reply(403), service="wire", method="POST")
     cloud.inject(faults.before(lambda _: setattr(node.vm, "incarnation", 2)), service="wire", method="POST")
@@ -70,15 +61,15 @@ def test_a_report_is_repeated_with_a_fresh_goal_state(cloud, add):
     assert node.verdicts() == ["success"]
 
 
-def test_a_failure_is_reported_with_its_cause_as_text(cloud, add):
-    node = add(SIGNAL + f"[Volume data]\nWhere=/srv\nDevice=</Description>&é{'x' * 200}\n").start()
+def test_a_failure_is_reported_with_its_cause_as_text(cloud, add_node):
+    node = add_node(SIGNAL + f"[Volume data]\nWhere=/srv\nDevice=</Description>&é{'x' * 200}\n").start()
     verdict = wait_verdict(node.group, node)
     assert verdict.status == "failure" and "Device=</Description>&??xx" in verdict.reason
     assert len(verdict.reason) <= 512 and node.vm.provisioning == "Failed"
 
 
-def test_another_platform_tells_no_wire_server(cloud, add):
-    node = add(image_config="[Node]\nPlatform=none\n[Signal]\nType=azure\n").start()
+def test_another_platform_tells_no_wire_server(cloud, add_node):
+    node = add_node(image_config="[Node]\nPlatform=none\n[Signal]\nType=azure\n").start()
     assert "not an Azure VM" in node.wait_failed("signal")
     assert cloud.requests == []
 
@@ -137,7 +128,6 @@ VOLUME = "[Volume data]\nWhere=/srv\nDevice="
     (VOLUME + "azure:tag:=x\nAttach=yes", "like azure:tag:KEY=VALUE"),
     (VOLUME + "azure:disk:a\nAttach=yes\n[Volume b]\nWhere=/b\nDevice=azure:disk:A\nAttach=yes", "the same disk"),
 ])
-def test_a_mistake_is_found_offline(tmp_path, text, cause):
-    (tmp_path / "muster.conf").write_text(text + "\n")
-    result = subprocess.run([AGENT, "check", tmp_path / "muster.conf"], capture_output=True, text=True, check=False)
-    assert result.returncode == 78 and cause in result.stderr and "secret" not in result.stderr
+def test_a_mistake_is_found_offline(mistake_in, text, cause):
+    said = mistake_in(text + "\n")
+    assert cause in said and "secret" not in said

@@ -14,7 +14,7 @@ from lab.drivers import FleetDriver
 from lab.gce import Gcp, Grant
 from lab.gce.deployment import Deployment, GceVoters
 from lab.gce.model import Refusal
-from lab.local_aws import aws_nodes, webhook
+from lab.local_aws import webhook
 from lab.scaling import writing_client
 
 GOOGLE = {"Metadata-Flavor": "Google"}
@@ -27,12 +27,6 @@ ATTRIBUTES_ON = {"enable-guest-attributes": "TRUE"}
 def cloud():
     with Gcp() as cloud:
         yield cloud
-
-
-@pytest.fixture
-def add_node(cloud, tmp_path):
-    with aws_nodes(tmp_path, cloud) as add:
-        yield add
 
 
 @pytest.fixture

@@ -3,13 +3,11 @@
 import json
 import os
 import signal
-import subprocess
 
 import pytest
 
 from lab.cloud import faults, wait_condition
-from lab.drivers import AGENT
-from lab.local_aws import aws_nodes, webhook
+from lab.local_aws import webhook
 from lab.moto import run_moto
 
 # CloudFormation's section is the first, so that the order of sections cannot be what orders the signals.
@@ -18,19 +16,8 @@ BROKEN = "[Node]\nColour=blue\n"
 
 
 @pytest.fixture
-def stack(cloud):
-    return cloud.cloudformation.create_stack("prod")
-
-
-@pytest.fixture
 def voters(cloud, stack):
     return cloud.autoscaling.create_group("voters", launch_hook="join", termination_hook="leave", tags=stack.tags)
-
-
-@pytest.fixture
-def add_node(cloud, tmp_path):
-    with aws_nodes(tmp_path, cloud) as add:
-        yield add
 
 
 @pytest.fixture
@@ -298,7 +285,5 @@ def test_a_refused_handle_fails_at_once_and_stays_secret(cloud, add_node):
     ("Type=cloudformation\nHook=a", "belongs to Type=lifecycle-hook"),
     ("Type=lifecycle-hook\nHook=a\n[Cluster]\nType=etcd\nName=a\nTerminationHook=a", "cannot be the same"),
 ])
-def test_a_mistake_is_found_offline(tmp_path, text, cause):
-    (path := tmp_path / "muster.conf").write_text(f"[Signal]\n{text}\n")
-    result = subprocess.run([AGENT, "check", path], capture_output=True, text=True, check=False)
-    assert result.returncode == 78 and cause in result.stderr
+def test_a_mistake_is_found_offline(mistake_in, text, cause):
+    assert cause in mistake_in(f"[Signal]\n{text}\n")

@@ -8,8 +8,6 @@ import threading
 import pytest
 
 from lab.cloud import faults
-from lab.drivers import AGENT
-from lab.local_aws import aws_nodes
 from lab.openstack import OpenStack, config_drive
 from lab.seed import make_seed
 
@@ -23,9 +21,8 @@ def cloud():
 
 
 @pytest.fixture
-def add_node(cloud, tmp_path):
-    with aws_nodes(tmp_path, cloud) as add:
-        yield lambda user_data="#muster\n" + cloud.heat_section(), **options: add(user_data, **options)
+def add_node(add_node, cloud):
+    return lambda user_data="#muster\n" + cloud.heat_section(), **options: add_node(user_data, **options)
 
 
 def assert_counted_once(cloud, node):
@@ -95,10 +92,8 @@ def test_an_expired_token_is_named_and_never_shown(cloud, add_node):
     ("Token=abc\n[Node]\nPlatform=openstack\n[Cluster]\nType=etcd\nName=a\nStore=s3://acme\nPeers=group\n",
      "lists VMs"),
 ])
-def test_mistakes_are_found_offline(tmp_path, lines, cause):
-    (tmp_path / "conf").write_text(f"[Signal]\nType=heat\nURL=http://127.0.0.1:1/signal\n{lines}")
-    result = subprocess.run([AGENT, "check", tmp_path / "conf"], capture_output=True, text=True, check=False)
-    assert result.returncode == 78 and cause in result.stderr
+def test_mistakes_are_found_offline(mistake_in, lines, cause):
+    assert cause in mistake_in(f"[Signal]\nType=heat\nURL=http://127.0.0.1:1/signal\n{lines}")
 
 
 class Accepting(http.server.BaseHTTPRequestHandler):

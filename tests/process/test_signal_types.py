@@ -6,24 +6,13 @@ import sys
 import pytest
 
 from lab.cloud import faults
-from lab.local_aws import aws_nodes, webhook
+from lab.local_aws import webhook
 from lab.moto import run_moto
 
 CLOUDFORMATION = "#muster\n[Signal]\nType=cloudformation\n"
 
 # Long enough for a loaded machine to reach its verdict; then the retries end.
 SHORT_TIMEOUT = "[Node]\nTimeout=4s\n"
-
-
-@pytest.fixture
-def add_node(cloud, tmp_path):
-    with aws_nodes(tmp_path, cloud) as add:
-        yield add
-
-
-@pytest.fixture
-def stack(cloud):
-    return cloud.cloudformation.create_stack("prod")
 
 
 def refusal(status, code, message="no"):

@@ -9,21 +9,15 @@ import signal
 import pytest
 
 from lab.cloud import faults
-from lab.local_aws import aws_nodes, webhook
+from lab.local_aws import webhook
 
 CLOUDFORMATION = "[Signal]\nType=cloudformation\n"
 MISTAKE = "[Node]\nTimeot=5min\n"
 
 
 @pytest.fixture
-def stack(cloud):
-    return cloud.cloudformation.create_stack("prod")
-
-
-@pytest.fixture
-def add_node(cloud, stack, tmp_path):
-    with aws_nodes(tmp_path, cloud) as add:
-        yield lambda text, **fields: add("#muster\n" + text, tags=stack.tags, **fields)
+def add_node(add_node, stack):
+    return lambda text, **fields: add_node("#muster\n" + text, tags=stack.tags, **fields)
 
 
 def planned(node):

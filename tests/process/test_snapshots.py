@@ -146,7 +146,5 @@ def test_a_member_without_quorum_saves_nothing(group):
     ("RestoreFrom=s3://bucket", "an absolute path"),
     ("RestoreFrom=s3://bucket/a/", "an absolute path"),
 ])
-def test_a_wrong_setting_is_named_with_its_line(tmp_path, line, cause):
-    (tmp_path / "muster.conf").write_text(f"[Cluster]\nType=etcd\nName=prod\n[Etcd]\n{line}\n")
-    result = subprocess.run([AGENT, "check", tmp_path / "muster.conf"], text=True, capture_output=True, check=False)
-    assert result.returncode == 78 and re.search(f"muster.conf:5: .*{cause}", result.stderr)
+def test_a_wrong_setting_is_named_with_its_line(mistake_in, line, cause):
+    assert re.search(f"muster.conf:5: .*{cause}", mistake_in(f"[Cluster]\nType=etcd\nName=prod\n[Etcd]\n{line}\n"))

@@ -35,46 +35,67 @@ def s3_driver(bucket, url, credentials):
     return StoreDriver(f"s3://{bucket}/prod", config, credentials.environment)
 
 
-@pytest.fixture(params=["file", "stand-in", "moto", "moto-checking-signatures", "gcs", "blob", "azurite"])
-def connect(request, tmp_path):
-    """Opens one more process on the same, empty store; or on a bucket or directory that is not there.
-    Leaves the stand-in that faults can be injected into, if there is one, in `request.node.cloud`."""
-    name = "acme-" + secrets.token_hex(4)
+class Backends:
+    """Each method makes an empty store called `name`, and gives a function from a name to a driver."""
+
+    def __init__(self, request, stack):
+        self.fixture, self.enter = request.getfixturevalue, stack.enter_context
+        self.name = "acme-" + secrets.token_hex(4)
+        self.cloud = None  # the stand-in that takes faults, if there is one
+
+    def file(self):
+        directory = self.fixture("tmp_path")
+        (directory / self.name).mkdir()
+        return lambda name: StoreDriver(f"file://{directory / name}")
+
+    def s3(self):
+        self.cloud = self.enter(Cloud())
+        self.cloud.s3.create_bucket(self.name)
+        user = self.cloud.add_user()
+        return lambda name: s3_driver(name, self.cloud.url, user)
+
+    def moto(self, check_signatures=False):
+        server = self.fixture("moto")
+        server.check_signatures(check_signatures)
+        server.s3.create_bucket(Bucket=self.name)
+        return lambda name: s3_driver(name, server.url, server.credentials)
+
+    def moto_checking_signatures(self):
+        return self.moto(check_signatures=True)
+
+    def gcs(self):
+        self.cloud = self.enter(Gcp())
+        self.cloud.storage.create_bucket(self.name)
+        config = "[Node]\nPlatform=gce\n" + self.cloud.endpoints(self.cloud.add_instance())
+        return lambda name: StoreDriver(f"gs://{name}/prod", config)
+
+    def blob(self):
+        self.cloud = self.enter(AzureCloud())
+        self.cloud.blob.create_container(self.name)
+        return lambda name: blob_driver(self.cloud, self.cloud.add_instance(), name)
+
+    def azurite(self):
+        server = self.fixture("azurite")
+        server.create_container(self.name)
+        return lambda name: signed_blob_driver((self.cloud or server).url, server.signature, name)
+
+    def azurite_relayed(self):
+        self.cloud = self.enter(Relay(self.fixture("azurite")))
+        return self.azurite()
+
+
+@pytest.fixture(params=["file", "s3", "moto", "moto_checking_signatures", "gcs", "blob", "azurite"])
+def connect(request):
+    """Opens one more process on the same, empty store; or, given a name, on one that is not there."""
     with contextlib.ExitStack() as stack:
-        if request.param == "file":
-            (tmp_path / name).mkdir()
-            yield lambda place=name: stack.enter_context(StoreDriver(f"file://{tmp_path / place}"))
-            return
-        if request.param == "gcs":
-            google = request.node.cloud = stack.enter_context(Gcp())
-            google.storage.create_bucket(name)
-            config = "[Node]\nPlatform=gce\n" + google.endpoints(google.add_instance())
-            yield lambda place=name: stack.enter_context(StoreDriver(f"gs://{place}/prod", config))
-            return
-        if request.param == "blob":
-            azure = request.node.cloud = stack.enter_context(AzureCloud())
-            azure.blob.create_container(name)
-            yield lambda place=name: stack.enter_context(blob_driver(azure, azure.add_instance(), place))
-            return
-        if request.param.startswith("azurite"):
-            server = request.getfixturevalue("azurite")
-            server.create_container(name)
-            url = server.url
-            if request.param == "azurite-relayed":
-                request.node.cloud = stack.enter_context(Relay(server))
-                url = request.node.cloud.url
-            yield lambda place=name: stack.enter_context(signed_blob_driver(url, server.signature, place))
-            return
-        if request.param == "stand-in":
-            server = request.node.cloud = stack.enter_context(Cloud())
-            server.s3.create_bucket(name)
-            credentials = server.add_user()
-        else:
-            server = request.getfixturevalue("moto")
-            server.check_signatures(request.param != "moto")
-            server.s3.create_bucket(Bucket=name)
-            credentials = server.credentials
-        yield lambda place=name: stack.enter_context(s3_driver(place, server.url, credentials))
+        backends = Backends(request, stack)
+        driver_for = getattr(backends, request.param)()
+
+        def connect(name=backends.name):
+            return stack.enter_context(driver_for(name))
+
+        connect.cloud = backends.cloud
+        yield connect
 
 
 def test_an_object_is_created_once(connect):
@@ -125,7 +146,7 @@ def test_the_proof_passes_and_can_be_repeated(connect):
     assert [store.prove().outcome for _ in range(2)] == ["proven", "proven"]
 
 
-with_faults = pytest.mark.parametrize("connect", ["stand-in", "gcs", "blob", "azurite-relayed"], indirect=True)
+with_faults = pytest.mark.parametrize("connect", ["s3", "gcs", "blob", "azurite_relayed"], indirect=True)
 
 
 def is_write(request):
@@ -133,10 +154,10 @@ def is_write(request):
 
 
 @with_faults
-def test_a_lost_reply_is_resolved_by_reading(connect, request):
+def test_a_lost_reply_is_resolved_by_reading(connect):
     store, version = connect(), None
     for body in ("created", "swapped"):
-        request.node.cloud.inject(faults.lose_reply(), when=is_write)
+        connect.cloud.inject(faults.lose_reply(), when=is_write)
         assert store.put("k", body, version).outcome == "unknown"
         assert store.put("k", body, version).outcome == "conflict"
         seen = store.get("k")
@@ -145,8 +166,8 @@ def test_a_lost_reply_is_resolved_by_reading(connect, request):
 
 
 @with_faults
-def test_a_store_that_ignores_conditions_is_refused(connect, request):
-    request.node.cloud.inject(faults.ignore_conditions(), when=is_write, times=None)
+def test_a_store_that_ignores_conditions_is_refused(connect):
+    connect.cloud.inject(faults.ignore_conditions(), when=is_write, times=None)
     proof = connect().prove()
     assert proof.outcome == "refused" and "ignores the conditions" in proof.error
 
@@ -196,7 +217,7 @@ def test_large_objects_obey_the_rules_on_keys_sizes_and_missing_stores(connect, 
 
 
 # moto checks a condition and writes in two steps, so it cannot referee a race.
-@pytest.mark.parametrize("connect", ["file", "stand-in", "gcs", "blob", "azurite"], indirect=True)
+@pytest.mark.parametrize("connect", ["file", "s3", "gcs", "blob", "azurite"], indirect=True)
 def test_racing_writers_lose_no_update(connect):
     def count_up(store):
         wins = 0

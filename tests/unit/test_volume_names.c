@@ -185,6 +185,11 @@ static void ebs_volumes_go_by_attachment_name_or_id(void **state) {
     assert_identity(&disks, "nvme1n1", "serial:vol0123456789abcdef1");
     assert_identity(&disks, "xvdk", "");
     assert_suggestions_fit(&disks);
+
+    /* The cluster loop does without Identify. */
+    auto_disks Disks unasked = { 0 };
+    assert_int_equal(disks_list(&(DiskSource){ .sysfs = *state }, &unasked, &(Error){ 0 }), 0);
+    assert_identity(&unasked, "nvme1n1", "serial:vol0123456789abcdef1");
 }
 
 static void an_azure_scsi_lun_is_never_the_os_or_resource_disk(void **state) {

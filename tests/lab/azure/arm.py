@@ -4,7 +4,6 @@ import re
 from urllib.parse import quote, urlencode
 
 from .model import COMPUTE, GROUP, Refusal, json_response
-from .query import query_of
 
 VM = r"(?P<vm>/compute/(virtualmachinescalesets/[^/]+/)?virtualmachines/[^/]+)"
 SET = r"/compute/virtualmachinescalesets/(?P<name>[^/]+)"
@@ -41,7 +40,7 @@ class Arm:
 
             for method, pattern, version, serve in self._routes:
                 if method == request.method and (match := re.fullmatch(pattern, path)):
-                    if query_of(request).get("api-version") != version:
+                    if request.query.get("api-version") != version:
                         raise Refusal(400, "InvalidApiVersionParameter", "The api-version is invalid.")
                     return serve(request, require, **match.groupdict())
             raise Refusal(404, "InvalidResourceType", request.path)
@@ -49,7 +48,7 @@ class Arm:
             return json_response(refusal.document, refusal.status)
 
     def _page(self, request, items):
-        query = query_of(request)
+        query = request.query
         start = int(query.get("$skiptoken", 0))
         end = start + self.page_size
         link = f"http://{request.headers['host']}{quote(request.path)}?{urlencode({**query, '$skiptoken': end})}"
@@ -75,7 +74,7 @@ class Arm:
         disks = self.cloud.disks
         state = "Deleting" if vm.state == "deleting" else "Updating" if disks.running(vm) else vm.provisioning
         properties = {"vmId": vm.id, "provisioningState": state, "storageProfile": {"dataDisks": disks.model_of(vm)}}
-        if query_of(request).get("$expand") == "instanceView":
+        if request.query.get("$expand") == "instanceView":
             power = "running" if vm.state == "deleting" else vm.state
             properties["instanceView"] = {"disks": disks.views_of(vm), "statuses": [
                 {"code": f"ProvisioningState/{state.lower()}"}, {"code": f"PowerState/{power}"}]}
@@ -89,7 +88,7 @@ class Arm:
 
     def _list_vms(self, request, require):
         require("Microsoft.Compute/virtualMachines/read")
-        query, vms = query_of(request), [vm for vm in self._existing() if not vm.uniform]
+        query, vms = request.query, [vm for vm in self._existing() if not vm.uniform]
         if "$filter" in query:
             vms = [vm for vm in vms if vm.scale_set
                    and query["$filter"] == f"'virtualMachineScaleSet/id' eq '{vm.scale_set.resource}'"]

@@ -9,7 +9,6 @@ from xml.sax.saxutils import escape
 from lab.cloud import Response
 
 from .model import GROUP, Refusal, new_id
-from .query import query_of
 
 ACCOUNT = "acmemuster"
 CONTAINERS = f"{GROUP}/providers/Microsoft.Storage/storageAccounts/{ACCOUNT}/blobServices/default/containers"
@@ -48,7 +47,7 @@ class Blob:
 
     def _serve(self, request):
         name, _, key = request.path[1:].partition("/")
-        query = query_of(request)
+        query = request.query
         if request.headers.get("x-ms-version", "") < "2017-11-09" or "x-ms-date" not in request.headers:
             raise Refusal(400, "MissingRequiredHeader")
         identity = self.cloud.caller(request, "https://storage.azure.com")

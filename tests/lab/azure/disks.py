@@ -8,7 +8,6 @@ from typing import Optional
 from lab.cloud import Response, faults
 
 from .model import COMPUTE, GROUP, LOCATION, Refusal, Vm, json_response, new_id
-from .query import query_of
 
 
 @dataclass(eq=False)
@@ -165,7 +164,7 @@ class Disks:
         operation = next(each for each in self.operations if each.id == operation_id)
         error = Refusal(409, operation.code, "The operation failed.").document if operation.code else {}
         status = {"InProgress": 202, "Succeeded": 200, "Failed": 409}[operation.status]
-        if "monitor" in query_of(request):
+        if "monitor" in request.query:
             return json_response(error, status, **{"Retry-After": self.retry_after})
         return json_response({"status": operation.status, **error}, **{"Retry-After": self.retry_after})
 

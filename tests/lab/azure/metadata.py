@@ -7,7 +7,6 @@ from xml.etree import ElementTree
 from lab.cloud import Response, Signal
 
 from .model import LOCATION, json_response, new_id
-from .query import query_of
 
 VERSIONS = {"instance": "2021-08-01", "identity/oauth2/token": "2018-02-01", "scheduledevents": "2020-07-01"}
 
@@ -31,7 +30,7 @@ class Metadata:
         return self.events[-1]
 
     def handle(self, request):
-        item, query = request.path.removeprefix("/metadata/"), query_of(request)
+        item, query = request.path.removeprefix("/metadata/"), request.query
         if request.headers.get("metadata") != "true" or "x-forwarded-for" in request.headers:
             return _refuse("Required metadata header not specified", "bad_request_102")
         if item not in VERSIONS:

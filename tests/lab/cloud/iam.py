@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 from .errors import ApiError
 from .model import ACCOUNT
-from .s3 import query_of
 from .wire import Request
 
 if TYPE_CHECKING:
@@ -54,7 +53,7 @@ def _s3_needs(cloud: "Cloud", request: Request) -> list[tuple[str, str, Context]
     bucket, arn = cloud.s3.buckets.get(name), f"arn:aws:s3:::{name}"
     if not key and request.method == "GET":
         return [("s3:ListBucket", arn, {})]
-    if request.method == "DELETE" and "uploadId" in query_of(request):
+    if request.method == "DELETE" and "uploadId" in request.query:
         return [("s3:AbortMultipartUpload", f"{arn}/{key}", {})]
     needs = [(S3_ACTIONS.get(request.method, "s3:Unknown"), f"{arn}/{key}")]
     if "if-match" in request.headers:

@@ -5,7 +5,6 @@ import hashlib
 import secrets
 from dataclasses import dataclass, field
 from typing import Optional
-from urllib.parse import parse_qsl, urlsplit
 from xml.etree import ElementTree
 from xml.sax.saxutils import escape
 
@@ -15,10 +14,6 @@ from .wire import Request, Response
 
 def etag(body: bytes) -> str:
     return f'"{hashlib.md5(body).hexdigest()}"'
-
-
-def query_of(request: Request) -> dict[str, str]:
-    return dict(parse_qsl(urlsplit(request.target).query, keep_blank_values=True))
 
 
 @dataclass
@@ -49,7 +44,7 @@ class S3:
         if signed_region != bucket.region:
             message = "The bucket must be addressed using the specified endpoint."
             raise ApiError(301, "PermanentRedirect", message, bucket.region)
-        query = query_of(request)
+        query = request.query
         if not key and request.method == "GET" and query.get("list-type") == "2":
             return self._list(bucket, query)
         if key and ("uploads" in query or "uploadId" in query):

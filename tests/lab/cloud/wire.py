@@ -30,6 +30,10 @@ class Request:
         return unquote(urlsplit(self.target).path)
 
     @property
+    def query(self) -> dict[str, str]:
+        return dict(parse_qsl(urlsplit(self.target).query, keep_blank_values=True))
+
+    @property
     def form(self) -> dict[str, str]:
         """The parameters of an AWS query API call; empty for any other request."""
         if not self.headers.get("content-type", "").startswith("application/x-www-form-urlencoded"):

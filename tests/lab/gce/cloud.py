@@ -1,7 +1,6 @@
 """Ties Google's services together: who is calling, and what they may do."""
 
 import secrets
-from urllib.parse import parse_qsl, urlsplit
 
 from lab.cloud import Cloud
 
@@ -56,7 +55,7 @@ class Gcp(Cloud):
                 raise Refusal(403, "forbidden", "Permission denied on resource (or it may not exist).")
 
         api = self.compute if request.service == "compute" else self.storage
-        return api.handle(request, dict(parse_qsl(urlsplit(request.target).query)), require)
+        return api.handle(request, request.query, require)
 
     def _serve(self, request):
         if request.service == "webhook":
