@@ -61,6 +61,12 @@ def test_a_lone_node_needs_no_store(group):
     assert_signalled_once(group, [node])
 
 
+def test_membership_is_announced_once_though_the_gate_waits_for_it_too(group):
+    node, = group.form(1)
+    gate = node.muster("step", "joined")
+    assert gate.returncode == 0 and (node.log() + gate.stderr).count("a voter of etcd cluster prod") == 1
+
+
 @each_engine
 def test_a_joiner_with_the_other_tls_setting_fails_at_once(group):
     group.form(1)
