@@ -3,13 +3,11 @@
 import json
 import math
 import socket
-import subprocess
 
 import pytest
 
 from lab import dns
 from lab.cloud import faults
-from lab.drivers import AGENT
 
 
 @pytest.fixture
@@ -170,8 +168,6 @@ def test_a_node_with_the_wrong_store_founds_nothing_beside_the_cluster_that_dns_
     ("Peers=groups", "or dns:NAME"), ("Peers=group", "needs a cloud"), ("Resolver=dns.test", "IPv4 address"),
     ("TerminationHook=leave", "Platform= is none"),
 ])
-def test_a_mistake_is_found_offline(tmp_path, line, cause):
-    path = tmp_path / "muster.conf"
-    path.write_text(f"[Node]\nPlatform=none\n[Cluster]\nType=etcd\nName=prod\nStore=file:///store\n{line}\n")
-    result = subprocess.run([AGENT, "check", path], capture_output=True, text=True, check=False)
-    assert result.returncode == 78 and f"{path}:7:" in result.stderr and cause in result.stderr
+def test_a_mistake_is_found_offline(mistake_in, line, cause):
+    said = mistake_in(f"[Node]\nPlatform=none\n[Cluster]\nType=etcd\nName=prod\nStore=file:///store\n{line}\n")
+    assert "muster.conf:7:" in said and cause in said

@@ -191,10 +191,8 @@ def test_a_conflict_in_the_users_settings_is_named_before_any_claim(group, name,
     ("[Nomad]\nPort=65534\n", "65533"),
     ("[Volume v]\nDevice=serial:v\nWhere=/var/lib/nomad\nRequired=no\n", "7: Required=no: "),
 ])
-def test_check_names_a_setting_that_cannot_work(tmp_path, settings, cause):
-    (tmp_path / "conf").write_text(f"[Cluster]\nType=nomad\nName=a\n{settings}")
-    result = subprocess.run([AGENT, "check", tmp_path / "conf"], capture_output=True, text=True, check=False)
-    assert result.returncode == 78 and cause in result.stderr
+def test_check_names_a_setting_that_cannot_work(mistake_in, settings, cause):
+    assert cause in mistake_in(f"[Cluster]\nType=nomad\nName=a\n{settings}")
 
 
 def test_data_that_muster_did_not_make_is_left_alone(group):
