@@ -67,7 +67,8 @@ static void try_recipient(Recipient *recipient, Verdict *verdict, const char *st
     strlist_add(&verdict->delivered, sender->signal->name);
     if (state_directory && verdict_save(state_directory, verdict, &err) < 0)
         log_warning("%s may get the verdict again: %s", recipient->label, err.text);
-    log_event(LOG_INFO, EVENT_SIGNAL_SENT, "signalled %s by %s", verdict_status(verdict), recipient->label);
+    auto_free char *news = verdict_describe(verdict, "sent", recipient->label);
+    log_event(LOG_INFO, EVENT_SIGNAL_SENT, "%s", news);
 }
 
 /* Until when `first` keeps `second` from having the verdict. */

@@ -39,6 +39,11 @@ const char *verdict_status(const Verdict *verdict) {
     return verdict->success ? "success" : "failure";
 }
 
+char *verdict_describe(const Verdict *verdict, const char *fate, const char *recipients) {
+    return verdict->success ? str_printf("success %s by %s", fate, recipients)
+                            : str_printf("failure %s by %s: %s", fate, recipients, verdict->reason);
+}
+
 static bool belongs_to(json_object *record, const Node *node) {
     if (node->id && !json_get_bool(record, "unidentified"))
         return str_eq(json_get_string(record, "node"), node->id);

@@ -20,6 +20,9 @@ void verdict_clear(Verdict *verdict);
 /* "success" or "failure". */
 const char *verdict_status(const Verdict *verdict);
 
+/* As in "failure sent by webhook: REASON". */
+char *verdict_describe(const Verdict *verdict, const char *fate, const char *recipients);
+
 /* 1 when this node has a verdict; 0 when there is none, or only another node's, as in a copied image. A
  * record that cannot be read is an error, since it may have been sent. */
 int verdict_load(const char *state_directory, const Node *node, Verdict *ret, Error *err);

@@ -179,9 +179,9 @@ int signal_step(Step *step) {
         return fail_for_unit(step, &verdict);
 
     auto_free char *labels = delivery_labels(&delivery);
-    r = step_succeed(step, "%s %s by %s%s%s", verdict_status(&verdict),
-                     verdict.delivered.count > delivered_before ? "sent" : "was sent earlier", labels,
-                     verdict.success ? "" : ": ", verdict.success ? "" : verdict.reason);
+    bool sent_now = verdict.delivered.count > delivered_before;
+    auto_free char *summary = verdict_describe(&verdict, sent_now ? "sent" : "was sent earlier", labels);
+    r = sent_now ? step_succeed_quietly(step, summary) : step_succeed(step, "%s", summary);
     return verdict.success && delivery_may_repeat(&delivery) ? stay_for_new_questions(step, watch, &delivery)
                                                              : r;
 }

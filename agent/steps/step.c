@@ -126,20 +126,28 @@ static int start_cancelled_units(const Step *step, Error *err) {
     return r;
 }
 
-int step_succeed(Step *step, const char *format, ...) {
-    va_list args;
+static int succeed(Step *step, const char *text, bool quietly) {
     Error err;
 
-    va_start(args, format);
-    auto_free char *text = str_vprintf(format, args);
-    va_end(args);
-
-    if (publish(step, STEP_DONE, text))
+    if (publish(step, STEP_DONE, text) && !quietly)
         log_event(LOG_INFO, EVENT_STEP_DONE, "%s", text);
     if (step->late && step->under_systemd && start_cancelled_units(step, &err) < 0)
         log_warning("%s", err.text);
     step->late = false;
     return EXIT_SUCCESS;
+}
+
+int step_succeed(Step *step, const char *format, ...) {
+    va_list args;
+
+    va_start(args, format);
+    auto_free char *text = str_vprintf(format, args);
+    va_end(args);
+    return succeed(step, text, false);
+}
+
+int step_succeed_quietly(Step *step, const char *text) {
+    return succeed(step, text, true);
 }
 
 static int fail_with_event(Step *step, const char *event, const Error *cause) {

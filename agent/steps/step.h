@@ -49,6 +49,9 @@ void step_set_facts(Step *step, json_object *facts);
  * Returns EXIT_SUCCESS. */
 PRINTF_LIKE(2) int step_succeed(Step *step, const char *format, ...);
 
+/* The same, for news that the journal has already. */
+int step_succeed_quietly(Step *step, const char *text);
+
 /* Records failure, which the signal step reports at once. Returns the exit status to end with. */
 int step_fail(Step *step, const Error *cause);
 

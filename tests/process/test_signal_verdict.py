@@ -126,6 +126,8 @@ def test_a_failed_step_is_signalled_long_before_the_deadline(cloud, add_node, st
     volume = f"[Volume data]\nDevice={blank}\nWhere={tmp_path}/mount\nFormat=never\n"
     node = add_node(CLOUDFORMATION + volume + "[Node]\nTimeout=10h\n").start()
     assert "failure sent by cloudformation: volumes: " in node.wait_signal_step()["detail"]
+    node.wait_log("failure sent by")
+    assert node.log().count("failure sent by") == 1
     assert node.verdicts() == ["failure"] and stack.verdicts == {node.vm.id: "FAILURE"}
     assert node.status()["signal"]["reason"] == "volumes: " + node.step("volumes")["detail"]
 
