@@ -153,11 +153,7 @@ static void apply_request(CURL *curl, const HttpRequest *request) {
     curl_easy_setopt(curl, CURLOPT_HTTP_VERSION,
                      (long) (request->http2 ? CURL_HTTP_VERSION_2TLS : CURL_HTTP_VERSION_1_1));
     apply_timeout(curl, request);
-#if CURL_AT_LEAST_VERSION(7, 85, 0)
-    curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
-#else
     curl_easy_setopt(curl, CURLOPT_PROTOCOLS, (long) (CURLPROTO_HTTP | CURLPROTO_HTTPS));
-#endif
     if (!request->allow_proxy)
         curl_easy_setopt(curl, CURLOPT_NOPROXY, "*");
     if (request->unix_socket)

@@ -2,6 +2,8 @@
  * the rest of muster, and most steps and commands never use it. */
 #pragma once
 
+/* The library that is loaded may be older than these headers, and lack what they advise instead. */
+#define CURL_DISABLE_DEPRECATION
 #include <curl/curl.h>
 
 #include "base/error.h"

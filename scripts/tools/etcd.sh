@@ -3,24 +3,9 @@
 
 ETCD_RELEASE=v3.6.4
 
-# Unpacked, not installed: that takes no root and starts no service. apt checks the archive's signature.
 unpack_debian_etcd() {
-        local suite=$1 keyring=/usr/share/keyrings/debian-archive-keyring.gpg
-        local apt=(
-                apt-get -o "Dir::Etc::SourceList=$PWD/sources.list" -o Dir::Etc::SourceParts=/nonexistent
-                -o "Dir::State::Lists=$PWD/lists" -o Dir::State::status=/dev/null -o "Dir::Cache=$PWD"
-                -o Acquire::Languages=none -o APT::Update::Error-Mode=any
-        )
-
-        say "Fetching the etcd of Debian $suite"
-        if [[ ! -e $keyring ]]; then
-                quietly apt-get download debian-archive-keyring && dpkg -x debian-archive-keyring_*.deb keys || return
-                keyring=$PWD/keys$keyring
-        fi
-        mkdir -p lists/partial
-        echo "deb [signed-by=$keyring] ${MUSTER_LAB_MIRROR:-http://deb.debian.org/debian} $suite main" >sources.list
-        quietly "${apt[@]}" update && quietly "${apt[@]}" download etcd-server etcd-client &&
-                dpkg -x etcd-server_*.deb tree && dpkg -x etcd-client_*.deb tree && mv tree/usr/bin/* out/
+        say "Fetching the etcd of Debian $1"
+        unpack_debian "$1" etcd-server etcd-client && mv tree/usr/bin/* out/
 }
 
 unpack_released_etcd() {
