@@ -23,8 +23,8 @@ class TestUnconfigured:
     """These share a guest, and the last one configures it."""
 
     @pytest.fixture(scope="class")
-    def aws(self, make_class_lab):
-        return Aws(make_class_lab())
+    def aws(self, suite, make_class_lab):
+        return Aws(make_class_lab(suite=suite))
 
     @pytest.fixture(scope="class")
     def guest(self, aws):
@@ -73,9 +73,9 @@ class TestUnconfigured:
         assert guest.failed_units() == []
 
 
-def test_a_wrong_configuration_is_signalled_as_a_failure(make_lab):
+def test_a_wrong_configuration_is_signalled_as_a_failure(suite, make_lab):
     """The mistake is in the user data, and the signal comes from a credential."""
-    lab = make_lab()
+    lab = make_lab(suite=suite)
     aws = Aws(lab)
     disk = lab.disk("data", size=64 << 20)
     webhook = f"[Signal operator]\nType=webhook\nURL={SERVICE_URL}/webhook/boot\n"

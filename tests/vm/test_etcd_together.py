@@ -26,8 +26,8 @@ def identity(guest):
 
 
 @pytest.fixture(scope="module")
-def cluster(make_module_lab):
-    lab = make_module_lab(IMAGE_FILES)
+def cluster(suite, make_module_lab):
+    lab = make_module_lab(IMAGE_FILES, suite=suite)
     aws = Aws(lab)
     guests = [aws.guest(USER_DATA, disks=[lab.disk("data")]).start() for _ in range(3)]
     first_signals = [aws.wait_for_signal(guest) for guest in guests]

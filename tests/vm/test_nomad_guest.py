@@ -29,11 +29,11 @@ Type=cloudformation
 
 
 @pytest.fixture
-def aws(make_lab):
+def aws(suite, make_lab):
     if not os.environ.get("NOMAD_BINARY"):
         pytest.skip("NOMAD_BINARY is not set; scripts/test sets it")
     return Aws(make_lab({"/usr/local/bin/nomad": Path(os.environ["NOMAD_BINARY"]).read_bytes(),
-                         "/etc/muster/nomad.d/lab.hcl": NOMAD_KEEPS_TO_ITSELF}, slowdown=2))
+                         "/etc/muster/nomad.d/lab.hcl": NOMAD_KEEPS_TO_ITSELF}, suite=suite, slowdown=2))
 
 
 def api(guest, path, *options):

@@ -13,8 +13,8 @@ XFS = 320 * MIB
 
 
 @pytest.fixture(scope="module")
-def booted(make_module_lab):
-    return Rig(make_module_lab().guest().start().wait_booted())
+def booted(suite, make_module_lab):
+    return Rig(make_module_lab(suite=suite).guest().start().wait_booted())
 
 
 @pytest.fixture
