@@ -23,6 +23,16 @@ Where={MOUNT_POINT}
 Type=cloudformation
 """
 
+LONE_NODE = f"""\
+[Cluster]
+Type=etcd
+Name=prod
+
+[Volume data]
+Device=serial:data
+Where={MOUNT_POINT}
+"""
+
 # With etcd's usual time-outs, emulated guests on a busy host hold one election after another.
 IMAGE_FILES = {"/etc/muster/muster.conf.d/10-emulation.conf": """\
 [Etcd]

@@ -85,20 +85,24 @@ def base(suite):
                   lambda out: call(HERE / "build-base", suite, packages, out, owner, root=True))
 
 
+def bake_online(disk, script, **inputs):
+    """Runs a script in a chroot of the disk, with what it takes to reach Debian's mirror from there."""
+    with tempfile.TemporaryDirectory() as work:
+        shutil.copy(script, work)
+        shutil.copy("/etc/resolv.conf", work)
+        for name, content in {"proxy": os.environ.get("http_proxy", ""), **inputs}.items():
+            Path(work, name).write_text(content)
+        call("unshare", "--mount", HERE / "bake", disk, work, script.name, root=True)
+
+
 def base_with(suite, packages):
     """A copy of the base with more packages, which takes far less time than a base of its own."""
     below = base(suite)
     script, names = HERE / "add-packages", " ".join(packages)
 
     def fill(out):
-        work = out.parent / "inputs"
-        work.mkdir()
-        shutil.copy(script, work)
-        shutil.copy("/etc/resolv.conf", work)
-        (work / "packages").write_text(names)
-        (work / "proxy").write_text(os.environ.get("http_proxy", ""))
         call("cp", "--reflink=auto", below / "disk.img", below / "kernel", out)
-        call("unshare", "--mount", HERE / "bake", out / "disk.img", work, script.name, root=True)
+        bake_online(out / "disk.img", script, packages=names)
 
     return cached(below.with_name(f"{below.name}-{digest(names.encode(), script.read_bytes())}"), fill)
 

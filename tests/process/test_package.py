@@ -19,9 +19,12 @@ INSTALLED = [
     "share/bash-completion/completions/muster", "share/doc/muster/configuration.md",
 ]
 
-# Debian's rpm neither strips nor compresses, and its rpmlint knows no licence.
-LEFT_TO_AN_RPM_DISTRIBUTION = {"unstripped-binary-or-object", "manpage-not-compressed", "bad-manual-page-folder",
-                               "no-manual-page-for-binary", "invalid-license", "no-group-tag"}
+LEFT_TO_AN_RPM_DISTRIBUTION = {
+    "unstripped-binary-or-object",  # Debian's rpm splits off no debug package.
+    "invalid-license",  # Its rpmlint has no list of licences,
+    "no-group-tag",  # wants a tag that is obsolete,
+    "no-manual-page-for-binary",  # and takes a page's section for its name.
+}
 
 
 def need(*programs):
@@ -103,7 +106,8 @@ def test_the_rpm_builds_from_the_tarball_and_passes_rpmlint(tarball, tmp_path):
     need("rpmbuild", "rpmlint")
     call("rpmbuild", "-bb", "--nodeps", f"--define=_topdir {tmp_path}", f"--define=_sourcedir {tarball.parent}",
          f"--define=_dbpath {tmp_path}/db", ROOT / "packaging/rpm/muster.spec",
-         "--define=optflags -O2 -D_FORTIFY_SOURCE=2")
+         "--define=optflags -O2 -D_FORTIFY_SOURCE=2",
+         "--define=__brp_compress bash /usr/lib/rpm/brp-compress")  # Under dash it compresses nothing.
     [rpm] = tmp_path.glob(f"RPMS/*/muster-{VERSION}-*.rpm")
 
     (tmp_path / "root").mkdir()
@@ -114,13 +118,15 @@ def test_the_rpm_builds_from_the_tarball_and_passes_rpmlint(tarball, tmp_path):
     scripts = call("rpm", f"--dbpath={tmp_path}/db", "--query", "--package", "--scripts", rpm)
     assert "enable muster-ready.target" in scripts and not re.search(r"systemctl.*start|--now", scripts)
 
-    report = call("rpmlint", "--permissive", f"--rpmlintrc={ROOT}/packaging/rpm/muster.rpmlintrc", rpm)
+    (tmp_path / "rpmlint.toml").write_text('CompressExtension = "gz"\n')
+    report = call("rpmlint", "--permissive", f"--config={tmp_path}/rpmlint.toml",
+                  f"--rpmlintrc={ROOT}/packaging/rpm/muster.rpmlintrc", rpm)
     assert "1 packages and 0 specfiles checked" in report
     assert set(re.findall(r": [EW]: (\S+)", report)) <= LEFT_TO_AN_RPM_DISTRIBUTION, report
 
 
 def test_each_recipe_ends_in_muster_clean():
-    for recipe in ("packer/muster.pkr.hcl", "mkosi/mkosi.postinst"):
+    for recipe in ("packer/muster.pkr.hcl", "virt-customize.txt"):
         last_command = [line for line in (RECIPES / recipe).read_text().splitlines() if re.search(r"\w", line)][-1]
         assert "muster clean --yes" in last_command
 
@@ -136,15 +142,3 @@ def test_packer_accepts_its_recipe(tmp_path):
     call("unshare", "--map-root-user", "--net", "env", "-i", f"PATH={os.environ['PATH']}", f"HOME={tmp_path}",
          "CHECKPOINT_DISABLE=1", "AWS_EC2_METADATA_DISABLED=true", "packer", "validate", f"-var=deb={AGENT}",
          "-var=region=eu-west-1", RECIPES / "packer/muster.pkr.hcl")
-
-
-@pytest.mark.long
-def test_mkosi_accepts_its_recipe_and_installs_what_the_package_needs(tmp_path):
-    need("mkosi")
-    recipe = shutil.copytree(RECIPES / "mkosi", tmp_path / "mkosi")
-    summary = call("mkosi", f"--directory={recipe}", "summary")
-    assert re.search(r"Postinstall Script: .*mkosi.postinst", summary)
-
-    needed = set(re.findall(r"(?:^|, )([\w.+-]+)", call("dpkg-deb", "--field", image.package(), "Depends")))
-    in_every_image = {"libc6", "libblkid1", "libmount1", "libsystemd0", "libudev1", "systemd"}
-    assert needed - in_every_image <= set(re.split(r"[\s,]+", summary))

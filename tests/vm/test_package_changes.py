@@ -5,18 +5,9 @@ import re
 import pytest
 
 from lab import image
-from lab.etcd_guests import IMAGE_FILES, MOUNT_POINT, etcdctl, members
+from lab.etcd_guests import IMAGE_FILES, LONE_NODE, MOUNT_POINT, etcdctl, members
 from lab.inspection import has_started, invocations, serial_under, wait_settled
 
-LONE_NODE = f"""\
-[Cluster]
-Type=etcd
-Name=prod
-
-[Volume data]
-Device=serial:data
-Where={MOUNT_POINT}
-"""
 ENGINES = ("muster-etcd.service", "docker.service", "var-lib-etcd.mount")
 AGENT_UNITS = ("muster-config.service", "muster-volumes.service", "muster-cluster.service")
 
@@ -47,10 +38,6 @@ def test_no_change_to_the_package_restarts_an_engine_or_changes_the_membership(m
     guest.run("dpkg", "--install", "/root/this.deb")
     assert guest.out("systemctl", "is-enabled", "muster-ready.target") == "enabled"
     assert not any(has_started(guest, unit) for unit in AGENT_UNITS)
-
-    # As the image recipes end: Packer's on a booted machine, and mkosi's where systemd does not run.
-    guest.run("sh", "-ec", "muster check; muster clean --yes")
-    guest.run("unshare", "--mount", "sh", "-ec", "mount -t tmpfs none /run; muster check; muster clean --yes")
 
     guest.run("muster", "up")
     wait_settled(guest)

@@ -21,6 +21,8 @@ source "amazon-ebs" "debian" {
   instance_type = "t3.small"
   ssh_username  = "admin"
 
+  ssh_clear_authorized_keys = true
+
   source_ami_filter {
     owners      = ["136693071363"] # Debian
     most_recent = true
@@ -42,9 +44,10 @@ build {
     inline = [
       "cloud-init status --wait || true",
       "sudo apt-get update",
-      # muster runs etcd itself, and the distribution's unit would take the ports.
+      # muster runs etcd itself, and this unit would take the ports. apt then says that it cannot preset it.
       "sudo systemctl mask etcd.service",
       "sudo DEBIAN_FRONTEND=noninteractive apt-get install --yes /tmp/muster.deb ${var.engine}",
+      "rm /tmp/muster.deb",
       "sudo cloud-init clean --logs",
       "sudo truncate --size=0 /etc/machine-id",
       "sudo muster check",
