@@ -45,7 +45,7 @@ def test_a_disk_with_another_file_system(aws):
 
 def test_a_store_that_denies_access(aws):
     guest = aws.guest(USER_DATA + SHORT_WAIT, disks=[aws.lab.disk("data")])
-    guest.instance.policy = Policy([{"Effect": "Allow", "Action": "cloudformation:*", "Resource": "*"}])
+    guest.instance.policy = Policy([{"Effect": "Allow", "Action": ["cloudformation:*", "ec2:*"], "Resource": "*"}])
     assert_explained(aws, guest, "AccessDenied", "permissions")
 
 
