@@ -77,6 +77,8 @@ def test_the_agents_polling_leaves_no_warnings_in_etcds_journal(cluster):
 def test_etcd_is_unprivileged_and_wants_a_client_certificate(cluster):
     guest, other = cluster.guests[:2]
     assert guest.out("ps", "-o", "user=", "-C", "etcd") == "etcd"
+    process = guest.read(f"/proc/{guest.unit('muster-etcd.service', 'MainPID')}/status")
+    assert all(line in process for line in ("CapPrm:\t" + "0" * 16, "NoNewPrivs:\t1", "Seccomp:\t2")), process
     url = f"https://{other.address}:2379/version"
     settings = dict(line.split("=", 1) for line in guest.read("/run/muster/etcdctl.env").split())
     curl = ("curl", "--silent", "--fail", "--cacert", settings["ETCDCTL_CACERT"], url)

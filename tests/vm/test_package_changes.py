@@ -45,8 +45,6 @@ def test_no_change_to_the_package_restarts_an_engine_or_changes_the_membership(m
     etcdctl(guest, "put", "kept", "yes")
     before, agent = engines_and_membership(guest), invocations(guest, *AGENT_UNITS)
     assert "Subject: This node founded the cluster" in guest.journal("--catalog")
-    print(guest.out("systemd-analyze", "security", "--no-pager"))
-    print(guest.out("systemd-analyze", "security", "--no-pager", "muster-cluster.service"))
 
     guest.run("dpkg", "--install", "/root/next.deb")
     assert guest.out("dpkg-query", "--show", "muster").endswith("+next")
