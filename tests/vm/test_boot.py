@@ -22,7 +22,8 @@ URL={SERVICE_URL}/webhook/boot
 """
 
 # docs/security.md has the scores. These leave 0.2 for other versions of systemd, which weigh things differently.
-EXPOSURE_BOUNDS = {"config": 10, "volumes": 10, "hotplug": 10, "cluster": 10, "joined": 10, "signal": 10, "etcd": 10}
+EXPOSURE_BOUNDS = {"config": 6.4, "volumes": 7.4, "hotplug": 7.4, "cluster": 4.7, "joined": 5.8, "signal": 9.2,
+                   "etcd": 4.6}
 
 
 class TestUnconfigured:
@@ -59,9 +60,8 @@ class TestUnconfigured:
         guest.run("systemctl", "daemon-reload")
         units = [f"muster-{name}.service" for name in [*EXPOSURE_BOUNDS, "nomad"]]
         report = guest.out("systemd-analyze", "security", "--no-pager", *units)
-        scores = {name: float(score) for name, score in re.findall(r"level for muster-(\w+).service: ([\d.]+)", report)}
-        print(scores)
-        assert all(scores[name] <= bound for name, bound in EXPOSURE_BOUNDS.items()), scores
+        scores = dict(re.findall(r"level for muster-(\w+).service: ([\d.]+)", report))
+        assert all(float(scores[name]) <= bound for name, bound in EXPOSURE_BOUNDS.items()), scores
 
         # The faulty unit is loaded last, so every complaint about ours is in the journal before its own.
         guest.unit("control.service")
