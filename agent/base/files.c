@@ -104,7 +104,7 @@ int file_write(const char *path, const void *bytes, size_t size, mode_t mode, Wr
 
     /* Not a random name, since early in a boot the kernel may keep a caller waiting for one. */
     auto_free char *temporary =
-        str_printf("%s.tmp-%x-%" PRIx64, place.name, (unsigned) getpid(), clock_now());
+        str_printf("%s" TEMPORARY_MARK "%x-%" PRIx64, place.name, (unsigned) getpid(), clock_now());
     auto_fd int fd = openat(place.directory, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
         return error_errno(err, "cannot write %s", path);

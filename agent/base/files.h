@@ -37,6 +37,9 @@ typedef enum {
     WRITE_VOLATILE, /* atomic but not synced: for /run */
 } WriteKind;
 
+/* A write that is cut short leaves a file of the same name, with this and a number after it. */
+#define TEMPORARY_MARK ".tmp-"
+
 /* Replaces the file in one step. */
 int file_write(const char *path, const void *bytes, size_t size, mode_t mode, WriteKind kind, Error *err);
 int fd_write_all(int fd, const void *bytes, size_t size);

@@ -45,6 +45,13 @@ static int follow_foreign(Walk *walk, int directory, const char *name, uid_t own
     return fd_or_errno(S_ISDIR(st.st_mode) ? openat(target, ".", flags) : open(again, flags));
 }
 
+/* In a user namespace, the machine's root goes by another number. */
+static bool is_trusted(uid_t owner) {
+    struct stat top;
+
+    return owner == 0 || owner == geteuid() || (stat("/", &top) == 0 && owner == top.st_uid);
+}
+
 static int open_entry(Walk *walk, int directory, const char *name, int flags) {
     char text[PATH_MAX] = "";
     struct statfs system;
@@ -63,7 +70,7 @@ static int open_entry(Walk *walk, int directory, const char *name, int flags) {
     /* These may lead to what has no name, such as a pipe. */
     if (system.f_type == PROC_SUPER_MAGIC)
         return fd_or_errno(openat(directory, name, flags));
-    if (st.st_uid != 0 && st.st_uid != geteuid())
+    if (!is_trusted(st.st_uid))
         return follow_foreign(walk, directory, name, st.st_uid, flags);
     if (++walk->links > LINKS_MAX)
         return -ELOOP;

@@ -52,14 +52,28 @@ static int check_familiar(const Handover *to, int fd, const struct stat *st, con
     if (r < 0)
         return r;
     strlist_split(&familiar, to->familiar_names ?: "", " ");
-    FOR_EACH (name, &names)
-        if (!strlist_has(&familiar, *name))
+    FOR_EACH (name, &names) {
+        const char *cut_short = strstr(*name, TEMPORARY_MARK);
+        auto_free char *meant = str_ndup(*name, cut_short ? (size_t) (cut_short - *name) : strlen(*name));
+        if (!strlist_has(&familiar, meant))
             return error_fatal(
                 err, -EPERM,
                 "%s holds %s, and may be another directory that the engine's user has renamed; "
                 "if it is the right one, give it to that user with chown",
                 path, *name);
+    }
     return 0;
+}
+
+static int check_link(const Handover *to, const Place *link, const char *path, Error *err) {
+    struct stat st;
+
+    if (fstatat(link->directory, link->name, &st, 0) < 0 || !S_ISDIR(st.st_mode) || st.st_uid == to->uid)
+        return 0;
+    return error_fatal(err, -EPERM,
+                       "%s is a link, and muster gives nothing to the engine's user through one; set "
+                       "DataDirectory= to the directory itself, or give that to the user with chown",
+                       path);
 }
 
 static int hand_over(const Handover *to, const char *path, bool with_content, Error *err) {
@@ -73,7 +87,9 @@ static int hand_over(const Handover *to, const char *path, bool with_content, Er
     auto_fd int fd = openat(place.directory, place.name, ITSELF);
     if (fd < 0 || fstat(fd, &st) < 0 || fstat(place.directory, &parent) < 0)
         return errno == ENOENT ? 0 : error_errno(err, "cannot look at %s", path);
-    if (st.st_uid == to->uid || S_ISLNK(st.st_mode))
+    if (S_ISLNK(st.st_mode))
+        return check_link(to, &place, path, err);
+    if (st.st_uid == to->uid)
         return 0;
 
     if (parent.st_uid == to->uid && st.st_uid == 0)

@@ -169,6 +169,19 @@ class TestHandingOver:
             self.start(data)
         assert self.given(tmp_path / "elsewhere") == set()
 
+    def test_a_link_in_place_of_the_data_directory_must_lead_to_one_of_the_users(self, data, tmp_path):
+        call("mv", data, tmp_path / "elsewhere", root=True)
+        call("ln", "--symbolic", tmp_path / "elsewhere", data, root=True)
+        with pytest.raises(RuntimeError, match="set DataDirectory= to the directory itself"):
+            self.start(data)
+        give(tmp_path / "elsewhere")
+        self.start(data)
+
+    def test_what_a_kill_left_half_written_is_no_obstacle(self, data):
+        call("touch", data / "muster.tmp-1f-2e", root=True)
+        self.start(data)
+        assert "." in self.given(data)
+
     def test_musters_own_directory_is_not_given_under_another_name(self, data):
         give(data)
         call("mv", data / "member", data / "old", root=True)
