@@ -2,7 +2,7 @@ project('muster', 'c',
   version: '0.1.0',
   license: 'Apache-2.0',
   meson_version: '>= 0.61',
-  default_options: ['c_std=gnu11', 'warning_level=2', 'werror=true', 'buildtype=debugoptimized', 'b_pie=true'],
+  default_options: ['c_std=gnu11', 'warning_level=2', 'werror=true', 'buildtype=minsize', 'b_pie=true'],
 )
 
 compiler = meson.get_compiler('c')
@@ -15,7 +15,7 @@ add_project_arguments(
   compiler.get_supported_arguments(
     '-Wshadow', '-Wmissing-prototypes', '-Wstrict-prototypes', '-Wformat=2', '-Wno-format-nonliteral',
     '-Wvla', '-Wundef', '-Wwrite-strings', '-Wimplicit-fallthrough', '-Wno-missing-field-initializers',
-    '-fstack-protector-strong', '-ffunction-sections', '-fdata-sections',
+    '-fstack-protector-strong', '-fno-plt', '-ffunction-sections', '-fdata-sections',
   ),
   language: 'c',
 )
