@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/memory.h"
 #include "base/resolve.h"
 
 int fd_read_all(int fd, const char *name, size_t limit, Buffer *out, Error *err) {
@@ -210,7 +211,10 @@ int directory_list_fd(int fd, const char *path, StrList *names, Error *err) {
 }
 
 char *path_join(const char *directory, const char *name) {
-    return str_printf("%s%s%s", directory, str_ends_with(directory, "/") ? "" : "/", name);
+    char *path = xcalloc(strlen(directory) + strlen(name) + 2, 1);
+
+    (void) stpcpy(stpcpy(stpcpy(path, directory), str_ends_with(directory, "/") ? "" : "/"), name);
+    return path;
 }
 
 char *path_parent(const char *path) {

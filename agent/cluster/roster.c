@@ -56,7 +56,7 @@ static bool take_id(json_object *object, const char *key, char out[ID_SIZE]) {
 
     if (!name_is_valid(text))
         return false;
-    str_format(out, ID_SIZE, "%s", text);
+    str_copy(out, ID_SIZE, text);
     return true;
 }
 
@@ -208,7 +208,7 @@ int roster_write(Store *store, const Roster *roster, Error *err) {
 bool roster_has_replaced(const Roster *roster, const char *cluster_id) {
     bool named = roster->formed && str_eq(roster->supersedes, cluster_id);
 
-    for (size_t i = 0; i < ROSTER_EARLIER_MAX; i++)
+    for (size_t i = 0; i < ROSTER_EARLIER_MAX && roster->earlier[i][0]; i++)
         named |= str_eq(roster->earlier[i], cluster_id);
     return named && cluster_id[0] && !roster->forgotten && !str_eq(roster->cluster_id, cluster_id);
 }

@@ -145,11 +145,9 @@ static ClusterTurn take_turn(Loop *loop) {
                     (cluster->facts.data == DATA_NONE || !cluster->facts.sealed);
 
     json_object *facts = describe(loop, &turn);
-    if (turn.moved_on || cluster->leave_reason != earlier_reason ||
-        !json_object_equal(facts, step->record.facts))
-        loop->last_change = clock_now();
     publish_metrics(loop->health, facts);
-    step_set_facts(step, facts);
+    if (step_set_facts(step, facts) || turn.moved_on || cluster->leave_reason != earlier_reason)
+        loop->last_change = clock_now();
     report(loop, &turn, json_get_string(facts, "concern"));
 
     loop->was_ready |= turn.ready;

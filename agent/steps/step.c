@@ -93,13 +93,14 @@ void step_progress(Step *step, const char *format, ...) {
         (void) publish(step, STEP_WORKING, text);
 }
 
-void step_set_facts(Step *step, json_object *facts) {
+bool step_set_facts(Step *step, json_object *facts) {
     bool changed = !json_object_equal(step->record.facts, facts);
 
     json_object_put(step->record.facts);
     step->record.facts = facts;
     if (changed)
         save_record(step);
+    return changed;
 }
 
 /* One failed start cancels the jobs of all that require the unit, and systemd never queues them again. */

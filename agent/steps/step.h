@@ -42,8 +42,8 @@ int step_load(Step *step, bool salvage, Error *err);
  * Repeating the same words costs nothing. A step that has failed stays failed until it succeeds. */
 PRINTF_LIKE(2) void step_progress(Step *step, const char *format, ...);
 
-/* Replaces the step's part of `muster status --json`. Takes `facts` over. */
-void step_set_facts(Step *step, json_object *facts);
+/* Replaces the step's part of `muster status --json`. Takes `facts` over. True if they differ. */
+bool step_set_facts(Step *step, json_object *facts);
 
 /* Records success and sends READY=1. After a late success, starts what the failure had cancelled.
  * Returns EXIT_SUCCESS. */

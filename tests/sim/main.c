@@ -180,6 +180,7 @@ int main(int argc, char **argv) {
         { "catch", catch },     { "scale", scale },
     };
 
+    (void) json_global_set_string_hash(JSON_C_STR_HASH_PERLLIKE); /* the quicker of its two */
     report = mmap(NULL, sizeof(*report), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (report == MAP_FAILED)
         abort();

@@ -3,7 +3,7 @@
 sim_options = ['optimization=2', 'b_sanitize=none', 'b_lto=false', 'b_ndebug=false']
 sim_flags = ['-fsemantic-interposition', '-g1']
 sim_link_flags = ['-Wl,--allow-multiple-definition']
-foreach name : ['access', 'json_parse', 'kill', 'socket', 'time']
+foreach name : ['access', 'kill', 'socket', 'time']
   sim_link_flags += '-Wl,--wrap=' + name
 endforeach
 sim_build = {
@@ -22,8 +22,8 @@ endforeach
 simulated_agent = static_library('simulated-agent', simulated_sources, pic: true, kwargs: sim_build)
 
 simulator = static_library('simulator',
-  'cloud.c', 'etcd.c', 'events.c', 'faults.c', 'files.c', 'host.c', 'machine.c', 'main.c', 'network.c', 'nomad.c',
-  'outcome.c', 'promises.c', 'raft.c', 'scale.c', 'schedule.c', 'store.c', 'swarm.c', 'world.c',
+  'cloud.c', 'etcd.c', 'events.c', 'faults.c', 'files.c', 'heap.c', 'host.c', 'machine.c', 'main.c', 'network.c',
+  'nomad.c', 'outcome.c', 'promises.c', 'raft.c', 'scale.c', 'schedule.c', 'store.c', 'swarm.c', 'world.c',
   kwargs: sim_build)
 sim_program = sim_build + {'link_whole': simulator, 'link_with': simulated_agent, 'link_args': sim_link_flags}
 

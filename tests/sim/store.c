@@ -10,24 +10,11 @@
 #define ROSTER_KEY "roster.json"
 #define TIMEOUT (10 * SECOND)
 
-/* NOLINTBEGIN(bugprone-reserved-identifier) */
-int __real_json_parse(const char *text, size_t size, json_object **ret, Error *err);
-int __wrap_json_parse(const char *text, size_t size, json_object **ret, Error *err);
-/* NOLINTEND(bugprone-reserved-identifier) */
-
 static StoredObject *find(const char *key) {
     FOR_EACH (object, &world.objects)
         if (str_eq(object->key, key))
             return object;
     return NULL;
-}
-
-/* Parsing one revision of the roster again for each reader would take most of the run's time. */
-int __wrap_json_parse(const char *text, size_t size, json_object **ret, Error *err) {
-    if (!world.roster || !str_eq(find(ROSTER_KEY)->body, text))
-        return __real_json_parse(text, size, ret, err);
-    *ret = json_object_get(world.roster->as_read);
-    return 0;
 }
 
 static int admit(Error *err) {
@@ -57,6 +44,32 @@ static int get(UNUSED Store *store, const char *key, Buffer *body, char **ret_ve
             *ret_version = str_dup(object->version);
     }
     return network_reply(TIMEOUT, object ? STORE_FOUND : STORE_ABSENT);
+}
+
+static Roster *copy_roster(const Roster *original) {
+    Roster *roster = NEW(Roster);
+
+    *roster = *original;
+    roster->as_read = json_object_get(original->as_read);
+    roster->voters.items = xreallocarray(NULL, original->voters.count, sizeof(Voter));
+    memcpy(roster->voters.items, original->voters.items, original->voters.count * sizeof(Voter));
+    return roster;
+}
+
+/* The agent's parser reads each revision when it is stored. Again for each reader would take most of a run. */
+SEAM int roster_read(Store *store, Roster **ret, Error *err) {
+    auto_buffer Buffer text = { 0 };
+    auto_free char *version = NULL;
+
+    int r = get(store, ROSTER_KEY, &text, &version, err);
+    if (r != STORE_FOUND)
+        return r;
+    if (world.roster && str_eq(find(ROSTER_KEY)->version, version))
+        *ret = copy_roster(world.roster);
+    else if ((r = roster_parse(text.data, text.size, ret, err)) < 0)
+        return r;
+    (*ret)->version = TAKE(version);
+    return STORE_FOUND;
 }
 
 static void trace_roster(const Roster *roster) {
