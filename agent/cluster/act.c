@@ -142,7 +142,9 @@ static int rebind(Cluster *cluster, Error *err) {
     if (entry && str_eq(entry->node, cluster->engine->node_id))
         return write_stamp(cluster, cluster->stamp, err);
 
-    VoterState state = entry ? entry->state : cluster->stamp.sealed ? VOTER_MEMBER : VOTER_JOINING;
+    /* It may have been removed. Joiners that cannot ask a quorum would count its entry towards a loss. */
+    bool counts = cluster->stamp.sealed && !cluster->facts.only_voters_govern;
+    VoterState state = entry ? entry->state : counts ? VOTER_MEMBER : VOTER_JOINING;
     describe_self(cluster, entry ?: APPEND(&roster->voters), state);
     return swap_roster(cluster, roster, err);
 }

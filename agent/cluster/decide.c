@@ -92,6 +92,12 @@ static bool others_have_data(const ClusterFacts *f) {
     return false;
 }
 
+/* Its join would start the engine, but waits for a quorum, and it may have got its vote already. */
+static bool may_be_missed(const ClusterFacts *f) {
+    return !f->running && f->surveyed && !f->quorum && f->entry_id_matches && f->entry != ENTRY_REMOVING &&
+           (removal_pending(f) || !f->entry_address_matches);
+}
+
 static ClusterDecision decide_as_joiner(const ClusterFacts *f) {
     bool usable = f->data == DATA_OWN && f->same_cluster;
     bool data_lost = f->entry_has_id && !(usable && f->entry_id_matches);
@@ -116,6 +122,8 @@ static ClusterDecision decide_as_joiner(const ClusterFacts *f) {
             return ask(ACTION_ASK_SURVEY);
         if (f->surveyed && decide_about_loss(f, &decision))
             return decision;
+        if (usable && may_be_missed(f))
+            return choose(ACTION_START, "starting %s, since quorum may need this node's vote", f->engine);
         if (removal_pending(f))
             return choose(ACTION_FINISH_REMOVAL, "finishing a removal that the roster records");
         if (data_lost || (f->entry == ENTRY_JOINING && !f->entry_address_matches))

@@ -34,7 +34,7 @@ static ClusterDecision decide_as_listed_voter(const ClusterFacts *f, const char 
                       "waiting to leave: without a store, every other voter must be up or removed");
     if (f->entry == ENTRY_LEAVING)
         return choose(ACTION_LEAVE, "leaving cluster %s, since %s", f->name, why);
-    if (f->entry == ENTRY_NONE)
+    if (f->entry == ENTRY_NONE || !f->entry_address_matches)
         return choose(ACTION_RECORD, "bringing this node's roster entry up to date");
     if (ahead)
         return choose(ACTION_TEND, "waiting to leave until node %s has left", ahead->node);

@@ -71,6 +71,7 @@ bool decide_about_others(const ClusterFacts *f, ClusterDecision *ret) {
 bool decide_about_loss(const ClusterFacts *f, ClusterDecision *ret) {
     bool counts = f->entry == ENTRY_MEMBER || f->entry == ENTRY_LEAVING;
     size_t voters = counts, intact = counts && !f->entry_data_lost, in_place = intact && !f->entry_moved;
+    size_t certain = counts;
 
     FOR_EACH (other, &f->others) {
         bool may_return = !other->gone && !other->data_lost;
@@ -80,11 +81,12 @@ bool decide_about_loss(const ClusterFacts *f, ClusterDecision *ret) {
             (other->entry != ENTRY_MEMBER && !may_return))
             continue;
         voters++;
+        certain += other->entry == ENTRY_MEMBER;
         intact += may_return;
         in_place += may_return && !other->moved;
     }
 
-    if (f->quorum || voters == 0 || (intact > voters / 2 && (in_place > 0 || voters == 1)))
+    if (f->quorum || voters == 0 || (intact > voters / 2 && (in_place > 0 || certain <= 1)))
         return false;
     if (intact > voters / 2)
         *ret = choose(ACTION_REFUSE,

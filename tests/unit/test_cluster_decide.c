@@ -210,6 +210,19 @@ TEST(voters_leave_one_at_a_time_and_never_at_the_cost_of_quorum) {
     EXPECT(STAY_OUT, BLANK, .roster = ROSTER_ABSENT, .leave_reason = "of a failure");
 }
 
+TEST(a_joiner_whose_vote_may_be_missed_starts_its_engine) {
+#define STOPPED LEARNER, .running = false, .surveyed = true
+    EXPECT(START, STOPPED, .entry_address_matches = false);
+    EXPECT(START, STOPPED, OTHERS({ DOWN }, { GONE, .entry = ENTRY_REMOVING }));
+    EXPECT(ASK_HOLDER, STOPPED, .entry_address_matches = false, .quorum = true);
+    EXPECT(FINISH_REMOVAL, STOPPED, .entry = ENTRY_REMOVING);
+    EXPECT(JOIN, STOPPED);
+}
+
+TEST(a_leaver_records_its_new_address_first) {
+    EXPECT(RECORD, LEAVER, .entry_address_matches = false);
+}
+
 TEST(loss_is_declared_only_when_quorum_cannot_return) {
     EXPECT(TEND, CUT_OFF, OTHERS({ DOWN }, { DOWN }));
     EXPECT(TEND, CUT_OFF, OTHERS({ DOWN }, { GONE }));
@@ -217,6 +230,7 @@ TEST(loss_is_declared_only_when_quorum_cannot_return) {
     EXPECT(REFUSE, CUT_OFF, OTHERS({ GONE }, { DOWN, .data_lost = true }));
     EXPECT(TEND, CUT_OFF, OTHERS({ DOWN }, { DOWN, .moved = true }), .entry_moved = true);
     EXPECT(REFUSE, CUT_OFF, OTHERS({ GONE }, { DOWN, .moved = true }), .entry_moved = true);
+    EXPECT(TEND, CUT_OFF, OTHERS({ DOWN, .entry = ENTRY_JOINING, .moved = true }), .entry_moved = true);
 #define WITHDRAWN DOWN, .entry = ENTRY_REMOVING, .data_lost = true
     EXPECT(REFUSE, CUT_OFF, OTHERS({ GONE }, { WITHDRAWN }));
     EXPECT(TEND, CUT_OFF, OTHERS({ DOWN }, { GONE }, { WITHDRAWN }));
@@ -260,6 +274,8 @@ int main(void) {
         cmocka_unit_test(unfinished_joins_and_dead_workers_go_after_their_grace),
         cmocka_unit_test(a_learner_without_an_entry_goes_only_if_it_has_never_started),
         cmocka_unit_test(voters_leave_one_at_a_time_and_never_at_the_cost_of_quorum),
+        cmocka_unit_test(a_joiner_whose_vote_may_be_missed_starts_its_engine),
+        cmocka_unit_test(a_leaver_records_its_new_address_first),
         cmocka_unit_test(loss_is_declared_only_when_quorum_cannot_return),
         cmocka_unit_test(ready_needs_own_membership_and_whole_needs_everyones),
     };
