@@ -296,11 +296,19 @@ int nomad_leave_as_server(Nomad *nomad, const Roster *roster, Error *err) {
     const NomadServer *mine = nomad_find_id(&seen.raft, nomad->data.member_id);
     if (r < 0 || !mine)
         return r;
-    if (!mine->leads)
-        return nomad_delete_peer(nomad, &seen.asked, mine->id, err);
 
-    FOR_EACH (server, &seen.raft)
-        if (server != mine && server->votes && is_up(nomad, server))
-            return nomad_transfer_leadership(nomad, server->id, err);
-    return error_set(err, -EAGAIN, "no other voter is up to take the lead");
+    /* Nomad guards no change, and the loop may have decided on this one while there was no quorum to ask. */
+    const NomadServer *successor = NULL;
+    size_t others = 0, up = 0;
+    FOR_EACH (server, &seen.raft) {
+        if (!mine->votes || server == mine || !server->votes)
+            continue;
+        others++;
+        if (is_up(nomad, server) && up++ == 0)
+            successor = server;
+    }
+    if (mine->votes && up <= others / 2)
+        return error_set(err, -EAGAIN, "with %zu of the other %zu voters up, quorum would go", up, others);
+    return mine->leads && successor ? nomad_transfer_leadership(nomad, successor->id, err)
+                                    : nomad_delete_peer(nomad, &seen.asked, mine->id, err);
 }
