@@ -4,7 +4,7 @@
 
 #include "cluster/etcd/api.h"
 #include "cluster/nomad/api.h"
-#include "cluster/swarm/api.h"
+#include "cluster/swarm/nodes.h"
 
 static void ask_etcd(Error *err) {
     Etcd etcd = { .base.self = { "127.0.0.1", 1, 2 } };

@@ -112,6 +112,18 @@ def test_a_manager_demoted_by_hand_stays_demoted(swarms):
     assert not demoted.docker.managing
 
 
+def test_a_lone_manager_that_raft_knows_by_an_old_address_promotes_nobody(swarms):
+    [founder] = swarms.form(1)
+    in_raft = founder.docker.node
+    present, in_raft.raft_address = in_raft.raft_address, f"{swarms.address(9)}:2377"
+    joiner = swarms.add().start()
+    founder.wait_log("is known to Raft by an address that it no longer has")
+    assert swarms.swarm.role_changes == []
+
+    in_raft.raft_address = present
+    assert joiner.wait_ready().docker.managing
+
+
 def test_a_deleted_roster_is_written_again_with_the_token(swarms):
     [founder] = swarms.form(1)
     founder.power_cut()

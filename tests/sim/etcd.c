@@ -13,11 +13,6 @@ enum {
     PEER_PORT = 2380
 };
 
-static void start(Machine *machine) {
-    machine->daemon = (Daemon){ .phase = DAEMON_STARTING };
-    world_changed();
-}
-
 static Seat *seat_at(const Group *group, Address address) {
     FOR_EACH (seat, &group->seats)
         if (!(*seat)->removed && (*seat)->address == address)
@@ -294,7 +289,7 @@ SEAM int etcd_promote(UNUSED Etcd *etcd, const Endpoint *voter, const char *memb
 }
 
 SEAM int etcd_remove(UNUSED Etcd *etcd, const Endpoint *voter, const char *member_id, Error *err) {
-    return change(voter, (Call){ "member/remove", serve_remove }, member_id, err);
+    return change(voter, (Call){ "member/remove", serve_remove, .removes = true }, member_id, err);
 }
 
 SEAM int etcd_transfer_leadership(Etcd *etcd, const char *successor_id, Error *err) {
@@ -308,6 +303,5 @@ SEAM int etcd_update_peer_url(UNUSED Etcd *etcd, const Endpoint *voter, const ch
 const Model etcd_model = {
     .engine = &etcd_engine,
     .settings = "[Etcd]\nTLS=off\nDataDirectory=" DATA_DIRECTORY,
-    .start = start,
     .advance = advance,
 };

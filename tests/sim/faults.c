@@ -250,8 +250,12 @@ void fault_point(void) {
     process_sleep(0);
 }
 
-bool fault_hits_message(Fault fault, bool is_change) {
-    if (!is_planned(fault) || !one_in(is_change ? plan.message_rarity : 5 * plan.message_rarity))
+bool fault_hits_message(Fault fault, Message message) {
+    unsigned rarity = message == MESSAGE_REMOVAL  ? 2
+                      : message == MESSAGE_CHANGE ? plan.message_rarity
+                                                  : 5 * plan.message_rarity;
+
+    if (!is_planned(fault) || !one_in(rarity))
         return false;
     note(this_machine(), fault);
     return true;

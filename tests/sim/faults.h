@@ -43,8 +43,15 @@ void faults_end(void);
 /* For the running process: a place between two actions, where it may be struck. */
 void fault_point(void);
 
-/* Whether the message now on its way suffers this. Changes do more often, since they are rare. */
-bool fault_hits_message(Fault fault, bool is_change);
+/* The rarer a kind of message is, the more often it is struck. */
+typedef enum {
+    MESSAGE_LOOK,
+    MESSAGE_CHANGE,
+    MESSAGE_REMOVAL
+} Message;
+
+/* Whether the message now on its way suffers this. */
+bool fault_hits_message(Fault fault, Message message);
 
 /* Sets how stale the cloud's word about a new VM will be. */
 void faults_choose_listing(Machine *machine);

@@ -44,6 +44,21 @@ void file_touch(Machine *machine, const char *path) {
         *APPEND(files) = (File){ str_dup(path), .text = str_dup("") };
 }
 
+void file_put(Machine *machine, const char *path, json_object *record) {
+    Files *files = files_at(machine, path);
+
+    (void) file_delete(machine, path);
+    *APPEND(files) = (File){ str_dup(path), record };
+}
+
+void files_erase(Machine *machine, const char *directory) {
+    Files *files = files_at(machine, directory);
+
+    for (size_t i = files->count; i > 0; i--)
+        if (path_within(files->items[i - 1].path, directory))
+            files->items[i - 1] = files->items[--files->count];
+}
+
 bool file_delete(Machine *machine, const char *path) {
     Files *files = files_at(machine, path);
     File *file = find_on(machine, path);

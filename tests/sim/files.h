@@ -7,6 +7,8 @@
 const File *file_of(Machine *machine, const char *path);
 
 void file_touch(Machine *machine, const char *path);
+void file_put(Machine *machine, const char *path, json_object *record);
+void files_erase(Machine *machine, const char *directory);
 
 /* True if it was there. */
 bool file_delete(Machine *machine, const char *path);

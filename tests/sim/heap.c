@@ -1,5 +1,5 @@
-/* Keeps freed blocks for the next request of their size. The agent's many small allocations, interleaved across
- * machines, cost glibc a fifth of a run. There is one thread. */
+/* Keeps freed blocks for the next request of their size. The agent's many small allocations, interleaved
+ * across machines, cost glibc a fifth of a run. There is one thread. */
 #include <string.h>
 
 #include "world.h"

@@ -19,8 +19,7 @@ Disk *disk_clone(const Disk *original) {
 
     disk->data = original->data;
     FOR_EACH (file, &original->files)
-        *APPEND(&disk->files) =
-            (File){ str_dup(file->path), json_object_get(file->record), str_dup(file->text) };
+        *APPEND(&disk->files) = (File){ str_dup(file->path), json_copy(file->record), str_dup(file->text) };
     return disk;
 }
 
@@ -84,7 +83,7 @@ static void run_guard(void) {
     Machine *machine = this_machine();
 
     if (guard_engine(new_step("guard"), world.model->engine->guarded_unit) == EXIT_SUCCESS)
-        world.model->start(machine);
+        daemon_start(machine);
 }
 
 void machine_start_engine(Machine *machine) {
@@ -93,7 +92,7 @@ void machine_start_engine(Machine *machine) {
     if (world.model->engine->guarded_unit)
         process_start(machine, PROCESS_GUARD, run_guard, draw_between(0, SECOND));
     else
-        world.model->start(machine);
+        daemon_start(machine);
 }
 
 static void start_step(Machine *machine, ProcessKind kind, Usec delay) {

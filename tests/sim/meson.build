@@ -38,11 +38,10 @@ foreach engine : ['swarm', 'nomad']
 endforeach
 
 # Each is built without one safety rule (see mutate.py): the file, the promise that must break, and on which engines.
-# Swarm removes a manager in steps, each conditional, which leaves too small a window without the removing state.
 mutants = {
   'conditional-commit': ['act.c', 'P1', engines],
   'stamp': ['observe.c', 'P2', engines],
-  'removing-state': ['act.c', 'P4', ['etcd', 'nomad']],
+  'removing-state': ['act.c', 'P4', engines],
   'proof-before-removal': ['decide_others.c', 'P4', engines],
   'patience-with-listings': ['survey.c', 'P4', engines],
   'quorum-before-ready': ['decide_member.c', 'P5', engines],
@@ -54,7 +53,7 @@ foreach name, mutant : mutants
     command: [python, files('mutate.py'), name, '@INPUT@', '@OUTPUT@'])
   program = executable('simulate-without-' + name, source, kwargs: sim_program)
   foreach engine : mutant[2]
-    test('without-@0@-@1@'.format(name, engine), program, args: ['catch', engine, '20000', mutant[1]],
+    test('without-@0@-@1@'.format(name, engine), program, args: ['catch', engine, '50000', mutant[1]],
       suite: 'sim', timeout: 900)
   endforeach
 endforeach

@@ -39,7 +39,7 @@ int network_ask(Usec timeout, Error *err) {
     /* Looks far outnumber actions, and would use up the faults. */
     if (one_in(16))
         fault_point();
-    if (fault_hits_message(FAULT_LOST_REPLY, false))
+    if (fault_hits_message(FAULT_LOST_REPLY, MESSAGE_LOOK))
         return network_silence(timeout, err);
     travel();
     return 0;
@@ -60,7 +60,7 @@ int network_dial(Address address, Usec timeout, Machine **ret, Error *err) {
 }
 
 int network_reply(Usec timeout, int result) {
-    if (fault_hits_message(FAULT_LATE_REPLY, false))
+    if (fault_hits_message(FAULT_LATE_REPLY, MESSAGE_LOOK))
         process_sleep(draw_between(0, timeout));
     return result;
 }
@@ -96,9 +96,10 @@ int network_change(Call call, Error *err) {
 
     fault_point();
     travel();
-    if ((call.to && !machines_connect(call.from, call.to)) || fault_hits_message(FAULT_LOST_REQUEST, true))
+    if ((call.to && !machines_connect(call.from, call.to)) ||
+        fault_hits_message(FAULT_LOST_REQUEST, MESSAGE_CHANGE))
         return network_silence(call.timeout, err);
-    if (fault_hits_message(FAULT_LATE_REQUEST, true)) {
+    if (fault_hits_message(FAULT_LATE_REQUEST, call.removes ? MESSAGE_REMOVAL : MESSAGE_CHANGE)) {
         send_late(&call);
         return network_silence(call.timeout, err);
     }
@@ -106,12 +107,12 @@ int network_change(Call call, Error *err) {
     int r = serve(&call, "", err);
 
     /* As when a proxy or a library tries again: the sender hears only the second answer. */
-    if (fault_hits_message(FAULT_REPEATED_REQUEST, true)) {
+    if (fault_hits_message(FAULT_REPEATED_REQUEST, MESSAGE_CHANGE)) {
         travel();
         r = serve(&call, "AGAIN: ", err);
     }
     fault_point();
-    if (fault_hits_message(FAULT_LOST_REPLY, true))
+    if (fault_hits_message(FAULT_LOST_REPLY, MESSAGE_CHANGE))
         return network_silence(call.timeout, err);
     return network_reply(call.timeout, r);
 }

@@ -10,6 +10,7 @@ typedef struct Call {
     Machine *to;      /* NULL for the store and the cloud */
     Usec timeout;     /* after which the sender gives up */
     Usec longest_lag; /* how long after that it may still arrive */
+    bool removes;     /* a member, or its vote */
     char subject[ID_SIZE];
     uint64_t number;
     const void *payload;

@@ -19,11 +19,6 @@ enum {
     RPC_PORT = 4647
 };
 
-static void start(Machine *machine) {
-    machine->daemon = (Daemon){ .phase = DAEMON_STARTING };
-    world_changed();
-}
-
 static const char *own_id(Machine *machine) {
     return file_of(machine,
                    machine->worker ? DATA_DIRECTORY "/client/client-id" : DATA_DIRECTORY "/server/node-id")
@@ -434,7 +429,7 @@ static int change(const Endpoint *agent, Call call, const char *subject, Error *
 }
 
 SEAM int nomad_delete_peer(UNUSED Nomad *nomad, const Endpoint *agent, const char *id, Error *err) {
-    return change(agent, (Call){ "delete-peer", serve_delete_peer }, id, err);
+    return change(agent, (Call){ "delete-peer", serve_delete_peer, .removes = true }, id, err);
 }
 
 SEAM int nomad_force_leave(UNUSED Nomad *nomad, const Endpoint *agent, const NomadServer *gossiper,
@@ -460,6 +455,5 @@ SEAM int nomad_set_drain(Nomad *nomad, bool drain, Error *err) {
 const Model nomad_model = {
     .engine = &nomad_engine,
     .settings = "[Nomad]\nTLS=off\nPruneAfter=20s\nDataDirectory=" DATA_DIRECTORY,
-    .start = start,
     .advance = advance,
 };

@@ -25,7 +25,7 @@ static size_t count_willing_voters(void) {
     return count;
 }
 
-/* Whether a majority of the voters' data is on live machines, and one of those is where the others look. */
+/* Whether a majority of the voters' data is on live machines, and enough are where the others look. */
 static bool can_have_quorum(const Group *group) {
     size_t intact = 0, in_place = 0;
 
@@ -37,7 +37,8 @@ static bool can_have_quorum(const Group *group) {
         intact++;
         in_place += seat->address == (*machine)->address;
     }
-    return intact > group->voters.count / 2 && (in_place > 0 || group->voters.count == 1);
+    size_t half = group->voters.count / 2;
+    return intact > half && (in_place > (world.model->dials_back ? half : 0) || group->voters.count == 1);
 }
 
 static bool has_confirmed_voter(const Group *group) {
@@ -72,6 +73,14 @@ static bool is_stranded(const Machine *machine) {
     return machine->worker && seat && !seat->removed && !seat->in_touch;
 }
 
+/* Raft cannot learn a lone manager's new address, so a second one would cost quorum. */
+static bool cannot_be_promoted(const Machine *machine) {
+    const Seat *seat = machine->daemon.seat, *leader = seat ? seat->group->leader : NULL;
+
+    return !machine->worker && world.model->dials_back && leader && leader != seat &&
+           leader->address != leader->runner->address;
+}
+
 static bool has_ended(const Machine *machine, bool viable, Error *why) {
     const StepRecord *record = record_of(machine);
 
@@ -87,7 +96,15 @@ static bool has_ended(const Machine *machine, bool viable, Error *why) {
 
     bool too_few = str_eq(machine_config(machine)->cluster.ready_when, "full") && is_member(machine);
     return !viable || has_withdrawn(machine) || too_few || is_stranded(machine) ||
+           cannot_be_promoted(machine) ||
            error_set(why, false, "%s has failed, though its cluster works: %s", machine->id, record->detail);
+}
+
+/* A Nomad server keeps its name when its volume moves, so no other node can tell its VM. */
+static bool bears_an_earlier_name(const Seat *seat) {
+    const char *rest = str_after(seat->name, seat->runner->id);
+
+    return strchr(seat->name, '-') && (!rest || rest[0] != '-');
 }
 
 /* Nothing is left over in the engine, and the roster lists exactly the voters. */
@@ -100,11 +117,12 @@ static bool is_tidy(const Group *group, Error *why) {
 
         /* A dead worker is pruned only if its VM is seen terminated, which a listing need not show. */
         bool is_worker = !seat->address && (!seat->runner || seat->runner->worker);
-        if (seat->removed || (is_worker && seat->registered))
+        if (seat->removed || (is_worker && seat->registered) ||
+            (seat->runner && cannot_be_promoted(seat->runner)))
             continue;
         if (!seat->runner || (!is_worker && !seat->votes))
             return error_set(why, false, "member %s is left over", seat->id);
-        if (!entry && world.rebuilt_in_storm)
+        if (!entry && (world.rebuilt_in_storm || (world.roster_was_deleted && bears_an_earlier_name(seat))))
             continue;
         if (!is_worker && (!entry || entry->state != VOTER_MEMBER || !str_eq(entry->node, seat->runner->id)))
             return error_set(why, false, "the roster does not list %s as member %s", seat->runner->id,

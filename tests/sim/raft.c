@@ -62,10 +62,10 @@ static bool is_at_home(const Seat *seat) {
     return seat->runner->address == seat->address;
 }
 
-/* One of the two must be where the other dials it. */
+/* One of the two, or each, must be where the other dials it. */
 static bool are_linked(const Seat *a, const Seat *b) {
     return a->runner && b->runner && machines_connect(a->runner, b->runner) &&
-           (a == b || is_at_home(a) || is_at_home(b));
+           (a == b || is_at_home(a) + is_at_home(b) > world.model->dials_back);
 }
 
 static bool can_lead(const Seat *seat) {
@@ -115,12 +115,13 @@ void group_update(Group *group) {
         Seat *seat = *each;
         bool reaches =
             leader && !seat->removed && seat->runner && machines_connect(leader->runner, seat->runner);
+        uint64_t contacts = reaches ? seat->runner->disk->data.known_peers & answering : 0;
 
-        /* Nobody dials a worker, so it must know a voter that is still there. */
-        set_touch(seat,
-                  reaches && (seat->address ? are_linked(leader, seat)
-                                            : (seat->runner->disk->data.known_peers & answering) != 0),
-                  listed);
+        /* Nobody dials a worker, so it must know a voter that is still there. It keeps that connection. */
+        if (seat->address)
+            set_touch(seat, reaches && are_linked(leader, seat), listed);
+        else
+            set_touch(seat, contacts != 0, listed | contacts);
     }
 }
 
@@ -192,6 +193,11 @@ void daemon_unload(Machine *machine) {
 
     if (seat)
         seat->runner = NULL;
+    world_changed();
+}
+
+void daemon_start(Machine *machine) {
+    machine->daemon = (Daemon){ .phase = DAEMON_STARTING };
     world_changed();
 }
 

@@ -44,6 +44,7 @@ void daemon_load(Machine *machine);
 /* The process goes on, without its member. */
 void daemon_unload(Machine *machine);
 
+void daemon_start(Machine *machine);
 void daemon_stop(Machine *machine, const char *why);
 
 /* Takes the engine's data off the disk, at the agent's wish. */

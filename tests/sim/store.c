@@ -56,7 +56,8 @@ static Roster *copy_roster(const Roster *original) {
     return roster;
 }
 
-/* The agent's parser reads each revision when it is stored. Again for each reader would take most of a run. */
+/* The agent's parser reads each revision when it is stored. Again for each reader would take most of a run.
+ */
 SEAM int roster_read(Store *store, Roster **ret, Error *err) {
     auto_buffer Buffer text = { 0 };
     auto_free char *version = NULL;

@@ -4,9 +4,11 @@
 #include "base/memory.h"
 #include "cluster/swarm/daemon.h"
 #include "cluster/swarm/disk.h"
+#include "cluster/swarm/heartbeat.h"
 #include "cluster/swarm/manager.h"
 #include "events.h"
 #include "faults.h"
+#include "files.h"
 #include "promises.h"
 #include "raft.h"
 
@@ -14,16 +16,12 @@
 #define DIAL_TIMEOUT (3 * SECOND)
 #define JOIN_TIMEOUT (20 * SECOND)
 #define DOWN_AFTER (15 * SECOND)
+#define SAVED_JOIN DATA_DIRECTORY "/swarm/docker-state.json"
 #define NO_LEADER "The swarm does not have a leader"
 
 enum {
     PORT = 2377
 };
-
-static void start(Machine *machine) {
-    machine->daemon = (Daemon){ .phase = DAEMON_STARTING };
-    world_changed();
-}
 
 static bool is_manager(const Machine *machine) {
     return machine->daemon.seat && machine->disk->data.has_log;
@@ -43,6 +41,22 @@ static bool fail(Machine *machine, const char *why) {
     machine->daemon.joining = false;
     machine->daemon.error = why;
     return true;
+}
+
+static void save_join(Machine *machine) {
+    auto_free char *advertised = host_and_port(address_text(machine->address).text, PORT);
+    json_object *saved = json_new_object();
+
+    json_set_string(saved, "AdvertiseAddr", advertised);
+    json_set_string(saved, "ListenAddr", "0.0.0.0:2377");
+    file_put(machine, SAVED_JOIN, saved);
+}
+
+/* The manager through which a start takes its join up again, or NULL. */
+static const char *reopened_join(Machine *machine) {
+    json_object *saved = file_of(machine, SAVED_JOIN)->record;
+
+    return json_get_bool(saved, "JoinInProgress") ? json_get_string(saved, "RemoteAddr") : NULL;
 }
 
 /* A node exists from when it asks for its certificate, so a join that ends in between leaves a ghost. */
@@ -65,6 +79,7 @@ static bool advance_join(Machine *machine) {
     daemon_store(machine, TAKE(daemon->offered));
     machine->disk->data.known_peers = address_bit(daemon->contact);
     daemon->joining = false;
+    save_join(machine);
     daemon_load(machine);
     return true;
 }
@@ -80,7 +95,7 @@ static bool advance_promotion(Machine *machine, Seat *seat) {
         return fail(machine, "can't initialize raft node: connection error");
     data->has_log = true;
     seat->address = machine->address;
-    seat_set_vote(seat, true, NULL);
+    seat_set_vote(seat, true, seat->promotion);
     return true;
 }
 
@@ -99,14 +114,12 @@ static bool advance_demotions(const Group *group) {
 static bool advance_member(Machine *machine, Seat *seat) {
     Data *data = &machine->disk->data;
 
+    if (reopened_join(machine))
+        save_join(machine);
     if (!seat->registered || !str_eq(seat->name, machine->id)) {
         STR_COPY(seat->name, machine->id);
         seat->version++;
         return seat->registered = true;
-    }
-    if (seat->votes && seat->address != machine->address) {
-        seat->address = machine->address;
-        return true;
     }
     if (seat->wants_vote && !seat->votes)
         return advance_promotion(machine, seat);
@@ -117,6 +130,18 @@ static bool advance_member(Machine *machine, Seat *seat) {
     return seat->group->leader == seat && advance_demotions(seat->group);
 }
 
+/* The only way in which Raft learns a new address. It is tried once for each start. */
+static void rejoin(Machine *machine, Seat *seat) {
+    const Machine *contact = world.holders[address_parse(reopened_join(machine))];
+    const Seat *asked = contact && is_manager(contact) ? contact->daemon.seat : NULL;
+
+    if (asked && asked->group == seat->group && asked->in_touch && machines_connect(machine, contact) &&
+        seat->votes)
+        seat->address = machine->address;
+    else
+        (void) fail(machine, "failed to rejoin cluster");
+}
+
 static bool advance(Machine *machine) {
     Daemon *daemon = &machine->daemon;
 
@@ -124,6 +149,8 @@ static bool advance(Machine *machine) {
         daemon->phase = DAEMON_UP;
         if (machine->disk->data.seat)
             daemon_load(machine);
+        if (is_manager(machine) && reopened_join(machine))
+            rejoin(machine, daemon->seat);
         return true;
     }
     if (daemon->joining)
@@ -145,10 +172,6 @@ SEAM bool swarm_has_manager_certificate(UNUSED const char *directory) {
 }
 
 SEAM int swarm_link_state(UNUSED const char *directory, UNUSED const char *copy, UNUSED Error *err) {
-    return 0;
-}
-
-SEAM int swarm_reopen_join(UNUSED const char *directory, UNUSED const char *manager, UNUSED Error *err) {
     return 0;
 }
 
@@ -253,6 +276,7 @@ static int serve_init(const Call *call, Error *err) {
         return r;
 
     group_found(call->to, NULL, NULL)->wants_vote = true;
+    save_join(call->to);
     call->to->disk->data.has_log = call->to->disk->data.has_voter_certificate = true;
     return 0;
 }
@@ -272,6 +296,7 @@ static int serve_join(const Call *call, Error *err) {
 static void become_inactive(Machine *machine) {
     daemon_unload(machine);
     data_give_up(machine);
+    files_erase(machine, DATA_DIRECTORY "/swarm");
     machine->daemon = (Daemon){ .phase = DAEMON_UP };
 }
 
@@ -409,7 +434,10 @@ static int serve_promote(const Call *call, Error *err) {
     Seat *seat = NULL;
 
     int r = find_version(call, &seat, err);
-    return r < 0 ? r : set_wish(seat, true);
+    if (r < 0)
+        return r;
+    seat->promotion = memcpy(NEW(Call), call, sizeof(Call));
+    return set_wish(seat, true);
 }
 
 static int serve_demote(const Call *call, Error *err) {
@@ -447,6 +475,7 @@ static int serve_label(const Call *call, Error *err) {
 static int update(Call call, const char *id, Error *err) {
     Seat *seat = NULL;
 
+    fault_point();
     int r = await_daemon(CALL_TIMEOUT, err);
     if (r >= 0)
         r = find_node(this_machine(), id, &seat, err);
@@ -459,7 +488,7 @@ static int update(Call call, const char *id, Error *err) {
 
 SEAM int docker_set_role(UNUSED Docker *docker, const char *id, const char *role, Error *err) {
     return update(str_eq(role, "manager") ? (Call){ "promote", serve_promote }
-                                          : (Call){ "demote", serve_demote },
+                                          : (Call){ "demote", serve_demote, .removes = true },
                   id, err);
 }
 
@@ -492,6 +521,6 @@ SEAM int docker_delete_node(UNUSED Docker *docker, const char *id, bool force, E
 const Model swarm_model = {
     .engine = &swarm_engine,
     .settings = "[Swarm]\nPruneAfter=20s\nSocket=/nonexistent/docker.sock\nDataDirectory=" DATA_DIRECTORY,
-    .start = start,
+    .dials_back = true,
     .advance = advance,
 };

@@ -41,7 +41,8 @@ typedef struct Seat {
     char name[32];
     bool registered, wants_vote, labelled;
     uint64_t version;
-    Address pool_address; /* 0 when the gossip pool does not have it */
+    struct Call *promotion; /* the request that it is to vote */
+    Address pool_address;   /* 0 when the gossip pool does not have it */
     bool forced_out, draining, ineligible;
     Usec due;
 } Seat;
@@ -168,7 +169,7 @@ struct Machine {
 typedef struct Model {
     const EngineOps *engine;
     const char *settings; /* its section of the configuration */
-    void (*start)(Machine *machine);
+    bool dials_back;      /* a voter answers another on a connection of its own */
 
     /* One move of what the process does by itself. True if it made one. */
     bool (*advance)(Machine *machine);

@@ -1,7 +1,7 @@
 #include "cluster/decide.h"
-#include "cluster/swarm/api.h"
 #include "cluster/swarm/decide.h"
-#include "cluster/swarm/manager.h"
+#include "cluster/swarm/heartbeat.h"
+#include "cluster/swarm/nodes.h"
 #include "unit.h"
 
 #define GRACE MINUTE
@@ -99,6 +99,8 @@ TEST(a_promotion_waits_for_every_other_change_and_every_manager) {
     expect_duty(candidate, promoting, DUTY_HOLD_PROMOTION, "candidate");
     expect_duty(candidate, demoting, DUTY_HOLD_PROMOTION, "candidate");
     expect_duty(candidate, (SwarmNode){ "away", MANAGER }, DUTY_HOLD_PROMOTION, "candidate");
+    expect_duty(candidate, (SwarmNode){ "moved", MANAGER, .reachable = true, .misplaced = true },
+                DUTY_HOLD_PROMOTION, "candidate");
     expect_duty(candidate, (SwarmNode){ "ghost" }, DUTY_PROMOTE, "candidate");
 }
 

@@ -269,6 +269,8 @@ class TestRepairs:
 
         assert wait_nodes(managers)[new.name] == member
         assert get(new, "/info")["Swarm"]["NodeAddr"] == new.address
+        assert "restarting dockerd" in muster_log(new)
+        until(lambda: not new.succeeds("test", "-e", "/var/lib/docker/swarm/muster-moved"), "the mark to go")
 
     def test_without_a_leader_a_joiner_says_so_and_founds_nothing(self, aws, managers):
         for guest in managers[1:]:

@@ -1,4 +1,4 @@
-/* The local dockerd: its unit, its state and its engine labels. */
+/* The local dockerd: its unit and its state. */
 #pragma once
 
 #include "cluster/swarm/state.h"
@@ -21,8 +21,5 @@ int swarm_start(Engine *engine, Error *err);
 
 /* 0 once dockerd answers; until then it starts it, or says what is wrong. */
 int swarm_require_daemon(Swarm *swarm, Error *err);
-
-/* 0 once dockerd has this node's engine labels, or when it cannot be given them and none is the user's. */
-int swarm_ensure_labels(Swarm *swarm, Error *err);
 
 int swarm_leave(Swarm *swarm, Error *err);

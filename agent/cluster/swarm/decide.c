@@ -59,6 +59,10 @@ static const char *reason_to_reap(const SwarmNodes *nodes, const SwarmNode *node
 static const char *reason_to_hold(const SwarmNode *node) {
     if (node->in_raft && !node->reachable)
         return "is an unreachable manager; bring it back, or remove it";
+
+    /* A second manager would answer it at the old address, and the two would never make a quorum. */
+    if (node->misplaced)
+        return "is known to Raft by an address that it no longer has; give it that address back";
     if (node->in_raft && !node->wants_manager)
         return "is being demoted";
     return node->wants_manager && !node->in_raft ? "is being promoted" : NULL;

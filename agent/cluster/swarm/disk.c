@@ -7,6 +7,7 @@
 #include "base/memory.h"
 
 #define SAVED_JOIN_FILE "docker-state.json"
+#define MOVE_MARK_FILE "muster-moved"
 #define PEM_SIZE_MAX (64 * KIB)
 
 DEFINE_CLEANUP(X509 *, X509_free)
@@ -143,11 +144,29 @@ int swarm_readdress(const char *directory, const char *advertise, const char *li
          str_eq(json_get_string(saved, "ListenAddr"), listen)))
         return 0;
 
+    auto_free char *mark = path_join(directory, MOVE_MARK_FILE);
+    if (!str_eq(json_get_string(saved, "AdvertiseAddr"), advertise) &&
+        swarm_has_raft_data(directory, err) != 0 &&
+        (r = file_write(mark, "", 0, 0600, WRITE_DURABLE, err)) < 0)
+        return r;
+
     json_set_string(saved, "AdvertiseAddr", advertise);
     json_set_string(saved, "ListenAddr", listen);
     json_set_string(saved, "LocalAddr", local);
     r = json_write_file(path, saved, 0600, WRITE_DURABLE, err);
     return r < 0 ? r : 1;
+}
+
+bool swarm_has_move_mark(const char *directory) {
+    auto_free char *mark = path_join(directory, MOVE_MARK_FILE);
+
+    return path_exists(mark, &(Error){ 0 }) > 0;
+}
+
+int swarm_clear_move_mark(const char *directory, Error *err) {
+    auto_free char *mark = path_join(directory, MOVE_MARK_FILE);
+
+    return path_exists(mark, err) > 0 ? file_remove(mark, err) : 0;
 }
 
 int swarm_reopen_join(const char *directory, const char *manager, Error *err) {

@@ -29,5 +29,9 @@ int swarm_link_state(const char *directory, const char *copy, Error *err);
 int swarm_readdress(const char *directory, const char *advertise, const char *listen, const char *local,
                     Error *err);
 
+/* That leaves a mark when it changes the address that a manager advertises. */
+bool swarm_has_move_mark(const char *directory);
+int swarm_clear_move_mark(const char *directory, Error *err);
+
 /* Has dockerd's next start take its join up again, through the manager at `manager`. */
 int swarm_reopen_join(const char *directory, const char *manager, Error *err);

@@ -2,12 +2,13 @@
 
 #include "base/log.h"
 #include "cluster/secrets.h"
+#include "cluster/swarm/address.h"
 #include "cluster/swarm/daemon.h"
 #include "cluster/swarm/decide.h"
 #include "cluster/swarm/disk.h"
 #include "cluster/swarm/keys.h"
+#include "cluster/swarm/labels.h"
 #include "cluster/swarm/manager.h"
-#include "cluster/swarm/settings.h"
 
 /* Longer than a promotion takes when all is well. */
 #define PROMOTION_PATIENCE (10 * SECOND)
@@ -159,18 +160,22 @@ int swarm_join(Engine *engine, const Roster *roster, Error *err) {
     int r = swarm_require_daemon(swarm, err);
     if (r >= 0 && swarm->local.state == LOCAL_INACTIVE)
         r = swarm_ensure_labels(swarm, err);
-    if (r < 0)
-        return r;
+    if (r >= 0)
+        r = swarm_announce_address(swarm, roster, err);
+    if (r != 0)
+        return MIN(r, 0);
     return swarm->local.state == LOCAL_ACTIVE ? await_promotion(swarm, roster, err)
                                               : advance(swarm, roster, err);
 }
 
-int swarm_withdraw(Engine *engine, UNUSED const Roster *roster, Error *err) {
+int swarm_withdraw(Engine *engine, const Roster *roster, Error *err) {
     Swarm *swarm = as_swarm(engine);
 
     int r = swarm_require_daemon(swarm, err);
-    if (r < 0)
-        return r;
+    if (r >= 0)
+        r = swarm_announce_address(swarm, roster, err);
+    if (r != 0)
+        return MIN(r, 0);
 
     /* A worker by its configuration may have been promoted by hand. */
     if (swarm->local.manager && swarm->nodes.count == 0 &&
@@ -195,26 +200,4 @@ int swarm_withdraw(Engine *engine, UNUSED const Roster *roster, Error *err) {
         break;
     }
     return error_set(err, -EAGAIN, "waiting until this node no longer counts towards quorum");
-}
-
-/* Raft goes on calling a manager at its old address. Only a join changes that, and dockerd, which refuses a
- * member's call to join, resumes one when it starts. The manager keeps its id and its log. */
-int swarm_announce_address(Swarm *swarm, const Roster *roster, Error *err) {
-    const Voter *mine = roster ? roster_find_node(roster, swarm->base.node_id) : NULL;
-    Host *host = swarm->base.host;
-    Endpoint manager;
-
-    if (!mine || !mine->moved || !swarm->had_log || !host->under_systemd ||
-        swarm->local.state == LOCAL_UNKNOWN || swarm_now(swarm) < swarm->announcing.not_before ||
-        !swarm_others_have_majority(swarm, roster) || swarm_find_manager(swarm, roster, &manager, err) < 0)
-        return 0;
-
-    auto_free char *where = host_and_port(manager.address, manager.peer_port);
-    swarm->announcing.not_before = swarm_now(swarm) + backoff_next(&swarm->announcing.backoff);
-    log_info("restarting dockerd, so that it tells the manager at %s its new address", where);
-    int r = swarm_reopen_join(swarm->directory, where, err);
-    if (r >= 0)
-        r = host->ops->restart(host, DOCKER_UNIT, err);
-    swarm_forget_state(swarm);
-    return r < 0 ? r : 1;
 }

@@ -1,4 +1,4 @@
-/* What managers do for the swarm. Promoting, labelling and reaping fall to the leader's agent alone. */
+/* Promoting, labelling and reaping, which fall to the leader's agent alone. */
 #pragma once
 
 #include "cluster/swarm/state.h"
@@ -8,7 +8,3 @@ bool swarm_survey(Swarm *swarm);
 
 /* One duty: 1 if the swarm was changed. */
 int swarm_lead(Swarm *swarm, const Roster *roster, Error *err);
-
-/* As the EngineOps of the same names. Both work on a manager only. */
-int swarm_members(Engine *engine, const Roster *roster, Members *out, Error *err);
-int swarm_remove(Engine *engine, const Roster *roster, const Voter *voter, Error *err);

@@ -1,11 +1,9 @@
 #include "cluster/swarm/manager.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <netdb.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
-#include <sys/mman.h>
 
 #include "base/memory.h"
 #include "cluster/swarm/disk.h"
@@ -87,11 +85,7 @@ void swarm_probe(UNUSED Engine *engine, const Endpoint *peer, PeerView *ret) {
     STR_COPY(ret->detail, why.text);
 }
 
-static bool may_be_manager(const Swarm *swarm, const Voter *voter) {
-    return voter->member_id[0] && !endpoint_equal(&voter->endpoint, &swarm->base.self);
-}
-
-static bool answers(const Roster *roster, const Voter *voter, Error *why) {
+bool swarm_manager_answers(const Roster *roster, const Voter *voter, Error *why) {
     EngineData identity = { 0 };
 
     if (swarm_greet(&voter->endpoint, &identity, why) != PEER_IN_CLUSTER)
@@ -105,9 +99,9 @@ int swarm_find_manager(Swarm *swarm, const Roster *roster, Endpoint *ret, Error 
 
     for (size_t i = 0; i < roster->voters.count; i++) {
         const Voter *voter = &roster->voters.items[(swarm->next_contact + i) % roster->voters.count];
-        if (!may_be_manager(swarm, voter) || voter->state == VOTER_REMOVING)
+        if (!swarm_may_be_manager(swarm, voter) || voter->state == VOTER_REMOVING)
             continue;
-        if (answers(roster, voter, err)) {
+        if (swarm_manager_answers(roster, voter, err)) {
             /* One that is cut off from the leader answers too, so the next try begins after it. */
             swarm->next_contact += i + 1;
             *ret = voter->endpoint;
@@ -124,82 +118,8 @@ int swarm_find_manager(Swarm *swarm, const Roster *roster, Endpoint *ret, Error 
 
 int swarm_check_managers(Swarm *swarm, const Roster *roster, Error *err) {
     FOR_EACH (voter, &roster->voters)
-        if (may_be_manager(swarm, voter) && voter->state == VOTER_MEMBER && !answers(roster, voter, err))
+        if (swarm_may_be_manager(swarm, voter) && voter->state == VOTER_MEMBER &&
+            !swarm_manager_answers(roster, voter, err))
             return error_wrap(err, -EHOSTUNREACH, "node %s", voter->node);
     return 0;
-}
-
-bool swarm_others_have_majority(Swarm *swarm, const Roster *roster) {
-    size_t voters = 0, in_place = 0;
-
-    FOR_EACH (voter, &roster->voters)
-        if (voter->state == VOTER_MEMBER) {
-            voters++;
-            in_place +=
-                may_be_manager(swarm, voter) && !voter->moved && answers(roster, voter, &(Error){ 0 });
-        }
-    return in_place > voters / 2;
-}
-
-ManagersWord swarm_read_word(const char *message, const char *id) {
-    auto_free char *removal = str_printf("node %s was removed from swarm", id);
-
-    if (strstr(message, removal))
-        return WORD_REMOVED;
-    if (strstr(message, "node not registered") || strstr(message, "session invalid"))
-        return WORD_LEADER;
-    return docker_explain(0, message, &(Error){ 0 }) == -ENOLINK ? WORD_NO_LEADER : WORD_NONE;
-}
-
-/* A heartbeat without a session is always refused, and so changes nothing. */
-static ManagersWord post_heartbeat(const Swarm *swarm, const Endpoint *manager, const HttpTls *tls) {
-    static const char empty_message[5] = { 0 };
-    auto_free char *where = host_and_port(manager->address, manager->peer_port);
-    auto_strlist StrList headers = { 0 };
-    auto_reply HttpReply reply = { 0 };
-    Error err = { 0 };
-
-    strlist_add(&headers, "Content-Type: application/grpc");
-    strlist_add(&headers, "TE: trailers");
-    HttpRequest request = { .method = "POST",
-                            .url = "https://swarm-manager/docker.swarmkit.v1.Dispatcher/Heartbeat",
-                            .connect_to = where,
-                            .http2 = true,
-                            .headers = &headers,
-                            .body = empty_message,
-                            .body_size = sizeof(empty_message),
-                            .tls = tls };
-    if (http_send(NULL, &request, &reply, &err) < 0)
-        return WORD_NONE;
-    return swarm_read_word(http_reply_header(&reply, "grpc-message") ?: "", swarm->data.member_id);
-}
-
-ManagersWord swarm_send_heartbeat(const Swarm *swarm, const Endpoint *manager) {
-    auto_buffer Buffer key = { 0 };
-    auto_fd int key_fd = memfd_create("key", MFD_CLOEXEC);
-
-    if (swarm_read_key(swarm->directory, &key, &(Error){ 0 }) < 0 ||
-        fd_write_all(key_fd, key.data, key.size) < 0)
-        return WORD_NONE;
-
-    auto_free char *ca_file = path_join(swarm->directory, SWARM_CA_FILE);
-    auto_free char *cert_file = path_join(swarm->directory, SWARM_CERTIFICATE_FILE);
-    auto_free char *key_file = str_printf("/proc/self/fd/%d", key_fd);
-    HttpTls tls = { .ca_file = ca_file, .cert_file = cert_file, .key_file = key_file };
-    return post_heartbeat(swarm, manager, &tls);
-}
-
-ManagersWord swarm_ask_managers(Swarm *swarm, const Roster *roster) {
-    ManagersWord word = WORD_NONE;
-
-    if (!roster || !swarm->data.present || !str_eq(roster->cluster_id, swarm->data.cluster_id))
-        return WORD_NONE;
-
-    /* All are asked, since only the leader checks for removal. */
-    FOR_EACH (voter, &roster->voters)
-        if (may_be_manager(swarm, voter) && word != WORD_REMOVED) {
-            ManagersWord answer = swarm_send_heartbeat(swarm, &voter->endpoint);
-            word = MAX(word, answer);
-        }
-    return word;
 }

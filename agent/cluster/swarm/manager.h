@@ -9,18 +9,16 @@ PeerAnswer swarm_greet(const Endpoint *peer, EngineData *ret, Error *why);
 /* The same, as EngineOps.probe. */
 void swarm_probe(Engine *engine, const Endpoint *peer, PeerView *ret);
 
+/* Whether the entry is another node's, and has got as far as an id. */
+static inline bool swarm_may_be_manager(const Swarm *swarm, const Voter *voter) {
+    return voter->member_id[0] && !endpoint_equal(&voter->endpoint, &swarm->base.self);
+}
+
+/* Whether it answers as a manager of the roster's swarm. */
+bool swarm_manager_answers(const Roster *roster, const Voter *voter, Error *why);
+
 /* The next of the roster's voters that answers as a manager of the roster's swarm. The error lists all. */
 int swarm_find_manager(Swarm *swarm, const Roster *roster, Endpoint *ret, Error *err);
 
 /* 0 if every other member in the roster answers as a manager; else names one that does not. */
 int swarm_check_managers(Swarm *swarm, const Roster *roster, Error *err);
-
-/* Docker's API never tells a node that it has been removed. The managers do, in answer to a heartbeat. */
-ManagersWord swarm_ask_managers(Swarm *swarm, const Roster *roster);
-ManagersWord swarm_send_heartbeat(const Swarm *swarm, const Endpoint *manager);
-
-/* What a heartbeat's grpc-message says about the node with this id. */
-ManagersWord swarm_read_word(const char *message, const char *id);
-
-/* Whether enough managers answer, at the addresses that Raft has for them, for a quorum without this one. */
-bool swarm_others_have_majority(Swarm *swarm, const Roster *roster);

@@ -36,6 +36,7 @@ typedef struct SwarmNode {
 
     /* Not dockerd's word, but added by the leader. */
     bool awaits_promotion; /* a joining voter of the roster has this id */
+    bool misplaced;        /* the leader itself, no longer at the address that Raft has for it */
     Usec absent_for;       /* how long this agent has seen it other than ready */
 } SwarmNode;
 

@@ -3,7 +3,7 @@
 
 #include "base/backoff.h"
 #include "cluster/ops.h"
-#include "cluster/swarm/api.h"
+#include "cluster/swarm/nodes.h"
 
 #define DOCKER_UNIT "docker.service"
 
@@ -54,7 +54,7 @@ typedef struct Swarm {
     Usec next_word;
 
     bool seen_running;
-    Attempt starting, joining, unlocking, publishing, announcing;
+    Attempt starting, joining, unlocking, publishing, counting, announcing;
     Usec labels_due; /* when to stop waiting for dockerd to take them; 0 before they were written */
     bool labels_given_up;
     size_t next_contact;

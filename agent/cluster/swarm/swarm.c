@@ -1,13 +1,16 @@
 #include "cluster/swarm/swarm.h"
 
-#include "base/log.h"
 #include "base/memory.h"
+#include "cluster/swarm/address.h"
 #include "cluster/swarm/daemon.h"
 #include "cluster/swarm/disk.h"
+#include "cluster/swarm/heartbeat.h"
 #include "cluster/swarm/join.h"
 #include "cluster/swarm/keys.h"
+#include "cluster/swarm/labels.h"
 #include "cluster/swarm/lead.h"
 #include "cluster/swarm/manager.h"
+#include "cluster/swarm/members.h"
 #include "cluster/swarm/settings.h"
 #include "io/systemd.h"
 
@@ -37,6 +40,7 @@ static Engine *open_engine(const Engine *base) {
         .starting.backoff = { .first = 5 * SECOND, .longest = 30 * SECOND },
         .joining.backoff = { .first = 500 * MSEC, .longest = 10 * SECOND },
         .unlocking.backoff = { .first = SECOND, .longest = 10 * SECOND },
+        .counting.backoff = { .first = SECOND, .longest = 10 * SECOND },
         .announcing.backoff = { .first = 2 * MINUTE, .longest = 10 * MINUTE },
         .publishing.backoff = { .first = 5 * SECOND, .longest = MINUTE },
     };
@@ -211,8 +215,11 @@ static int tend(Engine *engine, const Roster *roster, Error *err) {
     if (swarm->view.standing != STANDING_MEMBER)
         return swarm_announce_address(swarm, roster, err);
 
+    int r = swarm_clear_move_mark(swarm->directory, err);
+    if (r == 0 && swarm->leads)
+        r = swarm_lead(swarm, roster, err);
+
     /* The labels lie on the root disk, so a volume that has moved arrives without them. */
-    int r = swarm->leads ? swarm_lead(swarm, roster, err) : 0;
     if (r == 0)
         r = swarm_ensure_labels(swarm, err);
     return r == -EINPROGRESS ? 0 : r;
@@ -244,19 +251,6 @@ static int set_aside(Engine *engine, const char *destination, Error *err) {
     return r < 0 ? r : swarm_leave(swarm, err);
 }
 
-/* dockerd goes on advertising the address that it joined with, whatever the machine has now. */
-static int before_start(Engine *engine, Error *err) {
-    Swarm *swarm = as_swarm(engine);
-    SwarmAddresses now;
-
-    int r = swarm_choose_addresses(swarm, &now, err);
-    if (r >= 0)
-        r = swarm_readdress(swarm->directory, now.advertise, now.listen, now.local, err);
-    if (r > 0)
-        log_info("this swarm node now advertises %s, and listens on %s", now.advertise, now.listen);
-    return r;
-}
-
 const EngineOps swarm_engine = {
     .type = "swarm",
     .section = "Swarm",
@@ -282,7 +276,7 @@ const EngineOps swarm_engine = {
     .publish_secrets = swarm_publish_secrets,
     .join = swarm_join,
     .start = swarm_start,
-    .before_start = before_start,
+    .before_start = swarm_before_start,
     .tend = tend,
     .remove = swarm_remove,
     .leave = swarm_withdraw,
