@@ -27,7 +27,7 @@ def identity(guest):
 
 @pytest.fixture(scope="module")
 def cluster(suite, make_module_lab):
-    lab = make_module_lab(IMAGE_FILES, suite=suite)
+    lab = make_module_lab(IMAGE_FILES, suite=suite, slowdown=2)
     aws = Aws(lab)
     guests = [aws.guest(USER_DATA, disks=[lab.disk("data")]).start() for _ in range(3)]
     first_signals = [aws.wait_for_signal(guest) for guest in guests]
