@@ -13,6 +13,10 @@ static bool is_member(const Machine *machine) {
     return seat && seat->in_touch && seat->votes != machine->worker;
 }
 
+bool outcome_awaits_voters(const Machine *machine) {
+    return str_eq(machine_config(machine)->cluster.ready_when, "full") && is_member(machine);
+}
+
 static bool has_withdrawn(const Machine *machine) {
     return json_get_string(record_of(machine)->facts, "departure") != NULL;
 }
@@ -41,9 +45,12 @@ static bool can_have_quorum(const Group *group) {
     return intact > half && (in_place > (world.model->dials_back ? half : 0) || group->voters.count == 1);
 }
 
+/* A Swarm manager that has moved finds the others only through the roster. */
 static bool has_confirmed_voter(const Group *group) {
     FOR_EACH (voter, &group->voters)
-        if ((*voter)->confirmed && (*voter)->runner)
+        if ((*voter)->confirmed && (*voter)->runner &&
+            (!world.model->dials_back || group->voters.count == 1 ||
+             (*voter)->address == (*voter)->runner->address))
             return true;
     return false;
 }
@@ -94,8 +101,7 @@ static bool has_ended(const Machine *machine, bool viable, Error *why) {
     if (record->state != STEP_FAILED || !record->detail[0])
         return error_set(why, false, "%s is neither ready nor failed: %s", machine->id, record->detail);
 
-    bool too_few = str_eq(machine_config(machine)->cluster.ready_when, "full") && is_member(machine);
-    return !viable || has_withdrawn(machine) || too_few || is_stranded(machine) ||
+    return !viable || has_withdrawn(machine) || outcome_awaits_voters(machine) || is_stranded(machine) ||
            cannot_be_promoted(machine) ||
            error_set(why, false, "%s has failed, though its cluster works: %s", machine->id, record->detail);
 }
@@ -105,6 +111,11 @@ static bool bears_an_earlier_name(const Seat *seat) {
     const char *rest = str_after(seat->name, seat->runner->id);
 
     return strchr(seat->name, '-') && (!rest || rest[0] != '-');
+}
+
+/* A node that has failed its boot tries no more, and nobody else can prove that its member is dead. */
+static bool awaits_the_operator(const Seat *seat) {
+    return !seat->runner && !seat->owner->terminated && has_withdrawn(seat->owner);
 }
 
 /* Nothing is left over in the engine, and the roster lists exactly the voters. */
@@ -117,7 +128,7 @@ static bool is_tidy(const Group *group, Error *why) {
 
         /* A dead worker is pruned only if its VM is seen terminated, which a listing need not show. */
         bool is_worker = !seat->address && (!seat->runner || seat->runner->worker);
-        if (seat->removed || (is_worker && seat->registered) ||
+        if (seat->removed || (is_worker && seat->registered) || awaits_the_operator(seat) ||
             (seat->runner && cannot_be_promoted(seat->runner)))
             continue;
         if (!seat->runner || (!is_worker && !seat->votes))

@@ -14,3 +14,6 @@ typedef enum {
 
 /* With OUTCOME_OPEN, `why` says what is still amiss. */
 Outcome outcome_judge(Error *why);
+
+/* A member that ReadyWhen=full may keep from being ready. */
+bool outcome_awaits_voters(const Machine *machine);

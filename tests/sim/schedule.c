@@ -25,13 +25,18 @@ static void launch_machines(void) {
 }
 
 /* What the manual tells an operator to do, since idle members do not read the store. */
-static void wake_a_member(void) {
+static bool wake_one(bool (*suits)(const Machine *machine)) {
     FOR_EACH (machine, &world.machines)
-        if (!(*machine)->worker && (*machine)->records[PROCESS_CLUSTER].state == STEP_DONE) {
+        if (!(*machine)->worker && suits(*machine)) {
             trace(*machine, "an operator restarts muster, since the roster is missing");
             machine_restart_step(*machine, PROCESS_CLUSTER);
-            return;
+            return true;
         }
+    return false;
+}
+
+static bool is_ready(const Machine *machine) {
+    return machine->records[PROCESS_CLUSTER].state == STEP_DONE;
 }
 
 void schedule_run(const Model *model, uint64_t seed, bool tracing, Tally *tally) {
@@ -51,8 +56,8 @@ void schedule_run(const Model *model, uint64_t seed, bool tracing, Tally *tally)
     while (world.now < world.disturbed_until)
         world_run_for(LOOK_EVERY);
     world.rebuilt_in_storm = world.roster_was_deleted && world.roster && world.roster->formed;
-    if (world.roster_was_deleted && !world.rebuilt_in_storm)
-        wake_a_member();
+    if (world.roster_was_deleted && !world.rebuilt_in_storm && !wake_one(is_ready))
+        (void) wake_one(outcome_awaits_voters);
 
     Usec limit = world.now + SETTLE_WITHIN;
     while ((outcome = outcome_judge(&why)) == OUTCOME_OPEN) {

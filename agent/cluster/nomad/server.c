@@ -271,6 +271,18 @@ int nomad_tend_server(Nomad *nomad, const Roster *roster, Error *err) {
     return r < 0 ? r : lay_ghost(nomad, roster, err);
 }
 
+/* Nomad takes a removed server back under its old id, so another node may have finished this removal, and the
+ * server may have returned, since the roster was read. */
+static int confirm_removal(Nomad *nomad, const Voter *voter, Error *err) {
+    auto_roster Roster *latest = NULL;
+
+    int r = roster_read(nomad->base.store, &latest, err);
+    const Voter *entry = r == STORE_FOUND ? roster_find_member(latest, voter->member_id) : NULL;
+    if (r < 0 || (entry && entry->state == VOTER_REMOVING))
+        return r;
+    return error_set(err, -EAGAIN, "the roster no longer asks for this removal");
+}
+
 int nomad_remove(Engine *engine, const Roster *roster, const Voter *voter, Error *err) {
     Nomad *nomad = as_nomad(engine);
     auto_listing Listing seen = { 0 };
@@ -281,6 +293,8 @@ int nomad_remove(Engine *engine, const Roster *roster, const Voter *voter, Error
 
     int r = str_eq(voter->node, engine->node_id) ? list_through_others(nomad, roster, &seen, err)
                                                  : list_through_any(nomad, roster, &seen, err);
+    if (r >= 0 && voter->state == VOTER_REMOVING && nomad_find_id(&seen.raft, voter->member_id))
+        r = confirm_removal(nomad, voter, err);
     if (r < 0)
         return r;
     if (!roster_find_member(roster, voter->member_id) && !nomad_find_id(&seen.raft, voter->member_id))
