@@ -115,7 +115,7 @@ static bool bears_an_earlier_name(const Seat *seat) {
 
 /* A node that has failed its boot tries no more, and nobody else can prove that its member is dead. */
 static bool awaits_the_operator(const Seat *seat) {
-    return !seat->runner && !seat->owner->terminated && has_withdrawn(seat->owner);
+    return !seat->runner && seat->owner && !seat->owner->terminated && has_withdrawn(seat->owner);
 }
 
 /* Nothing is left over in the engine, and the roster lists exactly the voters. */
