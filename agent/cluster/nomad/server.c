@@ -207,6 +207,29 @@ int nomad_seek_admission(Nomad *nomad, const Roster *roster, Error *err) {
     return r;
 }
 
+static bool answers_as(Nomad *nomad, const NomadServer *server) {
+    NomadStatus status;
+
+    int r = nomad_get_status(nomad, &server->endpoint, &status, &(Error){ 0 });
+    return r == -EACCES || (r >= 0 && str_eq(status.id, server->id));
+}
+
+/* Autopilot may give any running server a vote at any moment, and Nomad then mends the address itself. */
+static bool stays_the_only_voter(Nomad *nomad) {
+    auto_servers NomadServers latest = { 0 };
+
+    FOR_EACH (server, &nomad->raft)
+        if (!str_eq(server->id, nomad->data.member_id) && answers_as(nomad, server))
+            return false;
+    if (nomad_get_raft(nomad, &nomad->base.self, &latest, &(Error){ 0 }) < 0)
+        return false;
+    FOR_EACH (server, &latest)
+        if (!str_eq(server->id, nomad->data.member_id) &&
+            (server->votes || !nomad_find_id(&nomad->raft, server->id)))
+            return false;
+    return true;
+}
+
 /* Nomad mends a server's address by removing it and adding it again, which the only one cannot do. */
 static int readdress_lone_server(Nomad *nomad, Error *err) {
     log_info("restarting Nomad, to move its only server to %s", nomad->base.self.address);
@@ -215,13 +238,6 @@ static int readdress_lone_server(Nomad *nomad, Error *err) {
     if (r >= 0)
         r = nomad_write_lone_peer(nomad, err);
     return r < 0 ? r : 1;
-}
-
-static bool answers_as(Nomad *nomad, const NomadServer *server) {
-    NomadStatus status;
-
-    int r = nomad_get_status(nomad, &server->endpoint, &status, &(Error){ 0 });
-    return r == -EACCES || (r >= 0 && str_eq(status.id, server->id));
 }
 
 /* A server has its entry before it first starts, but the roster in memory may be older than that. */
@@ -236,6 +252,14 @@ static int expel_if_still_out(Nomad *nomad, const char *id, Error *err) {
 
     const NomadServer *listed = nomad_find_id(&raft, id);
     return r < 0 || (listed && listed->votes) ? r : expel(nomad, &nomad->base.self, &raft, id, err);
+}
+
+/* The list in memory is older than the pool, and a server may have joined in between. */
+static int expel_if_still_unlisted(Nomad *nomad, const char *id, Error *err) {
+    auto_servers NomadServers raft = { 0 };
+
+    int r = nomad_get_raft(nomad, &nomad->base.self, &raft, err);
+    return r < 0 || nomad_find_id(&raft, id) ? r : expel(nomad, &nomad->base.self, &raft, id, err);
 }
 
 /* Left in the pool, one would be put back into Raft by the next leader, or cost its address's next server. */
@@ -254,9 +278,8 @@ static int lay_ghost(Nomad *nomad, const Roster *roster, Error *err) {
     if (ghost->gossip != GOSSIP_DOWN &&
         (nomad_now(nomad) - nomad->ghost_since < GHOST_PATIENCE || answers_as(nomad, ghost)))
         return 0;
-    return nomad_find_id(&nomad->raft, ghost->id)
-               ? expel_if_still_out(nomad, ghost->id, err)
-               : expel(nomad, &nomad->base.self, &nomad->raft, ghost->id, err);
+    return nomad_find_id(&nomad->raft, ghost->id) ? expel_if_still_out(nomad, ghost->id, err)
+                                                  : expel_if_still_unlisted(nomad, ghost->id, err);
 }
 
 int nomad_tend_server(Nomad *nomad, const Roster *roster, Error *err) {
@@ -265,7 +288,7 @@ int nomad_tend_server(Nomad *nomad, const Roster *roster, Error *err) {
     if (!mine)
         return 0;
     if (mine->votes && nomad->view.voters == 1 && !endpoint_equal(&mine->endpoint, &nomad->base.self))
-        return readdress_lone_server(nomad, err);
+        return stays_the_only_voter(nomad) ? readdress_lone_server(nomad, err) : 0;
 
     int r = nomad->view.standing == STANDING_MEMBER ? nomad_note_servers(nomad, &nomad->raft, err) : 0;
     return r < 0 ? r : lay_ghost(nomad, roster, err);
