@@ -181,7 +181,8 @@ def test_volumes_are_checked_and_grow_at_boot_and_online(rig):
     assert rig.marker("/srv/used") == "used" and "e2fsck repaired" in rig.journal("--identifier=muster")
     assert rig.size("/srv/used") > 3 * SMALL and rig.size("/srv/fixed") < SMALL
     rig.wait_for("broken", "refused", "run e2fsck")
-    rig.wait_for("picky", "refused", "bad option")
+    old_mount = guest.read("/etc/debian_version").startswith("12")
+    rig.wait_for("picky", "refused", "bad option" if old_mount else "Unknown parameter 'no-such-option'")
 
     for disk in used, xfs:
         guest.resize(disk, GIB)
