@@ -10,6 +10,7 @@
 #include "steps/host.h"
 #include "steps/leave.h"
 #include "steps/metrics.h"
+#include "steps/no_cluster.h"
 #include "steps/snapshots.h"
 #include "steps/steps.h"
 
@@ -180,7 +181,7 @@ static Engine *await_engine(Step *step, Machinery *machinery) {
 /* Stays only if there is a health port to serve. */
 static int run_without_cluster(Step *step, Health *health) {
     health_set(health, true, true);
-    int status = step_succeed(step, "no cluster is configured");
+    int status = step_succeed(step, NO_CLUSTER_DETAIL);
     if (health)
         for (;;)
             (void) pause();

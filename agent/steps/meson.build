@@ -12,6 +12,7 @@ sources += files(
   'lastgood.c',
   'leave.c',
   'metrics.c',
+  'no_cluster.c',
   'reserve.c',
   'runtime.c',
   'services.c',

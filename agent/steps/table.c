@@ -1,6 +1,7 @@
 #include "steps/table.h"
 
 #include "steps/leave.h"
+#include "steps/no_cluster.h"
 #include "steps/steps.h"
 
 const StepKind step_kinds[STEP_KIND_COUNT] = {
@@ -28,7 +29,7 @@ int step_kind_run(const StepKind *kind, Step *step) {
 }
 
 int steps_forget_boot(const Paths *paths, Error *err) {
-    static const char *const files[] = { "node.json", "sources", "report.txt" };
+    static const char *const files[] = { "node.json", "sources", "report.txt", NO_CLUSTER_FILE };
     int r = 0;
 
     for (size_t i = 0; r >= 0 && i < STEP_KIND_COUNT; i++)

@@ -1,5 +1,6 @@
 #include "base/log.h"
 #include "steps/attaching.h"
+#include "steps/no_cluster.h"
 #include "steps/steps.h"
 #include "steps/volume_crew.h"
 #include "volume/choice.h"
@@ -16,6 +17,14 @@ static bool holds_up(const Step *step, const Tender *tender) {
              (tender->due || tender->child)));
 }
 
+static int open_gate(Step *step, const char *text) {
+    Error err;
+
+    if (step->under_systemd && no_cluster_settle(step, &err) < 0)
+        return step_fail(step, &err);
+    return step_succeed(step, "%s", text);
+}
+
 static int succeed(Step *step, const Crew *crew) {
     auto_strlist StrList parts = { 0 };
 
@@ -27,7 +36,7 @@ static int succeed(Step *step, const Crew *crew) {
     }
 
     auto_free char *text = strlist_join(&parts, "; ");
-    return step_succeed(step, "%s", text);
+    return open_gate(step, text);
 }
 
 typedef struct Holdup {
@@ -110,7 +119,7 @@ int volumes_step(Step *step) {
         return step_fail(step, &err);
     if (step->config->volumes.count == 0) {
         step_set_facts(step, json_new_array());
-        return step_succeed(step, "no volumes are configured");
+        return open_gate(step, "no volumes are configured");
     }
     return crew_start(&crew, step, true, &err) < 0 ? step_fail(step, &err) : await_volumes(step, &crew);
 }

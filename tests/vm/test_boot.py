@@ -27,7 +27,7 @@ EXPOSURE_BOUNDS = {"config": 6.4, "volumes": 7.4, "hotplug": 7.4, "cluster": 4.7
 
 
 class TestUnconfigured:
-    """These share a guest, and the last one configures it."""
+    """These share a guest, and the last two configure it."""
 
     @pytest.fixture(scope="class")
     def aws(self, suite, make_class_lab):
@@ -91,6 +91,19 @@ class TestUnconfigured:
         assert invocations(guest, *units) == before
         assert len(aws.cloud.signals) == 1
         assert guest.failed_units() == []
+
+    def test_the_clusters_units_run_only_when_they_have_work(self, guest):
+        units = ("muster-cluster.service", "muster-joined.service")
+        assert not any(has_started(guest, unit) for unit in units)
+        assert re.search(r"^cluster +done .* no cluster is configured$", status(guest).stdout, re.MULTILINE)
+        guest.run("systemd-run", "--wait", *(f"--property={key}={unit}" for key in ("Requires", "After")
+                                             for unit in units), "true")
+
+        for key, active in (("HealthPort=8080", units), ("", ()), (f"Require={units[1]}", units[1:])):
+            guest.put(CONFIG_FILE, f"{VOLUME_AND_SIGNAL}[Node]\n{key}\n")
+            guest.run("muster", "up")
+            wait_settled(guest)
+            assert tuple(unit for unit in units if guest.unit(unit) == "active") == active
 
 
 def test_a_wrong_configuration_is_signalled_as_a_failure(suite, make_lab):
