@@ -20,7 +20,10 @@ add_project_arguments(
   language: 'c',
 )
 add_project_link_arguments(
-  compiler.get_supported_link_arguments('-Wl,--gc-sections', '-Wl,-z,relro', '-Wl,-z,now'),
+  compiler.get_supported_link_arguments(
+    '-Wl,--gc-sections', '-Wl,-z,relro', '-Wl,-z,now',
+    '-Wl,--export-dynamic-symbol=_gnutls_global_init_skip', # see agent/io/libcurl.c
+  ),
   language: 'c',
 )
 

@@ -39,6 +39,11 @@ void http_free(Http *http) {
     free(http);
 }
 
+void http_preload(void) {
+    if (libcurl_load(&(Error){ 0 }) >= 0)
+        curl_easy_cleanup(curl_easy_init());
+}
+
 void http_reply_clear(HttpReply *reply) {
     strlist_clear(&reply->headers);
     buffer_clear(&reply->body);

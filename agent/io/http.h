@@ -50,6 +50,10 @@ typedef struct Http Http;
 Http *http_new(void);
 void http_free(Http *http);
 
+/* Loads libcurl now, for a process that has to wait before its first request. That request reports a failure.
+ */
+void http_preload(void);
+
 /* 0 when the server answered, whatever the status. `http` may be NULL for a single use.
  *   -ECONNREFUSED  nothing listens there
  *   -EHOSTUNREACH  no route, or the name does not resolve

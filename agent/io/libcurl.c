@@ -12,6 +12,16 @@
 
 static void *library;
 
+/* libcurl may bring GnuTLS along for LDAP and RTMP, and setting that up costs a MiB. This is GnuTLS's own
+ * GNUTLS_SKIP_GLOBAL_INIT; a libcurl that uses it for HTTPS sets it up itself. */
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): GnuTLS chooses the name */
+int _gnutls_global_init_skip(void);
+
+int _gnutls_global_init_skip(void) {
+    return 1;
+}
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
 int libcurl_load(Error *err) {
     library = library ?: dlopen(SONAME, RTLD_LAZY | RTLD_LOCAL);
     return library ? 0 : error_fatal(err, -ELIBACC, "%s; install libcurl", dlerror());

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "io/http.h"
 #include "signal/signal.h"
 
 /* How long a receiver that is out of order may put off the end of a failed VM. */
@@ -32,6 +33,12 @@ void delivery_clear(Delivery *delivery) {
     }
     free(delivery->items);
     *delivery = (Delivery){ 0 };
+}
+
+void delivery_prepare(const Delivery *delivery) {
+    FOR_EACH (recipient, delivery)
+        if (recipient->sender.signal->command.count == 0)
+            http_preload();
 }
 
 Usec delivery_hold_failure(Delivery *delivery, Usec failed_at) {

@@ -119,6 +119,9 @@ SEAM Http *http_new(void) {
 SEAM void http_free(UNUSED Http *http) {
 }
 
+SEAM void http_preload(void) {
+}
+
 SEAM int http_send(UNUSED Http *http, const HttpRequest *request, UNUSED HttpReply *reply,
                    UNUSED Error *err) {
     violation("simulator", "no model answers %s; give its caller a seam", request->url);
