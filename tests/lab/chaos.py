@@ -21,10 +21,16 @@ from lab.scaling import Voters, writing_client
 SIZE = 5
 
 
+def stamp_of(node):
+    """Every node has one by the time that it can be deleted, since it has signalled."""
+    return json.loads((node.data / "muster/stamp.json").read_text())
+
+
 class Chaos(Voters):
     def __init__(self, directory, cloud, bridge, seed):
         super().__init__(directory, cloud)
         self.subnet, self.bridge, self.chance = SUBNET, bridge, random.Random(seed)
+        self.stamps_of_the_deleted = []
 
     def create_vm(self, address, user_data):
         with inside(self.bridge.hub):
@@ -36,7 +42,9 @@ class Chaos(Voters):
 
     def delete_vm(self, vm):
         super().delete_vm(vm)
-        shutil.rmtree(next(node for node in self.nodes if node.vm is vm).data)
+        node = next(node for node in self.nodes if node.vm is vm)
+        self.stamps_of_the_deleted.append(stamp_of(node))
+        shutil.rmtree(node.data)
 
     def linger(self, longest):
         time.sleep(self.chance.uniform(0, longest))
@@ -82,7 +90,8 @@ class Chaos(Voters):
 
     def assert_never_a_second_cluster(self):
         rosters = [json.loads(text) for key, text in self.bucket.writes if key.endswith("roster.json")]
-        stamps = [json.loads((node.data / "muster/stamp.json").read_text()) for node in self.live()]
+        stamps = self.stamps_of_the_deleted + [stamp_of(node) for node in self.live()]
+        assert len(stamps) == len(self.nodes)
         assert len({each["cluster_id"] for each in rosters + stamps if each.get("cluster_id")}) == 1
 
 
