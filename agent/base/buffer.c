@@ -10,7 +10,8 @@ void buffer_add(Buffer *buffer, const void *bytes, size_t size) {
     size_t needed = buffer->size + size + 1;
 
     if (!buffer->data || needed > buffer->capacity) {
-        buffer->capacity = MAX(needed, buffer->capacity * 2);
+        size_t step = MIN(buffer->capacity, 8 * MIB);
+        buffer->capacity = MAX(needed, buffer->capacity + step);
         buffer->data = xreallocarray(buffer->data, buffer->capacity, 1);
     }
     if (size > 0)

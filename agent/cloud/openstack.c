@@ -59,7 +59,10 @@ static int from_service(const Config *config, const char *path, Buffer *out, Err
 static int read_id(const Buffer *text, char **id, Error *err) {
     auto_json json_object *document = NULL;
 
-    (void) json_parse_buffer(text, &document, err);
+    int r = json_parse_buffer(text, &document, err);
+    if (r < 0)
+        return error_wrap(err, r, META_DATA " names no instance");
+
     const char *uuid = json_get_string(document, "uuid");
     if (str_empty(uuid))
         return error_set(err, -EBADMSG, META_DATA " names no instance");

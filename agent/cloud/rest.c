@@ -206,8 +206,11 @@ int rest_send_json(Rest *rest, const RestRequest *request, RestReply *reply, Err
     int r = rest_send(rest, request, reply, err);
     if (r < 0)
         return r;
-    if (json_parse_buffer(&reply->http.body, &reply->json, err) < 0 ||
-        !json_object_is_type(reply->json, json_type_object))
+    r = json_parse_buffer(&reply->http.body, &reply->json, err);
+    if (r < 0)
+        return error_wrap(err, r, "%s on %s: the reply is not a JSON object", request->action,
+                          request->resource);
+    if (!json_object_is_type(reply->json, json_type_object))
         return error_set(err, -EBADMSG, "%s on %s: the reply is not a JSON object", request->action,
                          request->resource);
     return 0;

@@ -8,9 +8,24 @@
 DEFINE_CLEANUP(json_object *, json_object_put)
 #define auto_json CLEANUP(json_object_putp)
 
-/* Nesting is limited to 32 levels; the caller limits the size. */
+/* A weight stands for memory. It counts values, and an object or array as five. */
+enum {
+    JSON_WEIGHT_MAX = 1000000,       /* of what is held at once */
+    JSON_LIST_WEIGHT_MAX = 10000000, /* of what is read item by item */
+    JSON_ITEMS_MAX = 100000          /* of a list, over all its pages */
+};
+
+/* Nesting is limited to 32 levels, and the weight too; the caller limits the size. */
 int json_parse(const char *text, size_t size, json_object **ret, Error *err);
 int json_parse_buffer(const Buffer *text, json_object **ret, Error *err);
+
+/* Holds one item of an array at a time; anything else counts as empty. Stops at the first negative result.
+ * Items may have been visited before a fault in the text shows. */
+typedef int (*JsonVisit)(json_object *item, void *context, Error *err);
+int json_parse_items(Buffer *text, JsonVisit visit, void *context, Error *err);
+
+/* For a caller that keeps parts of many documents. A long string counts as several values. */
+size_t json_weight(json_object *value);
 
 /* At most 1 MiB. -ENOENT when the file is not there. */
 int json_read_file(const char *path, json_object **ret, Error *err);

@@ -32,6 +32,10 @@ static int visit_reservation(const Xml *reservation, void *context, Error *err) 
         if (str_empty(id))
             return error_set(err, -EBADMSG, "ec2:DescribeInstances: an instance has no id");
 
+        int r = aws_check_room(harvest->vms->count, err);
+        if (r < 0)
+            return r;
+
         Vm *vm = APPEND(harvest->vms);
         STR_COPY(vm->id, id);
         STR_COPY(vm->address, address && address_is_literal(address) ? address : "");

@@ -1,7 +1,8 @@
 #include "cloud/aws/listing.h"
 
 enum {
-    PAGE_COUNT_MAX = 200
+    PAGE_COUNT_MAX = 200,
+    ENTRY_COUNT_MAX = 100000
 };
 
 /* Replaces *token with that of the next page, or NULL. */
@@ -48,6 +49,12 @@ int aws_list(Aws *aws, const AwsListing *listing, Error *err) {
     }
     return error_set(err, -E2BIG, "%s: the reply has more than %d pages", listing->query.action,
                      PAGE_COUNT_MAX);
+}
+
+int aws_check_room(size_t count, Error *err) {
+    if (count >= ENTRY_COUNT_MAX)
+        return error_set(err, -E2BIG, "AWS's listing has more than %d entries", ENTRY_COUNT_MAX);
+    return 0;
 }
 
 AwsQuery ec2_query(const Config *config, const char *action, const char *resource,

@@ -15,6 +15,9 @@ typedef struct AwsListing {
  * means that nothing was left out by us. */
 int aws_list(Aws *aws, const AwsListing *listing, Error *err);
 
+/* For a visitor that has kept `count` entries, before it keeps another. */
+int aws_check_room(size_t count, Error *err);
+
 AwsQuery ec2_query(const Config *config, const char *action, const char *resource,
                    const char *const *parameters);
 

@@ -149,12 +149,17 @@ int arm_follow(Arm *arm, const ArmCall *call, const char *url, RestReply *reply,
 
 int arm_list(Arm *arm, const ArmCall *call, ArmVisit visit, void *context, Error *err) {
     auto_rest_reply RestReply reply = { 0 };
+    size_t entries = 0;
 
     int r = arm_get(arm, call, &reply, err);
     for (int page = 1; r >= 0; page++) {
         json_object *items = json_get_array(reply.json, "value");
         if (!items)
             return error_set(err, -EBADMSG, "%s on %s: the reply is not a list", call->action, call->path);
+        entries += json_count(items);
+        if (entries > JSON_ITEMS_MAX)
+            return error_set(err, -EFBIG, "%s on %s: the list has more than %d entries", call->action,
+                             call->path, JSON_ITEMS_MAX);
         JSON_FOR_EACH (item, items)
             if ((r = visit(item, context, err)) < 0)
                 return r;

@@ -37,7 +37,7 @@ static int visit_disk(json_object *item, void *context, Error *err) {
     const char *holder = json_get_string(item, "managedBy"),
                *state = json_get_string(properties, "diskState");
 
-    if (!id || !name)
+    if (!id || !name || strlen(id) + strlen(name) + strlen(holder ?: "") > 2 * KIB)
         return error_set(err, -EBADMSG, "Azure lists a disk without its id or name");
 
     /* Tags can land on OS disks too. */

@@ -85,7 +85,7 @@ static int exchange(const AzureImds *imds, const char *item, json_object *body, 
 static int parse(const HttpReply *reply, json_object **ret, Error *err) {
     int r = json_parse_buffer(&reply->body, ret, err);
 
-    return r < 0 ? error_set(err, -EBADMSG, "metadata service: the reply is not JSON") : 0;
+    return r < 0 ? error_wrap(err, r, "metadata service: the reply") : 0;
 }
 
 int azure_imds_get(const AzureImds *imds, const char *item, json_object **ret, Error *err) {

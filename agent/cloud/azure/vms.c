@@ -59,6 +59,11 @@ static VmState state_in_view(json_object *view) {
     return str_after(power, "stopp") || str_after(power, "deallocat") ? VM_STOPPED : VM_RUNNING;
 }
 
+/* They are kept from page to page, so their length counts. */
+static bool is_resource_id(const char *id) {
+    return id && id[0] == '/' && strlen(id) <= KIB;
+}
+
 static int visit_vm(json_object *item, void *context, Error *err) {
     Survey *survey = context;
     json_object *properties = json_get_object(item, "properties"),
@@ -66,7 +71,7 @@ static int visit_vm(json_object *item, void *context, Error *err) {
     const char *id = json_get_string(item, "id"), *vm_id = json_get_string(properties, "vmId");
 
     /* Passing over it would make a VM look absent. */
-    if (!id || id[0] != '/' || !azure_is_uuid(vm_id))
+    if (!is_resource_id(id) || !azure_is_uuid(vm_id))
         return error_set(err, -EBADMSG, "Azure lists a VM without its ids: %.200s", id ?: "");
 
     survey->saw_self = survey->saw_self || azure_eq(vm_id, survey->self->vm_id);
@@ -109,7 +114,7 @@ static int visit_interface(json_object *item, void *context, UNUSED Error *err) 
 static int visit_set(json_object *item, void *context, Error *err) {
     const char *id = json_get_string(item, "id");
 
-    if (!id || id[0] != '/')
+    if (!is_resource_id(id))
         return error_set(err, -EBADMSG, "Azure lists a scale set without its id");
     if (!azure_eq(json_get_string(json_get_object(item, "properties"), "orchestrationMode"), "Flexible"))
         strlist_add(&((Survey *) context)->uniform_sets, id);

@@ -146,7 +146,7 @@ static int descend(const Fat *fat, const char *name, Entry *entry, Error *err) {
                 ? medium_read(fat->fd, fat->root, fat->data - fat->root, &slots, err)
                 : read_chain(fat, entry->cluster ?: fat->root_cluster, DIRECTORY_SIZE_MAX, &slots, err);
     if (r != 0)
-        return r < 0 ? r : error_damaged(err, "a directory has no end");
+        return r < 0 ? r : error_directory_too_large(err);
     return find_entry(fat, &slots, name, entry) ? 0 : error_no_file(err);
 }
 

@@ -75,7 +75,9 @@ static int descend(int fd, bool joliet, const char *name, Entry *entry, Error *e
         return 0;
     if (!entry->is_directory)
         return error_no_file(err);
-    if (entry->size == 0 || entry->size > DIRECTORY_SIZE_MAX)
+    if (entry->size > DIRECTORY_SIZE_MAX)
+        return error_directory_too_large(err);
+    if (entry->size == 0)
         return error_damaged(err, "a directory has an impossible size");
 
     int r = medium_read(fd, entry->offset, entry->size, &records, err);

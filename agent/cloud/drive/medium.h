@@ -14,6 +14,9 @@ int medium_read(int fd, uint64_t offset, size_t size, Buffer *out, Error *err);
 #define error_no_file(err) error_set(err, -ENOENT, "there is no such file")
 #define error_file_too_large(err, limit)                                                                     \
     error_fatal(err, -EFBIG, "it is larger than the limit of %zu KiB", (limit) / KIB)
+#define error_directory_too_large(err)                                                                       \
+    error_fatal(err, -EFBIG, "a directory is damaged, or larger than the limit of %zu KiB",                  \
+                DIRECTORY_SIZE_MAX / KIB)
 
 static inline uint32_t little16(const uint8_t *bytes) {
     return bytes[0] | (uint32_t) bytes[1] << 8;

@@ -95,5 +95,6 @@ int google_list(Google *google, const GoogleListing *listing, Error *err) {
         free(url);
         url = str_printf("%s&pageToken=%s", listing->request.http.url, token);
     }
-    return error_set(err, -E2BIG, "%s on %s: the listing does not end", request.action, request.resource);
+    return error_set(err, -E2BIG, "%s on %s: the listing has more than %d pages", request.action,
+                     request.resource, PAGES_MAX);
 }

@@ -11,6 +11,7 @@ enum {
 typedef struct Harvest {
     const ComputeSearch *search;
     json_object *found;
+    size_t weight; /* of what has been found */
 } Harvest;
 
 Compute compute_make(const Config *config, const Node *node) {
@@ -88,8 +89,14 @@ static int gather_page(json_object *page, void *context, Error *err) {
         const char *warning = json_get_string(json_get_object(content, "warning"), "code");
         if (str_eq(warning, "UNREACHABLE") && check_reached(harvest->search, scope, err) < 0)
             return -EAGAIN;
-        JSON_FOR_EACH (item, json_get_array(content, harvest->search->kind))
+        JSON_FOR_EACH (item, json_get_array(content, harvest->search->kind)) {
+            harvest->weight += json_weight(item);
+            if (harvest->weight > JSON_WEIGHT_MAX)
+                return error_set(err, -E2BIG, "the listing has more than %d values", JSON_WEIGHT_MAX);
+            if (json_count(harvest->found) >= JSON_ITEMS_MAX)
+                return error_set(err, -E2BIG, "the listing has more than %d entries", JSON_ITEMS_MAX);
             json_append(harvest->found, json_object_get(item));
+        }
     }
     return 0;
 }

@@ -130,11 +130,13 @@ static int fleet_look_up(Fleet *fleet, Vms *vms, Error *err) {
 }
 
 /* An entry without an id has no VM yet, and so no cluster. */
-static int gather_members(json_object *page, void *context, UNUSED Error *err) {
+static int gather_members(json_object *page, void *context, Error *err) {
     Vms *members = context;
 
     JSON_FOR_EACH (member, json_get_array(page, "managedInstances"))
         if (is_instance_id(json_get_string(member, "id"))) {
+            if (members->count == JSON_ITEMS_MAX)
+                return error_set(err, -E2BIG, "the listing has more than %d entries", JSON_ITEMS_MAX);
             Vm *vm = APPEND(members);
             STR_COPY(vm->id, json_get_string(member, "id"));
         }

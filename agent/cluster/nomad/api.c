@@ -13,7 +13,9 @@ typedef struct Call {
     const char *method, *path;
     json_object *body;
     bool answered_locally;
-    bool to_client; /* of another node */
+    bool to_client;  /* of another node */
+    JsonVisit visit; /* takes the items of a reply that is an array of any length */
+    void *context;
 } Call;
 
 static int explain_refusal(const char *authority, const HttpReply *reply, Error *err) {
@@ -56,7 +58,10 @@ static int send_call(Nomad *nomad, const Endpoint *agent, Call call, json_object
         return r;
     if (reply.status != 200)
         return explain_refusal(authority, &reply, err);
-    r = ret ? json_parse_buffer(&reply.body, ret, err) : 0;
+    if (call.visit)
+        r = json_parse_items(&reply.body, call.visit, call.context, err);
+    else if (ret)
+        r = json_parse_buffer(&reply.body, ret, err);
     return r < 0 ? error_wrap(err, r, "the reply of Nomad at %s", authority) : 0;
 }
 
@@ -190,21 +195,27 @@ int nomad_bootstrap_acl(Nomad *nomad, Error *err) {
     return r == -EREMOTE && strstr(err->text, "bootstrap already done") ? -EEXIST : r;
 }
 
+static int add_client(json_object *node, void *context, UNUSED Error *err) {
+    const char *status = json_get_string(node, "Status");
+    Members *members = context;
+    Member *member = APPEND(members);
+
+    member->role = "worker";
+    member->health = str_eq(status, "ready") ? "up" : str_eq(status, "down") ? "down" : "unknown";
+    STR_COPY(member->id, json_get_string(node, "ID"));
+    STR_COPY(member->node, json_get_string(node, "Name"));
+    STR_COPY(member->endpoint.address, json_get_string(node, "Address"));
+    return 0;
+}
+
 int nomad_list_clients(Nomad *nomad, const Endpoint *agent, bool only_down, Members *out, Error *err) {
     auto_free char *path =
         only_down ? path_with("/v1/nodes?filter=", "Status == \"down\"", "") : str_dup("/v1/nodes");
-    auto_json json_object *nodes = NULL;
+    size_t before = out->count;
 
-    int r = send_call(nomad, agent, (Call){ .path = path }, &nodes, err);
-    JSON_FOR_EACH (node, nodes) {
-        const char *status = json_get_string(node, "Status");
-        Member *member = APPEND(out);
-        member->role = "worker";
-        member->health = str_eq(status, "ready") ? "up" : str_eq(status, "down") ? "down" : "unknown";
-        STR_COPY(member->id, json_get_string(node, "ID"));
-        STR_COPY(member->node, json_get_string(node, "Name"));
-        STR_COPY(member->endpoint.address, json_get_string(node, "Address"));
-    }
+    int r = send_call(nomad, agent, (Call){ .path = path, .visit = add_client, .context = out }, NULL, err);
+    if (r < 0)
+        out->count = before;
     return r;
 }
 
@@ -229,20 +240,23 @@ int nomad_get_client(Nomad *nomad, NomadClient *ret, Error *err) {
     return r == -ENOENT || r == -EACCES ? 0 : r;
 }
 
+static int count_allocation(json_object *allocation, void *context, UNUSED Error *err) {
+    const char *status = json_get_string(allocation, "ClientStatus");
+    bool runs = str_eq(status, "running") || str_eq(status, "pending");
+    bool wanted = str_eq(json_get_string(allocation, "DesiredStatus"), "run");
+    NomadClient *client = context;
+
+    client->to_move += runs && wanted;
+    client->stopping += runs && !wanted;
+    return 0;
+}
+
 int nomad_count_allocations(Nomad *nomad, NomadClient *client, Error *err) {
     auto_free char *path = path_with("/v1/node/", nomad->data.member_id, "/allocations");
-    auto_json json_object *allocations = NULL;
+    const Call call = { .path = path, .visit = count_allocation, .context = client };
 
-    int r = send_call(nomad, &nomad->base.self, (Call){ .path = path }, &allocations, err);
     client->to_move = client->stopping = 0;
-    JSON_FOR_EACH (allocation, allocations) {
-        const char *status = json_get_string(allocation, "ClientStatus");
-        bool runs = str_eq(status, "running") || str_eq(status, "pending");
-        bool wanted = str_eq(json_get_string(allocation, "DesiredStatus"), "run");
-        client->to_move += runs && wanted;
-        client->stopping += runs && !wanted;
-    }
-    return r;
+    return send_call(nomad, &nomad->base.self, call, NULL, err);
 }
 
 int nomad_set_drain(Nomad *nomad, bool drain, Error *err) {

@@ -6,7 +6,8 @@
 
 enum {
     FILES_MAX = 256,
-    DEPTH_MAX = 32
+    DEPTH_MAX = 32,
+    TOKENS_MAX = 1000000 /* in all files: 256 MiB of short words would take minutes */
 };
 
 static const struct {
@@ -34,6 +35,7 @@ typedef struct Scan {
     const char *at;
     char name[256]; /* of the setting at hand, with its blocks' names and dots before it */
     bool in_value;
+    size_t *tokens; /* words, marks and comments so far */
     size_t depth;
     struct {
         size_t name_length;
@@ -113,11 +115,11 @@ static bool take_word(Scan *scan) {
     return true;
 }
 
-/* False at the end of the text, or beyond the limit of nesting. */
+/* False at the end of the text, or beyond a limit. */
 static bool next_name(Scan *scan) {
     for (;;) {
         scan->at += strspn(scan->at, WHITESPACE ",");
-        if (!*scan->at || scan->depth == DEPTH_MAX)
+        if (!*scan->at || scan->depth == DEPTH_MAX || ++*scan->tokens > TOKENS_MAX)
             return false;
         if (*scan->at == '#' || str_after(scan->at, "//"))
             scan->at = after(scan->at, "\n");
@@ -148,8 +150,8 @@ static unsigned line_at(const char *text, const char *at) {
     return line;
 }
 
-int nomad_check_settings_text(const char *file, const char *text, Error *err) {
-    Scan scan = { .at = str_after(text, BYTE_ORDER_MARK) ?: text };
+static int check_text(const char *file, const char *text, size_t *tokens, Error *err) {
+    Scan scan = { .at = str_after(text, BYTE_ORDER_MARK) ?: text, .tokens = tokens };
 
     while (next_name(&scan))
         for (size_t i = 0; i < ELEMENTS(reserved); i++)
@@ -160,11 +162,19 @@ int nomad_check_settings_text(const char *file, const char *text, Error *err) {
     if (scan.depth == DEPTH_MAX)
         return error_fatal(err, -EINVAL, "%s:%u: blocks are nested %d deep; is a brace missing?", file,
                            line_at(text, scan.at), DEPTH_MAX);
+    if (*tokens > TOKENS_MAX)
+        return error_fatal(err, -E2BIG, "%s:%u: Nomad's settings have more than %d words, marks and comments",
+                           file, line_at(text, scan.at), TOKENS_MAX);
     return 0;
+}
+
+int nomad_check_settings_text(const char *file, const char *text, Error *err) {
+    return check_text(file, text, &(size_t){ 0 }, err);
 }
 
 int nomad_check_settings_directory(const char *directory, Error *err) {
     auto_strlist StrList names = { 0 };
+    size_t tokens = 0;
 
     int r = directory_list(directory, &names, err);
     if (r < 0)
@@ -180,7 +190,7 @@ int nomad_check_settings_directory(const char *directory, Error *err) {
             continue;
         r = file_read(path, MIB, &text, err);
         if (r >= 0)
-            r = nomad_check_settings_text(path, buffer_text(&text), err);
+            r = check_text(path, buffer_text(&text), &tokens, err);
         if (r < 0)
             return r;
     }

@@ -102,8 +102,8 @@ static bool follow_version(Docker *docker, const HttpReply *reply, const char *m
     return true;
 }
 
-int docker_call(Docker *docker, const char *method, const char *path, json_object *body, json_object **ret,
-                Error *err) {
+static int fetch(Docker *docker, const char *method, const char *path, json_object *body, HttpReply *reply,
+                 Error *err) {
     auto_strlist StrList headers = { 0 };
     HttpRequest request = { .method = method, .headers = &headers, .timeout = CALL_TIMEOUT };
 
@@ -116,23 +116,37 @@ int docker_call(Docker *docker, const char *method, const char *path, json_objec
     int r = docker->minor_version ? 0 : docker_greet(docker, CALL_TIMEOUT, err);
     for (bool first_try = true; r >= 0; first_try = false) {
         auto_free char *versioned = str_printf("/v1.%u%s", docker->minor_version, path);
-        auto_reply HttpReply reply = { 0 };
         auto_json json_object *refusal = NULL;
 
-        r = exchange(docker, versioned, request, &reply, err);
-        if (r < 0)
+        r = exchange(docker, versioned, request, reply, err);
+        if (r < 0 || reply->status / 100 == 2)
             break;
-        if (reply.status / 100 == 2) {
-            r = ret ? json_parse(buffer_text(&reply.body), reply.body.size, ret, err) : 0;
-            return r < 0 ? error_set(err, r, "dockerd's answer to %s is not JSON", path) : 0;
-        }
 
-        (void) json_parse(buffer_text(&reply.body), reply.body.size, &refusal, err);
-        auto_free char *status = str_printf("HTTP %ld", reply.status);
+        (void) json_parse_buffer(&reply->body, &refusal, err);
+        auto_free char *status = str_printf("HTTP %ld", reply->status);
         const char *message = json_get_string(refusal, "message") ?: status;
-        if (!first_try || !follow_version(docker, &reply, message))
-            r = docker_explain(reply.status, message, err);
+        if (!first_try || !follow_version(docker, reply, message))
+            r = docker_explain(reply->status, message, err);
     }
+    return r;
+}
+
+int docker_call(Docker *docker, const char *method, const char *path, json_object *body, json_object **ret,
+                Error *err) {
+    auto_reply HttpReply reply = { 0 };
+
+    int r = fetch(docker, method, path, body, &reply, err);
+    if (r >= 0 && ret && (r = json_parse_buffer(&reply.body, ret, err)) < 0)
+        return error_wrap(err, r, "dockerd's answer to %s", path);
+    return r;
+}
+
+int docker_list(Docker *docker, const char *path, JsonVisit visit, void *context, Error *err) {
+    auto_reply HttpReply reply = { 0 };
+
+    int r = fetch(docker, "GET", path, NULL, &reply, err);
+    if (r >= 0 && (r = json_parse_items(&reply.body, visit, context, err)) < 0)
+        return error_wrap(err, r, "dockerd's answer to %s", path);
     return r;
 }
 

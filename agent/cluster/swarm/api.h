@@ -24,6 +24,9 @@ int docker_greet(Docker *docker, Usec timeout, Error *err);
 int docker_call(Docker *docker, const char *method, const char *path, json_object *body, json_object **ret,
                 Error *err);
 
+/* For a reply that is an array of any length; see json_parse_items(). */
+int docker_list(Docker *docker, const char *path, JsonVisit visit, void *context, Error *err);
+
 /* The code above for a refusal with this status and message. */
 int docker_explain(long status, const char *message, Error *err);
 

@@ -44,19 +44,21 @@ static int compare_ids(const void *a, const void *b) {
     return strcmp(((const SwarmNode *) a)->id, ((const SwarmNode *) b)->id);
 }
 
+static int add_node(json_object *object, void *context, Error *err) {
+    SwarmNodes *nodes = context;
+
+    if (!docker_parse_node(object, APPEND(nodes)))
+        return error_set(err, -EBADMSG, "it lists a node without a valid id");
+    return 0;
+}
+
 int docker_list_nodes(Docker *docker, SwarmNodes *nodes, Error *err) {
-    auto_json json_object *list = NULL;
-
     swarm_nodes_clear(nodes);
-    int r = docker_call(docker, "GET", "/nodes", NULL, &list, err);
-    if (r < 0)
+    int r = docker_list(docker, "/nodes", add_node, nodes, err);
+    if (r < 0) {
+        swarm_nodes_clear(nodes);
         return r;
-
-    JSON_FOR_EACH (object, list)
-        if (!docker_parse_node(object, APPEND(nodes))) {
-            swarm_nodes_clear(nodes);
-            return error_set(err, -EBADMSG, "dockerd lists a node without a valid id");
-        }
+    }
     if (nodes->count == 0)
         return error_set(err, -EBADMSG, "dockerd lists no node");
     qsort(nodes->items, nodes->count, sizeof(SwarmNode), compare_ids);
