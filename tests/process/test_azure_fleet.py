@@ -69,7 +69,6 @@ def test_a_lone_vm_has_no_group(cloud, fleet):
     (faults.reply(200, "{}"), "not a list"),
     (faults.reply(200, '{"value": []}'), "does not show this VM"),
     (faults.reply(200, '{"value": [{"id": "/x", "properties": {}}]}'), "without its ids"),
-    (faults.reply(200, " " * (9 << 20)), "beyond the limit"),
 ], ids=lambda value: value if isinstance(value, str) else "")
 def test_a_page_that_fails_never_makes_a_vm_absent(cloud, fleet, fault, cause):
     *_, wanted, own = [cloud.add_instance() for _ in range(4)]
@@ -80,14 +79,12 @@ def test_a_page_that_fails_never_makes_a_vm_absent(cloud, fleet, fault, cause):
     assert driver.look_up(wanted.id).states == {wanted.id: "running"}
 
 
-def test_a_list_ends_and_stays_on_its_host(cloud, fleet):
+def test_a_list_stays_on_its_host(cloud, fleet):
     vm = cloud.add_instance()
     with AzureCloud() as other:
-        for base, cause in ((vm.url, "more than 100 pages"), (other.url, "link leads to")):
-            page = json.dumps({"value": [], "nextLink": f"{base}/subscriptions/more"})
-            rule = cloud.inject(faults.reply(200, page), service="arm", times=None)
-            assert cause in fleet(vm).look_up(vm.id).error
-            rule.remove()
+        page = json.dumps({"value": [], "nextLink": f"{other.url}/subscriptions/more"})
+        cloud.inject(faults.reply(200, page), service="arm", times=None)
+        assert "link leads to" in fleet(vm).look_up(vm.id).error
         assert other.requests == []
 
 

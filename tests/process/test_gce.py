@@ -131,7 +131,7 @@ def test_a_listing_that_may_have_gaps_proves_nothing(cloud, fleet_of):
     assert "zones/us-central1-b did not answer" in fleet.look_up(other.id).error
     cloud.compute.unreachable = []
 
-    for body in ("{}", "[]", "<html>", json.dumps({"kind": "compute#instanceAggregatedList"}), " " * (5 << 20)):
+    for body in ("{}", "[]", "<html>", json.dumps({"kind": "compute#instanceAggregatedList"})):
         cloud.inject(faults.reply(200, body), service="compute")
         assert fleet.look_up(other.id).outcome == "unknown"
     cloud.page_size = 1

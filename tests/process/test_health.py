@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from lab.caps import CAPS, MIB
+
 PORT = 18642
 
 
@@ -95,7 +97,16 @@ def test_requests_and_replies(node):
     byte_by_byte = [bytes([byte]) for byte in b"GET /live HTTP/1.1\r\n\r\n"]
     assert exchange(node, *byte_by_byte).startswith(b"HTTP/1.1 200")
     assert exchange(node, b"\x16\x03\x01\0\xff\n\n").startswith(b"HTTP/1.1 405")
-    assert exchange(node, b"GET /live HTTP/1.1\r\nCookie: " + b"x" * 9000).startswith(b"HTTP/1.1 431")
+
+
+def test_requests_at_and_beyond_the_limit_under_caps(group):
+    node = group.add(Cluster=None, Etcd=None)
+    node.launcher = CAPS
+    node.start().wait_ready()
+    for size, status in ((8192, b"200"), (8193, b"431"), (MIB, b"431")):
+        for start in (b"GET /live HTTP/1.1\r\nCookie: ", b"GET /live?"):
+            assert exchange(node, start.ljust(size - 4, b"x") + b"\r\n\r\n").startswith(b"HTTP/1.1 " + status)
+    assert health(node) == (200, 200)
 
 
 def test_silent_clients_keep_nobody_out_and_are_dropped(node):

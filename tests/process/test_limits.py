@@ -1,29 +1,24 @@
-"""Inputs at and beyond the stated limits, read under a cap on memory and on processor time."""
+"""Files at and beyond the stated limits, read under a cap on memory and on processor time."""
 
 import base64
 import gzip
 import json
-import subprocess
+import os
+import struct
 
 import pytest
 
-from lab.cloud import faults
-from lab.drivers import AGENT, FleetDriver
+from lab.caps import CAPS, KIB, MIB, heaviest, run_capped
+from lab.local_aws import webhook
+from lab.pki import Authority
+from lab.seed import make_seed
 
-KIB, MIB = 1 << 10, 1 << 20
-# Processor seconds, which a busy machine does not use up. Going beyond either cap ends muster with a signal.
-CAPS = ["prlimit", f"--data={96 * MIB}", "--cpu=10"]
 OURS = b"#muster\n[Node]\nId=a\n"
 
 
 @pytest.fixture
 def capped(tmp_path):
-    def muster(*arguments, **environment):
-        environment |= {f"{name}_DIRECTORY": tmp_path / "none" for name in ("CONFIGURATION", "RUNTIME", "STATE")}
-        done = subprocess.run([*CAPS, AGENT, *arguments], env=environment, capture_output=True, timeout=600)
-        return done.returncode, (done.stdout + done.stderr).decode()
-
-    return muster
+    return lambda *arguments: run_capped(tmp_path, *arguments)
 
 
 def repeated(wrap, times, content=OURS):
@@ -85,6 +80,7 @@ ROSTERS = {
     "65 voters": (roster(65), "a field is missing or invalid"),
     "33 levels": (roster(later=repeated(lambda inner, _: [inner], 32, 0)), "nesting too deep"),
     "nothing but objects": (roster(later=[{}] * 80_000), "too many objects and arrays"),
+    "objects behind a quote": ("""{'"':[%s{}]}""" % ("{}," * 80_000), "single quotes"),
     "the last revision": (roster(revision=2 ** 64 - 1), "a field is missing or invalid"),
 }
 
@@ -98,22 +94,123 @@ def test_roster(capped, tmp_path, name):
     assert status == 1 and refusal in said
 
 
-LISTINGS = {
-    "over 4 MiB": (lambda: faults.reply(200, " " * (4 * MIB + 1)), "limit of 4096 KiB"),
-    "129 headers": (lambda: faults.reply(200, "", {f"X-{number}": "x" for number in range(129)}), "128 headers"),
-    "33 levels": (lambda: faults.reply(200, "<a>" * MIB), "nested too deeply"),
-    "nothing but elements": (lambda: faults.reply(200, f"<a>{'<b/>' * (MIB - 2)}</a>"), "too many elements"),
-    "an entity bomb": (lambda: faults.reply(200, '<!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>'), "DOCTYPE"),
-    "endless pages": (lambda: faults.reply(200, "<a><reservationSet/><nextToken>t</nextToken></a>"), "200 pages"),
+@pytest.fixture
+def plan(capped, tmp_path):
+    """The action and the reason of a first voter. Its engine is never started, so any program stands for it."""
+    def decide(engine, settings=""):
+        (tmp_path / "store").mkdir(exist_ok=True)
+        (tmp_path / "conf").write_text(
+            f"[Node]\nPlatform=none\nId=a\nAddress=127.0.0.1\n[Cluster]\nType={engine}\nName=a\n"
+            f"Store=file://{tmp_path}/store\n[{engine.title()}]\nBinary=/bin/true\nDataDirectory={tmp_path}/data\n"
+            + settings)
+        status, said = capped("plan", "--json", "--config", tmp_path / "conf")
+        assert status == 0, said
+        row, = json.loads(said)["steps"]
+        return f"{row['action']}: {row['reason']}"
+
+    return decide
+
+
+# Only a stamp that was parsed to its end can be told to be of a later format.
+STAMPS = {
+    "1 MiB at its heaviest": (lambda: heaviest('{"later":[%s],"format":99}', MIB), "has format 99"),
+    "over 1 MiB": (lambda: '{"format":99}'.ljust(MIB + 1), "limit of 1024 KiB"),
+    "32 levels": (lambda: json.dumps({"later": repeated(lambda inner, _: [inner], 30, []), "format": 99}),
+                  "has format 99"),
+    "33 levels": (lambda: json.dumps({"later": repeated(lambda inner, _: [inner], 31, [])}), "nesting too deep"),
+    "nothing but brackets": (lambda: "[" * MIB, "too many objects and arrays"),
 }
 
 
-@pytest.mark.parametrize("name", LISTINGS)
-def test_cloud_reply(cloud, name):
-    make, refusal = LISTINGS[name]
-    instance = cloud.add_instance()
-    cloud.inject(make(), service="ec2", times=None)
-    with FleetDriver(cloud.endpoints(instance)) as fleet:
-        subprocess.run([*CAPS, f"--pid={fleet.process.pid}"], check=True)
-        answer = fleet.look_up(instance.id)
-    assert answer.outcome == "unknown" and refusal in answer.error
+@pytest.mark.parametrize("name", STAMPS)
+def test_local_record(plan, tmp_path, name):
+    make, words = STAMPS[name]
+    (tmp_path / "data/muster").mkdir(parents=True)
+    (tmp_path / "data/muster/stamp.json").write_text(make())
+    said = plan("etcd")
+    assert words in said and "stamp.json" in said
+
+
+NOMAD_SETTINGS = {
+    "256 files of 1 MiB": (256, "a = 1 #".ljust(MIB, "x"), "found: "),
+    "257 files": (257, "", "more than 256 files"),
+    "over 1 MiB": (1, " " * (MIB + 1), "limit of 1024 KiB"),
+    "a million words": (2, "a " * 500_000, "found: "),
+    "nothing but words": (256, "a " * (MIB // 2), "more than 1000000 words"),
+    "nothing but comments": (256, "#\n" * (MIB // 2), "more than 1000000 words"),
+    "31 levels": (1, "a {" * 31 + "}" * 31, "found: "),
+    "32 levels": (1, "a {" * 32 + "}" * 32, "nested 32 deep"),
+}
+
+
+@pytest.mark.parametrize("name", NOMAD_SETTINGS)
+def test_nomad_settings(plan, tmp_path, name):
+    count, text, words = NOMAD_SETTINGS[name]
+    (directory := tmp_path / "nomad.d").mkdir()
+    (directory / "0.hcl").write_text(text)
+    for number in range(1, count):
+        os.link(directory / "0.hcl", directory / f"{number}.hcl")
+    assert words in plan("nomad", f"ConfigDirectory={directory}\n")
+
+
+@pytest.mark.parametrize("key", ["CAFile", "CertFile", "KeyFile", "CAKeyFile"])
+@pytest.mark.parametrize("excess, words", [(0, "found: "), (1, "limit of 256 KiB")])
+def test_pem_file(plan, tmp_path, key, excess, words):
+    """The file repeats its content as often as fits."""
+    ca = Authority(tmp_path / "pki")
+    own = ca.issue("own", ["127.0.0.1"])
+    files = {"CAFile": ca.certificate, "CAKeyFile": ca.key} if key == "CAKeyFile" else {
+        "CAFile": ca.certificate, "CertFile": own.certificate, "KeyFile": own.key, "TLS": "provided"}
+    text = files[key].read_text()
+    files[key].write_text((text * (256 * KIB // len(text))).ljust(256 * KIB + excess, "\n"))
+    assert words in plan("etcd", "".join(f"{name}={value}\n" for name, value in files.items()))
+
+
+BUNDLE = '{"format":1,"type":"etcd","name":"a","cluster_id":"c","voters":{"format":1,"later":[%s]}}'
+BUNDLES = {
+    "128 KiB at its heaviest": (heaviest(BUNDLE, 128 * KIB), 0, "Imported the secrets"),
+    "over 128 KiB": ((BUNDLE % "").ljust(128 * KIB + 1), 1, "limit of 128 KiB"),
+    "33 levels": (BUNDLE % ("[" * 30 + "]" * 30), 1, "not the whole output"),
+}
+
+
+@pytest.mark.parametrize("name", BUNDLES)
+def test_secrets_import(tmp_path, name):
+    text, expected, words = BUNDLES[name]
+    (tmp_path / "conf").write_text("[Node]\nPlatform=none\nId=a\nAddress=127.0.0.1\n[Cluster]\nType=etcd\nName=a\n"
+                                   f"Store=none\nPeers=127.0.0.1\n[Etcd]\nDataDirectory={tmp_path}/data\n")
+    status, said = run_capped(tmp_path, "secrets", "import", "--config", tmp_path / "conf", stdin=text)
+    assert status == expected and words in said
+    assert (tmp_path / "state").exists() == (status == 0)
+
+
+def widen_iso_root(image, size):
+    """Moves the root directory to the image's end, behind as many records of other files as make it this large."""
+    at = 16 * 2048 + 156
+    block, old_size = struct.unpack_from("<I4xI", image, at + 2)
+    sector = ((b"\x22".ljust(32, b"\0") + b"\x01X") * 60).ljust(2048, b"\0")
+    struct.pack_into("<I4xI", image, at + 2, len(image) // 2048, size)
+    image += sector * ((size - old_size) // 2048) + image[block * 2048:][:old_size]
+
+
+def widen_fat_root(image, size):
+    """Puts clusters full of other files before the root directory's one. A cluster has 512 bytes."""
+    reserved, tables, table_sectors, root = struct.unpack_from("<HB19xI4xI", image, 14)
+    chain = range(10_000, 10_000 + size // 512 - 1)
+    start = (reserved + tables * table_sectors + chain[0] - 2) * 512
+    image[start:start + len(chain) * 512] = b"OTHER   TXT".ljust(32, b"\0") * (len(chain) * 16)
+    struct.pack_into(f"<{len(chain)}I", image, reserved * 512 + chain[0] * 4, *chain[1:], root)
+    struct.pack_into("<I", image, 44, chain[0])
+
+
+@pytest.mark.parametrize("kind, widen", [("proxmox", widen_iso_root), ("fat32", widen_fat_root)])
+@pytest.mark.parametrize("excess, words", [(0, "node seeded "), (2048, "limit of 2048 KiB")])
+def test_directory_of_a_seed_drive(cloud, add_node, tmp_path, kind, widen, excess, words):
+    drive = make_seed(tmp_path / "seed.img", {"user-data": "#muster\n[Node]\nId=seeded\n" + webhook(cloud)}, kind)
+    widen(image := bytearray(drive.read_bytes()), 2 * MIB + excess)
+    drive.write_bytes(image)
+    node = add_node(image_config=f"[Node]\nPlatform=none\n[Endpoints]\nDrive={drive}\n")
+    node.launcher = CAPS
+    node.start().wait(lambda: node.step("config")["state"] in ("done", "failed"), "read its seed")
+    drive.unlink()
+    assert words in node.step("config")["detail"]

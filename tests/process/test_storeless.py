@@ -358,8 +358,7 @@ BUNDLE = {"format": 1, "type": "etcd", "name": "prod", "cluster_id": "c1",
     (json.dumps({**BUNDLE, "cluster_id": "../x"}), "not the whole output"),
     (json.dumps({**BUNDLE, "name": "test"}), "of etcd cluster test, not of etcd cluster prod"),
     (json.dumps({**BUNDLE, "format": 2}), "format"),
-    (" " * 131073, "limit of 128 KiB"),
-], ids=["empty", "cut", "id", "name", "newer", "large"])
+], ids=["empty", "cut", "id", "name", "newer"])
 def test_wrong_secrets_are_refused_without_being_quoted(group, text, complaint):
     node = without_store(group, 2)[0]
     refused = secrets_import(node, text)
