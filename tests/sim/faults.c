@@ -250,6 +250,14 @@ void fault_point(void) {
     process_sleep(0);
 }
 
+void fault_hold_up(void) {
+    if (!is_planned(FAULT_AGENT_PAUSE) || this_machine()->daemon.phase != DAEMON_UP || !one_in(2))
+        return;
+    note(this_machine(), FAULT_AGENT_PAUSE);
+    pause_agent(this_machine(), world.current->kind);
+    process_sleep(0);
+}
+
 bool fault_hits_message(Fault fault, Message message) {
     unsigned rarity = message == MESSAGE_REMOVAL  ? 2
                       : message == MESSAGE_CHANGE ? plan.message_rarity

@@ -43,6 +43,9 @@ void faults_end(void);
 /* For the running process: a place between two actions, where it may be struck. */
 void fault_point(void);
 
+/* Just before it stops its engine on the strength of a look, where a pause does the most harm. */
+void fault_hold_up(void);
+
 /* The rarer a kind of message is, the more often it is struck. */
 typedef enum {
     MESSAGE_LOOK,

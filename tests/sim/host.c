@@ -150,6 +150,7 @@ static int start(UNUSED Host *host, UNUSED const char *unit, UNUSED Error *err) 
 
 static int stop(UNUSED Host *host, UNUSED const char *unit, UNUSED Error *err) {
     fault_point();
+    fault_hold_up();
     daemon_stop(this_machine(), "the agent has stopped it");
     return 0;
 }

@@ -77,7 +77,9 @@ static void arrive_late(void *subject, UNUSED uint64_t detail) {
     auto_free Call *call = subject;
     Error unheard;
 
-    (void) serve(call, "LATE: ", &unheard);
+    /* An engine's log can carry a request over a restart, but not to another disk or member. */
+    if (!call->to || (call->to->disk == call->to_disk && call->to_disk->data.seat == call->to_seat))
+        (void) serve(call, "LATE: ", &unheard);
 }
 
 static void send_late(const Call *call) {
@@ -85,6 +87,8 @@ static void send_late(const Call *call) {
     Call *copy = NEW(Call);
 
     *copy = *call;
+    copy->to_disk = call->to ? call->to->disk : NULL;
+    copy->to_seat = call->to ? call->to->disk->data.seat : NULL;
     event_after(delay, arrive_late, copy, 0);
     world.disturbed_until = MAX(world.disturbed_until, world.now + delay);
 }

@@ -18,7 +18,9 @@ typedef struct Call {
     /* Filled in by network_change(). */
     Machine *from;
     Address from_address;
-    Usec decided_since; /* when the sender began to gather the facts behind it */
+    Usec decided_since;  /* when the sender began to gather the facts behind it */
+    const Disk *to_disk; /* these two as they were when a late one was sent */
+    const Seat *to_seat;
 } Call;
 
 bool machines_connect(const Machine *a, const Machine *b);
