@@ -11,6 +11,13 @@ ClusterDecision choose(ClusterAction action, const char *format, ...) {
     return decision;
 }
 
+ClusterDecision set_aside_as_removed(const char *reason) {
+    ClusterDecision decision = choose(ACTION_SET_ASIDE, "%s", reason);
+
+    decision.as_removed = true;
+    return decision;
+}
+
 ClusterDecision refuse_rival_cluster(const ClusterFacts *f) {
     return choose(ACTION_REFUSE,
                   "the data in %s belongs to cluster %s, but the roster in %s names cluster %s; the data is "
@@ -54,8 +61,7 @@ static ClusterDecision decide_as_founder(const ClusterFacts *f) {
     return choose(ACTION_COMMIT, "recording the new cluster in the roster");
 }
 
-/* The roster has an entry for this node that describes a member whose data is not here. */
-static ClusterDecision decide_about_old_entry(const ClusterFacts *f) {
+ClusterDecision decide_about_old_entry(const ClusterFacts *f) {
     if (!f->holder_asked)
         return ask(ACTION_ASK_HOLDER);
     if (f->holder == PEER_IN_CLUSTER)
@@ -112,7 +118,7 @@ static ClusterDecision decide_as_joiner(const ClusterFacts *f) {
     if (f->data == DATA_OWN && !f->same_cluster)
         return choose(ACTION_SET_ASIDE, "another node's founding won");
     if (f->standing == STANDING_REMOVED && f->data == DATA_OWN)
-        return choose(ACTION_SET_ASIDE, "the cluster removed this node's unfinished join");
+        return set_aside_as_removed("the cluster removed this node's unfinished join");
     if (f->data == DATA_NONE && !f->prepared)
         return choose(ACTION_PREPARE, "preparing to join %s cluster %s", f->engine, f->name);
 
@@ -160,6 +166,11 @@ static ClusterDecision decide_about_moved_data(const ClusterFacts *f) {
         return decide_as_joiner(f);
     if (rival_cluster(f))
         return refuse_rival_cluster(f);
+
+    /* A worker has no entry to move, so the leader could take its old VM's end for its own. */
+    if (f->roster != ROSTER_FORMED && !f->voter)
+        return choose(ACTION_WAIT, "waiting for a formed roster in %s, to join in place of node %s", f->store,
+                      f->stamp_node);
     if (f->roster != ROSTER_FORMED)
         return choose(ACTION_RESTAMP, "this volume has moved here from node %s", f->stamp_node);
     if (!f->may_rebind)

@@ -37,6 +37,7 @@ typedef enum {
 typedef struct ClusterDecision {
     ClusterAction action;
     const OtherNode *subject; /* NULL for this node */
+    bool as_removed;          /* data is to be set aside because the cluster no longer has its member */
     char reason[ERROR_TEXT_MAX];
 } ClusterDecision;
 

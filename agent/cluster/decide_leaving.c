@@ -5,8 +5,20 @@ static ClusterDecision stay_out(const ClusterFacts *f, const char *why) {
     return choose(ACTION_STAY_OUT, "this node is out of cluster %s, since %s", f->name, why);
 }
 
+static ClusterDecision decide_as_last_voter(const ClusterFacts *f) {
+    const OtherNode *joiner = other_with_entry(f, ENTRY_JOINING);
+
+    /* The others left in the middle of its join, and newcomers look for a finished member. */
+    if (f->standing == STANDING_MEMBER && f->entry == ENTRY_JOINING)
+        return choose(ACTION_RECORD, "recording this node's membership in the roster");
+    if (f->standing == STANDING_MEMBER && f->entry == ENTRY_MEMBER && !f->sealed)
+        return choose(ACTION_SEAL, "stamping the data as this member's");
+    return joiner ? choose(ACTION_TEND, "waiting to leave until node %s has joined", joiner->node)
+                  : choose(ACTION_STAY_AS_LAST, "the last voter never leaves");
+}
+
 static ClusterDecision decide_as_listed_voter(const ClusterFacts *f, const char *why) {
-    const OtherNode *ahead = other_with_entry(f, ENTRY_LEAVING), *joiner = other_with_entry(f, ENTRY_JOINING);
+    const OtherNode *ahead = other_with_entry(f, ENTRY_LEAVING);
     size_t remaining = 0, up = 0;
     ClusterDecision decision;
 
@@ -22,8 +34,7 @@ static ClusterDecision decide_as_listed_voter(const ClusterFacts *f, const char 
         up += other->votes && other->presence == PRESENCE_UP;
     }
     if (f->votes && remaining == 0)
-        return joiner ? choose(ACTION_TEND, "waiting to leave until node %s has joined", joiner->node)
-                      : choose(ACTION_STAY_AS_LAST, "the last voter never leaves");
+        return decide_as_last_voter(f);
     if (f->votes && up <= remaining / 2)
         return choose(ACTION_TEND, "waiting to leave: with %zu of the other %zu voters up, quorum would go",
                       up, remaining);
@@ -41,6 +52,20 @@ static ClusterDecision decide_as_listed_voter(const ClusterFacts *f, const char 
     return choose(ACTION_ANNOUNCE_LEAVING, "leaving cluster %s, since %s", f->name, why);
 }
 
+static bool has_old_entry(const ClusterFacts *f) {
+    return (f->entry == ENTRY_JOINING || f->entry == ENTRY_MEMBER) && f->entry_has_id && !f->entry_id_matches;
+}
+
+/* Its VM lives, so nobody else can prove that its earlier member is dead. */
+static ClusterDecision decide_without_data(const ClusterFacts *f, const char *why) {
+    if (f->data != DATA_NONE || f->only_voters_govern || !has_old_entry(f) || !f->entry_address_matches)
+        return stay_out(f, why);
+    if (!f->surveyed)
+        return ask(ACTION_ASK_SURVEY);
+    return f->quorum ? choose(ACTION_RETIRE, "withdrawing this node's entry, since %s", why)
+                     : stay_out(f, why);
+}
+
 static ClusterDecision decide_with_data(const ClusterFacts *f, const char *why) {
     if (!f->voter && f->standing == STANDING_REMOVED)
         return choose(ACTION_SET_ASIDE, "this node has left the cluster");
@@ -55,7 +80,7 @@ static ClusterDecision decide_with_data(const ClusterFacts *f, const char *why) 
     if (f->quorum && !f->listed && f->entry == ENTRY_REMOVING)
         return choose(ACTION_FINISH_REMOVAL, "withdrawing this node's entry, since %s", why);
     if (f->quorum && !f->listed)
-        return choose(ACTION_SET_ASIDE, "this node has left the cluster");
+        return set_aside_as_removed("this node has left the cluster");
     if (f->quorum)
         return decide_as_listed_voter(f, why);
 
@@ -68,6 +93,8 @@ static ClusterDecision decide_with_data(const ClusterFacts *f, const char *why) 
         return choose(ACTION_LEAVE, "leaving cluster %s, since %s", f->name, why);
     if (f->only_voters_govern && f->entry == ENTRY_JOINING && f->entry_id_matches)
         return choose(ACTION_ANNOUNCE_LEAVING, "leaving cluster %s, since %s", f->name, why);
+    if (f->only_voters_govern && has_old_entry(f) && !f->sealed)
+        return decide_about_old_entry(f);
     if (!f->running)
         return choose(ACTION_START, "starting %s in order to leave", f->engine);
     return choose(ACTION_TEND, "waiting to leave, which needs quorum: %s", f->asked_detail);
@@ -92,6 +119,6 @@ bool decide_about_leaving(const ClusterFacts *f, ClusterDecision *ret) {
              (f->entry == ENTRY_LEAVING || (f->entry == ENTRY_JOINING && !f->entry_has_id)))
         *ret = choose(ACTION_RETIRE, "withdrawing this node's entry, since %s", why);
     else
-        *ret = stay_out(f, why);
+        *ret = decide_without_data(f, why);
     return true;
 }

@@ -45,7 +45,7 @@ static ClusterDecision decide_without_quorum(const ClusterFacts *f) {
 
         /* An engine learns of its removal only from a peer that it knows, and all of those may be gone. */
         if (f->quorum && !f->listed)
-            return choose(ACTION_SET_ASIDE, "the cluster has removed this member");
+            return set_aside_as_removed("the cluster has removed this member");
         if (f->surveyed && decide_about_loss(f, &decision))
             return decision;
     }
@@ -61,7 +61,7 @@ ClusterDecision decide_as_member(const ClusterFacts *f) {
                           (f->roster == ROSTER_CLAIMED_BY_ME && f->standing != STANDING_MEMBER)))
         return choose(ACTION_SET_ASIDE, "an operator has founded or restored a cluster in place of this one");
     if (f->standing == STANDING_REMOVED && !rival_cluster(f))
-        return choose(ACTION_SET_ASIDE, "the cluster has removed this member");
+        return set_aside_as_removed("the cluster has removed this member");
     if (!f->running)
         return choose(ACTION_START, "starting %s from this node's own data", f->engine);
     if (rival_cluster(f))

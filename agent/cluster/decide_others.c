@@ -70,7 +70,8 @@ bool decide_about_others(const ClusterFacts *f, ClusterDecision *ret) {
 
 bool decide_about_loss(const ClusterFacts *f, ClusterDecision *ret) {
     bool counts = f->entry == ENTRY_MEMBER || f->entry == ENTRY_LEAVING;
-    size_t voters = counts, intact = counts && !f->entry_data_lost, in_place = intact && !f->entry_moved;
+    bool may_vote = counts || (f->entry == ENTRY_JOINING && f->entry_id_matches);
+    size_t voters = may_vote, intact = may_vote && !f->entry_data_lost, in_place = intact && !f->entry_moved;
     size_t certain = counts;
 
     FOR_EACH (other, &f->others) {

@@ -26,7 +26,11 @@ static inline const char *ways_out_of_loss(const ClusterFacts *f) {
                : "or start an empty cluster with: muster found";
 }
 
+ClusterDecision set_aside_as_removed(const char *reason);
 ClusterDecision refuse_rival_cluster(const ClusterFacts *f);
+
+/* The roster has an entry for this node that describes a member whose data is not here. */
+ClusterDecision decide_about_old_entry(const ClusterFacts *f);
 
 const OtherNode *other_with_entry(const ClusterFacts *f, EntryFact entry);
 bool removal_pending(const ClusterFacts *f);

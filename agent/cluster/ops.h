@@ -57,6 +57,7 @@ struct EngineOps {
     bool allows_nat_address;
     bool adoptable;           /* observe() and members() work on one that muster did not start */
     bool only_voters_govern;  /* no other node can list the members or remove one */
+    bool takes_voters_back;   /* one that has been removed gets its vote again if it goes on running */
     const char *guarded_unit; /* a unit that systemd may start by itself, behind `muster guard`; or NULL */
     const BackupOps *backups; /* NULL if muster takes no snapshots of it */
 

@@ -44,6 +44,7 @@ mutants = {
   'removing-state': ['act.c', 'P4', engines],
   'proof-before-removal': ['decide_others.c', 'P4', engines],
   'patience-with-listings': ['survey.c', 'P4', engines],
+  'look-after-stopping': ['act.c', 'liveness', ['nomad']],
   'quorum-before-ready': ['decide_member.c', 'P5', engines],
   'whole-before-success': ['decide_member.c', 'P5', engines],
 }

@@ -33,6 +33,10 @@ MUTATIONS = {
     "patience-with-listings": (
         "now - watch->absent_since >= cluster->engine->config->cluster.gone_after",
         "cluster"),
+    # A removed server's data goes on the strength of a look from before it stopped.
+    "look-after-stopping": (
+        "    int r = may_be_back ? stop_and_confirm_removed(cluster, err) : 0;\n",
+        "    int r = may_be_back && false ? stop_and_confirm_removed(cluster, err) : 0;\n"),
     # A sealed stamp is taken for membership, without a quorum's word.
     "quorum-before-ready": (
         "f->sealed && f->standing == STANDING_MEMBER &&",

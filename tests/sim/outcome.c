@@ -80,12 +80,22 @@ static bool is_stranded(const Machine *machine) {
     return machine->worker && seat && !seat->removed && !seat->in_touch;
 }
 
-/* Raft cannot learn a lone manager's new address, so a second one would cost quorum. */
+/* A node that has failed its boot tries no more, and nobody else can prove that its member is dead. */
+static bool awaits_the_operator(const Seat *seat) {
+    return !seat->runner && seat->owner && !seat->owner->terminated && has_withdrawn(seat->owner);
+}
+
+/* Swarm's leader promotes nobody while a manager is dead. And Raft cannot learn a lone manager's new address,
+ * so a second one would cost quorum. */
 static bool cannot_be_promoted(const Machine *machine) {
     const Seat *seat = machine->daemon.seat, *leader = seat ? seat->group->leader : NULL;
 
-    return !machine->worker && world.model->dials_back && leader && leader != seat &&
-           leader->address != leader->runner->address;
+    if (machine->worker || !world.model->dials_back || !leader || leader == seat)
+        return false;
+    FOR_EACH (voter, &seat->group->voters)
+        if (!seat->votes && awaits_the_operator(*voter))
+            return true;
+    return leader->address != leader->runner->address;
 }
 
 static bool has_ended(const Machine *machine, bool viable, Error *why) {
@@ -106,18 +116,6 @@ static bool has_ended(const Machine *machine, bool viable, Error *why) {
            error_set(why, false, "%s has failed, though its cluster works: %s", machine->id, record->detail);
 }
 
-/* A Nomad server keeps its name when its volume moves, so no other node can tell its VM. */
-static bool bears_an_earlier_name(const Seat *seat) {
-    const char *rest = str_after(seat->name, seat->runner->id);
-
-    return strchr(seat->name, '-') && (!rest || rest[0] != '-');
-}
-
-/* A node that has failed its boot tries no more, and nobody else can prove that its member is dead. */
-static bool awaits_the_operator(const Seat *seat) {
-    return !seat->runner && seat->owner && !seat->owner->terminated && has_withdrawn(seat->owner);
-}
-
 /* Nothing is left over in the engine, and the roster lists exactly the voters. */
 static bool is_tidy(const Group *group, Error *why) {
     if (!world.roster || !world.roster->formed)
@@ -133,7 +131,7 @@ static bool is_tidy(const Group *group, Error *why) {
             continue;
         if (!seat->runner || (!is_worker && !seat->votes))
             return error_set(why, false, "member %s is left over", seat->id);
-        if (!entry && (world.rebuilt_in_storm || (world.roster_was_deleted && bears_an_earlier_name(seat))))
+        if (!entry && world.rebuilt_in_storm)
             continue;
         if (!is_worker && (!entry || entry->state != VOTER_MEMBER || !str_eq(entry->node, seat->runner->id)))
             return error_set(why, false, "the roster does not list %s as member %s", seat->runner->id,

@@ -116,6 +116,22 @@ TEST(a_volume_has_moved_only_if_its_member_runs_nowhere_else) {
     EXPECT(REFUSE, MOVED, .same_cluster = false);
 }
 
+TEST(without_a_roster_only_a_voter_takes_moved_data_over) {
+    EXPECT(RESTAMP, MOVED, .roster = ROSTER_ABSENT);
+    EXPECT(WAIT, MOVED, .roster = ROSTER_ABSENT, .voter = false);
+    EXPECT(WAIT, MOVED, .roster = ROSTER_CLAIMED_BY_OTHER, .voter = false);
+}
+
+TEST(data_that_goes_for_a_removal_is_marked_so) {
+#define AS_REMOVED(...) cluster_decide(&(ClusterFacts){ __VA_ARGS__ }).as_removed
+    assert_true(AS_REMOVED(MEMBER, .standing = STANDING_REMOVED));
+    assert_true(AS_REMOVED(LEARNER, .standing = STANDING_REMOVED));
+    assert_true(AS_REMOVED(CUT_OFF, .quorum = true, .listed = false));
+    assert_true(AS_REMOVED(LEAVER, .entry = ENTRY_LEAVING, .listed = false));
+    assert_false(AS_REMOVED(MEMBER, .same_cluster = false, .superseded = true));
+    assert_false(AS_REMOVED(JOINER, .data = DATA_COPIED));
+}
+
 TEST(a_wiped_node_replaces_its_member_only_with_quorum) {
 #define SURVEYED WIPED, ASKED(PEER_NO_CLUSTER), .surveyed = true, OTHERS({ UP }, { DOWN })
     EXPECT(ASK_HOLDER, WIPED);
@@ -210,6 +226,24 @@ TEST(voters_leave_one_at_a_time_and_never_at_the_cost_of_quorum) {
     EXPECT(STAY_OUT, BLANK, .roster = ROSTER_ABSENT, .leave_reason = "of a failure");
 }
 
+TEST(a_leaver_withdraws_its_earlier_member_once_a_quorum_shows) {
+#define FAILED_WIPED WIPED, .leave_reason = "of a failure"
+    EXPECT(ASK_SURVEY, FAILED_WIPED);
+    EXPECT(STAY_OUT, FAILED_WIPED, .surveyed = true);
+    EXPECT(RETIRE, FAILED_WIPED, .surveyed = true, .quorum = true);
+    EXPECT(STAY_OUT, FAILED_WIPED, .surveyed = true, .quorum = true, .entry_address_matches = false);
+    EXPECT(STAY_OUT, FAILED_WIPED, .surveyed = true, .quorum = true, .data = DATA_FOREIGN);
+    EXPECT(STAY_OUT, FAILED_WIPED, .only_voters_govern = true);
+    EXPECT(RETIRE, NEW_MANAGER, .entry_id_matches = false, ASKED(PEER_SILENT));
+}
+
+TEST(a_joiner_that_is_left_as_the_last_voter_finishes_its_join) {
+#define LAST LEAVER, .others.count = 0, .sealed = false
+    EXPECT(RECORD, LAST, .entry = ENTRY_JOINING);
+    EXPECT(SEAL, LAST);
+    EXPECT(STAY_AS_LAST, LAST, .sealed = true);
+}
+
 TEST(a_joiner_whose_vote_may_be_missed_starts_its_engine) {
 #define STOPPED LEARNER, .running = false, .surveyed = true
     EXPECT(START, STOPPED, .entry_address_matches = false);
@@ -238,6 +272,9 @@ TEST(loss_is_declared_only_when_quorum_cannot_return) {
     EXPECT(ASK_SURVEY, ENROLLED, .stalled = true);
     EXPECT(REFUSE, ENROLLED, .surveyed = true, OTHERS({ GONE }, { GONE }, { DOWN }));
     EXPECT(JOIN, ENROLLED, .surveyed = true, OTHERS({ GONE }, { DOWN }, { DOWN }));
+    EXPECT(REFUSE, ENROLLED, .surveyed = true, OTHERS({ GONE }, { DOWN }));
+    EXPECT(JOIN, LEARNER, .surveyed = true, OTHERS({ GONE }, { DOWN }));
+    EXPECT(REFUSE, LEARNER, .surveyed = true, OTHERS({ GONE }, { GONE }, { DOWN }));
 }
 
 TEST(ready_needs_own_membership_and_whole_needs_everyones) {
@@ -265,6 +302,8 @@ int main(void) {
         cmocka_unit_test(a_joiner_records_each_stage_before_the_next),
         cmocka_unit_test(data_is_used_set_aside_or_left_alone_by_its_stamp),
         cmocka_unit_test(a_volume_has_moved_only_if_its_member_runs_nowhere_else),
+        cmocka_unit_test(without_a_roster_only_a_voter_takes_moved_data_over),
+        cmocka_unit_test(data_that_goes_for_a_removal_is_marked_so),
         cmocka_unit_test(a_wiped_node_replaces_its_member_only_with_quorum),
         cmocka_unit_test(a_joiner_at_a_new_address_keeps_a_member_that_may_vote),
         cmocka_unit_test(only_the_writer_of_a_new_roster_enters_the_others),
@@ -274,6 +313,8 @@ int main(void) {
         cmocka_unit_test(unfinished_joins_and_dead_workers_go_after_their_grace),
         cmocka_unit_test(a_learner_without_an_entry_goes_only_if_it_has_never_started),
         cmocka_unit_test(voters_leave_one_at_a_time_and_never_at_the_cost_of_quorum),
+        cmocka_unit_test(a_leaver_withdraws_its_earlier_member_once_a_quorum_shows),
+        cmocka_unit_test(a_joiner_that_is_left_as_the_last_voter_finishes_its_join),
         cmocka_unit_test(a_joiner_whose_vote_may_be_missed_starts_its_engine),
         cmocka_unit_test(a_leaver_records_its_new_address_first),
         cmocka_unit_test(loss_is_declared_only_when_quorum_cannot_return),

@@ -38,6 +38,14 @@ TEST(a_server_is_a_member_once_both_it_and_its_leader_have_it_voting_here) {
     }
 }
 
+TEST(a_server_is_named_after_the_whole_id_of_its_first_node) {
+    assert_true(nomad_is_named_after(&(NomadServer){ MINE }, "new"));
+    assert_false(nomad_is_named_after(&(NomadServer){ MINE }, "ne"));
+    assert_false(nomad_is_named_after(&(NomadServer){ MINE }, "new-b"));
+    assert_false(nomad_is_named_after(&(NomadServer){ OLD }, "new"));
+    assert_false(nomad_is_named_after(&(NomadServer){ BY_HAND }, "by-hand"));
+}
+
 TEST(a_server_starts_only_at_an_address_that_no_other_has) {
     struct {
         NomadServer listed, gossiper;
@@ -179,6 +187,7 @@ TEST(the_line_that_says_why_nomad_ended_is_quoted) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_server_is_a_member_once_both_it_and_its_leader_have_it_voting_here),
+        cmocka_unit_test(a_server_is_named_after_the_whole_id_of_its_first_node),
         cmocka_unit_test(a_server_starts_only_at_an_address_that_no_other_has),
         cmocka_unit_test(a_ghost_is_out_and_musters_and_its_going_costs_no_voter),
         cmocka_unit_test(a_client_goes_only_once_nothing_runs_or_can_be_placed_on_it),

@@ -7,6 +7,14 @@
 
 int nomad_get_status(Nomad *nomad, const Endpoint *agent, NomadStatus *ret, Error *err);
 
+/* Whether that server runs there, or may: one that refuses this node's token does not say which it is. */
+static inline bool nomad_answers_as(Nomad *nomad, const Endpoint *agent, const char *id) {
+    NomadStatus status;
+
+    int r = nomad_get_status(nomad, agent, &status, &(Error){ 0 });
+    return r == -EACCES || (r >= 0 && str_eq(status.id, id));
+}
+
 /* Whether it shows the certificate of this cluster's clients, for which any other call fails with -EPROTO. */
 bool nomad_is_client(Nomad *nomad, const Endpoint *agent);
 

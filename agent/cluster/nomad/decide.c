@@ -22,6 +22,12 @@ size_t nomad_node_in_name(const NomadServer *server) {
     return found ? (size_t) (found - server->name) : 0;
 }
 
+bool nomad_is_named_after(const NomadServer *server, const char *node_id) {
+    size_t length = nomad_node_in_name(server);
+
+    return length == strlen(node_id) && strncmp(server->name, node_id, length) == 0;
+}
+
 Standing nomad_judge_server(const NomadServers *raft, const NomadStatus *status, const Endpoint *self,
                             Error *why) {
     const NomadServer *mine = nomad_find_id(raft, status->id);

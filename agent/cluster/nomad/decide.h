@@ -14,6 +14,8 @@ const NomadServer *nomad_find_id(const NomadServers *servers, const char *id);
 /* The length of the node id that a server's name begins with; 0 if muster did not name it. */
 size_t nomad_node_in_name(const NomadServer *server);
 
+bool nomad_is_named_after(const NomadServer *server, const char *node_id);
+
 /* Of a server that has just had `raft` from its leader. */
 Standing nomad_judge_server(const NomadServers *raft, const NomadStatus *status, const Endpoint *self,
                             Error *why);

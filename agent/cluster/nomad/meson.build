@@ -6,6 +6,7 @@ sources += files(
   'decide.c',
   'disk.c',
   'keys.c',
+  'lone.c',
   'nomad.c',
   'server.c',
   'service.c',

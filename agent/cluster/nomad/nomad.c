@@ -200,6 +200,7 @@ const EngineOps nomad_engine = {
     .unit = NOMAD_UNIT,
     .node_files = "server client alloc",
     .has_workers = true,
+    .takes_voters_back = true,
     .check_config = nomad_check_config,
     .data_directory = data_directory,
     .prune_after = prune_after,

@@ -1,14 +1,16 @@
 #include "cluster/nomad/server.h"
 
-#include "base/log.h"
 #include "base/memory.h"
 #include "cluster/nomad/api.h"
 #include "cluster/nomad/contacts.h"
 #include "cluster/nomad/decide.h"
 #include "cluster/nomad/disk.h"
+#include "cluster/nomad/lone.h"
 
 /* Long enough for the roster to have been read again. */
 #define GHOST_PATIENCE (2 * SECOND)
+
+#define ENTRY_CHECK_PAUSE MINUTE
 
 /* The leader's list, and the server that it came through. */
 typedef struct Listing {
@@ -85,6 +87,18 @@ static int list_through_any(Nomad *nomad, const Roster *roster, Listing *ret, Er
     return r;
 }
 
+/* A server keeps its name when its volume moves, so whoever writes a deleted roster anew cannot tell its VM.
+ */
+static bool entry_check_is_due(Nomad *nomad) {
+    const NomadServer *mine = nomad_find_id(&nomad->raft, nomad->data.member_id);
+
+    if (!mine || nomad_is_named_after(mine, nomad->base.node_id) ||
+        nomad_now(nomad) < nomad->next_entry_check)
+        return false;
+    nomad->next_entry_check = nomad_now(nomad) + ENTRY_CHECK_PAUSE;
+    return true;
+}
+
 Standing nomad_observe_server(Nomad *nomad, const Roster *roster, Error *why) {
     NomadStatus status;
 
@@ -103,6 +117,7 @@ Standing nomad_observe_server(Nomad *nomad, const Roster *roster, Error *why) {
     mark_entries(&nomad->raft, roster, nomad->data.cluster_id);
     FOR_EACH (server, &nomad->raft)
         nomad->view.voters += server->votes;
+    nomad->view.wants_roster |= entry_check_is_due(nomad);
     return nomad_judge_server(&nomad->raft, &status, &nomad->base.self, why);
 }
 
@@ -207,39 +222,6 @@ int nomad_seek_admission(Nomad *nomad, const Roster *roster, Error *err) {
     return r;
 }
 
-static bool answers_as(Nomad *nomad, const NomadServer *server) {
-    NomadStatus status;
-
-    int r = nomad_get_status(nomad, &server->endpoint, &status, &(Error){ 0 });
-    return r == -EACCES || (r >= 0 && str_eq(status.id, server->id));
-}
-
-/* Autopilot may give any running server a vote at any moment, and Nomad then mends the address itself. */
-static bool stays_the_only_voter(Nomad *nomad) {
-    auto_servers NomadServers latest = { 0 };
-
-    FOR_EACH (server, &nomad->raft)
-        if (!str_eq(server->id, nomad->data.member_id) && answers_as(nomad, server))
-            return false;
-    if (nomad_get_raft(nomad, &nomad->base.self, &latest, &(Error){ 0 }) < 0)
-        return false;
-    FOR_EACH (server, &latest)
-        if (!str_eq(server->id, nomad->data.member_id) &&
-            (server->votes || !nomad_find_id(&nomad->raft, server->id)))
-            return false;
-    return true;
-}
-
-/* Nomad mends a server's address by removing it and adding it again, which the only one cannot do. */
-static int readdress_lone_server(Nomad *nomad, Error *err) {
-    log_info("restarting Nomad, to move its only server to %s", nomad->base.self.address);
-
-    int r = runner_stop(&nomad->runner, err);
-    if (r >= 0)
-        r = nomad_write_lone_peer(nomad, err);
-    return r < 0 ? r : 1;
-}
-
 /* A server has its entry before it first starts, but the roster in memory may be older than that. */
 static int expel_if_still_out(Nomad *nomad, const char *id, Error *err) {
     auto_roster Roster *latest = NULL;
@@ -275,8 +257,8 @@ static int lay_ghost(Nomad *nomad, const Roster *roster, Error *err) {
     STR_COPY(nomad->ghost, ghost ? ghost->id : NULL);
     if (r < 0 || !ghost)
         return r;
-    if (ghost->gossip != GOSSIP_DOWN &&
-        (nomad_now(nomad) - nomad->ghost_since < GHOST_PATIENCE || answers_as(nomad, ghost)))
+    if (ghost->gossip != GOSSIP_DOWN && (nomad_now(nomad) - nomad->ghost_since < GHOST_PATIENCE ||
+                                         nomad_answers_as(nomad, &ghost->endpoint, ghost->id)))
         return 0;
     return nomad_find_id(&nomad->raft, ghost->id) ? expel_if_still_out(nomad, ghost->id, err)
                                                   : expel_if_still_unlisted(nomad, ghost->id, err);
@@ -288,7 +270,7 @@ int nomad_tend_server(Nomad *nomad, const Roster *roster, Error *err) {
     if (!mine)
         return 0;
     if (mine->votes && nomad->view.voters == 1 && !endpoint_equal(&mine->endpoint, &nomad->base.self))
-        return stays_the_only_voter(nomad) ? readdress_lone_server(nomad, err) : 0;
+        return nomad_readdress_lone_server(nomad, roster, err);
 
     int r = nomad->view.standing == STANDING_MEMBER ? nomad_note_servers(nomad, &nomad->raft, err) : 0;
     return r < 0 ? r : lay_ghost(nomad, roster, err);
@@ -333,18 +315,20 @@ int nomad_leave_as_server(Nomad *nomad, const Roster *roster, Error *err) {
     const NomadServer *mine = nomad_find_id(&seen.raft, nomad->data.member_id);
     if (r < 0 || !mine)
         return r;
+    if (!mine->votes)
+        return nomad_delete_peer(nomad, &seen.asked, mine->id, err);
 
     /* Nomad guards no change, and the loop may have decided on this one while there was no quorum to ask. */
     const NomadServer *successor = NULL;
     size_t others = 0, up = 0;
     FOR_EACH (server, &seen.raft) {
-        if (!mine->votes || server == mine || !server->votes)
+        if (server == mine || !server->votes)
             continue;
         others++;
         if (is_up(nomad, server) && up++ == 0)
             successor = server;
     }
-    if (mine->votes && up <= others / 2)
+    if (up <= others / 2)
         return error_set(err, -EAGAIN, "with %zu of the other %zu voters up, quorum would go", up, others);
     return mine->leads && successor ? nomad_transfer_leadership(nomad, successor->id, err)
                                     : nomad_delete_peer(nomad, &seen.asked, mine->id, err);

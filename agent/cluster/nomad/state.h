@@ -29,8 +29,9 @@ typedef struct Nomad {
     NomadServers raft;
     NomadClient client;
 
-    Usec cut_off_since;  /* 0 unless it answers, but reaches no leader */
-    Usec next_note;      /* of the servers' addresses */
+    Usec cut_off_since; /* 0 unless it answers, but reaches no leader */
+    Usec next_note;     /* of the servers' addresses */
+    Usec next_entry_check;
     char ghost[ID_SIZE]; /* "", or the id of one that is being watched */
     Usec ghost_since;
     bool drained;
