@@ -195,27 +195,11 @@ int cluster_set_aside(Cluster *cluster, const char *reason, Error *err) {
     return 1;
 }
 
-/* A look from before the engine stopped does not show that it was still out then. */
-static int stop_and_confirm_removed(Cluster *cluster, Error *err) {
+static int set_aside(Cluster *cluster, const ClusterDecision *decision, Error *err) {
     Engine *engine = cluster->engine;
 
-    int r = engine->host->ops->stop(engine->host, engine->ops->unit, err);
-    members_clear(&cluster->members);
-    if (r >= 0)
-        r = engine->ops->members(engine, cluster->roster, &cluster->members, err);
-    if (r < 0)
-        return error_wrap(err, r, "the data stays until a quorum confirms that");
-    FOR_EACH (member, &cluster->members)
-        if (str_eq(member->id, cluster->data.member_id) && str_eq(member->role, "voter"))
-            return error_set(err, -EAGAIN, "it has just been given its vote back, so the data stays");
-    return 0;
-}
-
-static int set_aside(Cluster *cluster, const ClusterDecision *decision, Error *err) {
-    bool may_be_back =
-        decision->as_removed && cluster->facts.voter && cluster->engine->ops->takes_voters_back;
-
-    int r = may_be_back ? stop_and_confirm_removed(cluster, err) : 0;
+    int r =
+        decision->as_removed && engine->ops->see_out ? engine->ops->see_out(engine, cluster->roster, err) : 0;
     return r < 0 ? r : cluster_set_aside(cluster, decision->reason, err);
 }
 

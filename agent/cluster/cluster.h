@@ -24,6 +24,7 @@ typedef struct Watches {
 typedef struct Cluster {
     Engine *engine;
     const char *leave_reason; /* the caller sets it while the node is to leave */
+    bool under_notice;        /* and this, if the cloud is about to end its VM */
 
     /* What the last turn saw. */
     Stamp stamp;

@@ -104,7 +104,7 @@ static bool may_be_missed(const ClusterFacts *f) {
            (removal_pending(f) || !f->entry_address_matches);
 }
 
-static ClusterDecision decide_as_joiner(const ClusterFacts *f) {
+ClusterDecision decide_as_joiner(const ClusterFacts *f) {
     bool usable = f->data == DATA_OWN && f->same_cluster;
     bool data_lost = f->entry_has_id && !(usable && f->entry_id_matches);
 
@@ -169,8 +169,10 @@ static ClusterDecision decide_about_moved_data(const ClusterFacts *f) {
 
     /* A worker has no entry to move, so the leader could take its old VM's end for its own. */
     if (f->roster != ROSTER_FORMED && !f->voter)
-        return choose(ACTION_WAIT, "waiting for a formed roster in %s, to join in place of node %s", f->store,
-                      f->stamp_node);
+        return choose(ACTION_WAIT,
+                      "the data here is node %s's, and %s has no formed roster to join by; if it is missing, "
+                      "restart muster on a member to write it again",
+                      f->stamp_node, f->store);
     if (f->roster != ROSTER_FORMED)
         return choose(ACTION_RESTAMP, "this volume has moved here from node %s", f->stamp_node);
     if (!f->may_rebind)

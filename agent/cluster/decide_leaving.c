@@ -9,10 +9,8 @@ static ClusterDecision decide_as_last_voter(const ClusterFacts *f) {
     const OtherNode *joiner = other_with_entry(f, ENTRY_JOINING);
 
     /* The others left in the middle of its join, and newcomers look for a finished member. */
-    if (f->standing == STANDING_MEMBER && f->entry == ENTRY_JOINING)
-        return choose(ACTION_RECORD, "recording this node's membership in the roster");
-    if (f->standing == STANDING_MEMBER && f->entry == ENTRY_MEMBER && !f->sealed)
-        return choose(ACTION_SEAL, "stamping the data as this member's");
+    if (!f->sealed)
+        return decide_as_joiner(f);
     return joiner ? choose(ACTION_TEND, "waiting to leave until node %s has joined", joiner->node)
                   : choose(ACTION_STAY_AS_LAST, "the last voter never leaves");
 }
@@ -56,14 +54,19 @@ static bool has_old_entry(const ClusterFacts *f) {
     return (f->entry == ENTRY_JOINING || f->entry == ENTRY_MEMBER) && f->entry_has_id && !f->entry_id_matches;
 }
 
-/* Its VM lives, so nobody else can prove that its earlier member is dead. */
+/* While its VM lives, nobody else can prove that its earlier member is dead. */
 static ClusterDecision decide_without_data(const ClusterFacts *f, const char *why) {
-    if (f->data != DATA_NONE || f->only_voters_govern || !has_old_entry(f) || !f->entry_address_matches)
+    if (f->data != DATA_NONE || !has_old_entry(f) || f->under_notice || f->only_voters_govern || f->storeless)
         return stay_out(f, why);
+    if (!f->prepared)
+        return choose(ACTION_PREPARE, "preparing to withdraw this node's entry, since %s", why);
     if (!f->surveyed)
         return ask(ACTION_ASK_SURVEY);
-    return f->quorum ? choose(ACTION_RETIRE, "withdrawing this node's entry, since %s", why)
-                     : stay_out(f, why);
+    if (!f->quorum)
+        return stay_out(f, why);
+    if (removal_pending(f))
+        return choose(ACTION_FINISH_REMOVAL, "finishing a removal that the roster records");
+    return decide_about_old_entry(f);
 }
 
 static ClusterDecision decide_with_data(const ClusterFacts *f, const char *why) {
@@ -93,7 +96,7 @@ static ClusterDecision decide_with_data(const ClusterFacts *f, const char *why) 
         return choose(ACTION_LEAVE, "leaving cluster %s, since %s", f->name, why);
     if (f->only_voters_govern && f->entry == ENTRY_JOINING && f->entry_id_matches)
         return choose(ACTION_ANNOUNCE_LEAVING, "leaving cluster %s, since %s", f->name, why);
-    if (f->only_voters_govern && has_old_entry(f) && !f->sealed)
+    if (f->only_voters_govern && has_old_entry(f) && !f->sealed && !removal_pending(f))
         return decide_about_old_entry(f);
     if (!f->running)
         return choose(ACTION_START, "starting %s in order to leave", f->engine);
@@ -115,6 +118,11 @@ bool decide_about_leaving(const ClusterFacts *f, ClusterDecision *ret) {
         *ret = decide_with_data(f, why);
     else if (f->data == DATA_OWN && f->roster == ROSTER_UNKNOWN)
         *ret = choose(ACTION_WAIT, "waiting for the roster in order to leave: %s", f->roster_detail);
+    else if (f->data == DATA_OWN && f->voter && f->saw_cluster && f->roster != ROSTER_FORMED)
+        *ret = choose(ACTION_WAIT,
+                      "waiting to leave: this node may have a vote, and the roster is missing from %s; "
+                      "restart muster on a member to write it again",
+                      f->store);
     else if (f->entry_address_matches &&
              (f->entry == ENTRY_LEAVING || (f->entry == ENTRY_JOINING && !f->entry_has_id)))
         *ret = choose(ACTION_RETIRE, "withdrawing this node's entry, since %s", why);

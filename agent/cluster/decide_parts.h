@@ -35,6 +35,9 @@ ClusterDecision decide_about_old_entry(const ClusterFacts *f);
 const OtherNode *other_with_entry(const ClusterFacts *f, EntryFact entry);
 bool removal_pending(const ClusterFacts *f);
 
+/* A node that is no finished member of the formed roster's cluster. */
+ClusterDecision decide_as_joiner(const ClusterFacts *f);
+
 /* A node whose own data is sealed. */
 ClusterDecision decide_as_member(const ClusterFacts *f);
 

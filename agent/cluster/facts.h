@@ -58,6 +58,7 @@ typedef struct ClusterFacts {
     uint64_t voters_wanted;  /* for readiness: Size= with ReadyWhen=full, else 0 */
     Usec reap_after, prune_after;
     const char *leave_reason; /* NULL unless this node is to leave */
+    bool under_notice;        /* and the cloud is about to end its VM */
 
     DataFact data;
     bool sealed;

@@ -116,7 +116,8 @@ bool cluster_roster_has_changed(const Cluster *cluster) {
 static bool member_needs_roster(const Cluster *cluster) {
     const EngineView *view = &cluster->view;
 
-    if (!view->running && !cluster->start_tried)
+    /* Only the first start goes ahead without it. */
+    if (!cluster->start_tried)
         return false;
     return (cluster->roster_wanted || cluster->leave_reason || view->wants_roster ||
             view->standing != STANDING_MEMBER) &&
@@ -144,6 +145,7 @@ static void observe_engine_and_roster(Cluster *cluster, bool member) {
     else if (!member)
         read_roster_as_new_worker(cluster);
     engine->ops->observe(engine, &cluster->data, cluster->roster, &cluster->view);
+    cluster->start_tried |= cluster->view.running;
     if (member && member_needs_roster(cluster))
         read_roster(cluster, true);
 }
@@ -231,6 +233,7 @@ void cluster_observe(Cluster *cluster) {
         .reap_after = config->reap_after,
         .prune_after = engine->ops->prune_after ? engine->ops->prune_after(engine->config) : FOREVER,
         .leave_reason = cluster->leave_reason,
+        .under_notice = cluster->under_notice,
         .rebuilding = cluster->rebuilding,
         .data = cluster_observe_data(cluster),
         .engine = config->type,

@@ -57,7 +57,6 @@ struct EngineOps {
     bool allows_nat_address;
     bool adoptable;           /* observe() and members() work on one that muster did not start */
     bool only_voters_govern;  /* no other node can list the members or remove one */
-    bool takes_voters_back;   /* one that has been removed gets its vote again if it goes on running */
     const char *guarded_unit; /* a unit that systemd may start by itself, behind `muster guard`; or NULL */
     const BackupOps *backups; /* NULL if muster takes no snapshots of it */
 
@@ -125,6 +124,10 @@ struct EngineOps {
     /* One move towards being out of the cluster, leadership handed over first. Once this node's data is gone,
      * or a quorum no longer lists it, the loop has the remaining voters finish with remove(). */
     int (*leave)(Engine *engine, const Roster *roster, Error *err);
+
+    /* For an engine that takes a removed member back while it runs: stops it, and gives 0 once it is out for
+     * good. May be NULL. */
+    int (*see_out)(Engine *engine, const Roster *roster, Error *err);
 
     /* Stops the engine, makes the directory `destination` and moves the data into it in one rename. */
     int (*set_aside)(Engine *engine, const char *destination, Error *err);

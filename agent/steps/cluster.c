@@ -134,6 +134,7 @@ static ClusterTurn take_turn(Loop *loop) {
     ClusterTurn turn;
 
     cluster->leave_reason = departure_reason(&loop->departure, step, cluster->engine->fleet, loop->is_new);
+    cluster->under_notice = loop->departure.noticed_at != 0;
     cluster_turn(cluster, &turn);
     health_set(loop->health, cluster->view.running, turn.ready);
     if (cluster->facts.data == DATA_OWN && cluster->facts.sealed)

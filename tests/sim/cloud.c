@@ -65,7 +65,11 @@ static int notice(UNUSED Fleet *fleet, UNUSED Error *err) {
 }
 
 static int hold(UNUSED Fleet *fleet, Error *err) {
-    return call_api(err);
+    int r = call_api(err);
+
+    if (r >= 0)
+        this_machine()->hook_ends = world.now + HOOK_TIMEOUT;
+    return r;
 }
 
 static void terminate(void *machine, UNUSED uint64_t detail) {
@@ -73,16 +77,35 @@ static void terminate(void *machine, UNUSED uint64_t detail) {
 }
 
 static int release(UNUSED Fleet *fleet, Error *err) {
-    int r = call_api(err);
+    promises_check_release(this_machine());
 
+    int r = call_api(err);
     if (r >= 0)
         event_after(draw_between(0, 3 * SECOND), terminate, this_machine(), 0);
     return r;
 }
 
+static void watch_hook(void *subject, UNUSED uint64_t detail) {
+    Machine *machine = subject;
+
+    if (machine->terminated)
+        return;
+    if (world.now < machine->hook_ends) {
+        event_after(machine->hook_ends - world.now, watch_hook, machine, 0);
+        return;
+    }
+    if (world.now > world.disturbed_until + HOOK_TIMEOUT / 2)
+        violation("liveness", "%s has neither held nor released its termination hook", machine->id);
+    machine_terminate(machine);
+}
+
 void cloud_give_notice(Machine *machine) {
+    if (machine->noticed)
+        return;
     machine->noticed = machine->has_left = true;
-    event_after(HOOK_TIMEOUT, terminate, machine, 0);
+    machine->noticed_at = world.now;
+    machine->hook_ends = world.now + HOOK_TIMEOUT;
+    watch_hook(machine, 0);
 }
 
 static const FleetOps fleet_ops = {

@@ -13,7 +13,8 @@
     "       simulate survey ENGINE COUNT [FIRST-SEED]      the same, listing every failure without its "     \
     "trace\n"                                                                                                \
     "       simulate replay ENGINE SEED...                 with the trace\n"                                 \
-    "       simulate catch ENGINE COUNT PROMISE...         succeeds only if one of these is broken\n"        \
+    "       simulate catch ENGINE COUNT PROMISE CONTROL    finds a schedule that breaks it, but not in "     \
+    "CONTROL\n"                                                                                              \
     "       simulate scale ENGINE [SEED]\n"
 
 enum {
@@ -145,13 +146,30 @@ static bool replay(const Model *model, char **arguments) {
     return true;
 }
 
+/* Shows that the failure is the missing rule's doing. */
+static bool passes_with_the_rule(const Model *model, const char *control) {
+    auto_free char *seed = str_printf("%" PRIu64, report->seed);
+    int status = -1;
+
+    (void) fflush(stdout);
+    pid_t child = fork();
+    if (child == 0) {
+        (void) execl(control, control, "survey", model->engine->type, "1", seed, NULL);
+        _exit(EXIT_FAILURE);
+    }
+    return child > 0 && waitpid(child, &status, 0) == child && status == 0;
+}
+
 static bool catch (const Model *model, char **arguments) {
     uint64_t end = 1 + number(arguments[0], 0);
 
+    if (!arguments[0] || !arguments[1] || !arguments[2]) {
+        (void) fputs(USAGE, stderr);
+        return false;
+    }
     for (uint64_t next = 1; !run_seeds(model, next, end); next = report->seed + 1)
-        for (char **promise = arguments + 1; *promise; promise++)
-            if (str_eq(*promise, report->promise))
-                return replay_failure(model);
+        if (str_eq(arguments[1], report->promise))
+            return replay_failure(model) && passes_with_the_rule(model, arguments[2]);
     printf("not caught in %" PRIu64 " schedules\n", end - 1);
     return false;
 }

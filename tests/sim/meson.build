@@ -45,6 +45,7 @@ mutants = {
   'proof-before-removal': ['decide_others.c', 'P4', engines],
   'patience-with-listings': ['survey.c', 'P4', engines],
   'look-after-stopping': ['act.c', 'liveness', ['nomad']],
+  'leaving-before-release': ['cluster.c', 'P4', engines],
   'quorum-before-ready': ['decide_member.c', 'P5', engines],
   'whole-before-success': ['decide_member.c', 'P5', engines],
 }
@@ -54,7 +55,7 @@ foreach name, mutant : mutants
     command: [python, files('mutate.py'), name, '@INPUT@', '@OUTPUT@'])
   program = executable('simulate-without-' + name, source, kwargs: sim_program)
   foreach engine : mutant[2]
-    test('without-@0@-@1@'.format(name, engine), program, args: ['catch', engine, '50000', mutant[1]],
+    test('without-@0@-@1@'.format(name, engine), program, args: ['catch', engine, '50000', mutant[1], simulate],
       suite: 'sim', timeout: 900)
   endforeach
 endforeach

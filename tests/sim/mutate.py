@@ -35,8 +35,12 @@ MUTATIONS = {
         "cluster"),
     # A removed server's data goes on the strength of a look from before it stopped.
     "look-after-stopping": (
-        "    int r = may_be_back ? stop_and_confirm_removed(cluster, err) : 0;\n",
-        "    int r = may_be_back && false ? stop_and_confirm_removed(cluster, err) : 0;\n"),
+        "decision->as_removed && engine->ops->see_out",
+        "false"),
+    # The cloud may take a VM as soon as it asks.
+    "leaving-before-release": (
+        "decision.action == ACTION_STAY_OUT ||",
+        "cluster->leave_reason ||"),
     # A sealed stamp is taken for membership, without a quorum's word.
     "quorum-before-ready": (
         "f->sealed && f->standing == STANDING_MEMBER &&",

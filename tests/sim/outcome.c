@@ -80,9 +80,11 @@ static bool is_stranded(const Machine *machine) {
     return machine->worker && seat && !seat->removed && !seat->in_touch;
 }
 
-/* A node that has failed its boot tries no more, and nobody else can prove that its member is dead. */
+/* A Swarm node that has failed its boot joins no more, so it never sees the quorum that it needs in order to
+ * have its dead member removed. */
 static bool awaits_the_operator(const Seat *seat) {
-    return !seat->runner && seat->owner && !seat->owner->terminated && has_withdrawn(seat->owner);
+    return world.model == &swarm_model && !seat->runner && seat->owner && !seat->owner->terminated &&
+           has_withdrawn(seat->owner) && !seat->owner->disk->data.seat;
 }
 
 /* Swarm's leader promotes nobody while a manager is dead. And Raft cannot learn a lone manager's new address,

@@ -60,11 +60,13 @@ static bool is_healthy(const Seat *seat) {
            !seat->owner->has_left;
 }
 
-void promises_check_giving_up(const Machine *machine, const Seat *seat) {
-    /* Nomad takes a moved server's vote for a while, and then only its entry tells it from a removed one. */
-    bool cannot_know = world.roster_was_deleted && !machine->worker && !seat->votes;
+/* Nomad takes a moved server's vote for a while, and then only its entry tells it from a removed one. */
+static bool passes_for_removed(const Seat *seat) {
+    return world.model == &nomad_model && world.roster_was_deleted && !seat->owner->worker && !seat->votes;
+}
 
-    if (is_healthy(seat) && !cannot_know)
+void promises_check_giving_up(const Machine *machine, const Seat *seat) {
+    if (is_healthy(seat) && !passes_for_removed(seat))
         violation("P2", "%s gives up the data of member %s, which is still in the cluster", machine->id,
                   seat->id);
 }
@@ -72,7 +74,7 @@ void promises_check_giving_up(const Machine *machine, const Seat *seat) {
 /* P4: no healthy member evicted, and no change that costs quorum. */
 
 void promises_check_eviction(const Seat *seat, const Call *cause) {
-    if (is_healthy(seat))
+    if (is_healthy(seat) && !passes_for_removed(seat))
         violation("P4", "%s evicts member %s, whose node %s still has it",
                   cause ? cause->from->id : "the engine", seat->id, seat->owner->id);
 }
@@ -81,6 +83,23 @@ void promises_check_eviction(const Seat *seat, const Call *cause) {
 void promises_check_change(const Seat *seat, const Call *cause) {
     if (cause && !group_has_quorum(seat->group) && seat->group->last_upset < cause->decided_since)
         violation("P4", "%s's %s of member %s costs quorum", cause->from->id, cause->what, seat->id);
+}
+
+static bool has_voted_all_turn(const Seat *seat) {
+    return seat->votes && seat->votes_since < world.current->turn_began;
+}
+
+/* A VM that goes as a voter stays in the count for quorum. */
+void promises_check_release(const Machine *machine) {
+    const Seat *seat = machine->disk->data.seat;
+
+    if (!seat || seat->owner != machine || seat->group != world.official || !has_voted_all_turn(seat) ||
+        world.now + machine->clock_step >= machine->noticed_at + machine_config(machine)->node.timeout)
+        return;
+    FOR_EACH (voter, &seat->group->voters)
+        if (*voter != seat && has_voted_all_turn(*voter))
+            violation("P4", "%s lets the cloud take its VM, while member %s still votes", machine->id,
+                      seat->id);
 }
 
 /* P5: a true signal, in time. */

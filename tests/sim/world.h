@@ -140,7 +140,8 @@ struct Machine {
 
     /* As the cloud has it. */
     bool on, terminated, noticed;
-    Usec terminated_at;
+    Usec terminated_at, noticed_at;
+    Usec hook_ends; /* unless a heartbeat puts it off */
     Usec listed_from, listing_lag;
     bool hides_when_struck; /* not when it is new, but at its first fault, which is worse */
     bool vanishes;          /* once terminated, it reads as absent */

@@ -222,6 +222,8 @@ TEST(voters_leave_one_at_a_time_and_never_at_the_cost_of_quorum) {
     EXPECT(RECORD, NEW_MANAGER, .entry_has_id = false, .entry_id_matches = false);
     EXPECT(ANNOUNCE_LEAVING, NEW_MANAGER);
     EXPECT(LEAVE, NEW_MANAGER, .entry = ENTRY_NONE);
+    EXPECT(WAIT, BLANK, .data = DATA_OWN, .saw_cluster = true, .roster = ROSTER_ABSENT,
+           .leave_reason = "of a notice");
     EXPECT(STAY_OUT, JOINER, .leave_reason = "of a failure");
     EXPECT(STAY_OUT, BLANK, .roster = ROSTER_ABSENT, .leave_reason = "of a failure");
 }
@@ -229,10 +231,15 @@ TEST(voters_leave_one_at_a_time_and_never_at_the_cost_of_quorum) {
 TEST(a_leaver_withdraws_its_earlier_member_once_a_quorum_shows) {
 #define FAILED_WIPED WIPED, .leave_reason = "of a failure"
     EXPECT(ASK_SURVEY, FAILED_WIPED);
+    EXPECT(PREPARE, FAILED_WIPED, .prepared = false);
     EXPECT(STAY_OUT, FAILED_WIPED, .surveyed = true);
-    EXPECT(RETIRE, FAILED_WIPED, .surveyed = true, .quorum = true);
-    EXPECT(STAY_OUT, FAILED_WIPED, .surveyed = true, .quorum = true, .entry_address_matches = false);
-    EXPECT(STAY_OUT, FAILED_WIPED, .surveyed = true, .quorum = true, .data = DATA_FOREIGN);
+#define SEES_QUORUM FAILED_WIPED, .surveyed = true, .quorum = true, ASKED(PEER_SILENT)
+    EXPECT(RETIRE, SEES_QUORUM);
+    EXPECT(FINISH_REMOVAL, SEES_QUORUM, OTHERS({ UP }, { GONE, .entry = ENTRY_REMOVING }));
+    EXPECT(REFUSE, SEES_QUORUM, ASKED(PEER_IN_CLUSTER));
+    EXPECT(STAY_OUT, SEES_QUORUM, .data = DATA_FOREIGN);
+    EXPECT(STAY_OUT, SEES_QUORUM, .under_notice = true);
+    EXPECT(STAY_OUT, SEES_QUORUM, .storeless = true);
     EXPECT(STAY_OUT, FAILED_WIPED, .only_voters_govern = true);
     EXPECT(RETIRE, NEW_MANAGER, .entry_id_matches = false, ASKED(PEER_SILENT));
 }
@@ -241,6 +248,7 @@ TEST(a_joiner_that_is_left_as_the_last_voter_finishes_its_join) {
 #define LAST LEAVER, .others.count = 0, .sealed = false
     EXPECT(RECORD, LAST, .entry = ENTRY_JOINING);
     EXPECT(SEAL, LAST);
+    EXPECT(JOIN, LAST, .entry = ENTRY_JOINING, .standing = STANDING_JOINING);
     EXPECT(STAY_AS_LAST, LAST, .sealed = true);
 }
 

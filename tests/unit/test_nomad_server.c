@@ -23,8 +23,8 @@
 /* What is true when the server acts, and what it has done. */
 static struct Scene {
     NomadServers raft, pool, running, running_after_stop;
-    const Roster *stored;
-    Usec now, stop_takes;
+    const Roster *stored, *stored_after_stop;
+    Usec now;
     unsigned deleted, forced_out, stopped, made_lone;
 } scene;
 
@@ -74,7 +74,7 @@ SCRIPTED(nomad_force_leave, UNUSED Nomad *nomad, UNUSED const Endpoint *agent,
 }
 
 SCRIPTED(runner_stop, UNUSED Runner *runner, UNUSED Error *why) {
-    scene.now += scene.stop_takes;
+    scene.stored = scene.stored_after_stop;
     scene.running = scene.running_after_stop;
     scene.stopped++;
     return 0;
@@ -121,45 +121,58 @@ static void begin(NomadServers seen, struct Scene truth) {
 
 TEST(a_lone_server_is_readdressed_only_if_no_other_can_vote) {
     const Roster *roster = ROSTER("1", OWN_ENTRY, OTHERS_ENTRY(JOINING));
-    NomadServers with_joiner = SERVERS(MOVED_VOTER, { OTHER, .has_entry = true });
-
-    BEGIN(with_joiner, .raft = with_joiner);
-    assert_int_equal(nomad_tend_server(&self, roster, &err), 1);
-    assert_int_equal(scene.made_lone, 1);
-
-    BEGIN(with_joiner, .raft = with_joiner, .running = SERVERS({ OTHER }));
-    assert_int_equal(nomad_tend_server(&self, roster, &err), 0);
-    assert_int_equal(scene.stopped, 0);
-
-    BEGIN(with_joiner, .raft = SERVERS(MOVED_VOTER, { OTHER, .votes = true }));
-    assert_int_equal(nomad_tend_server(&self, roster, &err), 0);
-    assert_int_equal(scene.stopped, 0);
-
-    BEGIN(SERVERS(MOVED_VOTER), .raft = with_joiner);
-    assert_int_equal(nomad_tend_server(&self, roster, &err), 0);
-    assert_int_equal(scene.stopped, 0);
-}
-
-TEST(after_a_slow_stop_it_takes_an_unchanged_roster_and_no_other_server_running) {
-    const Roster *roster = ROSTER("1", OWN_ENTRY, OTHERS_ENTRY(JOINING));
-    NomadServers alone = SERVERS(MOVED_VOTER);
+    NomadServers alone = SERVERS(MOVED_VOTER),
+                 with_joiner = SERVERS(MOVED_VOTER, { OTHER, .has_entry = true });
+    const Roster *later = ROSTER("2", OWN_ENTRY, OTHERS_ENTRY(MEMBER));
     struct {
+        NomadServers seen;
         struct Scene truth;
-        unsigned made_lone;
+        unsigned stopped, made_lone;
     } rows[] = {
-        { { .stored = roster }, 1 },
-        { { .stored = ROSTER("2", OWN_ENTRY, OTHERS_ENTRY(MEMBER)) }, 0 },
-        { { .stored = roster, .running_after_stop = SERVERS({ OTHER }) }, 0 },
-        { { .stored = NULL }, 0 },
+        { with_joiner, { .raft = with_joiner, .stored = roster, .stored_after_stop = roster }, 1, 1 },
+        { with_joiner, { .raft = with_joiner, .stored = roster, .running = SERVERS({ OTHER }) }, 0, 0 },
+        { with_joiner, { .raft = SERVERS(MOVED_VOTER, { OTHER, .votes = true }), .stored = roster }, 0, 0 },
+        { alone, { .raft = with_joiner, .stored = roster }, 0, 0 },
+        { alone, { .raft = alone, .stored = later }, 0, 0 },
+        { alone, { .raft = alone, .stored = NULL }, 0, 0 },
+        { alone, { .raft = alone, .stored = roster, .stored_after_stop = later }, 1, 0 },
+        { alone, { .raft = alone, .stored = roster, .stored_after_stop = NULL }, 1, 0 },
+        { alone,
+          { .raft = alone,
+            .stored = roster,
+            .stored_after_stop = roster,
+            .running_after_stop = SERVERS({ OTHER }) },
+          1,
+          0 },
     };
 
     for (size_t i = 0; i < ELEMENTS(rows); i++) {
-        begin(alone, rows[i].truth);
-        scene.raft = alone;
-        scene.stop_takes = 20 * SECOND;
-        assert_int_equal(nomad_tend_server(&self, roster, &err), rows[i].made_lone ? 1 : -EAGAIN);
-        assert_int_equal(scene.made_lone, rows[i].made_lone);
+        begin(rows[i].seen, rows[i].truth);
+        bool changed = nomad_tend_server(&self, roster, &err) > 0;
+        if (scene.stopped != rows[i].stopped || scene.made_lone != rows[i].made_lone ||
+            changed != rows[i].made_lone)
+            fail_msg("row %zu", i);
     }
+}
+
+TEST(a_removed_server_is_stopped_and_then_taken_out_unless_it_votes_again) {
+    const Roster *roster = ROSTER("1", OTHERS_ENTRY(MEMBER));
+    NomadServers other = SERVERS({ OTHER, .votes = true });
+
+    BEGIN(other, .raft = other, .running_after_stop = other);
+    assert_int_equal(nomad_see_out(&self.base, roster, &err), 0);
+    assert_true(scene.stopped == 1 && scene.deleted == 0);
+
+    BEGIN(other, .raft = SERVERS({ MINE, HERE }, { OTHER, .votes = true }), .running_after_stop = other);
+    assert_int_equal(nomad_see_out(&self.base, roster, &err), 0);
+    assert_int_equal(scene.deleted, 1);
+
+    BEGIN(other, .raft = SERVERS(VOTER, { OTHER, .votes = true }), .running_after_stop = other);
+    assert_int_equal(nomad_see_out(&self.base, roster, &err), -EAGAIN);
+    assert_int_equal(scene.deleted, 0);
+
+    BEGIN(other, .raft = other, .running = other);
+    assert_int_equal(nomad_see_out(&self.base, roster, &err), -ECONNREFUSED);
 }
 
 TEST(a_dead_server_is_forced_out_only_while_raft_still_leaves_it_out) {
@@ -239,7 +252,7 @@ TEST(only_a_server_whose_volume_has_moved_checks_its_entry_when_idle) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_lone_server_is_readdressed_only_if_no_other_can_vote),
-        cmocka_unit_test(after_a_slow_stop_it_takes_an_unchanged_roster_and_no_other_server_running),
+        cmocka_unit_test(a_removed_server_is_stopped_and_then_taken_out_unless_it_votes_again),
         cmocka_unit_test(a_dead_server_is_forced_out_only_while_raft_still_leaves_it_out),
         cmocka_unit_test(a_non_voter_is_expelled_only_while_it_has_neither_entry_nor_vote),
         cmocka_unit_test(a_removal_that_another_node_has_finished_is_not_made_again),

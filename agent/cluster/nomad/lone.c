@@ -5,9 +5,6 @@
 #include "cluster/nomad/decide.h"
 #include "cluster/nomad/disk.h"
 
-/* Half the time for which autopilot, on this machine's clock, watches a server before it gives it a vote. */
-#define TOO_SOON_FOR_A_VOTE (5 * SECOND)
-
 /* Autopilot may give any running server a vote at any moment, and Nomad then mends the address itself. */
 static bool stays_the_only_voter(Nomad *nomad) {
     auto_servers NomadServers latest = { 0 };
@@ -26,32 +23,35 @@ static bool stays_the_only_voter(Nomad *nomad) {
 }
 
 /* A server has its entry before it starts, and changes it once it votes. */
-static bool nobody_has_stirred(Nomad *nomad, const Roster *roster) {
+static int confirm_nobody_has_stirred(Nomad *nomad, const Roster *roster, Error *err) {
     auto_roster Roster *latest = NULL;
 
     if (!roster)
-        return false;
+        return error_set(err, -EAGAIN, "moving the only server to its new address needs the roster");
     FOR_EACH (voter, &roster->voters)
         if (voter->member_id[0] && !str_eq(voter->member_id, nomad->data.member_id) &&
             nomad_answers_as(nomad, &voter->endpoint, voter->member_id))
-            return false;
-    return roster_read(nomad->base.store, &latest, &(Error){ 0 }) == STORE_FOUND &&
-           str_eq(latest->version, roster->version);
+            return error_set(err, -EAGAIN, "node %s may be getting a vote", voter->node);
+
+    int r = roster_read(nomad->base.store, &latest, err);
+    if (r < 0)
+        return error_wrap(err, r, "moving the only server to its new address needs the roster");
+    return r == STORE_FOUND && str_eq(latest->version, roster->version)
+               ? 0
+               : error_set(err, -EAGAIN, "the roster has just changed");
 }
 
 int nomad_readdress_lone_server(Nomad *nomad, const Roster *roster, Error *err) {
-    Usec looked = nomad_now(nomad);
-
-    if (!stays_the_only_voter(nomad))
-        return 0;
-    log_info("restarting Nomad, to move its only server to %s", nomad->base.self.address);
-
-    int r = runner_stop(&nomad->runner, err);
-    if (r < 0)
+    /* The first time only spares a restart that would be in vain. */
+    int r = confirm_nobody_has_stirred(nomad, roster, err);
+    if (r < 0 || !stays_the_only_voter(nomad))
         return r;
-    if (nomad_now(nomad) - looked >= TOO_SOON_FOR_A_VOTE && !nobody_has_stirred(nomad, roster))
-        return error_set(err, -EAGAIN, "another server may have got a vote while this one was stopping");
 
-    r = nomad_write_lone_peer(nomad, err);
+    log_info("restarting Nomad, to move its only server to %s", nomad->base.self.address);
+    r = runner_stop(&nomad->runner, err);
+    if (r >= 0)
+        r = confirm_nobody_has_stirred(nomad, roster, err);
+    if (r >= 0)
+        r = nomad_write_lone_peer(nomad, err);
     return r < 0 ? r : 1;
 }

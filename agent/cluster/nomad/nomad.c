@@ -200,7 +200,6 @@ const EngineOps nomad_engine = {
     .unit = NOMAD_UNIT,
     .node_files = "server client alloc",
     .has_workers = true,
-    .takes_voters_back = true,
     .check_config = nomad_check_config,
     .data_directory = data_directory,
     .prune_after = prune_after,
@@ -220,5 +219,6 @@ const EngineOps nomad_engine = {
     .tend = tend,
     .remove = nomad_remove,
     .leave = leave,
+    .see_out = nomad_see_out,
     .set_aside = set_aside,
 };

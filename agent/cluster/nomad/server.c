@@ -333,3 +333,24 @@ int nomad_leave_as_server(Nomad *nomad, const Roster *roster, Error *err) {
     return mine->leads && successor ? nomad_transfer_leadership(nomad, successor->id, err)
                                     : nomad_delete_peer(nomad, &seen.asked, mine->id, err);
 }
+
+int nomad_see_out(Engine *engine, const Roster *roster, Error *err) {
+    Nomad *nomad = as_nomad(engine);
+    auto_listing Listing seen = { 0 };
+
+    if (!nomad->server)
+        return 0;
+
+    int r = runner_stop(&nomad->runner, err);
+    if (r >= 0)
+        r = list_through_others(nomad, roster, &seen, err);
+    if (r < 0)
+        return error_wrap(err, r, "the data stays until a quorum confirms that");
+
+    const NomadServer *mine = nomad_find_id(&seen.raft, nomad->data.member_id);
+    if (mine && mine->votes)
+        return error_set(err, -EAGAIN, "it has just been given its vote back, so the data stays");
+
+    /* Autopilot may still give it a vote, until gossip finds that it has stopped. */
+    return mine ? nomad_delete_peer(nomad, &seen.asked, mine->id, err) : 0;
+}
