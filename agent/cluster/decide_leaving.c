@@ -82,7 +82,9 @@ static ClusterDecision decide_with_data(const ClusterFacts *f, const char *why) 
     /* The others have seen no change in the cluster, so they may not look at the roster for long. */
     if (f->quorum && !f->listed && f->entry == ENTRY_REMOVING)
         return choose(ACTION_FINISH_REMOVAL, "withdrawing this node's entry, since %s", why);
-    if (f->quorum && !f->listed)
+
+    /* Nomad lists a removed server again, without a vote, for as long as it seems alive. */
+    if (f->quorum && (!f->listed || (f->sealed && !f->votes && f->entry == ENTRY_NONE)))
         return set_aside_as_removed("this node has left the cluster");
     if (f->quorum)
         return decide_as_listed_voter(f, why);

@@ -212,6 +212,7 @@ TEST(voters_leave_one_at_a_time_and_never_at_the_cost_of_quorum) {
     EXPECT(TEND, LEAVER, .roster = ROSTER_UNKNOWN);
     EXPECT(STAY_AS_LAST, LEAVER, .others.count = 0);
     EXPECT(SET_ASIDE, LEAVER, .entry = ENTRY_LEAVING, .listed = false);
+    EXPECT(SET_ASIDE, LEAVER, .entry = ENTRY_NONE, .votes = false);
     EXPECT(RETIRE, LEAVER, .entry = ENTRY_LEAVING, .data = DATA_NONE);
     EXPECT(RETIRE, ENROLLED, .leave_reason = "of a failure");
     EXPECT(RETIRE, LEAVER, .entry = ENTRY_JOINING, .listed = false);

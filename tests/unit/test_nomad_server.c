@@ -44,7 +44,7 @@ static int append(const NomadServers *servers, NomadServers *out) {
 SCRIPTED(nomad_get_status, UNUSED Nomad *nomad, const Endpoint *agent, NomadStatus *ret, Error *why) {
     FOR_EACH (server, &scene.running)
         if (endpoint_equal(&server->endpoint, agent)) {
-            *ret = (NomadStatus){ .has_leader = true, .knows_its_vote = true };
+            *ret = (NomadStatus){ .has_leader = true, .knows_its_vote = server->votes };
             STR_COPY(ret->id, server->id);
             return 0;
         }
@@ -132,6 +132,10 @@ TEST(a_lone_server_is_readdressed_only_if_no_other_can_vote) {
         { with_joiner, { .raft = with_joiner, .stored = roster, .stored_after_stop = roster }, 1, 1 },
         { with_joiner, { .raft = with_joiner, .stored = roster, .running = SERVERS({ OTHER }) }, 0, 0 },
         { with_joiner, { .raft = SERVERS(MOVED_VOTER, { OTHER, .votes = true }), .stored = roster }, 0, 0 },
+        { alone,
+          { .raft = alone, .stored = roster, .stored_after_stop = roster, .running = SERVERS({ OTHER }) },
+          1,
+          1 },
         { alone, { .raft = with_joiner, .stored = roster }, 0, 0 },
         { alone, { .raft = alone, .stored = later }, 0, 0 },
         { alone, { .raft = alone, .stored = NULL }, 0, 0 },
@@ -141,7 +145,7 @@ TEST(a_lone_server_is_readdressed_only_if_no_other_can_vote) {
           { .raft = alone,
             .stored = roster,
             .stored_after_stop = roster,
-            .running_after_stop = SERVERS({ OTHER }) },
+            .running_after_stop = SERVERS({ OTHER, .votes = true }) },
           1,
           0 },
     };

@@ -22,6 +22,13 @@ static bool stays_the_only_voter(Nomad *nomad) {
     return true;
 }
 
+static bool may_vote(Nomad *nomad, const Voter *voter) {
+    NomadStatus status;
+
+    int r = nomad_get_status(nomad, &voter->endpoint, &status, &(Error){ 0 });
+    return r == -EACCES || (r >= 0 && str_eq(status.id, voter->member_id) && status.knows_its_vote);
+}
+
 /* A server has its entry before it starts, and changes it once it votes. */
 static int confirm_nobody_has_stirred(Nomad *nomad, const Roster *roster, Error *err) {
     auto_roster Roster *latest = NULL;
@@ -29,9 +36,8 @@ static int confirm_nobody_has_stirred(Nomad *nomad, const Roster *roster, Error 
     if (!roster)
         return error_set(err, -EAGAIN, "moving the only server to its new address needs the roster");
     FOR_EACH (voter, &roster->voters)
-        if (voter->member_id[0] && !str_eq(voter->member_id, nomad->data.member_id) &&
-            nomad_answers_as(nomad, &voter->endpoint, voter->member_id))
-            return error_set(err, -EAGAIN, "node %s may be getting a vote", voter->node);
+        if (voter->member_id[0] && !str_eq(voter->member_id, nomad->data.member_id) && may_vote(nomad, voter))
+            return error_set(err, -EAGAIN, "node %s may have got a vote", voter->node);
 
     int r = roster_read(nomad->base.store, &latest, err);
     if (r < 0)
