@@ -19,6 +19,10 @@ KERNEL_OPTIONS = f"""
     audit=0 apparmor=0 8250.nr_uarts=1 systemd.show_status=error
 """.split()
 
+# Each instruction takes 4 ns by the guest's clock, however busy the host is. The TSC then counts nanoseconds.
+COUNTED_QEMU_OPTIONS = ["-icount", "shift=2"]
+COUNTED_KERNEL_OPTIONS = ["tsc_early_khz=1000000", "tsc=reliable"]
+
 # By their names in /sys/class/dmi/id.
 DMI_FIELDS = {
     "bios_vendor": "type=0,vendor",
@@ -43,7 +47,7 @@ class Guest:
     """Made by Lab.guest(). Attributes may be changed while it is off, and apply from the next start."""
 
     def __init__(self, lab, number, name, disks=(), dmi=None, credentials=None, services=None,
-                 second_nic=False, late_address=False, memory=1024, kernel_options=()):
+                 second_nic=False, late_address=False, memory=1024, kernel_options=(), counted=False):
         self.lab, self.number, self.name = lab, number, name
         self.disks = list(disks)
         self.uuid = str(uuid.uuid4())
@@ -55,6 +59,7 @@ class Guest:
         self.late_address = late_address
         self.memory = memory
         self.kernel_options = list(kernel_options)
+        self.counted = counted
         self.directory = lab.directory / name
         self.directory.mkdir()
         self.monitor = self._commands = self._process = None
@@ -205,7 +210,7 @@ class Guest:
             os.truncate(disk.path, size)
 
     def _kernel_options(self):
-        options = [*KERNEL_OPTIONS, *self.lab.clock.kernel_options(),
+        options = [*KERNEL_OPTIONS, *(COUNTED_KERNEL_OPTIONS if self.counted else self.lab.clock.kernel_options()),
                    f"systemd.hostname={self.name}", "lab.link=eth0",
                    "lab.link=eth1", f"lab.address=eth1,{network.GUEST_SERVICE_ADDRESS}"]
         if not self.late_address:
@@ -215,7 +220,7 @@ class Guest:
         return " ".join(options + self.kernel_options)
 
     def _qemu(self, monitor_fd, commands_fd):
-        kvm = os.environ.get("MUSTER_LAB_KVM") == "1"
+        kvm = os.environ.get("MUSTER_LAB_KVM") == "1" and not self.counted
         argv = [
             "qemu-system-x86_64", "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none",
             "-machine", "pc,smm=off", "-accel", "kvm" if kvm else "tcg,tb-size=512", "-m", str(self.memory),
@@ -228,6 +233,8 @@ class Guest:
             "-drive", "if=none,id=root,file=root.qcow2,cache=unsafe",
             "-device", "nvme,drive=root,serial=root",
         ]
+        if self.counted:
+            argv += COUNTED_QEMU_OPTIONS
         netdevs = [self.lab.segments[0].netdev(), network.service_netdev(self.services)]
         if self.second_address:
             netdevs.append(self.lab.segments[1].netdev())
