@@ -1,5 +1,6 @@
 """The memory of three idle etcd members' agents, once a minute, beside curl holding one connection to etcd.
 
+A lone member in a guest is measured too: under systemd each step is started afresh, and maps more than a fork does.
 Each round is a minute, so a long run is `--rounds 90`.
 """
 
@@ -11,14 +12,20 @@ from pathlib import Path
 from lab.bench import report, rounds
 from lab.cloud import Cloud
 from lab.scaling import Voters
+from lab.timed_boots import boot, build
+from lab.vm import Lab
 
 SETTLING = 30
 FIELDS = {"VmRSS": "Resident memory of an idle member's agent", "RssAnon": "The part that is no shared file's"}
 
 
-def mib(pid, field):
-    line, = (line for line in Path(f"/proc/{pid}/status").read_text().splitlines() if line.startswith(field))
+def mib_in(status, field):
+    line, = (line for line in status.splitlines() if line.startswith(field))
     return int(line.split()[1]) / 1024
+
+
+def mib(pid, field):
+    return mib_in(Path(f"/proc/{pid}/status").read_text(), field)
 
 
 def largest(node, field):
@@ -41,6 +48,15 @@ def floor(node):
     return held
 
 
+def under_systemd():
+    built = build("muster-ready.target", {"/etc/muster/muster.conf": "[Cluster]\nType=etcd\nName=prod\n"})
+    with tempfile.TemporaryDirectory() as directory, Lab(directory, built) as lab:
+        guest = boot(lab.guest())
+        time.sleep(SETTLING)
+        return guest.read(f"/proc/{guest.unit('muster-cluster.service', 'MainPID')}/status")
+
+
+in_guest = under_systemd()
 with tempfile.TemporaryDirectory() as directory, Cloud() as cloud, Voters(directory, cloud) as voters:
     nodes = voters.form(3)
     time.sleep(SETTLING)
@@ -53,4 +69,5 @@ with tempfile.TemporaryDirectory() as directory, Cloud() as cloud, Voters(direct
 for field, title in FIELDS.items():
     report(title, {"at first": minutes[0][field], f"{rounds()} minutes later": minutes[-1][field],
                    "throughout": [value for each in minutes for value in each[field]],
+                   "under systemd": [mib_in(in_guest, field)],
                    "curl": [each[field] for each in floors]}, "MiB")

@@ -8,7 +8,7 @@ PATIENCE = 600
 def until(condition, what, timeout=PATIENCE, longest_pause=1.0):
     """Calls condition() until it gives something true, and returns that."""
     deadline = time.monotonic() + timeout
-    pause = 0.05
+    pause = min(0.05, longest_pause)
     while not (value := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"waited {timeout} s for {what}")
