@@ -92,14 +92,14 @@ class TestUnconfigured:
         assert len(aws.cloud.signals) == 1
         assert guest.failed_units() == []
 
-    def test_the_clusters_units_run_only_when_they_have_work(self, guest):
+    def test_the_cluster_step_runs_only_with_work_but_its_gate_is_always_active(self, guest):
         units = ("muster-cluster.service", "muster-joined.service")
-        assert not any(has_started(guest, unit) for unit in units)
+        assert not has_started(guest, units[0]) and guest.unit(units[1]) == "active"
         assert re.search(r"^cluster +done .* no cluster is configured$", status(guest).stdout, re.MULTILINE)
         guest.run("systemd-run", "--wait", *(f"--property={key}={unit}" for key in ("Requires", "After")
                                              for unit in units), "true")
 
-        for key, active in (("HealthPort=8080", units), ("", ()), (f"Require={units[1]}", units[1:])):
+        for key, active in (("HealthPort=8080", units), ("", units[1:])):
             guest.put(CONFIG_FILE, f"{VOLUME_AND_SIGNAL}[Node]\n{key}\n")
             guest.run("muster", "up")
             wait_settled(guest)
