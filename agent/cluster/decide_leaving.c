@@ -120,7 +120,8 @@ bool decide_about_leaving(const ClusterFacts *f, ClusterDecision *ret) {
         *ret = decide_with_data(f, why);
     else if (f->data == DATA_OWN && f->roster == ROSTER_UNKNOWN)
         *ret = choose(ACTION_WAIT, "waiting for the roster in order to leave: %s", f->roster_detail);
-    else if (f->data == DATA_OWN && f->voter && f->saw_cluster && f->roster != ROSTER_FORMED)
+    else if (f->data == DATA_OWN && f->voter && (f->saw_cluster || f->voters > 1) &&
+             f->roster != ROSTER_FORMED)
         *ret = choose(ACTION_WAIT,
                       "waiting to leave: this node may have a vote, and the roster is missing from %s; "
                       "restart muster on a member to write it again",

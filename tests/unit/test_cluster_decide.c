@@ -225,6 +225,9 @@ TEST(voters_leave_one_at_a_time_and_never_at_the_cost_of_quorum) {
     EXPECT(LEAVE, NEW_MANAGER, .entry = ENTRY_NONE);
     EXPECT(WAIT, BLANK, .data = DATA_OWN, .saw_cluster = true, .roster = ROSTER_ABSENT,
            .leave_reason = "of a notice");
+    EXPECT(WAIT, BLANK, .data = DATA_OWN, .voters = 2, .roster = ROSTER_ABSENT,
+           .leave_reason = "of a notice");
+    EXPECT(STAY_OUT, FOUNDER, .data = DATA_OWN, .voters = 1, .leave_reason = "of a notice");
     EXPECT(STAY_OUT, JOINER, .leave_reason = "of a failure");
     EXPECT(STAY_OUT, BLANK, .roster = ROSTER_ABSENT, .leave_reason = "of a failure");
 }
