@@ -66,7 +66,10 @@ int care_check_lost(Care *care, Error *err) {
             /* One that has moved runs where the others cannot find it. */
             running += voter->member_id[0] && !voter->moved && operator_sees_running(voter);
         }
-    if (engine->ops->members(engine, formed, &members, err) >= 0 || running > voters / 2)
+
+    /* Without a store, the roster may not show yet that this node has stopped being the only voter. */
+    bool majority_runs = running > voters / 2 && (running > 1 || !storeless);
+    if (engine->ops->members(engine, formed, &members, err) >= 0 || majority_runs)
         return error_fatal(err, -EEXIST,
                            "a majority of cluster %s is running, so it is not lost; see muster members",
                            engine->config->cluster.name);

@@ -150,6 +150,8 @@ def test_a_node_that_lost_its_data_replaces_its_member_only_with_quorum(group):
     c.kill()
     shutil.rmtree(c.data)
     (c.data / "lost+found").mkdir(parents=True)
+    # Nomad's leader answers until its lease runs out.
+    a.wait(lambda: a.muster("members").returncode != 0, "lost its quorum")
 
     c.start().wait_log("replacing its member needs quorum")
     assert [each["state"] for each in group.roster()["voters"]] == ["member"] * 3

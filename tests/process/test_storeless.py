@@ -222,9 +222,12 @@ def test_etcd_is_left_only_while_all_are_up_and_a_dead_member_waits_for_an_opera
 @pytest.mark.long
 def test_a_member_of_a_cluster_that_was_given_up_keeps_its_data_and_says_so(group):
     a, b = without_store(group, 2, founder=0, Etcd={"TLS": "off"})
-    assert_one_etcd([a.start(), b.start()])
+    [roster] = a.start().wait_ready().state.glob("store/**/roster.json")
+    from_before_b = roster.read_text()
+    assert_one_etcd([a, b.start()])
     lost = a.cluster_id()
     switch_off(b)
+    roster.write_text(from_before_b)
     assert a.muster("found", "--yes").returncode == 0
     a.wait(lambda: a.cluster_id() not in (None, lost) and a.status()["state"] == "ready", "founded anew")
     cause = b.start().wait_failed()
