@@ -1,5 +1,6 @@
 sources = []
-foreach layer : ['base', 'io', 'config', 'node', 'cloud', 'store', 'signal', 'cluster', 'volume', 'steps', 'cli']
+foreach layer : ['base', 'io', 'config', 'node', 'cloud', 'store', 'signal', 'pki', 'roster', 'engine', 'cluster',
+                 'maintenance', 'volume', 'steps', 'cli']
   subdir(layer)
 endforeach
 

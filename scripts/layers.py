@@ -6,7 +6,10 @@ from pathlib import Path
 from typing import Iterator
 
 AGENT = Path("agent")
-LAYERS = ["cli", "steps", "volume", "cluster", "signal", "store", "cloud", "node", "config", "io", "base"]
+LAYERS = [
+    "cli", "steps", "volume", "maintenance", "cluster", "engine", "roster", "pki", "signal", "store", "cloud", "node",
+    "config", "io", "base",
+]
 
 
 def includes(file: Path) -> Iterator[tuple[int, str]]:

@@ -6,11 +6,11 @@
 #include "cli/output.h"
 #include "cli/units.h"
 #include "cli/verbs.h"
-#include "cluster/registry.h"
-#include "cluster/stamp.h"
-#include "steps/host.h"
-#include "steps/runtime.h"
-#include "steps/settings.h"
+#include "engine/registry.h"
+#include "roster/stamp.h"
+#include "steps/cluster/node_host.h"
+#include "steps/config/sources.h"
+#include "steps/run/runtime.h"
 #include "steps/table.h"
 
 /* What the node ran with, which is what says where its data is. */

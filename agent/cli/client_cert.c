@@ -1,12 +1,12 @@
 #include <stdio.h>
 
-#include "cli/care.h"
+#include "cli/cluster_session.h"
 #include "cli/output.h"
 #include "cli/verbs.h"
-#include "cluster/certificate_files.h"
-#include "cluster/secrets.h"
-#include "cluster/stamp.h"
 #include "config/value.h"
+#include "pki/certificate_files.h"
+#include "roster/secrets.h"
+#include "roster/stamp.h"
 
 #define DAY (24 * HOUR)
 #define LIFETIME_MIN (10 * SECOND)

@@ -1,7 +1,7 @@
 #include "cli/context.h"
 
-#include "steps/runtime.h"
-#include "steps/settings.h"
+#include "steps/config/sources.h"
+#include "steps/run/runtime.h"
 
 int context_load_config(Context *context, const char *config_file, Error *err) {
     auto_sources Sources sources = { 0 };

@@ -1,6 +1,6 @@
 #include <stdio.h>
 
-#include "cli/care.h"
+#include "cli/cluster_session.h"
 #include "cli/confirm.h"
 #include "cli/output.h"
 #include "cli/verbs.h"

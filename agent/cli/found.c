@@ -1,12 +1,12 @@
 #include <stdio.h>
 
-#include "cli/care.h"
+#include "cli/cluster_session.h"
 #include "cli/confirm.h"
 #include "cli/output.h"
 #include "cli/verbs.h"
-#include "cluster/backups.h"
 #include "cluster/operator.h"
-#include "steps/leave.h"
+#include "engine/backups.h"
+#include "steps/cluster/leave.h"
 
 int found_verb(const Options *options) {
     auto_care Care care = { 0 };

@@ -1,7 +1,7 @@
 /* `muster found --if-absent`, which a script may run on any voter, any number of times. */
 #include <stdio.h>
 
-#include "cli/care.h"
+#include "cli/cluster_session.h"
 #include "cli/output.h"
 #include "cli/verbs.h"
 #include "cluster/observe.h"

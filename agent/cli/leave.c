@@ -1,4 +1,4 @@
-#include "steps/leave.h"
+#include "steps/cluster/leave.h"
 
 #include <stdio.h>
 
@@ -6,7 +6,7 @@
 #include "cli/context.h"
 #include "cli/output.h"
 #include "cli/verbs.h"
-#include "steps/runtime.h"
+#include "steps/run/runtime.h"
 
 static int last_voter(Error *err) {
     return error_fatal(

@@ -4,10 +4,10 @@
 
 #include "base/memory.h"
 #include "cluster/observe.h"
-#include "cluster/registry.h"
-#include "cluster/stamp.h"
-#include "steps/host.h"
-#include "steps/runtime.h"
+#include "engine/registry.h"
+#include "roster/stamp.h"
+#include "steps/cluster/node_host.h"
+#include "steps/run/runtime.h"
 #include "volume/mount_table.h"
 
 static const struct {

@@ -1,7 +1,7 @@
 #include <stdio.h>
 
 #include "base/log.h"
-#include "cli/care.h"
+#include "cli/cluster_session.h"
 #include "cli/output.h"
 #include "cli/verbs.h"
 

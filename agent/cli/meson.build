@@ -1,9 +1,9 @@
 sources += files(
   'adopt.c',
-  'care.c',
   'check.c',
   'clean.c',
   'client_cert.c',
+  'cluster_session.c',
   'confirm.c',
   'context.c',
   'disks.c',

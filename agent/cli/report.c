@@ -9,13 +9,13 @@
 #include "cli/context.h"
 #include "cli/output.h"
 #include "cli/verbs.h"
-#include "cluster/registry.h"
-#include "cluster/stamp.h"
+#include "engine/registry.h"
 #include "io/task.h"
-#include "steps/evidence.h"
-#include "steps/host.h"
-#include "steps/runtime.h"
-#include "steps/settings.h"
+#include "roster/stamp.h"
+#include "steps/cluster/node_host.h"
+#include "steps/config/sources.h"
+#include "steps/run/runtime.h"
+#include "steps/signal/failure_report.h"
 
 #define GATHERING_TIME_MAX (10 * SECOND)
 

@@ -3,14 +3,14 @@
 
 #include "base/log.h"
 #include "base/random.h"
-#include "cli/care.h"
+#include "cli/cluster_session.h"
 #include "cli/confirm.h"
 #include "cli/output.h"
 #include "cli/verbs.h"
-#include "cluster/backups.h"
 #include "cluster/observe.h"
 #include "cluster/operator.h"
-#include "steps/leave.h"
+#include "engine/backups.h"
+#include "steps/cluster/leave.h"
 
 #define OWN_DATA "local"
 #define FOLLOW_IT "muster status follows it. Any other voter that has signalled failure needs muster up."

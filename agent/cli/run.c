@@ -1,5 +1,5 @@
 #include "cli/verbs.h"
-#include "steps/supervisor.h"
+#include "steps/run/supervisor.h"
 
 int run_verb(const Options *options) {
     auto_paths Paths paths = paths_find(true);

@@ -1,7 +1,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "cli/care.h"
+#include "cli/cluster_session.h"
 #include "cli/output.h"
 #include "cli/verbs.h"
 #include "cluster/storeless/bundle.h"

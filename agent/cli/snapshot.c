@@ -1,10 +1,10 @@
 #include <fcntl.h>
 #include <stdio.h>
 
-#include "cli/care.h"
+#include "cli/cluster_session.h"
 #include "cli/output.h"
 #include "cli/verbs.h"
-#include "cluster/backups.h"
+#include "engine/backups.h"
 
 static int print_listing(Store *store, const char *name, bool as_json, Error *err) {
     auto_snapshots Snapshots snapshots = { 0 };

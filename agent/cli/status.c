@@ -5,8 +5,8 @@
 #include "cli/timeline.h"
 #include "cli/verbs.h"
 #include "io/systemd.h"
-#include "steps/metrics.h"
-#include "steps/runtime.h"
+#include "steps/health/metrics.h"
+#include "steps/run/runtime.h"
 #include "steps/table.h"
 
 #define FRAME_TIME (200 * MSEC)

@@ -1,7 +1,7 @@
 /* The entry points of the units. */
 #include "cli/output.h"
 #include "cli/verbs.h"
-#include "cluster/launch.h"
+#include "engine/launch.h"
 #include "steps/steps.h"
 #include "steps/table.h"
 

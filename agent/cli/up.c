@@ -4,9 +4,9 @@
 #include "cli/output.h"
 #include "cli/units.h"
 #include "cli/verbs.h"
-#include "steps/leave.h"
-#include "steps/runtime.h"
-#include "steps/settings.h"
+#include "steps/cluster/leave.h"
+#include "steps/config/sources.h"
+#include "steps/run/runtime.h"
 #include "steps/table.h"
 
 static int read_afresh(const Paths *paths, Config **ret, Error *err) {

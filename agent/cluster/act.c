@@ -4,9 +4,9 @@
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "cluster/backups.h"
 #include "cluster/rebuild.h"
-#include "cluster/secrets.h"
+#include "engine/backups.h"
+#include "roster/secrets.h"
 #include "store/store.h"
 
 static const char *data_directory(const Cluster *cluster) {

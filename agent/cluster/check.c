@@ -1,8 +1,8 @@
 #include "cluster/check.h"
 
-#include "cluster/peers.h"
-#include "cluster/registry.h"
 #include "cluster/storeless/storeless.h"
+#include "engine/peers.h"
+#include "engine/registry.h"
 #include "store/store.h"
 
 static int check_engine(const Config *config, Error *err) {

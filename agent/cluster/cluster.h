@@ -3,10 +3,10 @@
 
 #include "base/backoff.h"
 #include "cluster/decide.h"
-#include "cluster/ops.h"
-#include "cluster/peers.h"
-#include "cluster/stamp.h"
 #include "cluster/vitals.h"
+#include "engine/ops.h"
+#include "engine/peers.h"
+#include "roster/stamp.h"
 
 /* A node that is not up, and what the cloud has said about it. */
 typedef struct Watch {

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/clock.h"
-#include "cluster/member.h"
-#include "cluster/standing.h"
+#include "roster/member.h"
+#include "roster/standing.h"
 
 typedef enum {
     DATA_UNKNOWN,

@@ -1,9 +1,9 @@
 #include "cluster/observe.h"
 
-#include "cluster/backups.h"
-#include "cluster/peers.h"
 #include "cluster/storeless/storeless.h"
 #include "cluster/survey.h"
+#include "engine/backups.h"
+#include "engine/peers.h"
 
 /* A member works without the store, so it does not press one that is down or has nothing new to say. */
 #define MEMBER_REREAD_PAUSE SECOND

@@ -2,8 +2,8 @@
 
 #include "base/memory.h"
 #include "base/random.h"
-#include "cluster/secrets.h"
 #include "io/http.h"
+#include "roster/secrets.h"
 #include "store/store.h"
 
 bool operator_sees_running(const Voter *voter) {

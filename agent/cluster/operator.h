@@ -2,7 +2,7 @@
  * and the agents do the rest. */
 #pragma once
 
-#include "cluster/ops.h"
+#include "engine/ops.h"
 
 /* Whether anything listens on the voter's peer port. It needs no secrets, so any machine can ask. */
 bool operator_sees_running(const Voter *voter);

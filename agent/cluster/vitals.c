@@ -1,7 +1,7 @@
 #include "cluster/vitals.h"
 
 #include "base/log.h"
-#include "cluster/stamp.h"
+#include "roster/stamp.h"
 
 #define LONGEST_PAUSE (30 * SECOND)
 

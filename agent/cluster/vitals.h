@@ -2,7 +2,7 @@
  * good. */
 #pragma once
 
-#include "cluster/ops.h"
+#include "engine/ops.h"
 
 typedef struct Vitals {
     Expiry expiry;

@@ -145,3 +145,7 @@ void section_locate(const Section *section, const char *key, Error *err);
 /* The error for a value that is not among `choices`; it lists them and names the nearest. */
 int section_error_choice(const Section *section, const char *key, const char *value, const StrList *choices,
                          Error *err);
+
+static inline bool cluster_is_storeless(const Config *config) {
+    return str_eq(config->cluster.store, "none");
+}

@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "io/systemd.h"
-#include "steps/settings.h"
+#include "steps/config/sources.h"
 
 Step *step_new(const char *name, Paths paths) {
     Step *step = NEW(Step);

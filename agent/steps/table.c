@@ -1,7 +1,7 @@
 #include "steps/table.h"
 
-#include "steps/leave.h"
-#include "steps/no_cluster.h"
+#include "steps/cluster/leave.h"
+#include "steps/cluster/no_cluster.h"
 #include "steps/steps.h"
 
 const StepKind step_kinds[STEP_KIND_COUNT] = {

@@ -11,10 +11,10 @@
 #include "base/log.h"
 #include "volume/consumers.h"
 #include "volume/directory.h"
-#include "volume/format.h"
+#include "volume/fs/format.h"
+#include "volume/fs/registry.h"
 #include "volume/layout.h"
 #include "volume/mount.h"
-#include "volume/registry.h"
 
 char *site_file(const VolumeSite *site, const char *kind) {
     return str_printf("%s/%s.%s", site->directory, site->volume->name, kind);

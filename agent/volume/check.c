@@ -1,9 +1,9 @@
 #include "base/files.h"
 #include "base/memory.h"
-#include "volume/attach.h"
+#include "volume/attach/attach.h"
+#include "volume/disk/selector.h"
+#include "volume/fs/registry.h"
 #include "volume/layout.h"
-#include "volume/registry.h"
-#include "volume/selector.h"
 #include "volume/volume.h"
 
 enum {

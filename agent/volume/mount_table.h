@@ -1,7 +1,7 @@
 /* What is mounted where. */
 #pragma once
 
-#include "volume/disk.h"
+#include "volume/disk/disk.h"
 
 typedef struct Mount {
     dev_t device;

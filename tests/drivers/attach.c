@@ -4,9 +4,9 @@
 
 #include "base/memory.h"
 #include "base/random.h"
-#include "steps/settings.h"
-#include "volume/attach.h"
-#include "volume/choice.h"
+#include "steps/config/sources.h"
+#include "volume/attach/attach.h"
+#include "volume/attach/choice.h"
 
 typedef struct Bench {
     Clock clock;

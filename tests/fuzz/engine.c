@@ -2,9 +2,9 @@
 #include "canned.h"
 #include "fuzz.h"
 
-#include "cluster/etcd/api.h"
-#include "cluster/nomad/api.h"
-#include "cluster/swarm/nodes.h"
+#include "engine/etcd/api.h"
+#include "engine/nomad/api.h"
+#include "engine/swarm/nodes.h"
 
 static void ask_etcd(Error *err) {
     Etcd etcd = { .base.self = { "127.0.0.1", 1, 2 } };

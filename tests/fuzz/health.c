@@ -2,7 +2,7 @@
 #include "fuzz.h"
 
 /* The source itself, to drive one connection without a port or a thread. */
-#include "steps/health.c" /* NOLINT(bugprone-suspicious-include) */
+#include "steps/health/health.c" /* NOLINT(bugprone-suspicious-include) */
 
 void fuzz_health(const char *data, size_t size) {
     static Health health = { .live = true };

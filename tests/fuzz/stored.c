@@ -1,12 +1,12 @@
 /* What is read from a store or a disk. */
 #include "fuzz.h"
 
-#include "cluster/etcd/wal.h"
-#include "cluster/roster.h"
-#include "cluster/snapshots.h"
-#include "cluster/stamp.h"
 #include "cluster/storeless/bundle.h"
-#include "volume/registry.h"
+#include "engine/etcd/wal.h"
+#include "roster/roster.h"
+#include "roster/snapshots.h"
+#include "roster/stamp.h"
+#include "volume/fs/registry.h"
 
 /* A roster that one node can read must still be readable after that node has rewritten it. */
 void fuzz_roster(const char *data, size_t size) {

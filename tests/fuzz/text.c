@@ -2,9 +2,9 @@
 #include "fuzz.h"
 
 #include "base/redact.h"
-#include "cluster/nomad/conflicts.h"
 #include "config/userdata.h"
-#include "steps/settings.h"
+#include "engine/nomad/conflicts.h"
+#include "steps/config/sources.h"
 
 /* What `muster check --print` shows must be a configuration with the same meaning. */
 static void require_printable(const Config *config) {

@@ -1,8 +1,8 @@
 /* etcd, as the agent's calls to its gateway find it. The rules are those observed on 3.4. */
-#include "cluster/etcd/etcd.h"
+#include "engine/etcd/etcd.h"
 #include "base/memory.h"
-#include "cluster/etcd/api.h"
-#include "cluster/etcd/wal.h"
+#include "engine/etcd/api.h"
+#include "engine/etcd/wal.h"
 #include "raft.h"
 
 #define TIMEOUT ETCD_CALL_TIMEOUT

@@ -7,7 +7,7 @@
 #include "base/memory.h"
 #include "base/random.h"
 #include "cloud.h"
-#include "cluster/launch.h"
+#include "engine/launch.h"
 #include "events.h"
 #include "faults.h"
 #include "io/http.h"
@@ -17,8 +17,8 @@
 #include "node/machine.h"
 #include "raft.h"
 #include "signal/holder.h"
-#include "steps/evidence.h"
-#include "steps/host.h"
+#include "steps/cluster/node_host.h"
+#include "steps/signal/failure_report.h"
 #include "store.h"
 
 time_t __wrap_time(time_t *ret);

@@ -1,9 +1,9 @@
 /* Nomad, as the agent's calls find it. Its leader keeps Raft in step with the gossip pool, matching the two
  * by id or by address, and guards no change. All servers have one idea of the pool here. */
-#include "cluster/nomad/nomad.h"
+#include "engine/nomad/nomad.h"
 
 #include "base/memory.h"
-#include "cluster/nomad/api.h"
+#include "engine/nomad/api.h"
 #include "files.h"
 #include "raft.h"
 

@@ -1,11 +1,11 @@
 /* dockerd and its managers, as the agent's calls find them. The rules are those of swarmkit's source. */
-#include "cluster/swarm/swarm.h"
+#include "engine/swarm/swarm.h"
 
 #include "base/memory.h"
-#include "cluster/swarm/daemon.h"
-#include "cluster/swarm/disk.h"
-#include "cluster/swarm/heartbeat.h"
-#include "cluster/swarm/manager.h"
+#include "engine/swarm/daemon.h"
+#include "engine/swarm/disk.h"
+#include "engine/swarm/heartbeat.h"
+#include "engine/swarm/manager.h"
 #include "events.h"
 #include "faults.h"
 #include "files.h"

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cloud/fleet.h"
-#include "cluster/ops.h"
+#include "engine/ops.h"
 #include "node/record.h"
 
 /* Marks a function that takes the place of the agent's own of that name, by coming first in the link. */

@@ -1,6 +1,6 @@
 #include "scratch.h"
 
-#include "cluster/certificate_files.h"
+#include "pki/certificate_files.h"
 
 #define DAY (24 * HOUR)
 

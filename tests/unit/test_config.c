@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "steps/settings.h"
+#include "steps/config/sources.h"
 
 #define CLUSTER "[Cluster]\nType=etcd\nName=prod\n"
 

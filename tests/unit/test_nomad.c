@@ -1,7 +1,7 @@
 #include "base/buffer.h"
-#include "cluster/nomad/conflicts.h"
-#include "cluster/nomad/decide.h"
-#include "cluster/nomad/service.h"
+#include "engine/nomad/conflicts.h"
+#include "engine/nomad/decide.h"
+#include "engine/nomad/service.h"
 #include "unit.h"
 
 #define AT(text) .endpoint = { text, 4646, 4647 }

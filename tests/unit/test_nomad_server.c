@@ -1,8 +1,8 @@
 /* A server's duties when the cluster changes between its look and its act. A real Nomad cannot be held at
  * those moments, so its API and the store are scripted here. */
 #include "base/memory.h"
-#include "cluster/nomad/api.h"
-#include "cluster/nomad/server.h"
+#include "engine/nomad/api.h"
+#include "engine/nomad/server.h"
 #include "unit.h"
 
 #define AT(text) .endpoint = { text, 4646, 4647 }

@@ -1,7 +1,7 @@
 #include "unit.h"
 
-#include "cluster/etcd/wal.h"
-#include "cluster/roster.h"
+#include "engine/etcd/wal.h"
+#include "roster/roster.h"
 
 #define HEAD "{\"format\":1,\"revision\":7,\"type\":\"etcd\",\"name\":\"prod\",\"generation\":\"abc\","
 #define FORMED HEAD "\"state\":\"formed\",\"cluster_id\":\"c1\","

@@ -1,7 +1,7 @@
 #include "unit.h"
 
-#include "cluster/roster.h"
-#include "cluster/snapshots.h"
+#include "roster/roster.h"
+#include "roster/snapshots.h"
 
 TEST(a_name_gives_back_what_made_it) {
     const char *name = "eu-prod-r2-20261225T091500Z-7efad4c3-r48211.db";

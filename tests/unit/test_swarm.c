@@ -1,7 +1,7 @@
 #include "cluster/decide.h"
-#include "cluster/swarm/decide.h"
-#include "cluster/swarm/heartbeat.h"
-#include "cluster/swarm/nodes.h"
+#include "engine/swarm/decide.h"
+#include "engine/swarm/heartbeat.h"
+#include "engine/swarm/nodes.h"
 #include "unit.h"
 
 #define GRACE MINUTE

@@ -1,10 +1,10 @@
 /* Device= against sysfs trees and NVMe Identify pages laid out as the vendors describe them. */
 #include "scratch.h"
 
-#include "volume/hardware.h"
-#include "volume/match.h"
+#include "volume/disk/hardware.h"
+#include "volume/disk/match.h"
+#include "volume/disk/selector.h"
 #include "volume/mount.h"
-#include "volume/selector.h"
 
 #define AZURE_OS "{f8b3781a-1e82-4818-a1c3-63d806ec15bb}"
 #define AZURE_DATA "{f8b3781b-1e82-4818-a1c3-63d806ec15bb}"

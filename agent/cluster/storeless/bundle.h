@@ -1,8 +1,8 @@
 /* A cluster's secrets as one document, which an operator carries to nodes that have no store to ask. */
 #pragma once
 
-#include "cluster/roster.h"
-#include "cluster/secrets.h"
+#include "roster/roster.h"
+#include "roster/secrets.h"
 
 #define BUNDLE_CREDENTIAL "muster.secrets"
 #define BUNDLE_SIZE_MAX (128 * KIB)

@@ -1,7 +1,7 @@
 /* Working out the roster from what this node remembers and what its peers show. */
 #pragma once
 
-#include "cluster/ops.h"
+#include "engine/ops.h"
 
 typedef struct Recollection {
     Roster *roster; /* as last saved, or NULL */

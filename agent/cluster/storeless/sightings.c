@@ -3,7 +3,7 @@
 #include <netdb.h>
 
 #include "base/memory.h"
-#include "cluster/peers.h"
+#include "engine/peers.h"
 
 DEFINE_CLEANUP(struct addrinfo *, freeaddrinfo)
 

@@ -1,7 +1,7 @@
 /* The machines in Peers=, and what each shows when it is probed. */
 #pragma once
 
-#include "cluster/ops.h"
+#include "engine/ops.h"
 
 typedef struct Sighting {
     Endpoint endpoint;

@@ -1,10 +1,10 @@
 #include "cluster/storeless/storeless.h"
 
 #include "base/memory.h"
-#include "cluster/stamp.h"
 #include "cluster/storeless/bundle.h"
 #include "cluster/storeless/derive.h"
 #include "node/address.h"
+#include "roster/stamp.h"
 #include "store/store.h"
 
 #define IMPORTED_KEY "imported.json"

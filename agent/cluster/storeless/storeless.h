@@ -3,11 +3,7 @@
  * engine needs nothing beyond probe() and members(). */
 #pragma once
 
-#include "cluster/ops.h"
-
-static inline bool cluster_is_storeless(const Config *config) {
-    return str_eq(config->cluster.store, "none");
-}
+#include "engine/ops.h"
 
 /* Offline: what Store=none needs, and what needs Store=none. */
 int storeless_check_config(const Config *config, Error *err);

@@ -1,6 +1,0 @@
-/* The etcd engine, for versions 3.4 to 3.6. */
-#pragma once
-
-#include "cluster/ops.h"
-
-extern const EngineOps etcd_engine;

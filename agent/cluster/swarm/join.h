@@ -1,9 +1,0 @@
-/* Becoming a node of the swarm, and ceasing to be one. These are EngineOps. */
-#pragma once
-
-#include "cluster/swarm/state.h"
-
-int swarm_prepare(Engine *engine, const Roster *roster, Error *err);
-int swarm_found(Engine *engine, const Roster *roster, Error *err);
-int swarm_join(Engine *engine, const Roster *roster, Error *err);
-int swarm_withdraw(Engine *engine, const Roster *roster, Error *err);

@@ -1,6 +1,0 @@
-/* Docker Swarm, through the Engine API on dockerd's socket. */
-#pragma once
-
-#include "cluster/ops.h"
-
-extern const EngineOps swarm_engine;

@@ -1,0 +1,26 @@
+#include "engine/backups.h"
+
+void image_clear(Image *image) {
+    close_fd(&image->fd);
+    free(image->origin);
+    *image = IMAGE_EMPTY;
+}
+
+BackupSettings backup_settings(const Engine *engine) {
+    return engine->ops->backups ? engine->ops->backups->settings(engine->config) : (BackupSettings){ 0 };
+}
+
+int backup_to_store(Engine *engine, Store *store, Snapshot *ret, Error *err) {
+    auto_image Image image = IMAGE_EMPTY;
+    Snapshot snapshot;
+
+    int r = engine->ops->backups->take(engine, &image, &snapshot, err);
+    if (r >= 0)
+        r = snapshot_save(store, &snapshot, image_content(&image), err);
+    if (r < 0)
+        return r;
+
+    *ret = snapshot;
+    r = snapshots_prune(store, &snapshot, backup_settings(engine).keep, err);
+    return r < 0 ? error_wrap(err, r, "the snapshot is saved, but older ones could not be pruned") : 0;
+}

@@ -1,0 +1,202 @@
+#include "engine/etcd/etcd.h"
+
+#include "base/memory.h"
+#include "engine/etcd/adopt.h"
+#include "engine/etcd/api.h"
+#include "engine/etcd/backup.h"
+#include "engine/etcd/join.h"
+#include "engine/etcd/service.h"
+#include "engine/etcd/tls.h"
+#include "engine/etcd/wal.h"
+#include "roster/stamp.h"
+
+static const char *data_directory(const Config *config) {
+    return config->etcd.data_directory;
+}
+
+static Engine *open_engine(const Engine *base) {
+    const EtcdConfig *config = &base->config->etcd;
+    auto_free char *home = stamp_directory(config->data_directory);
+    Etcd *etcd = NEW(Etcd);
+
+    *etcd = (Etcd){
+        .base = *base,
+        .config = config,
+        .tls = !str_eq(config->tls, "off"),
+        .member_directory = path_join(config->data_directory, "member"),
+        .secrets_file = path_join(home, "secrets.json"),
+        .http = http_new(),
+        .runner = { base->host, "etcd", ETCD_UNIT, etcd_last_words },
+    };
+    etcd_name_tls_files(etcd, home);
+    etcd->base.self.client_port = config->client_port;
+    etcd->base.self.peer_port = config->peer_port;
+    return &etcd->base;
+}
+
+static void close_engine(Engine *engine) {
+    Etcd *etcd = as_etcd(engine);
+
+    free(etcd->member_directory);
+    free(etcd->secrets_file);
+    certificate_files_clear(&etcd->client_files);
+    certificate_files_clear(&etcd->peer_files);
+    http_free(etcd->http);
+    free(etcd);
+}
+
+static int read_data(Engine *engine, EngineData *ret, Error *err) {
+    return wal_read_identity(as_etcd(engine)->member_directory, ret, err);
+}
+
+static Standing judge_voter(Etcd *etcd, Error *why) {
+    auto_membership EtcdMembership seen = { 0 };
+
+    if (etcd_list(etcd, &etcd->base.self, &seen, why) < 0)
+        return error_wrap(why, STANDING_UNKNOWN, "no quorum");
+
+    const Member *mine = etcd_find_id(&seen.members, etcd->data.member_id);
+    if (!mine || !str_eq(mine->role, "voter"))
+        return error_set(why, STANDING_UNKNOWN, "this member is not listed as a voter");
+    FOR_EACH (member, &seen.members)
+        etcd->view.voters += str_eq(member->role, "voter");
+
+    etcd->peer_url_stale = etcd_find_peer(&seen.members, &etcd->base.self) != mine;
+    if (etcd->peer_url_stale)
+        return error_set(why, STANDING_JOINING, "the cluster still lists this member at %s",
+                         mine->endpoint.address);
+
+    etcd->log_flushed = etcd->log_flushed || etcd_flush_log(etcd, why) >= 0;
+    return etcd->log_flushed ? STANDING_MEMBER : STANDING_JOINING;
+}
+
+static Standing judge_running(Etcd *etcd, Error *why) {
+    EtcdStatus status;
+
+    int r = etcd->data.present ? etcd_status(etcd, &etcd->base.self, &status, why) : -ECONNREFUSED;
+    if (r == -ECONNREFUSED)
+        return error_set(why, STANDING_UNKNOWN, "%s",
+                         etcd->runner.last_stop.text[0] ? etcd->runner.last_stop.text : "etcd is starting");
+    if (r == -ETIMEDOUT)
+        return error_set(why, STANDING_UNKNOWN, "etcd serves nothing yet: it is starting, or has no quorum");
+    if (r < 0)
+        return STANDING_UNKNOWN;
+    if (!str_eq(status.cluster_id, etcd->data.cluster_id) || !str_eq(status.member_id, etcd->data.member_id))
+        return error_set(why, STANDING_UNKNOWN, "another etcd, of cluster %s, answers on this node's port",
+                         status.cluster_id);
+
+    etcd->view.alarm = status.alarm;
+    runner_note_answer(&etcd->runner);
+    if (!status.leader_id[0])
+        return error_set(why, STANDING_UNKNOWN, "no quorum: etcd has no leader");
+    etcd->learner_with_leader = status.learner;
+    return status.learner ? error_set(why, STANDING_JOINING, "this member is still a learner")
+                          : judge_voter(etcd, why);
+}
+
+/* A removed member exits at every start, so the others are asked only when it is not running. */
+static Standing judge_stopped(Etcd *etcd, const Roster *roster, Error *why) {
+    auto_membership EtcdMembership seen = { 0 };
+
+    bool removed = roster && etcd->data.present && str_eq(roster->cluster_id, etcd->data.cluster_id) &&
+                   etcd_list_from_others(etcd, roster, &seen, why) >= 0 &&
+                   !etcd_find_id(&seen.members, etcd->data.member_id);
+    return error_set(why, removed ? STANDING_REMOVED : STANDING_UNKNOWN, "etcd is not running");
+}
+
+static void observe(Engine *engine, const EngineData *data, const Roster *roster, EngineView *ret) {
+    Etcd *etcd = as_etcd(engine);
+    Error why = { 0 };
+
+    etcd->data = *data;
+    etcd->learner_with_leader = etcd->peer_url_stale = false;
+
+    /* When it cannot be told, assume that it runs, so that nothing is started twice. */
+    int running = engine->host->ops->running(engine->host, ETCD_UNIT, &why);
+    etcd->run_by_others = running == 0 && data->present && (running = etcd_data_is_held(etcd, &why)) > 0;
+    etcd->view = (EngineView){ .running = running != 0 };
+    if (running >= 0)
+        etcd->view.standing = running ? judge_running(etcd, &why) : judge_stopped(etcd, roster, &why);
+    etcd->log_flushed = etcd->log_flushed && etcd->view.standing == STANDING_MEMBER;
+    STR_COPY(etcd->view.detail, why.text);
+    *ret = etcd->view;
+}
+
+/* A learner serves no client until it has the cluster's snapshot, which can take long. */
+static bool is_catching_up(Engine *engine, const Member *member) {
+    PeerView peer = { .answer = PEER_SILENT };
+
+    if (str_eq(member->role, "learner"))
+        etcd_probe(engine, &member->endpoint, &peer);
+    return peer.answer == PEER_IN_CLUSTER;
+}
+
+static int list_members(Engine *engine, const Roster *roster, Members *out, Error *err) {
+    Etcd *etcd = as_etcd(engine);
+    auto_membership EtcdMembership seen = { 0 };
+
+    int r = etcd_list_from_any(etcd, roster, &seen, err);
+    if (r < 0)
+        return r;
+
+    FOR_EACH (member, &seen.members) {
+        EtcdStatus status;
+        bool up = member->endpoint.client_port && etcd_status(etcd, &member->endpoint, &status, err) >= 0 &&
+                  str_eq(status.member_id, member->id) && status.leader_id[0];
+        member->health = up ? "up" : is_catching_up(engine, member) ? "unknown" : "down";
+        member->leader = up && str_eq(status.leader_id, member->id);
+        *APPEND(out) = *member;
+    }
+    return 0;
+}
+
+static int prepare(Engine *engine, const Roster *roster, Error *err) {
+    Etcd *etcd = as_etcd(engine);
+
+    /* It runs here only if its data was taken from under it. */
+    int r = etcd->view.running && !etcd->data.present ? runner_stop(&etcd->runner, err) : 0;
+    if (r >= 0)
+        r = directory_make(etcd->config->data_directory, 0700, err);
+    if (r >= 0)
+        r = etcd_fetch_secrets(etcd, roster, err);
+    return r < 0 ? r : etcd_ensure_certificate(etcd, err);
+}
+
+static int set_aside(Engine *engine, const char *destination, Error *err) {
+    Etcd *etcd = as_etcd(engine);
+
+    if (etcd->run_by_others)
+        return error_set(err, -EBUSY, "an etcd that muster did not start is running on this data; stop it");
+    return runner_set_aside(&etcd->runner, etcd->member_directory, destination, err);
+}
+
+const EngineOps etcd_engine = {
+    .type = "etcd",
+    .section = "Etcd",
+    .unit = ETCD_UNIT,
+    .node_files = "member",
+    .adoptable = true,
+    .backups = &etcd_backups,
+    .check_config = etcd_check_config,
+    .data_directory = data_directory,
+    .read_operators_authority = etcd_read_operators_authority,
+    .open = open_engine,
+    .close = close_engine,
+    .check_machine = etcd_check_machine,
+    .read_data = read_data,
+    .observe = observe,
+    .probe = etcd_probe,
+    .members = list_members,
+    .prepare = prepare,
+    .found = etcd_found,
+    .publish_secrets = etcd_publish_secrets,
+    .provide_secrets = etcd_provide_secrets,
+    .prepare_adoption = etcd_prepare_adoption,
+    .join = etcd_join,
+    .start = etcd_start,
+    .tend = etcd_tend,
+    .renew = etcd_renew,
+    .remove = etcd_remove_entry,
+    .leave = etcd_leave,
+    .set_aside = set_aside,
+};

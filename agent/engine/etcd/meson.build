@@ -1,0 +1,15 @@
+sources += files(
+  'adopt.c',
+  'api.c',
+  'backup.c',
+  'etcd.c',
+  'image.c',
+  'join.c',
+  'protobuf.c',
+  'restore.c',
+  'root.c',
+  'service.c',
+  'tls.c',
+  'tool.c',
+  'wal.c',
+)

@@ -1,0 +1,28 @@
+/* Changing the membership, and taking a snapshot, while etcd's user authentication is on.
+ *
+ * etcd then takes a client certificate's common name as the user, but not through its JSON gateway. So these
+ * few calls go over gRPC, with a certificate for the user root, which always exists. */
+#pragma once
+
+#include "engine/etcd/state.h"
+
+typedef struct MemberChange {
+    const char *route, *method; /* of the gateway, and of gRPC */
+    const char *id_key;         /* the gateway's name for `member_id` */
+    const char *member_id;      /* or NULL */
+    bool with_own_url, as_learner;
+} MemberChange;
+
+/* -EREMOTE when etcd itself refused, in the words that its gateway would use. */
+int etcd_change_as_root(Etcd *etcd, const Endpoint *voter, const MemberChange *change, Error *err);
+
+typedef struct SnapshotPiece {
+    const char *bytes;
+    size_t size;
+    uint64_t remaining; /* after this piece */
+} SnapshotPiece;
+
+typedef int (*PieceTaker)(void *context, const SnapshotPiece *piece, Error *err);
+
+/* Streams this node's own data. */
+int etcd_snapshot_as_root(Etcd *etcd, PieceTaker take, void *context, Error *err);

@@ -1,0 +1,147 @@
+#include "engine/etcd/service.h"
+
+#include "engine/etcd/api.h"
+#include "engine/etcd/backup.h"
+#include "engine/etcd/tls.h"
+#include "engine/launch.h"
+#include "io/process.h"
+#include "node/address.h"
+
+/* Flags that would undo what muster promises, or that it sets itself. */
+#define RESERVED_FLAGS                                                                                       \
+    "name data-dir wal-dir config-file force-new-cluster enable-grpc-gateway proxy discovery discovery-srv " \
+    "discovery-token discovery-endpoints initial-cluster initial-cluster-state initial-cluster-token "       \
+    "initial-advertise-peer-urls advertise-client-urls listen-peer-urls listen-client-urls cert-file "       \
+    "key-file trusted-ca-file client-cert-auth auto-tls peer-cert-file peer-key-file peer-trusted-ca-file "  \
+    "peer-client-cert-auth peer-auto-tls"
+
+int etcd_check_config(const Config *config, Error *err) {
+    const EtcdConfig *etcd = &config->etcd;
+    auto_strlist StrList reserved = { 0 };
+
+    if (etcd->client_port == etcd->peer_port)
+        return section_error(etcd->source, section_has(etcd->source, "PeerPort") ? "PeerPort" : "ClientPort",
+                             err, "ClientPort= and PeerPort= must differ");
+
+    int r = runner_check_config(etcd->source, etcd->data_directory, etcd->binary, err);
+    if (r < 0)
+        return r;
+
+    strlist_split(&reserved, RESERVED_FLAGS, " ");
+    FOR_EACH (option, &etcd->options) {
+        auto_free char *name = str_ndup(*option, strcspn(*option, "="));
+        if (!str_only(name, LOWER_CASE DIGITS "-") || name[0] == '-')
+            return section_error(etcd->source, "Option", err,
+                                 "Option=%s: write etcd's flag without its dashes, as in "
+                                 "Option=quota-backend-bytes=4294967296",
+                                 name);
+        if (strlist_has(&reserved, name))
+            return section_error(etcd->source, "Option", err,
+                                 "Option=%s: muster manages this flag; remove it", name);
+    }
+
+    r = etcd_check_tls_config(etcd, err);
+    return r < 0 ? r : etcd_check_backup_config(config, err);
+}
+
+static int find_binary(const Etcd *etcd, char **ret, Error *err) {
+    *ret = program_find(etcd->config->binary);
+    if (!*ret)
+        return error_fatal(err, -ENOENT,
+                           "cannot find the program %s; install etcd 3.4 or later, or set Binary= in [Etcd]",
+                           etcd->config->binary);
+    return 0;
+}
+
+int etcd_check_machine(Engine *engine, Error *err) {
+    auto_free char *binary = NULL;
+
+    int r = find_binary(as_etcd(engine), &binary, err);
+    return r < 0 ? r : etcd_check_tls_files(as_etcd(engine), err);
+}
+
+/* The line that best says why etcd ended: a fatal one if there is one, since usage text may follow it. */
+char *etcd_last_words(const StrList *lines) {
+    static const char *const marks[] = {
+        "\"level\":\"fatal\"",           "\"level\":\"panic\"", "panic: ",
+        "flag provided but not defined", "invalid value",       "permanently removed"
+    };
+    auto_json json_object *entry = NULL;
+
+    const char *line = lines->items[lines->count - 1];
+    const char *marked = "";
+    FOR_EACH (candidate, lines) {
+        /* Go repeats the logger's message when it panics, but without the cause. */
+        const char *echo = str_after(*candidate, "panic: ");
+        for (size_t i = 0; i < ELEMENTS(marks); i++)
+            if (strstr(*candidate, marks[i]) && !(echo && marked[0] == '{' && strstr(marked, echo)))
+                line = marked = *candidate;
+    }
+
+    if (json_parse(line, strlen(line), &entry, &(Error){ 0 }) < 0)
+        return str_dup(line);
+    const char *cause = json_get_string(entry, "error");
+    return str_dup(cause ?: json_get_string(entry, "msg") ?: line);
+}
+
+static void add_flags(const Etcd *etcd, StrList *argv) {
+    const Endpoint *self = &etcd->base.self;
+    auto_free char *peer_url = etcd_url(etcd, self->address, self->peer_port);
+    auto_free char *client_url = etcd_url(etcd, self->address, self->client_port);
+    auto_free char *local_url = etcd_url(etcd, "127.0.0.1", self->client_port);
+    bool also_local = !address_is_loopback(self->address);
+
+    strlist_addf(argv, "--name=%s", etcd->base.node_id);
+    strlist_addf(argv, "--data-dir=%s", etcd->config->data_directory);
+    strlist_addf(argv, "--listen-peer-urls=%s", peer_url);
+    strlist_addf(argv, "--initial-advertise-peer-urls=%s", peer_url);
+    strlist_addf(argv, "--listen-client-urls=%s%s%s", client_url, also_local ? "," : "",
+                 also_local ? local_url : "");
+    strlist_addf(argv, "--advertise-client-urls=%s", client_url);
+    strlist_add(argv, "--logger=zap");
+
+    /* Ignored when there is data. Without data they make etcd exit, where its defaults would found. */
+    strlist_add(argv, "--initial-cluster-state=existing");
+    strlist_addf(argv, "--initial-cluster=%s=%s", etcd->base.node_id, peer_url);
+
+    FOR_EACH (option, &etcd->config->options)
+        strlist_addf(argv, "--%s", *option);
+}
+
+int etcd_write_client_environment(const Etcd *etcd, Error *err) {
+    auto_free char *url = etcd_url(etcd, etcd->base.self.address, etcd->base.self.client_port);
+    auto_strlist StrList settings = { 0 };
+
+    strlist_addf(&settings, "ETCDCTL_ENDPOINTS=%s", url);
+    if (etcd->tls) {
+        strlist_addf(&settings, "ETCDCTL_CACERT=%s", etcd->client_files.ca);
+        strlist_addf(&settings, "ETCDCTL_CERT=%s", etcd->client_files.certificate);
+        strlist_addf(&settings, "ETCDCTL_KEY=%s", etcd->client_files.key);
+    }
+    return launch_write_client_settings(etcd->base.host->runtime_directory, "etcdctl.env", &settings, err);
+}
+
+int etcd_launch(Etcd *etcd, const StrList *first_start, Error *err) {
+    Host *host = etcd->base.host;
+    auto_launch Launch launch = { .user = host->under_systemd ? "etcd" : NULL };
+    auto_free char *binary = NULL;
+
+    int r = find_binary(etcd, &binary, err);
+    if (r >= 0)
+        r = etcd_ensure_certificate(etcd, err);
+    if (r < 0)
+        return r;
+
+    strlist_add(&launch.argv, binary);
+    etcd_add_tls(etcd, &launch);
+    add_flags(etcd, &launch.argv);
+    if (first_start)
+        FOR_EACH (flag, first_start)
+            strlist_add(&launch.once, *flag);
+    strlist_add(&launch.own_trees, etcd->member_directory);
+    strlist_add(&launch.own_paths, etcd->config->data_directory);
+    launch.familiar_names = "muster member lost+found snap wal wal.tmp";
+
+    r = etcd_write_client_environment(etcd, err);
+    return r < 0 ? r : runner_launch(&etcd->runner, &launch, err);
+}

@@ -1,0 +1,15 @@
+/* etcd's process: its flags, starting it, and why it stopped. */
+#pragma once
+
+#include "engine/etcd/state.h"
+
+int etcd_check_config(const Config *config, Error *err);
+int etcd_check_machine(Engine *engine, Error *err);
+
+char *etcd_last_words(const StrList *lines);
+
+/* `first_start` holds the flags that found or join; NULL for a member that has data. */
+int etcd_launch(Etcd *etcd, const StrList *first_start, Error *err);
+
+/* etcdctl.env in the runtime directory. */
+int etcd_write_client_environment(const Etcd *etcd, Error *err);

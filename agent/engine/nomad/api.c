@@ -1,0 +1,271 @@
+#include "engine/nomad/api.h"
+
+#include "base/encoding.h"
+#include "base/memory.h"
+#include "engine/nomad/keys.h"
+
+/* An agent that knows no leader holds a request for 5 s, and then says so. */
+#define FORWARDED_TIMEOUT (8 * SECOND)
+#define LOCAL_TIMEOUT (3 * SECOND)
+#define REPLY_MAX (64 * MIB)
+
+typedef struct Call {
+    const char *method, *path;
+    json_object *body;
+    bool answered_locally;
+    bool to_client;  /* of another node */
+    JsonVisit visit; /* takes the items of a reply that is an array of any length */
+    void *context;
+} Call;
+
+static int explain_refusal(const char *authority, const HttpReply *reply, Error *err) {
+    auto_free char *line =
+        str_ndup(buffer_text(&reply->body), MIN(strcspn(buffer_text(&reply->body), "\n"), 300));
+    auto_free char *words = str_visible(line);
+    int code = reply->status == 403 ? -EACCES : reply->status == 404 ? -ENOENT : -EREMOTE;
+
+    return error_set(err, code, "Nomad at %s says: %s (HTTP %ld)", authority, words, reply->status);
+}
+
+static int send_call(Nomad *nomad, const Endpoint *agent, Call call, json_object **ret, Error *err) {
+    const HttpTls tls = { nomad->files.ca, nomad->files.certificate, nomad->files.key };
+    auto_free char *authority = host_and_port(agent->address, agent->client_port);
+    auto_strlist StrList headers = { 0 };
+    auto_reply HttpReply reply = { 0 };
+
+    /* The clients share one certificate, so it names no address. */
+    bool by_name =
+        nomad->tls && (call.to_client || (!nomad->server && endpoint_equal(agent, &nomad->base.self)));
+    auto_free char *clients_name = nomad_certified_name(nomad, "client");
+    auto_free char *name = host_and_port(by_name ? clients_name : agent->address, agent->client_port);
+    auto_free char *url = str_printf("%s://%s%s", nomad->tls ? "https" : "http", name, call.path);
+    const char *body = call.body ? json_text(call.body) : NULL;
+
+    if (nomad_token(nomad))
+        strlist_addf(&headers, "X-Nomad-Token: %s", nomad_token(nomad));
+
+    const HttpRequest request = { .method = call.method,
+                                  .url = url,
+                                  .headers = &headers,
+                                  .body = body,
+                                  .body_size = body ? strlen(body) : 0,
+                                  .timeout = call.answered_locally ? LOCAL_TIMEOUT : FORWARDED_TIMEOUT,
+                                  .reply_limit = REPLY_MAX,
+                                  .connect_to = by_name ? authority : NULL,
+                                  .tls = nomad->tls ? &tls : NULL };
+    int r = http_send(nomad->http, &request, &reply, err);
+    if (r < 0)
+        return r;
+    if (reply.status != 200)
+        return explain_refusal(authority, &reply, err);
+    if (call.visit)
+        r = json_parse_items(&reply.body, call.visit, call.context, err);
+    else if (ret)
+        r = json_parse_buffer(&reply.body, ret, err);
+    return r < 0 ? error_wrap(err, r, "the reply of Nomad at %s", authority) : 0;
+}
+
+static char *path_with(const char *before, const char *value, const char *after) {
+    auto_free char *encoded = percent_encode(value, "");
+
+    return str_printf("%s%s%s", before, encoded, after);
+}
+
+static Endpoint endpoint_at(const char *address, const char *rpc_port) {
+    uint64_t port = 0;
+
+    return rpc_port && str_to_u64(rpc_port, &port) ? nomad_endpoint(address, port) : (Endpoint){ 0 };
+}
+
+/* "10.0.0.5:4647" or "[fd00::5]:4647" */
+static Endpoint parse_endpoint(const char *text) {
+    const char *colon = text ? strrchr(text, ':') : NULL;
+
+    if (!colon)
+        return (Endpoint){ 0 };
+
+    size_t brackets = text[0] == '[' && colon - text >= 2;
+    auto_free char *address = str_ndup(text + brackets, (size_t) (colon - text) - 2 * brackets);
+    return endpoint_at(address, colon + 1);
+}
+
+int nomad_get_status(Nomad *nomad, const Endpoint *agent, NomadStatus *ret, Error *err) {
+    auto_json json_object *self = NULL;
+
+    int r = send_call(nomad, agent, (Call){ .path = "/v1/agent/self", .answered_locally = true }, &self, err);
+    if (r < 0)
+        return r;
+
+    json_object *stats = json_get_object(self, "stats");
+    const char *configuration = json_get_string(json_get_object(stats, "raft"), "latest_configuration");
+    *ret = (NomadStatus){ .has_leader =
+                              !str_empty(json_get_string(json_get_object(stats, "nomad"), "leader_addr")) };
+    STR_COPY(ret->id, json_get_string(json_get_object(json_get_object(self, "member"), "Tags"), "id"));
+
+    auto_free char *vote = str_printf("{Suffrage:Voter ID:%s ", ret->id);
+    ret->knows_its_vote = configuration && strstr(configuration, vote);
+    return 0;
+}
+
+/* Whatever it replies, the handshake has shown a name that no server's certificate has. */
+bool nomad_is_client(Nomad *nomad, const Endpoint *agent) {
+    const Call call = { .path = "/v1/agent/health", .answered_locally = true, .to_client = true };
+
+    int r = send_call(nomad, agent, call, NULL, &(Error){ 0 });
+    return nomad->tls && (r >= 0 || r == -EREMOTE);
+}
+
+int nomad_get_raft(Nomad *nomad, const Endpoint *agent, NomadServers *out, Error *err) {
+    auto_json json_object *reply = NULL;
+
+    int r = send_call(nomad, agent, (Call){ .path = "/v1/operator/raft/configuration" }, &reply, err);
+    if (r < 0)
+        return r;
+
+    json_object *servers = json_get_array(reply, "Servers");
+    if (json_count(servers) == 0)
+        return error_set(err, -EBADMSG, "Nomad at %s lists no server", agent->address);
+    JSON_FOR_EACH (item, servers) {
+        NomadServer *server = APPEND(out);
+        *server = (NomadServer){ .endpoint = parse_endpoint(json_get_string(item, "Address")),
+                                 .votes = json_get_bool(item, "Voter"),
+                                 .leads = json_get_bool(item, "Leader") };
+        STR_COPY(server->id, json_get_string(item, "ID"));
+        STR_COPY(server->name, json_get_string(item, "Node"));
+    }
+    return 0;
+}
+
+int nomad_get_pool(Nomad *nomad, const Endpoint *agent, NomadServers *out, Error *err) {
+    auto_json json_object *reply = NULL;
+
+    int r =
+        send_call(nomad, agent, (Call){ .path = "/v1/agent/members", .answered_locally = true }, &reply, err);
+    JSON_FOR_EACH (item, json_get_array(reply, "Members")) {
+        json_object *tags = json_get_object(item, "Tags");
+        const char *status = json_get_string(item, "Status");
+        if (!str_eq(json_get_string(tags, "region"), nomad->config->region))
+            continue;
+
+        NomadServer *server = APPEND(out);
+        server->endpoint = endpoint_at(json_get_string(item, "Addr"), json_get_string(tags, "port"));
+        server->gossip = str_eq(status, "failed") || str_eq(status, "left") ? GOSSIP_DOWN
+                         : str_eq(status, "leaving")                        ? GOSSIP_LEAVING
+                                                                            : GOSSIP_ALIVE;
+        STR_COPY(server->id, json_get_string(tags, "id"));
+        STR_COPY(server->name, json_get_string(item, "Name"));
+    }
+    return r;
+}
+
+int nomad_get_peers(Nomad *nomad, NomadServers *out, Error *err) {
+    auto_json json_object *peers = NULL;
+
+    int r = send_call(nomad, &nomad->base.self, (Call){ .path = "/v1/status/peers" }, &peers, err);
+    JSON_FOR_EACH (peer, peers)
+        APPEND(out)->endpoint = parse_endpoint(json_as_string(peer));
+    return r;
+}
+
+int nomad_delete_peer(Nomad *nomad, const Endpoint *agent, const char *id, Error *err) {
+    auto_free char *path = path_with("/v1/operator/raft/peer?id=", id, "");
+
+    return send_call(nomad, agent, (Call){ "DELETE", path }, NULL, err);
+}
+
+/* Pruning one that is not yet down would lock every server's pool for 6 s. */
+int nomad_force_leave(Nomad *nomad, const Endpoint *agent, const NomadServer *gossiper, Error *err) {
+    auto_free char *path = path_with("/v1/agent/force-leave?node=", gossiper->name,
+                                     gossiper->gossip == GOSSIP_DOWN ? "&prune=true" : "");
+
+    return send_call(nomad, agent, (Call){ "PUT", path }, NULL, err);
+}
+
+int nomad_transfer_leadership(Nomad *nomad, const char *id, Error *err) {
+    auto_free char *path = path_with("/v1/operator/raft/transfer-leadership?id=", id, "");
+
+    return send_call(nomad, &nomad->base.self, (Call){ "PUT", path }, NULL, err);
+}
+
+int nomad_bootstrap_acl(Nomad *nomad, Error *err) {
+    auto_json json_object *body = json_new_object();
+
+    json_set_string(body, "BootstrapSecret", nomad_token(nomad));
+    int r = send_call(nomad, &nomad->base.self, (Call){ "PUT", "/v1/acl/bootstrap", body }, NULL, err);
+    return r == -EREMOTE && strstr(err->text, "bootstrap already done") ? -EEXIST : r;
+}
+
+static int add_client(json_object *node, void *context, UNUSED Error *err) {
+    const char *status = json_get_string(node, "Status");
+    Members *members = context;
+    Member *member = APPEND(members);
+
+    member->role = "worker";
+    member->health = str_eq(status, "ready") ? "up" : str_eq(status, "down") ? "down" : "unknown";
+    STR_COPY(member->id, json_get_string(node, "ID"));
+    STR_COPY(member->node, json_get_string(node, "Name"));
+    STR_COPY(member->endpoint.address, json_get_string(node, "Address"));
+    return 0;
+}
+
+int nomad_list_clients(Nomad *nomad, const Endpoint *agent, bool only_down, Members *out, Error *err) {
+    auto_free char *path =
+        only_down ? path_with("/v1/nodes?filter=", "Status == \"down\"", "") : str_dup("/v1/nodes");
+    size_t before = out->count;
+
+    int r = send_call(nomad, agent, (Call){ .path = path, .visit = add_client, .context = out }, NULL, err);
+    if (r < 0)
+        out->count = before;
+    return r;
+}
+
+int nomad_purge_client(Nomad *nomad, const Endpoint *agent, const char *id, Error *err) {
+    auto_free char *path = path_with("/v1/node/", id, "/purge");
+
+    int r = send_call(nomad, agent, (Call){ "PUT", path }, NULL, err);
+    return r == -EREMOTE && strstr(err->text, "node not found") ? 0 : r;
+}
+
+int nomad_get_client(Nomad *nomad, NomadClient *ret, Error *err) {
+    auto_free char *path = path_with("/v1/node/", nomad->data.member_id, "");
+    auto_json json_object *node = NULL;
+
+    int r = send_call(nomad, &nomad->base.self, (Call){ .path = path }, &node, err);
+    *ret = (NomadClient){ .registered = r >= 0,
+                          .ready = str_eq(json_get_string(node, "Status"), "ready"),
+                          .eligible = str_eq(json_get_string(node, "SchedulingEligibility"), "eligible"),
+                          .draining = json_get_object(node, "DrainStrategy") != NULL };
+
+    /* Its token is its own secret, which the servers know only while they know the client. */
+    return r == -ENOENT || r == -EACCES ? 0 : r;
+}
+
+static int count_allocation(json_object *allocation, void *context, UNUSED Error *err) {
+    const char *status = json_get_string(allocation, "ClientStatus");
+    bool runs = str_eq(status, "running") || str_eq(status, "pending");
+    bool wanted = str_eq(json_get_string(allocation, "DesiredStatus"), "run");
+    NomadClient *client = context;
+
+    client->to_move += runs && wanted;
+    client->stopping += runs && !wanted;
+    return 0;
+}
+
+int nomad_count_allocations(Nomad *nomad, NomadClient *client, Error *err) {
+    auto_free char *path = path_with("/v1/node/", nomad->data.member_id, "/allocations");
+    const Call call = { .path = path, .visit = count_allocation, .context = client };
+
+    client->to_move = client->stopping = 0;
+    return send_call(nomad, &nomad->base.self, call, NULL, err);
+}
+
+int nomad_set_drain(Nomad *nomad, bool drain, Error *err) {
+    auto_free char *path = path_with("/v1/node/", nomad->data.member_id, "/drain");
+    auto_json json_object *body = json_new_object();
+
+    if (drain)
+        json_set_u64(json_set(body, "DrainSpec", json_new_object()), "Deadline",
+                     nomad->config->drain_deadline * 1000);
+    json_set_bool(body, "MarkEligible", !drain);
+    return send_call(nomad, &nomad->base.self, (Call){ "PUT", path, body }, NULL, err);
+}

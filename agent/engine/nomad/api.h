@@ -1,0 +1,43 @@
+/* Nomad's HTTP API. Each call asks one agent, which forwards to the leader where it must.
+ * Failures are those of http_send(), or -EACCES, -ENOENT or -EREMOTE for an agent's 403, 404 or other
+ * refusal. */
+#pragma once
+
+#include "engine/nomad/state.h"
+
+int nomad_get_status(Nomad *nomad, const Endpoint *agent, NomadStatus *ret, Error *err);
+
+/* Whether that server runs there, or may: one that refuses this node's token does not say which it is. */
+static inline bool nomad_answers_as(Nomad *nomad, const Endpoint *agent, const char *id) {
+    NomadStatus status;
+
+    int r = nomad_get_status(nomad, agent, &status, &(Error){ 0 });
+    return r == -EACCES || (r >= 0 && str_eq(status.id, id));
+}
+
+/* Whether it shows the certificate of this cluster's clients, for which any other call fails with -EPROTO. */
+bool nomad_is_client(Nomad *nomad, const Endpoint *agent);
+
+/* These append. The first is the leader's word, and the second that of the agent alone. */
+int nomad_get_raft(Nomad *nomad, const Endpoint *agent, NomadServers *out, Error *err);
+int nomad_get_pool(Nomad *nomad, const Endpoint *agent, NomadServers *out, Error *err);
+
+/* The servers' places and no more, through this node's agent. It takes no token. */
+int nomad_get_peers(Nomad *nomad, NomadServers *out, Error *err);
+
+int nomad_delete_peer(Nomad *nomad, const Endpoint *agent, const char *id, Error *err);
+int nomad_force_leave(Nomad *nomad, const Endpoint *agent, const NomadServer *gossiper, Error *err);
+int nomad_transfer_leadership(Nomad *nomad, const char *id, Error *err);
+
+/* Makes this node's token the cluster's first. -EEXIST if it has had one. */
+int nomad_bootstrap_acl(Nomad *nomad, Error *err);
+
+int nomad_list_clients(Nomad *nomad, const Endpoint *agent, bool only_down, Members *out, Error *err);
+
+/* One that is not there is success. */
+int nomad_purge_client(Nomad *nomad, const Endpoint *agent, const char *id, Error *err);
+
+/* These are about this node's own client. */
+int nomad_get_client(Nomad *nomad, NomadClient *ret, Error *err);
+int nomad_count_allocations(Nomad *nomad, NomadClient *client, Error *err);
+int nomad_set_drain(Nomad *nomad, bool drain, Error *err);

@@ -1,0 +1,119 @@
+#include "engine/nomad/disk.h"
+
+#include "engine/nomad/keys.h"
+
+enum {
+    NOTE_FORMAT = 1
+};
+
+static char *id_path(const Nomad *nomad, const char *directory) {
+    return path_join(directory, nomad->server ? "node-id" : "client-id");
+}
+
+void nomad_note_clear(NomadNote *note) {
+    strlist_clear(&note->servers);
+}
+
+int nomad_read_note(const Nomad *nomad, NomadNote *ret, Error *err) {
+    Host *host = nomad->base.host;
+    auto_free char *path = path_join(nomad->state_directory, "muster.json");
+    auto_json json_object *record = NULL;
+
+    int r = host->ops->read_record(host, path, &record, err);
+    if (r >= 0)
+        r = json_check_format(record, NOTE_FORMAT, path, err);
+    if (r < 0)
+        return r;
+
+    STR_COPY(ret->cluster_id, json_get_string(record, "cluster_id"));
+    STR_COPY(ret->name, json_get_string(record, "name"));
+    ret->draining = json_get_bool(record, "draining");
+    JSON_FOR_EACH (server, json_get_array(record, "servers"))
+        strlist_add(&ret->servers, json_as_string(server) ?: "");
+    return 0;
+}
+
+static int write_note_in(Host *host, const char *directory, const NomadNote *note, Error *err) {
+    auto_free char *path = path_join(directory, "muster.json");
+    auto_json json_object *record = json_new_object();
+
+    json_set_u64(record, "format", NOTE_FORMAT);
+    json_set_string(record, "cluster_id", note->cluster_id);
+    json_set_string(record, "name", note->name);
+    json_set_bool(record, "draining", note->draining);
+    json_set(record, "servers", json_from_strlist(&note->servers));
+    return host->ops->write_record(host, path, record, err);
+}
+
+int nomad_write_note(const Nomad *nomad, const NomadNote *note, Error *err) {
+    return write_note_in(nomad->base.host, nomad->state_directory, note, err);
+}
+
+int nomad_has_run(const Nomad *nomad, Error *err) {
+    auto_free char *path = path_join(nomad->state_directory, nomad->server ? "raft" : "state.db");
+
+    return path_exists(path, err);
+}
+
+int nomad_read_data(Engine *engine, EngineData *ret, Error *err) {
+    Nomad *nomad = as_nomad(engine);
+    auto_free char *path = id_path(nomad, nomad->state_directory);
+    auto_buffer Buffer id = { 0 };
+    auto_note NomadNote note = { 0 };
+
+    *ret = (EngineData){ 0 };
+    int r = file_read(path, KIB, &id, err);
+    if (r == -ENOENT && (r = nomad_has_run(nomad, err)) == 0)
+        return 0;
+    if (r >= 0 && (r = nomad_read_note(nomad, &note, err)) == -ENOENT)
+        r = 0;
+    if (r < 0)
+        return r;
+
+    auto_free char *text = buffer_take(&id);
+    ret->present = true;
+    STR_COPY(ret->member_id, str_trim(text));
+    STR_COPY(ret->cluster_id, note.cluster_id[0] && ret->member_id[0] ? note.cluster_id : "unknown");
+    return 0;
+}
+
+int nomad_make_data(Nomad *nomad, const char *cluster_id, Error *err) {
+    auto_free char *draft = str_printf("%s/new-%s", nomad->home, nomad->role);
+    auto_free char *id_file = id_path(nomad, draft);
+    auto_free char *secret_file = path_join(draft, "secret-id");
+    auto_free char *id = nomad_random_uuid(nomad);
+    auto_free char *secret = nomad_random_uuid(nomad);
+    NomadNote note = { 0 };
+
+    /* A client's name is its node's, by which the cloud is asked about its VM. */
+    STR_COPY(note.cluster_id, cluster_id);
+    STR_COPY(note.name, nomad->base.node_id);
+    if (nomad->server)
+        STR_FORMAT(note.name, "%s-%.*s", nomad->base.node_id, NOMAD_NAME_ID_DIGITS, id);
+
+    int r = directory_make(draft, 0700, err);
+    if (r >= 0)
+        r = file_write(id_file, id, strlen(id), 0600, WRITE_DURABLE, err);
+    if (r >= 0 && !nomad->server)
+        r = file_write(secret_file, secret, strlen(secret), 0600, WRITE_DURABLE, err);
+    if (r >= 0)
+        r = write_note_in(nomad->base.host, draft, &note, err);
+    return r < 0 ? r : file_move(draft, nomad->state_directory, err);
+}
+
+char *nomad_client_secret(const Nomad *nomad) {
+    auto_free char *path = path_join(nomad->state_directory, "secret-id");
+
+    return file_read_line(path);
+}
+
+int nomad_write_lone_peer(const Nomad *nomad, Error *err) {
+    auto_free char *path = path_join(nomad->state_directory, "raft/peers.json");
+    auto_free char *address = host_and_port(nomad->base.self.address, nomad->base.self.peer_port);
+    auto_json json_object *peers = json_new_array();
+    json_object *peer = json_append(peers, json_new_object());
+
+    json_set_string(peer, "id", nomad->data.member_id);
+    json_set_string(peer, "address", address);
+    return json_write_file(path, peers, 0644, WRITE_DURABLE, err);
+}

@@ -1,0 +1,35 @@
+/* Nomad's state directory, with muster's note in it.
+ *
+ * Nomad shows no cluster id, and would choose its own id only once it runs, when it has already begun to
+ * join. So muster makes the directory, ids and all, and the roster has a server's id before the cluster can.
+ */
+#pragma once
+
+#include "engine/nomad/state.h"
+
+int nomad_read_data(Engine *engine, EngineData *ret, Error *err);
+
+/* In one rename. A founder takes its generation for the cluster's id. */
+int nomad_make_data(Nomad *nomad, const char *cluster_id, Error *err);
+
+/* Whether Nomad has ever opened this data: 1, 0 or negative. */
+int nomad_has_run(const Nomad *nomad, Error *err);
+
+/* A client's own secret, or NULL. */
+char *nomad_client_secret(const Nomad *nomad);
+
+typedef struct NomadNote {
+    char cluster_id[ID_SIZE];
+    char name[NOMAD_NAME_SIZE]; /* stays with the data, since the pool takes a new name for a new server */
+    bool draining;              /* at muster's request */
+    StrList servers;            /* to join at the next start, as HOST:PORT; Nomad's clients remember none */
+} NomadNote;
+
+void nomad_note_clear(NomadNote *note);
+#define auto_note CLEANUP(nomad_note_clear)
+
+int nomad_read_note(const Nomad *nomad, NomadNote *ret, Error *err);
+int nomad_write_note(const Nomad *nomad, const NomadNote *note, Error *err);
+
+/* Has the next start of a stopped server take it for the cluster's only one, at this node's address. */
+int nomad_write_lone_peer(const Nomad *nomad, Error *err);

@@ -1,0 +1,209 @@
+#include "engine/nomad/keys.h"
+
+#include <inttypes.h>
+#include <openssl/sha.h>
+
+#include "base/encoding.h"
+#include "base/log.h"
+#include "engine/nomad/disk.h"
+#include "roster/secrets.h"
+
+/* Cut short at the CA's own end. */
+#define CLIENTS_CERTIFICATE_LIFETIME (HOUR * 24 * 366 * 100)
+
+char *nomad_random_uuid(const Nomad *nomad) {
+    Clock *clock = &nomad->base.host->clock;
+    uint64_t high = clock->random(clock), low = clock->random(clock);
+    auto_free char *digits = str_printf("%016" PRIx64 "%016" PRIx64, high, low);
+
+    return str_printf("%.8s-%.4s-%.4s-%.4s-%.12s", digits, digits + 8, digits + 12, digits + 16, digits + 20);
+}
+
+static char *secrets_path(const Nomad *nomad) {
+    return path_join(nomad->home, "secrets.json");
+}
+
+char *nomad_certified_name(const Nomad *nomad, const char *role) {
+    return str_printf("%s.%s.nomad", role, nomad->config->region);
+}
+
+static void add_names(const Nomad *nomad, const char *role, StrList *names) {
+    auto_free char *name = nomad_certified_name(nomad, role);
+
+    strlist_add(names, name);
+    strlist_split(names, "127.0.0.1 ::1 localhost", " ");
+}
+
+static int add_certificates(const Nomad *nomad, const char *cluster_name, json_object *secrets, Error *err) {
+    auto_key_pair KeyPair authority = { 0 };
+    auto_key_pair KeyPair clients = { 0 };
+    auto_strlist StrList names = { 0 };
+    const CertificateOrder order = { "clients", &names, CLIENTS_CERTIFICATE_LIFETIME };
+
+    add_names(nomad, "client", &names);
+    int r = authority_create(cluster_name, &authority, err);
+    if (r >= 0)
+        r = certificate_issue(&authority, &order, time(NULL), &clients, err);
+    json_set_string(secrets, "ca_certificate", authority.certificate);
+    json_set_string(secrets, "ca_key", authority.key);
+    json_set_string(secrets, "client_certificate", clients.certificate);
+    json_set_string(secrets, "client_key", clients.key);
+    return r;
+}
+
+static int create_secrets(Nomad *nomad, const Roster *roster, Error *err) {
+    auto_json json_object *secrets = json_new_object();
+    auto_free char *first_half = nomad_random_uuid(nomad);
+    auto_free char *second_half = nomad_random_uuid(nomad);
+    auto_free char *seed = str_printf("%s-%s", first_half, second_half);
+    auto_free char *token = nomad->config->acl ? nomad_random_uuid(nomad) : NULL;
+
+    json_set_string(secrets, "region", nomad->config->region);
+    json_set_bool(secrets, "acl", nomad->config->acl);
+    json_set_string(secrets, "acl_token", token);
+    json_set_string(secrets, "gossip_secret", seed);
+    int r = nomad->tls ? add_certificates(nomad, roster->name, secrets, err) : 0;
+    return r < 0
+               ? r
+               : secrets_write(nomad->base.store, roster->generation, SECRETS_OF_VOTERS, secrets, true, err);
+}
+
+static int check_agreement(const Nomad *nomad, json_object *secrets, Error *err) {
+    const NomadConfig *config = nomad->config;
+    const struct {
+        const char *key, *founded, *here;
+    } settings[] = {
+        { "TLS", json_get_string(secrets, "ca_certificate") ? "auto" : "off", config->tls },
+        { "ACL", json_get_bool(secrets, "acl") ? "yes" : "no", config->acl ? "yes" : "no" },
+        { "Region", json_get_string(secrets, "region") ?: "", config->region },
+    };
+
+    for (size_t i = 0; i < ELEMENTS(settings); i++)
+        if (!str_eq(settings[i].founded, settings[i].here))
+            return section_error(
+                config->source, settings[i].key, err,
+                "the cluster was founded with %s=%s, but this node has %s=%s; make them the same",
+                settings[i].key, settings[i].founded, settings[i].key, settings[i].here);
+    return 0;
+}
+
+int nomad_fetch_secrets(Nomad *nomad, const Roster *roster, Error *err) {
+    Host *host = nomad->base.host;
+    auto_free char *path = secrets_path(nomad);
+    auto_json json_object *secrets = NULL;
+
+    int r = roster->formed ? 0 : create_secrets(nomad, roster, err);
+    if (r >= 0)
+        r = secrets_require(nomad->base.store, roster->generation,
+                            nomad->server ? SECRETS_OF_VOTERS : SECRETS_OF_WORKERS, &secrets, err);
+    if (r >= 0)
+        r = check_agreement(nomad, secrets, err);
+    str_replace(&nomad->token, NULL);
+    return r < 0 ? r : host->ops->write_record(host, path, secrets, err);
+}
+
+static int read_secrets(const Nomad *nomad, json_object **ret, Error *err) {
+    auto_free char *path = secrets_path(nomad);
+
+    int r = secrets_read_copy(nomad->base.host, path, ret, err);
+    return r < 0 ? r : check_agreement(nomad, *ret, err);
+}
+
+int nomad_publish_secrets(Engine *engine, const char *generation, Error *err) {
+    static const char *const shared[] = { "region", "ca_certificate", "client_certificate", "client_key" };
+    auto_json json_object *of_voters = NULL;
+    auto_json json_object *of_workers = json_new_object();
+
+    int r = read_secrets(as_nomad(engine), &of_voters, err);
+    if (r < 0)
+        return r;
+    for (size_t i = 0; i < ELEMENTS(shared); i++)
+        json_set_string(of_workers, shared[i], json_get_string(of_voters, shared[i]));
+    json_set_bool(of_workers, "acl", json_get_bool(of_voters, "acl"));
+
+    r = secrets_write(engine->store, generation, SECRETS_OF_VOTERS, of_voters, true, err);
+    return r < 0 ? r : secrets_write(engine->store, generation, SECRETS_OF_WORKERS, of_workers, true, err);
+}
+
+const char *nomad_token(Nomad *nomad) {
+    auto_json json_object *secrets = NULL;
+
+    if (!nomad->config->acl || nomad->token)
+        return nomad->token;
+    if (!nomad->server)
+        nomad->token = nomad_client_secret(nomad);
+    else if (read_secrets(nomad, &secrets, &(Error){ 0 }) >= 0)
+        nomad->token = str_dup(json_get_string(secrets, "acl_token"));
+    return nomad->token;
+}
+
+/* `muster found` carries the secrets over, and the servers of the cluster that it gave up must not get in. */
+int nomad_gossip_key(Nomad *nomad, char **ret, Error *err) {
+    auto_json json_object *secrets = NULL;
+    unsigned char key[SHA256_DIGEST_LENGTH];
+
+    int r = read_secrets(nomad, &secrets, err);
+    if (r < 0)
+        return r;
+
+    const char *seed = json_get_string(secrets, "gossip_secret");
+    if (!seed)
+        return error_fatal(err, -EBADMSG, "%s/secrets.json is not a server's; copy it from one", nomad->home);
+    auto_free char *text = str_printf("%s %s", seed, nomad->data.cluster_id);
+    SHA256((const unsigned char *) text, strlen(text), key);
+    *ret = base64_encode(key, sizeof(key));
+    return 0;
+}
+
+static int issue_own(Nomad *nomad, json_object *secrets, Error *err) {
+    auto_key_pair KeyPair authority = { str_dup(json_get_string(secrets, "ca_certificate")),
+                                        str_dup(json_get_string(secrets, "ca_key")) };
+    auto_strlist StrList names = { 0 };
+    const CertificateOrder order = { nomad->base.node_id, &names,
+                                     nomad->base.config->cluster.certificate_lifetime };
+
+    strlist_add(&names, nomad->base.self.address);
+    add_names(nomad, "server", &names);
+    int r = certificate_keep_fresh(&authority, &order, &nomad->files, nomad->answers, err);
+    if (r > 0)
+        log_info("issued this server a new certificate");
+    return r;
+}
+
+static int copy_shared(Nomad *nomad, json_object *secrets, Error *err) {
+    const struct {
+        const char *field, *path;
+        mode_t mode;
+    } parts[] = {
+        { "ca_certificate", nomad->files.ca, 0644 },
+        { "client_key", nomad->files.key, 0600 },
+        { "client_certificate", nomad->files.certificate, 0644 },
+    };
+    int r = 0, changed = 0;
+
+    for (size_t i = 0; r >= 0 && i < ELEMENTS(parts); i++) {
+        const char *text = json_get_string(secrets, parts[i].field) ?: "";
+        auto_buffer Buffer present = { 0 };
+        if (file_read(parts[i].path, 64 * KIB, &present, err) >= 0 && str_eq(buffer_text(&present), text))
+            continue;
+        r = file_write(parts[i].path, text, strlen(text), parts[i].mode, WRITE_DURABLE, err);
+        changed = 1;
+    }
+    return r < 0 ? r : changed;
+}
+
+int nomad_ensure_certificate(Nomad *nomad, Error *err) {
+    auto_json json_object *secrets = NULL;
+
+    int r = read_secrets(nomad, &secrets, err);
+    if (r < 0 || !nomad->tls)
+        return r;
+    r = nomad->server ? issue_own(nomad, secrets, err) : copy_shared(nomad, secrets, err);
+    if (r <= 0)
+        return r;
+
+    /* Open connections were made with the old files. */
+    http_free(nomad->http);
+    nomad->http = http_new();
+    return 0;
+}

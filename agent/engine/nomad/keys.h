@@ -1,0 +1,25 @@
+/* The cluster's secrets, and this node's certificate. A copy of its role's secrets lies beside the data.
+ *
+ * A server has the CA key, and issues its own certificate. A client must not be able to pass for a server, so
+ * it gets no CA key: the clients share one certificate, which the founder issues. */
+#pragma once
+
+#include "engine/nomad/state.h"
+
+char *nomad_random_uuid(const Nomad *nomad);
+
+/* The host name by which Nomad knows a certificate for that of a "server" or a "client". */
+char *nomad_certified_name(const Nomad *nomad, const char *role);
+
+/* Copies the generation's secrets from the store; a founder makes them first. */
+int nomad_fetch_secrets(Nomad *nomad, const Roster *roster, Error *err);
+
+int nomad_publish_secrets(Engine *engine, const char *generation, Error *err);
+
+/* Lent: the management token on a server, its own secret on a client. NULL without ACL=yes. */
+const char *nomad_token(Nomad *nomad);
+
+int nomad_gossip_key(Nomad *nomad, char **ret, Error *err);
+
+/* Leaves a certificate that fits this node, keeping the one that is there if it does. */
+int nomad_ensure_certificate(Nomad *nomad, Error *err);

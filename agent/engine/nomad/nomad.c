@@ -1,0 +1,224 @@
+#include "engine/nomad/nomad.h"
+
+#include "base/memory.h"
+#include "engine/nomad/api.h"
+#include "engine/nomad/client.h"
+#include "engine/nomad/contacts.h"
+#include "engine/nomad/disk.h"
+#include "engine/nomad/keys.h"
+#include "engine/nomad/server.h"
+#include "engine/nomad/service.h"
+#include "roster/stamp.h"
+
+static const char *data_directory(const Config *config) {
+    return config->nomad.data_directory;
+}
+
+static Usec prune_after(const Config *config) {
+    return config->nomad.prune_after;
+}
+
+static Engine *open_engine(const Engine *base) {
+    const NomadConfig *config = &base->config->nomad;
+    Nomad *nomad = NEW(Nomad);
+
+    nomad->base = *base;
+    nomad->base.self = nomad_endpoint(base->self.address, config->port + 1);
+    nomad->config = config;
+    nomad->server = str_eq(base->config->cluster.role, "voter");
+    nomad->role = nomad->server ? "server" : "client";
+    nomad->tls = str_eq(config->tls, "auto");
+    nomad->state_directory = path_join(config->data_directory, nomad->role);
+    nomad->home = stamp_directory(config->data_directory);
+    nomad->files = certificate_files_in(nomad->home, "member");
+    nomad->http = http_new();
+    nomad->runner = (Runner){ base->host, "Nomad", NOMAD_UNIT, nomad_last_words };
+    return &nomad->base;
+}
+
+static void close_engine(Engine *engine) {
+    Nomad *nomad = as_nomad(engine);
+
+    free(nomad->state_directory);
+    free(nomad->home);
+    free(nomad->token);
+    certificate_files_clear(&nomad->files);
+    nomad_servers_clear(&nomad->raft);
+    http_free(nomad->http);
+    free(nomad);
+}
+
+static Standing judge_running(Nomad *nomad, const Roster *roster, Error *why) {
+    if (!nomad->data.present)
+        return error_set(why, STANDING_UNKNOWN, "Nomad runs without its data");
+
+    Standing standing =
+        nomad->server ? nomad_observe_server(nomad, roster, why) : nomad_observe_client(nomad, why);
+    if (nomad->answers)
+        runner_note_answer(&nomad->runner);
+    else if (nomad->runner.last_stop.text[0])
+        *why = nomad->runner.last_stop;
+    else
+        error_prefix(why, "Nomad is starting, or is stuck");
+    return standing;
+}
+
+static void observe(Engine *engine, const EngineData *data, const Roster *roster, EngineView *ret) {
+    Nomad *nomad = as_nomad(engine);
+    Error why = { .text = "Nomad is not running" };
+
+    if (!str_eq(nomad->data.member_id, data->member_id)) {
+        str_replace(&nomad->token, NULL);
+        nomad->drained = false;
+    }
+    nomad->observed = true;
+    nomad->data = *data;
+    nomad->answers = nomad->denied = false;
+    nomad->client = (NomadClient){ 0 };
+    nomad_servers_clear(&nomad->raft);
+
+    /* When it cannot be told, assume that it runs, so that nothing is started twice. */
+    int running = engine->host->ops->running(engine->host, NOMAD_UNIT, &why);
+    nomad->view = (EngineView){ .running = running != 0, .wants_roster = nomad->ghost[0] != '\0' };
+    if (nomad->drained)
+        nomad->view.standing = STANDING_REMOVED;
+    else if (running > 0)
+        nomad->view.standing = judge_running(nomad, roster, &why);
+
+    bool cut_off = nomad->answers && nomad->raft.count == 0 && !nomad->client.registered;
+    nomad->cut_off_since = cut_off ? nomad->cut_off_since ?: nomad_now(nomad) : 0;
+    if (nomad->view.standing != STANDING_MEMBER)
+        STR_COPY(nomad->view.detail, why.text);
+    *ret = nomad->view;
+}
+
+static int still_waiting(const Nomad *nomad, Error *err) {
+    return error_set(err, -EAGAIN, "%s", nomad->view.detail);
+}
+
+static int prepare(Engine *engine, const Roster *roster, Error *err) {
+    Nomad *nomad = as_nomad(engine);
+
+    /* It runs here only if its data was taken from under it. */
+    int r = nomad->view.running && !nomad->data.present ? runner_stop(&nomad->runner, err) : 0;
+    if (r >= 0)
+        r = directory_make(nomad->config->data_directory, 0755, err);
+    if (r >= 0)
+        r = nomad_fetch_secrets(nomad, roster, err);
+    return r < 0 ? r : nomad_ensure_certificate(nomad, err);
+}
+
+/* The token was stored before it is offered, so a bootstrap whose reply is lost shows at the next look. */
+static int bootstrap_acl(Nomad *nomad, Error *err) {
+    int r = nomad_bootstrap_acl(nomad, err);
+
+    if (r == -EEXIST && nomad_get_status(nomad, &nomad->base.self, &(NomadStatus){ 0 }, err) == -EACCES)
+        return error_fatal(
+            err, r, "someone else has bootstrapped the new cluster's ACLs; move %s away to begin again",
+            nomad->state_directory);
+    return r == -EEXIST ? 0 : r;
+}
+
+static int found(Engine *engine, const Roster *roster, Error *err) {
+    Nomad *nomad = as_nomad(engine);
+
+    if (!nomad->data.present)
+        return nomad->view.running ? runner_stop(&nomad->runner, err)
+                                   : nomad_make_data(nomad, roster->generation, err);
+    if (!nomad->view.running)
+        return nomad_launch(nomad, true, err);
+    if (nomad->denied)
+        return bootstrap_acl(nomad, err);
+
+    int r = nomad_tend_server(nomad, roster, err);
+    return r == 0 ? still_waiting(nomad, err) : r;
+}
+
+static int tend(Engine *engine, const Roster *roster, Error *err) {
+    Nomad *nomad = as_nomad(engine);
+
+    int r = nomad_find_way_back(nomad, roster, err);
+    if (r != 0)
+        return r;
+    return nomad->server ? nomad_tend_server(nomad, roster, err) : nomad_tend_client(nomad, err);
+}
+
+static int join(Engine *engine, const Roster *roster, Error *err) {
+    Nomad *nomad = as_nomad(engine);
+
+    if (nomad->view.running && !nomad->data.present)
+        return runner_stop(&nomad->runner, err);
+    if (nomad->view.running) {
+        int r = tend(engine, roster, err);
+        return r == 0 ? still_waiting(nomad, err) : r;
+    }
+
+    /* Asked before the data is made too: an entry with an id counts against the cluster's being lost. */
+    int r = nomad_has_run(nomad, err);
+    if (r == 0 && nomad->server)
+        r = nomad_seek_admission(nomad, roster, err);
+    if (r < 0)
+        return r;
+    if (!nomad->data.present)
+        return nomad_make_data(nomad, roster->cluster_id, err);
+
+    r = nomad_note_roster(nomad, roster, err);
+    return r < 0 ? r : nomad_launch(nomad, false, err);
+}
+
+static int start(Engine *engine, Error *err) {
+    Nomad *nomad = as_nomad(engine);
+
+    /* With its id but not its log, it could vote twice in one term. */
+    int r = nomad->server ? nomad_has_run(nomad, err) : 1;
+    if (r == 0)
+        return error_fatal(err, -ENOENT,
+                           "%s has no Raft log; move that directory away, to join as a new server",
+                           nomad->state_directory);
+    return r < 0 ? r : nomad_launch(nomad, false, err);
+}
+
+static int leave(Engine *engine, const Roster *roster, Error *err) {
+    Nomad *nomad = as_nomad(engine);
+
+    if (nomad->server)
+        return nomad_leave_as_server(nomad, roster, err);
+
+    int r = nomad_find_way_back(nomad, roster, err);
+    return r != 0 ? r : nomad_leave_as_client(nomad, err);
+}
+
+static int set_aside(Engine *engine, const char *destination, Error *err) {
+    Nomad *nomad = as_nomad(engine);
+
+    return runner_set_aside(&nomad->runner, nomad->state_directory, destination, err);
+}
+
+const EngineOps nomad_engine = {
+    .type = "nomad",
+    .section = "Nomad",
+    .unit = NOMAD_UNIT,
+    .node_files = "server client alloc",
+    .has_workers = true,
+    .check_config = nomad_check_config,
+    .data_directory = data_directory,
+    .prune_after = prune_after,
+    .open = open_engine,
+    .close = close_engine,
+    .check_machine = nomad_check_machine,
+    .read_data = nomad_read_data,
+    .observe = observe,
+    .probe = nomad_probe,
+    .members = nomad_members,
+    .prepare = prepare,
+    .found = found,
+    .publish_secrets = nomad_publish_secrets,
+    .join = join,
+    .start = start,
+    .renew = nomad_renew,
+    .tend = tend,
+    .remove = nomad_remove,
+    .leave = leave,
+    .see_out = nomad_see_out,
+    .set_aside = set_aside,
+};

@@ -1,0 +1,18 @@
+/* A Nomad server's standing, its way in and out, and its duties towards the others. */
+#pragma once
+
+#include "engine/nomad/state.h"
+
+/* Of one that runs. */
+Standing nomad_observe_server(Nomad *nomad, const Roster *roster, Error *why);
+
+void nomad_probe(Engine *engine, const Endpoint *peer, PeerView *ret);
+int nomad_members(Engine *engine, const Roster *roster, Members *out, Error *err);
+
+/* 0 if a quorum answers, and nothing is in the way of a first start at this node's address. */
+int nomad_seek_admission(Nomad *nomad, const Roster *roster, Error *err);
+
+int nomad_tend_server(Nomad *nomad, const Roster *roster, Error *err);
+int nomad_remove(Engine *engine, const Roster *roster, const Voter *voter, Error *err);
+int nomad_leave_as_server(Nomad *nomad, const Roster *roster, Error *err);
+int nomad_see_out(Engine *engine, const Roster *roster, Error *err);

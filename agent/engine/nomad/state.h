@@ -1,0 +1,47 @@
+/* What the files of the Nomad engine share. */
+#pragma once
+
+#include "engine/nomad/model.h"
+#include "engine/ops.h"
+#include "engine/runner.h"
+#include "io/http.h"
+#include "pki/certificate_files.h"
+
+#define NOMAD_UNIT "muster-nomad.service"
+
+typedef struct Nomad {
+    Engine base;
+    const NomadConfig *config;
+    bool server, tls;
+    const char *role;      /* "server" or "client", as Nomad spells it in directories, settings and names */
+    char *state_directory; /* Nomad's own for that role, within the data directory */
+    char *home;            /* muster's, beside it */
+    CertificateFiles files;
+    char *token; /* with ACL=yes, once it has been read */
+    Http *http;
+    Runner runner;
+
+    /* What observe() last saw. */
+    bool observed;
+    EngineData data;
+    EngineView view;
+    bool answers, denied;
+    NomadServers raft;
+    NomadClient client;
+
+    Usec cut_off_since; /* 0 unless it answers, but reaches no leader */
+    Usec next_note;     /* of the servers' addresses */
+    Usec next_entry_check;
+    char ghost[ID_SIZE]; /* "", or the id of one that is being watched */
+    Usec ghost_since;
+    bool drained;
+    size_t preferred_contact;
+} Nomad;
+
+static inline Nomad *as_nomad(Engine *engine) {
+    return (Nomad *) engine;
+}
+
+static inline Usec nomad_now(const Nomad *nomad) {
+    return nomad->base.host->clock.now(&nomad->base.host->clock);
+}

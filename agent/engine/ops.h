@@ -1,0 +1,134 @@
+/* What a cluster engine must provide. The loop decides what happens; an engine knows how.
+ *
+ * Every call is one short try, safe to repeat and to be killed in. A negative result carries the words that
+ * `muster status` shows; -EAGAIN is the usual one for "not yet". */
+#pragma once
+
+#include "cloud/fleet.h"
+#include "node/host.h"
+#include "pki/certificates.h"
+#include "roster/roster.h"
+#include "roster/standing.h"
+
+typedef struct EngineOps EngineOps;
+typedef struct BackupOps BackupOps;
+
+/* The first member of each engine's own struct. */
+typedef struct Engine {
+    const EngineOps *ops;
+    const Config *config;
+    const Node *node; /* for opening other stores */
+    const char *node_id;
+    char site[ID_SIZE]; /* as in a roster entry */
+    Endpoint self;
+    bool address_is_local; /* false for a NAT address */
+    Host *host;
+    Store *store;
+    Fleet *fleet; /* NULL on a platform without one */
+} Engine;
+
+/* What lies on the disk, read without starting the engine. */
+typedef struct EngineData {
+    bool present;
+    char cluster_id[ID_SIZE], member_id[ID_SIZE];
+} EngineData;
+
+typedef struct EngineView {
+    bool running;
+    Standing standing;
+    uint64_t voters;             /* with STANDING_MEMBER, where this node can see them */
+    const char *alarm;           /* static; the engine's name for why it refuses writes, or NULL */
+    bool wants_roster;           /* a member reads the store only while this is set */
+    char detail[ERROR_TEXT_MAX]; /* why the standing is not STANDING_MEMBER */
+} EngineView;
+
+typedef struct PeerView {
+    PeerAnswer answer;
+    char member_id[ID_SIZE], cluster_id[ID_SIZE]; /* with PEER_IN_CLUSTER, if it says */
+    char detail[ERROR_TEXT_MAX];
+} PeerView;
+
+struct EngineOps {
+    const char *type;       /* as Type= spells it */
+    const char *section;    /* its own configuration section */
+    const char *unit;       /* the service whose log explains a failure */
+    const char *node_files; /* what no image may hold of the data directory, separated by spaces */
+    bool has_workers;
+    bool allows_nat_address;
+    bool adoptable;           /* observe() and members() work on one that muster did not start */
+    bool only_voters_govern;  /* no other node can list the members or remove one */
+    const char *guarded_unit; /* a unit that systemd may start by itself, behind `muster guard`; or NULL */
+    const BackupOps *backups; /* NULL if muster takes no snapshots of it */
+
+    /* Offline. */
+    int (*check_config)(const Config *config, Error *err);
+    const char *(*data_directory)(const Config *config);
+    Usec (*prune_after)(const Config *config); /* for a dead worker; NULL without workers */
+
+    /* The CA that the operator has given muster to issue from: 1 if there is one, else 0. May be NULL. */
+    int (*read_operators_authority)(const Config *config, KeyPair *ret, Error *err);
+
+    /* Copies `base`, and sets the ports in `self`. Does no I/O. */
+    Engine *(*open)(const Engine *base);
+    void (*close)(Engine *engine);
+
+    /* Whether it can run here at all; asked before this node touches the roster. */
+    int (*check_machine)(Engine *engine, Error *err);
+
+    /* Looking. These change nothing. `roster` is NULL when it is not known. */
+    int (*read_data)(Engine *engine, EngineData *ret, Error *err);
+    void (*observe)(Engine *engine, const EngineData *data, const Roster *roster, EngineView *ret);
+    void (*probe)(Engine *engine, const Endpoint *peer, PeerView *ret);
+
+    /* The membership, as a quorum confirms it now. */
+    int (*members)(Engine *engine, const Roster *roster, Members *out, Error *err);
+
+    /* Acting. Each follows an observe() of the same turn, and may rely on what that saw. */
+
+    /* Readies this node to found (the roster is claimed) or to join (it is formed). */
+    int (*prepare)(Engine *engine, const Roster *roster, Error *err);
+
+    /* One move towards a serving cluster of one. */
+    int (*found)(Engine *engine, const Roster *roster, Error *err);
+
+    /* Puts into the store whatever joiners need, from what this member holds. */
+    int (*publish_secrets)(Engine *engine, const char *generation, Error *err);
+
+    /* Where the configuration holds every secret that a node needs, readies it to ask its peers without a
+     * store, and gives 1. 0, or NULL, if it needs the cluster's own. Needs no observe(). */
+    int (*provide_secrets)(Engine *engine, Error *err);
+
+    /* Readies this node to ask an engine that muster did not start, and refuses one that does not fit the
+     * configuration. May be NULL. Needs no observe(). */
+    int (*prepare_adoption)(Engine *engine, Error *err);
+
+    /* One move towards membership. */
+    int (*join)(Engine *engine, const Roster *roster, Error *err);
+
+    /* Starts a member from its data alone. */
+    int (*start)(Engine *engine, Error *err);
+
+    /* With `guarded_unit`: brings this node's own data up to date, just before the engine reads it. */
+    int (*before_start)(Engine *engine, Error *err);
+
+    /* A running member's routine duties. 1 if it changed something, and wants another turn at once. */
+    int (*tend)(Engine *engine, const Roster *roster, Error *err);
+
+    /* Renews this node's certificate if that is due, from local files alone, and says when it expires. Called
+     * whatever the node's standing, even before prepare(). NULL if the engine sees to that itself. */
+    int (*renew)(Engine *engine, Expiry *ret, Error *err);
+
+    /* 0 once the cluster no longer lists this entry's member. */
+    int (*remove)(Engine *engine, const Roster *roster, const Voter *voter, Error *err);
+
+    /* One move towards being out of the cluster, leadership handed over first. Once this node's data is gone,
+     * or a quorum no longer lists it, the loop has the remaining voters finish with remove(). */
+    int (*leave)(Engine *engine, const Roster *roster, Error *err);
+
+    /* For an engine that takes a removed member back while it runs: stops it, and gives 0 once it is out for
+     * good. May be NULL. */
+    int (*see_out)(Engine *engine, const Roster *roster, Error *err);
+
+    /* Stops the engine, makes the directory `destination` and moves the data into it in one rename. */
+    int (*set_aside)(Engine *engine, const char *destination, Error *err);
+};

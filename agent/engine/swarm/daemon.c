@@ -1,0 +1,112 @@
+#include "engine/swarm/daemon.h"
+
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#include "engine/swarm/labels.h"
+
+pid_t swarm_daemon_pid(const Swarm *swarm) {
+    auto_free char *directory = path_parent(swarm->config->socket);
+    auto_free char *path = path_join(directory, "docker.pid");
+    auto_free char *text = file_read_line(path);
+    uint64_t pid = 0;
+
+    if (!text || !str_to_u64(text, &pid) || pid < 2 || pid > INT32_MAX)
+        return 0;
+
+    auto_free char *name_path = str_printf("/proc/%" PRIu64 "/comm", pid);
+    auto_free char *name = file_read_line(name_path);
+    return str_eq(name, "dockerd") ? (pid_t) pid : 0;
+}
+
+static bool same_directory(const char *a, const char *b) {
+    struct stat first, second;
+
+    return str_eq(a, b) || (stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+                            first.st_ino == second.st_ino);
+}
+
+static int read_info(Swarm *swarm, LocalInfo *ret, Error *err) {
+    auto_json json_object *info = NULL;
+
+    /* While its start is held up, dockerd's socket takes connections and answers none. */
+    bool starting = !swarm->docker.minor_version && swarm_daemon_pid(swarm) == 0;
+    int r = starting ? docker_greet(&swarm->docker, 2 * SECOND, err) : 0;
+    if (r >= 0)
+        r = docker_call(&swarm->docker, "GET", "/info", NULL, &info, err);
+    if (r < 0)
+        return err->permanent ? r : error_wrap(err, r, "dockerd does not answer");
+
+    json_object *about = json_get_object(info, "Swarm");
+    const char *root = json_get_string(info, "DockerRootDir") ?: "";
+    const char *id = json_get_string(about, "NodeID"), *state = json_get_string(about, "LocalNodeState");
+    if (!same_directory(root, swarm->config->data_directory))
+        return error_fatal(err, -EINVAL,
+                           "dockerd keeps its data in %s, not %s; set DataDirectory= in [Swarm]", root,
+                           swarm->config->data_directory);
+    if (!str_empty(id) && !str_eq(id, swarm->data.member_id))
+        return error_set(err, -EAGAIN, "dockerd is swarm node %s, whose certificate is not in %s", id,
+                         swarm->directory);
+    if (docker_parse_state(state) == LOCAL_UNKNOWN)
+        return error_set(err, -EBADMSG, "dockerd's swarm state is '%s', which muster does not know",
+                         state ?: "");
+
+    ret->state = docker_parse_state(state);
+    ret->manager = json_get_bool(about, "ControlAvailable");
+    swarm_compare_labels(swarm, json_get_array(info, "Labels"), ret);
+    (void) docker_explain(0, json_get_string(about, "Error") ?: "", err);
+    return 0;
+}
+
+void swarm_ask_daemon(Swarm *swarm) {
+    Usec began = swarm_now(swarm);
+    LocalInfo info = { 0 };
+
+    if (began < swarm->local.good_until)
+        return;
+    swarm->seen_running |= read_info(swarm, &info, &info.trouble) >= 0;
+
+    /* dockerd runs several programs to answer, so asking without pause would slow what is waited for. */
+    Usec ended = swarm_now(swarm);
+    info.good_until =
+        ended + MIN(20 * (ended - began), info.state == LOCAL_ACTIVE ? 20 * SECOND : 5 * SECOND);
+    if (info.state != swarm->local.state) {
+        swarm->state_since = ended;
+        swarm->next_word = 0;
+    }
+    swarm->local = info;
+}
+
+int swarm_start(Engine *engine, Error *err) {
+    Swarm *swarm = as_swarm(engine);
+
+    /* systemd restarts a dockerd that crashes. One that stays stopped was stopped for a backup or an upgrade.
+     */
+    if (swarm->seen_running)
+        return error_set(err, -EAGAIN, DOCKER_UNIT " has stopped; start it again");
+
+    int r = attempt_due(swarm, &swarm->starting, err);
+    if (r < 0)
+        return r;
+    r = engine->host->ops->start(engine->host, DOCKER_UNIT, err);
+    if (r >= 0)
+        error_write(err, false, DOCKER_UNIT " does not start; see journalctl -u " DOCKER_UNIT);
+    (void) attempt_ended(swarm, &swarm->starting, -EAGAIN, err);
+    return r;
+}
+
+int swarm_require_daemon(Swarm *swarm, Error *err) {
+    if (!swarm->view.running) {
+        int r = swarm_start(&swarm->base, err);
+        return r < 0 ? r : error_set(err, -EAGAIN, "starting " DOCKER_UNIT);
+    }
+    if (swarm->local.state != LOCAL_UNKNOWN)
+        return 0;
+    *err = swarm->local.trouble;
+    return -EAGAIN;
+}
+
+int swarm_leave(Swarm *swarm, Error *err) {
+    swarm_forget_state(swarm);
+    return docker_call(&swarm->docker, "POST", "/swarm/leave?force=1", NULL, NULL, err);
+}

@@ -1,0 +1,182 @@
+#include "engine/swarm/disk.h"
+
+#include <openssl/err.h>
+#include <openssl/pem.h>
+#include <sys/stat.h>
+
+#include "base/memory.h"
+
+#define SAVED_JOIN_FILE "docker-state.json"
+#define MOVE_MARK_FILE "muster-moved"
+#define PEM_SIZE_MAX (64 * KIB)
+
+DEFINE_CLEANUP(X509 *, X509_free)
+
+static bool name_part(const X509 *certificate, int part, char out[ID_SIZE]) {
+    int size = X509_NAME_get_text_by_NID(X509_get_subject_name(certificate), part, out, ID_SIZE);
+
+    return size > 0 && (size_t) size == strlen(out) && str_only(out, LETTERS DIGITS);
+}
+
+bool swarm_certificate_identity(const X509 *certificate, EngineData *ret) {
+    EngineData data = { .present = true };
+
+    if (!certificate || !name_part(certificate, NID_organizationName, data.cluster_id) ||
+        !name_part(certificate, NID_commonName, data.member_id))
+        return false;
+    *ret = data;
+    return true;
+}
+
+int swarm_has_raft_data(const char *directory, Error *err) {
+    auto_free char *path = path_join(directory, "raft/wal-v3-encrypted");
+    auto_strlist StrList names = { 0 };
+
+    int r = directory_list(path, &names, err);
+    return r == -ENOENT ? 0 : r < 0 ? r : names.count > 0;
+}
+
+static X509 *parse_certificate(const Buffer *text) {
+    BIO *input = must(BIO_new_mem_buf(buffer_text(text), -1));
+    X509 *certificate = PEM_read_bio_X509(input, NULL, NULL, NULL);
+
+    BIO_free(input);
+    ERR_clear_error();
+    return certificate;
+}
+
+bool swarm_has_manager_certificate(const char *directory) {
+    auto_free char *path = path_join(directory, SWARM_CERTIFICATE_FILE);
+    auto_buffer Buffer text = { 0 };
+    char role[ID_SIZE] = "";
+
+    (void) file_read(path, PEM_SIZE_MAX, &text, &(Error){ 0 });
+    CLEANUP(X509_freep) X509 *certificate = parse_certificate(&text);
+    if (certificate)
+        (void) X509_NAME_get_text_by_NID(X509_get_subject_name(certificate), NID_organizationalUnitName, role,
+                                         sizeof(role));
+    return str_eq(role, "swarm-manager");
+}
+
+int swarm_read_identity(const char *directory, EngineData *ret, Error *err) {
+    auto_free char *path = path_join(directory, SWARM_CERTIFICATE_FILE);
+    auto_buffer Buffer text = { 0 };
+
+    /* In this order, since a node that is being made gets its certificate before its log. */
+    int has_log = swarm_has_raft_data(directory, err);
+    int r = has_log < 0 ? has_log : file_read(path, PEM_SIZE_MAX, &text, err);
+    *ret = (EngineData){ 0 };
+    if (r == -ENOENT && has_log > 0)
+        return error_set(err, -EBADMSG,
+                         "%s holds a manager's log but no certificate, and dockerd would erase it; put %s "
+                         "back, or move the directory away",
+                         directory, SWARM_CERTIFICATE_FILE);
+    if (r < 0)
+        return r == -ENOENT ? 0 : r;
+
+    CLEANUP(X509_freep) X509 *certificate = parse_certificate(&text);
+    if (!swarm_certificate_identity(certificate, ret))
+        return error_fatal(
+            err, -EBADMSG,
+            "%s is not a swarm node's certificate; put it back, or move %s away to join as a new node", path,
+            directory);
+    return 0;
+}
+
+int swarm_read_key(const char *directory, Buffer *out, Error *err) {
+    auto_free char *path = path_join(directory, SWARM_KEY_FILE);
+    auto_buffer Buffer text = { 0 };
+    auto_strlist StrList lines = { 0 };
+
+    int r = file_read(path, PEM_SIZE_MAX, &text, err);
+    if (r < 0)
+        return r;
+
+    strlist_split(&lines, buffer_text(&text), "\n");
+    FOR_EACH (line, &lines) {
+        if (str_after(*line, "-----BEGIN ENCRYPTED") || str_after(*line, "Proc-Type:"))
+            return error_set(err, -ENOKEY, "%s is encrypted", path);
+        if (!strchr(*line, ':'))
+            buffer_printf(out, "%s\n", *line);
+    }
+    return 0;
+}
+
+int swarm_link_state(const char *directory, const char *copy, Error *err) {
+    auto_strlist StrList pending = { 0 };
+
+    strlist_add(&pending, ".");
+    for (size_t i = 0; i < pending.count; i++) {
+        auto_free char *from = path_join(directory, pending.items[i]);
+        auto_free char *to = i == 0 ? str_dup(copy) : path_join(copy, pending.items[i]);
+        auto_strlist StrList names = { 0 };
+
+        int r = directory_make(to, 0700, err);
+        if (r >= 0)
+            r = directory_list(from, &names, err);
+        FOR_EACH (name, &names) {
+            auto_free char *source = path_join(from, *name);
+            auto_free char *target = path_join(to, *name);
+            struct stat st;
+            if (lstat(source, &st) == 0 && S_ISDIR(st.st_mode))
+                strlist_addf(&pending, "%s/%s", pending.items[i], *name);
+            else if (link(source, target) < 0 && errno != ENOENT)
+                return error_errno(err, "cannot link %s to %s", source, target);
+        }
+        if (r >= 0)
+            r = directory_sync(to, err);
+        if (r < 0)
+            return r;
+    }
+    return 0;
+}
+
+int swarm_readdress(const char *directory, const char *advertise, const char *listen, const char *local,
+                    Error *err) {
+    auto_free char *path = path_join(directory, SAVED_JOIN_FILE);
+    auto_json json_object *saved = NULL;
+
+    int r = json_read_file(path, &saved, err);
+    if (r < 0)
+        return r == -ENOENT ? 0 : r;
+    if (str_empty(json_get_string(saved, "AdvertiseAddr")) ||
+        (str_eq(json_get_string(saved, "AdvertiseAddr"), advertise) &&
+         str_eq(json_get_string(saved, "ListenAddr"), listen)))
+        return 0;
+
+    auto_free char *mark = path_join(directory, MOVE_MARK_FILE);
+    if (!str_eq(json_get_string(saved, "AdvertiseAddr"), advertise) &&
+        swarm_has_raft_data(directory, err) != 0 &&
+        (r = file_write(mark, "", 0, 0600, WRITE_DURABLE, err)) < 0)
+        return r;
+
+    json_set_string(saved, "AdvertiseAddr", advertise);
+    json_set_string(saved, "ListenAddr", listen);
+    json_set_string(saved, "LocalAddr", local);
+    r = json_write_file(path, saved, 0600, WRITE_DURABLE, err);
+    return r < 0 ? r : 1;
+}
+
+bool swarm_has_move_mark(const char *directory) {
+    auto_free char *mark = path_join(directory, MOVE_MARK_FILE);
+
+    return path_exists(mark, &(Error){ 0 }) > 0;
+}
+
+int swarm_clear_move_mark(const char *directory, Error *err) {
+    auto_free char *mark = path_join(directory, MOVE_MARK_FILE);
+
+    return path_exists(mark, err) > 0 ? file_remove(mark, err) : 0;
+}
+
+int swarm_reopen_join(const char *directory, const char *manager, Error *err) {
+    auto_free char *path = path_join(directory, SAVED_JOIN_FILE);
+    auto_json json_object *saved = NULL;
+
+    int r = json_read_file(path, &saved, err);
+    if (r < 0)
+        return r;
+    json_set_string(saved, "RemoteAddr", manager);
+    json_set_bool(saved, "JoinInProgress", true);
+    return json_write_file(path, saved, 0600, WRITE_DURABLE, err);
+}

@@ -1,0 +1,203 @@
+#include "engine/swarm/join.h"
+
+#include "base/log.h"
+#include "engine/swarm/address.h"
+#include "engine/swarm/daemon.h"
+#include "engine/swarm/decide.h"
+#include "engine/swarm/disk.h"
+#include "engine/swarm/keys.h"
+#include "engine/swarm/labels.h"
+#include "engine/swarm/manager.h"
+#include "roster/secrets.h"
+
+/* Longer than a promotion takes when all is well. */
+#define PROMOTION_PATIENCE (10 * SECOND)
+
+static int still_waiting(const Swarm *swarm, Error *err) {
+    return error_set(err, -EAGAIN, "%s", swarm->view.detail);
+}
+
+/* The stamp follows this, and makes whatever dockerd does next muster's own doing. */
+int swarm_prepare(Engine *engine, UNUSED const Roster *roster, Error *err) {
+    Swarm *swarm = as_swarm(engine);
+
+    int r = swarm_require_daemon(swarm, err);
+    if (r < 0 || swarm->data.present || swarm->local.state == LOCAL_INACTIVE)
+        return r;
+    return error_set(err, -EBUSY,
+                     "dockerd is in a join that muster did not begin (%s); to give that up, run docker swarm "
+                     "leave --force",
+                     swarm->view.detail);
+}
+
+static int initialise(Swarm *swarm, Error *err) {
+    auto_json json_object *request = json_new_object();
+
+    int r = swarm_describe_self(swarm, request, err);
+    if (r < 0)
+        return r;
+    json_set_bool(request, "AutoLockManagers", swarm->config->auto_lock);
+
+    /* dockerd applies the spec afterwards, and one without this would turn the lock off again. */
+    json_object *spec = json_set(request, "Spec", json_new_object());
+    json_set_bool(json_set(spec, "EncryptionConfig", json_new_object()), "AutoLockManagers",
+                  swarm->config->auto_lock);
+    if (swarm->config->address_pools.count > 0) {
+        json_set(request, "DefaultAddrPool", json_from_strlist(&swarm->config->address_pools));
+        json_set_u64(request, "SubnetSize", swarm->config->subnet_size);
+    }
+    swarm_forget_state(swarm);
+    return docker_call(&swarm->docker, "POST", "/swarm/init", request, NULL, err);
+}
+
+/* The key is stored before the commit is sent. So a swarm without one was never committed, and has no other
+ * node: the founder died right after making it. */
+static int unlock_founder(Swarm *swarm, const Roster *roster, Error *err) {
+    auto_json json_object *secrets = NULL;
+
+    int r = swarm_unlock(swarm, err);
+    if (r != -ENOKEY || secrets_read(swarm->base.store, roster->generation, SECRETS_OF_WORKERS, &secrets,
+                                     err) != STORE_ABSENT)
+        return r;
+    log_warning("the founding was cut short before its unlock key was stored; beginning it again");
+    return swarm_leave(swarm, err);
+}
+
+int swarm_found(Engine *engine, const Roster *roster, Error *err) {
+    Swarm *swarm = as_swarm(engine);
+
+    int r = swarm_require_daemon(swarm, err);
+    if (r < 0)
+        return r;
+    if (swarm->local.state == LOCAL_LOCKED)
+        return unlock_founder(swarm, roster, err);
+    if (swarm->local.state != LOCAL_INACTIVE || swarm->data.present)
+        return still_waiting(swarm, err);
+
+    r = swarm_ensure_labels(swarm, err);
+    if (r >= 0)
+        r = attempt_due(swarm, &swarm->joining, err);
+    return r < 0 ? r : attempt_ended(swarm, &swarm->joining, initialise(swarm, err), err);
+}
+
+/* Always as a worker: a worker's join that fails half-way cannot touch the quorum. */
+static int call_manager(Swarm *swarm, const Roster *roster, const Endpoint *manager, Error *err) {
+    auto_free char *where = host_and_port(manager->address, manager->peer_port);
+    auto_json json_object *request = json_new_object();
+    auto_free char *token = NULL;
+
+    int r = swarm_describe_self(swarm, request, err);
+    if (r >= 0)
+        r = swarm_read_token(swarm, roster->generation, &token, err);
+    if (r < 0)
+        return r;
+    json_set_string(request, "JoinToken", token);
+    json_append_string(json_set(request, "RemoteAddrs", json_new_array()), where);
+
+    swarm_forget_state(swarm);
+    r = docker_call(&swarm->docker, "POST", "/swarm/join", request, NULL, err);
+    if (r == -EKEYREJECTED)
+        return error_set(err, r, "%s; it is read again from %s for each try", err->text,
+                         swarm->base.store->url);
+    if (r == -ENOLINK)
+        return error_set(err, r, "a manager answers, but the swarm has no leader; bring its managers back");
+    return r >= 0 || r == -EINPROGRESS ? 0 : error_wrap(err, r, "through %s", where);
+}
+
+static int await_promotion(Swarm *swarm, const Roster *roster, Error *err) {
+    if (swarm->local.manager || swarm_now(swarm) - swarm->state_since < PROMOTION_PATIENCE)
+        return still_waiting(swarm, err);
+
+    int r = attempt_due(swarm, &swarm->joining, err);
+    if (r < 0)
+        return r;
+    if (swarm_check_managers(swarm, roster, err) < 0)
+        error_prefix(err, "%s, which needs every manager reachable or removed", swarm->view.detail);
+    else
+        (void) still_waiting(swarm, err);
+    return attempt_ended(swarm, &swarm->joining, -EAGAIN, err);
+}
+
+static int advance(Swarm *swarm, const Roster *roster, Error *err) {
+    LocalState state = swarm->local.state;
+    JoinFacts facts = {
+        .state = state,
+        .has_certificate = swarm->data.present,
+        .has_raft_data = swarm_has_raft_data(swarm->directory, err) != 0,
+        .pending_too_long = swarm_now(swarm) - swarm->state_since >= swarm->base.config->cluster.reap_after,
+        .manager_answers = true,
+        .word = swarm->word,
+    };
+    Endpoint manager = { 0 };
+
+    /* Looking for a manager takes time, so it is done only when the move depends on one. */
+    JoinMove move = swarm_decide_join(&facts);
+    if (move == JOIN_WAIT)
+        return still_waiting(swarm, err);
+    if (move == JOIN_UNLOCK)
+        return swarm_unlock(swarm, err);
+
+    int r = attempt_due(swarm, &swarm->joining, err);
+    if (r < 0)
+        return r;
+    facts.manager_answers = swarm_find_manager(swarm, roster, &manager, err) >= 0;
+    if (swarm_decide_join(&facts) == JOIN_WAIT)
+        return attempt_ended(swarm, &swarm->joining, -EHOSTUNREACH, err);
+    if (move == JOIN_CALL)
+        return attempt_ended(swarm, &swarm->joining, call_manager(swarm, roster, &manager, err), err);
+
+    log_warning("this node's own %s has failed, so it leaves to join again: %s",
+                swarm->data.present && swarm->voter ? "promotion" : "join", swarm->view.detail);
+    r = swarm_leave(swarm, err);
+    if (r >= 0)
+        (void) still_waiting(swarm, err);
+    return attempt_ended(swarm, &swarm->joining, -EAGAIN, err);
+}
+
+int swarm_join(Engine *engine, const Roster *roster, Error *err) {
+    Swarm *swarm = as_swarm(engine);
+
+    int r = swarm_require_daemon(swarm, err);
+    if (r >= 0 && swarm->local.state == LOCAL_INACTIVE)
+        r = swarm_ensure_labels(swarm, err);
+    if (r >= 0)
+        r = swarm_announce_address(swarm, roster, err);
+    if (r != 0)
+        return MIN(r, 0);
+    return swarm->local.state == LOCAL_ACTIVE ? await_promotion(swarm, roster, err)
+                                              : advance(swarm, roster, err);
+}
+
+int swarm_withdraw(Engine *engine, const Roster *roster, Error *err) {
+    Swarm *swarm = as_swarm(engine);
+
+    int r = swarm_require_daemon(swarm, err);
+    if (r >= 0)
+        r = swarm_announce_address(swarm, roster, err);
+    if (r != 0)
+        return MIN(r, 0);
+
+    /* A worker by its configuration may have been promoted by hand. */
+    if (swarm->local.manager && swarm->nodes.count == 0 &&
+        (r = docker_list_nodes(&swarm->docker, &swarm->nodes, err)) < 0)
+        return r;
+
+    LeaveFacts facts = {
+        .state = swarm->local.state,
+        .listed_as = swarm_nodes_find(&swarm->nodes, swarm->data.member_id),
+        .has_raft_data = swarm_has_raft_data(swarm->directory, err) != 0,
+        .has_manager_certificate = swarm_has_manager_certificate(swarm->directory),
+    };
+    switch (swarm_decide_leave(&facts)) {
+    case LEAVE_UNLOCK:
+        return swarm_unlock(swarm, err);
+    case LEAVE_DEMOTE:
+        r = docker_set_role(&swarm->docker, swarm->data.member_id, "worker", err);
+        return r < 0 ? error_wrap(err, r, "demoting this manager") : 0;
+    case LEAVE_GO:
+        return swarm_leave(swarm, err);
+    case LEAVE_WAIT:
+        break;
+    }
+    return error_set(err, -EAGAIN, "waiting until this node no longer counts towards quorum");
+}

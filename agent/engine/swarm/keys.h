@@ -1,0 +1,18 @@
+/* The join token and the unlock key, between dockerd and the store. The manager token is never stored. */
+#pragma once
+
+#include "engine/swarm/state.h"
+
+#define UNLOCK_KEY_CREDENTIAL "muster.swarm-unlock-key"
+
+/* As EngineOps.publish_secrets. */
+int swarm_publish_secrets(Engine *engine, const char *generation, Error *err);
+
+/* The leader's duty: publishes them again after a rotation. */
+int swarm_follow_rotation(Swarm *swarm, const char *generation, Error *err);
+
+/* From the store, at every call. */
+int swarm_read_token(Swarm *swarm, const char *generation, char **ret, Error *err);
+
+/* With the credential's key, else the store's. -ENOKEY when neither has one. */
+int swarm_unlock(Swarm *swarm, Error *err);

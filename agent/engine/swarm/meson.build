@@ -1,0 +1,17 @@
+sources += files(
+  'address.c',
+  'api.c',
+  'daemon.c',
+  'decide.c',
+  'disk.c',
+  'heartbeat.c',
+  'join.c',
+  'keys.c',
+  'labels.c',
+  'lead.c',
+  'manager.c',
+  'members.c',
+  'nodes.c',
+  'settings.c',
+  'swarm.c',
+)

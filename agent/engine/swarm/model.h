@@ -1,0 +1,59 @@
+/* What dockerd and the managers say, without the JSON. Zero is the cautious value of each field. */
+#pragma once
+
+#include "base/clock.h"
+#include "roster/member.h"
+
+/* dockerd's LocalNodeState. */
+typedef enum {
+    LOCAL_UNKNOWN,
+    LOCAL_INACTIVE,
+    LOCAL_PENDING,
+    LOCAL_ACTIVE,
+    LOCAL_ERROR,
+    LOCAL_LOCKED,
+} LocalState;
+
+/* Each change of leader makes every node NODE_UNKNOWN for a while. */
+typedef enum {
+    NODE_UNKNOWN,
+    NODE_READY,
+    NODE_DOWN,
+} NodeState;
+
+/* One row of `docker node ls`. */
+typedef struct SwarmNode {
+    char id[ID_SIZE];
+    char node[ID_SIZE]; /* muster's node id, by the engine label; else "" */
+    Endpoint endpoint;
+    NodeState state;
+    bool registered;    /* it has described itself; a ghost never has */
+    bool wants_manager; /* the desired role, which a promotion or demotion takes a while to reach */
+    bool in_raft;       /* it counts towards quorum */
+    bool reachable, leader;
+    bool declared_worker; /* its engine label says that it does not expect promotion */
+    bool labels_copied;
+
+    /* Not dockerd's word, but added by the leader. */
+    bool awaits_promotion; /* a joining voter of the roster has this id */
+    bool misplaced;        /* the leader itself, no longer at the address that Raft has for it */
+    Usec absent_for;       /* how long this agent has seen it other than ready */
+} SwarmNode;
+
+DEFINE_LIST(SwarmNodes, SwarmNode, swarm_nodes_clear);
+#define auto_nodes CLEANUP(swarm_nodes_clear)
+
+static inline SwarmNode *swarm_nodes_find(const SwarmNodes *nodes, const char *id) {
+    FOR_EACH (node, nodes)
+        if (str_eq(node->id, id))
+            return node;
+    return NULL;
+}
+
+/* What the managers answer when this node calls with its own certificate. */
+typedef enum {
+    WORD_NONE,
+    WORD_NO_LEADER,
+    WORD_LEADER, /* a leader answered, and has not removed this node */
+    WORD_REMOVED,
+} ManagersWord;

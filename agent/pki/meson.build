@@ -1,0 +1,4 @@
+sources += files(
+  'certificate_files.c',
+  'certificates.c',
+)

@@ -1,0 +1,6 @@
+sources += files(
+  'roster.c',
+  'secrets.c',
+  'snapshots.c',
+  'stamp.c',
+)

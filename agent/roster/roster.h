@@ -1,0 +1,89 @@
+/* The roster: the one object in the store that decides who founds, and afterwards lists the voters. */
+#pragma once
+
+#include "io/json.h"
+#include "roster/member.h"
+#include "store/ops.h"
+
+#define ROSTER_KEY "roster.json"
+
+enum {
+    ROSTER_FORMAT = 1,
+    ROSTER_VOTERS_MAX = 64,
+    ROSTER_EARLIER_MAX = 16
+};
+
+typedef enum {
+    VOTER_JOINING,
+    VOTER_MEMBER,
+    VOTER_LEAVING,
+    VOTER_REMOVING
+} VoterState;
+
+typedef struct Voter {
+    char node[ID_SIZE];
+    char member_id[ID_SIZE]; /* "" until the node has data */
+    Endpoint endpoint;
+    VoterState state;
+    char site[ID_SIZE];   /* the platform and region in which `node` names a VM; "" if it names none */
+    bool moved;           /* its address has changed, and the cluster has not been told yet */
+    bool data_lost;       /* its node has come back without the data */
+    json_object *as_read; /* lent by the roster, so that fields of a later version survive a rewrite */
+} Voter;
+
+typedef struct Roster {
+    char type[ID_SIZE], name[ID_SIZE];
+    char generation[ID_SIZE]; /* the claim's nonce */
+    char cluster_id[ID_SIZE]; /* "" while claimed */
+    bool formed;
+    bool forgotten;           /* by `muster forget`: as good as absent */
+    bool ordered;             /* claimed by `muster found` or `restore`, which outranks Found=never */
+    char supersedes[ID_SIZE]; /* the cluster that they gave up, or "" */
+    bool restoring;           /* founded from a snapshot, and so never empty */
+    uint64_t revision_floor;  /* the engine's revision at which the last restore began, or 0 */
+    char earlier[ROSTER_EARLIER_MAX][ID_SIZE]; /* clusters given up before that one, latest first */
+    uint64_t revision;
+    uint64_t takeovers;
+    struct {
+        Voter *items; /* while claimed, the founder alone */
+        size_t count;
+    } voters;
+
+    char *version; /* the store's, which the next write is conditional on; NULL to create */
+    json_object *as_read;
+} Roster;
+
+const char *voter_state_name(VoterState state);
+
+/* A claimed roster with no voters, which will replace `previous`; that may be NULL. */
+Roster *roster_new(const char *type, const char *name, const char *generation, const Roster *previous);
+void roster_free(Roster *roster);
+DEFINE_CLEANUP(Roster *, roster_free)
+#define auto_roster CLEANUP(roster_freep)
+
+int roster_parse(const char *text, size_t size, Roster **ret, Error *err);
+
+/* The text of the next revision. */
+char *roster_format_next(const Roster *roster);
+
+/* STORE_FOUND, STORE_ABSENT or negative. A roster that cannot be understood is never absent. */
+int roster_read(Store *store, Roster **ret, Error *err);
+
+/* STORE_WRITTEN, STORE_CONFLICT or negative. Whatever the outcome, read again before deciding anything. */
+int roster_write(Store *store, const Roster *roster, Error *err);
+
+/* Whether that cluster has been given up, or will be once this claim is committed. */
+bool roster_supersedes(const Roster *roster, const char *cluster_id);
+
+/* Whether a cluster in its place has been formed, so that it can never count again. */
+bool roster_has_replaced(const Roster *roster, const char *cluster_id);
+
+/* Whether the claim carries on the cluster of `previous`, which may be NULL, and so keeps its CA. */
+bool roster_keeps_secrets(const Roster *claim, const Roster *previous);
+
+/* These take a NULL roster, and give NULL when there is no such voter. */
+Voter *roster_find_node(const Roster *roster, const char *node);
+Voter *roster_find_member(const Roster *roster, const char *member_id);
+Voter *roster_find_state(const Roster *roster, VoterState state);
+
+void roster_drop(Roster *roster, Voter *voter);

@@ -1,0 +1,34 @@
+/* A cluster's secrets in the store: one JSON object for each generation and audience, under prefixes that
+ * let an access policy give workers theirs and nothing else. */
+#pragma once
+
+#include "node/host.h"
+#include "store/ops.h"
+
+enum {
+    SECRETS_FORMAT = 1
+};
+
+typedef enum {
+    SECRETS_OF_VOTERS,
+    SECRETS_OF_WORKERS
+} SecretsAudience;
+
+/* STORE_FOUND, STORE_ABSENT or negative. */
+int secrets_read(Store *store, const char *generation, SecretsAudience audience, json_object **ret,
+                 Error *err);
+
+/* Like secrets_read(), but their absence is an error. */
+int secrets_require(Store *store, const char *generation, SecretsAudience audience, json_object **ret,
+                    Error *err);
+
+/* A member's own copy, from beside its data. A missing one gives -ENOENT, and is permanent. */
+int secrets_read_copy(Host *host, const char *path, json_object **ret, Error *err);
+
+/* Makes the stored object equal to `secrets`, to which it adds the format number. With `keep_existing`, one
+ * that is already there stays. */
+int secrets_write(Store *store, const char *generation, SecretsAudience audience, json_object *secrets,
+                  bool keep_existing, Error *err);
+
+/* Gives a new generation the voters' secrets of an old one, so that clients' certificates stay valid. */
+int secrets_carry_over(Store *store, const char *from, const char *to, Error *err);

@@ -1,0 +1,222 @@
+#include "roster/snapshots.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "store/backends.h"
+
+#define DIRECTORY "snapshots"
+#define LATEST_KEY DIRECTORY "/" SNAPSHOT_LATEST
+
+enum {
+    SKEW_TOLERATED_SECONDS = 5 * 60
+};
+
+char *snapshot_file_name(const Snapshot *snapshot) {
+    auto_free char *tag = snapshot->tag ? str_printf(".%06x", snapshot->tag) : str_dup("");
+
+    return str_printf("%s-%s-%s-r%" PRIu64 "%s.db", snapshot->name,
+                      date_text(snapshot->taken, DATE_COMPACT).text, snapshot->cluster_id, snapshot->revision,
+                      tag);
+}
+
+static char *key_of(const Snapshot *snapshot) {
+    auto_free char *file_name = snapshot_file_name(snapshot);
+
+    return path_join(DIRECTORY, file_name);
+}
+
+char *snapshot_url(const Store *store, const Snapshot *snapshot) {
+    auto_free char *key = key_of(snapshot);
+
+    return path_join(store->url, key);
+}
+
+char *snapshot_latest_url(const char *store_url) {
+    return path_join(store_url, LATEST_KEY);
+}
+
+/* Cuts the text at its last hyphen, and gives what followed. */
+static const char *cut_last_field(char *text) {
+    char *hyphen = strrchr(text, '-');
+
+    if (!hyphen)
+        return "";
+    *hyphen = '\0';
+    return hyphen + 1;
+}
+
+bool snapshot_parse_name(const char *file_name, Snapshot *ret) {
+    auto_free char *rest = str_dup(file_name);
+    const char *revision = str_after(cut_last_field(rest), "r"), *cluster_id = cut_last_field(rest);
+    struct tm utc = { 0 };
+
+    if (!revision || !strptime(cut_last_field(rest), DATE_COMPACT, &utc))
+        return false;
+
+    char *after = NULL;
+    *ret = (Snapshot){ .taken = timegm(&utc), .revision = strtoull(revision, &after, 10) };
+    if (after[0] == '.' && !str_eq(after, ".db"))
+        ret->tag = (unsigned) strtoul(after + 1, NULL, 16);
+    STR_COPY(ret->name, rest);
+    STR_COPY(ret->cluster_id, cluster_id);
+
+    auto_free char *again = snapshot_file_name(ret);
+    return str_eq(again, file_name);
+}
+
+static int compare_age(const void *left, const void *right) {
+    const Snapshot *a = left, *b = right;
+
+    if (a->taken != b->taken)
+        return a->taken < b->taken ? -1 : 1;
+    return (a->revision > b->revision) - (a->revision < b->revision);
+}
+
+int snapshots_list(Store *store, const char *name, Snapshots *out, Error *err) {
+    auto_strlist StrList file_names = { 0 };
+
+    int r = store_list(store, DIRECTORY, &file_names, err);
+    if (r < 0)
+        return r;
+    FOR_EACH (file_name, &file_names) {
+        Snapshot snapshot;
+        if (snapshot_parse_name(*file_name, &snapshot) && (!name || str_eq(snapshot.name, name)))
+            *APPEND(out) = snapshot;
+    }
+    if (out->count > 0)
+        qsort(out->items, out->count, sizeof(Snapshot), compare_age);
+    return 0;
+}
+
+static bool counts(const Snapshot *snapshot, const char *cluster_id, time_t now) {
+    return str_eq(snapshot->cluster_id, cluster_id) && snapshot->taken <= now + SKEW_TOLERATED_SECONDS;
+}
+
+const Snapshot *snapshots_newest(const Snapshots *snapshots, const char *cluster_id, time_t now) {
+    const Snapshot *newest = NULL;
+
+    FOR_EACH (snapshot, snapshots)
+        if (counts(snapshot, cluster_id, now))
+            newest = snapshot;
+    return newest;
+}
+
+/* Takes a copy, piece by piece, and holds it against what is left of the original. */
+static int compare_piece(void *context, const char *bytes, size_t size, Error *err) {
+    while (size > 0) {
+        char original[16 * KIB];
+        ssize_t got = file_range_read(context, original, MIN(size, sizeof(original)));
+        if (got < 0)
+            return error_code(err, (int) got, "cannot read the original");
+        if (got == 0 || memcmp(original, bytes, (size_t) got) != 0)
+            return error_set(err, -EILSEQ, "it differs from what was sent");
+        bytes += got;
+        size -= (size_t) got;
+    }
+    return 0;
+}
+
+int snapshot_save(Store *store, const Snapshot *snapshot, FileRange content, Error *err) {
+    auto_free char *key = key_of(snapshot);
+
+    int r = store_upload(store, key, content, err);
+    if (r < 0)
+        return r;
+
+    r = store->ops->download(store, key, compare_piece, &content, err);
+    if (r >= 0 && (r == STORE_ABSENT || content.size > 0))
+        r = error_set(err, -EILSEQ, "it is missing, or shorter than what was sent");
+    if (r < 0)
+        (void) store_remove(store, key, &(Error){ 0 });
+    return r < 0 ? error_wrap(err, r, "reading back %s from %s", key, store->url) : 0;
+}
+
+int snapshots_prune(Store *store, const Snapshot *saved, uint64_t keep, Error *err) {
+    auto_snapshots Snapshots snapshots = { 0 };
+    uint64_t kept = 1;
+
+    int r = snapshots_list(store, saved->name, &snapshots, err);
+    for (size_t i = snapshots.count; r >= 0 && i-- > 0;) {
+        const Snapshot *snapshot = &snapshots.items[i];
+        if (!counts(snapshot, saved->cluster_id, saved->taken) || compare_age(snapshot, saved) == 0)
+            continue;
+
+        /* A newer one stays too, or two members that prune at once could remove each other's. */
+        auto_free char *key = key_of(snapshot);
+        if (++kept > keep && compare_age(snapshot, saved) < 0)
+            r = store_remove(store, key, err);
+    }
+    return r;
+}
+
+const char *snapshot_source_path(const char *source) {
+    const char *path = str_after(source, "file://") ?: source;
+
+    return path[0] == '/' && (path == source || !str_ends_with(source, "/" LATEST_KEY)) ? path : NULL;
+}
+
+/* Gives the store's URL, and lends the key. */
+static char *split_url(const char *url, const char **ret_key) {
+    const char *slash = strrchr(url, '/');
+
+    *ret_key = str_ends_with(url, "/" LATEST_KEY) ? url + strlen(url) - strlen(LATEST_KEY)
+               : slash                            ? slash + 1
+                                                  : "";
+    return str_ndup(url, slash ? (size_t) (*ret_key - url) - 1 : 0);
+}
+
+int snapshot_check_source(const char *source, Error *err) {
+    const char *key = NULL;
+    auto_free char *store_url = split_url(source, &key);
+
+    if (str_eq(source, SNAPSHOT_LATEST) || snapshot_source_path(source))
+        return 0;
+    if (!store_key_is_valid(key) || store_check_url(store_url, err) < 0)
+        return error_fatal(err, -EINVAL,
+                           "expected " SNAPSHOT_LATEST ", an absolute path, or the URL of an object in a "
+                           "store, such as s3://bucket/prod/snapshots/NAME.db, made of letters, digits and "
+                           "._-/");
+    return 0;
+}
+
+static int find_latest(Store *store, const char *name, char **ret_key, Error *err) {
+    auto_snapshots Snapshots snapshots = { 0 };
+
+    int r = snapshots_list(store, name, &snapshots, err);
+    if (r < 0)
+        return r;
+    if (snapshots.count == 0)
+        return error_fatal(err, -ENOENT, "%s holds no snapshot of cluster %s", store->url, name);
+
+    /* One from a wrong clock would otherwise be the latest for ever. */
+    size_t count = snapshots.count;
+    while (count > 0 && snapshots.items[count - 1].taken > time(NULL) + SKEW_TOLERATED_SECONDS)
+        count--;
+    if (count == 0)
+        return error_fatal(err, -ENOENT,
+                           "every snapshot of cluster %s in %s is dated in the future; check this "
+                           "machine's clock, or name one",
+                           name, store->url);
+    *ret_key = key_of(&snapshots.items[count - 1]);
+    return 0;
+}
+
+int snapshot_download(const char *url, const Config *config, const Node *node, int fd, char **ret_url,
+                      Error *err) {
+    const char *key = NULL;
+    auto_free char *store_url = split_url(url, &key);
+    auto_free char *latest = NULL;
+    auto_store Store *store = NULL;
+
+    int r = store_open(store_url, config, node, &store, err);
+    if (r >= 0 && str_eq(key, LATEST_KEY))
+        r = find_latest(store, config->cluster.name, &latest, err);
+    if (r < 0)
+        return r;
+
+    *ret_url = path_join(store_url, latest ?: key);
+    r = store_download(store, latest ?: key, fd, err);
+    return r == STORE_ABSENT ? error_fatal(err, -ENOENT, "there is no snapshot %s", *ret_url) : r;
+}

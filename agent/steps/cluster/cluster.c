@@ -1,0 +1,250 @@
+#include "cluster/cluster.h"
+
+#include <systemd/sd-daemon.h>
+
+#include "base/backoff.h"
+#include "base/log.h"
+#include "base/random.h"
+#include "maintenance/snapshot_schedule.h"
+#include "steps/cluster/leave.h"
+#include "steps/cluster/no_cluster.h"
+#include "steps/cluster/node_host.h"
+#include "steps/cluster/precheck.h"
+#include "steps/health/health.h"
+#include "steps/health/metrics.h"
+#include "steps/steps.h"
+
+#define SHORTEST_PAUSE (10 * MSEC)
+#define LONGEST_PAUSE (5 * SECOND)
+#define MEMBER_PAUSE (500 * MSEC)
+
+/* No true sequence of changes is this long, so pausing keeps a fault from spinning. */
+enum {
+    CHANGES_IN_A_ROW_MAX = 20
+};
+
+/* A wait is noticed to have ended within a twentieth of its own length. */
+static Usec pause_after(Usec waited) {
+    Usec pause = MIN(MAX(waited / 20, SHORTEST_PAUSE), LONGEST_PAUSE);
+
+    return pause - random_u64() % (pause / 4);
+}
+
+/* What the step remembers between turns. */
+typedef struct Loop {
+    Step *step;
+    Cluster *cluster;
+    Health *health;
+    Departure departure;
+    SnapshotSchedule snapshots;
+    bool is_new;    /* it was no member when this boot began */
+    bool inherited; /* its data is older than muster here, so it is not new even while unsealed */
+    bool was_ready; /* the deadline no longer applies */
+    Usec last_change, last_ready;
+    unsigned changes_in_a_row;
+    Error last_trouble;
+} Loop;
+
+static json_object *describe(const Loop *loop, const ClusterTurn *turn) {
+    const Cluster *cluster = loop->cluster;
+    const ClusterConfig *config = &loop->step->config->cluster;
+    json_object *facts = json_new_object();
+
+    json_set_string(facts, "type", config->type);
+    json_set_string(facts, "name", config->name);
+    json_set_string(facts, "role", config->role);
+    json_set_string(facts, "address", cluster->engine->self.address);
+    json_set_string(facts, "cluster_id", cluster->data.present ? cluster->data.cluster_id : NULL);
+    json_set_string(facts, "member_id", cluster->data.present ? cluster->data.member_id : NULL);
+    json_set_u64(facts, "voters", cluster->view.voters);
+    json_set_u64(facts, "size", config->size);
+    json_set_bool(facts, "new", loop->is_new);
+    json_set_bool(facts, "ready", turn->ready);
+    json_set_bool(facts, "whole", turn->whole);
+    json_set_string(facts, "concern", turn->whole || !turn->ready ? NULL : turn->concern.text);
+    json_set_string(facts, "departure",
+                    !cluster->leave_reason ? NULL
+                    : !turn->may_go        ? "leaving"
+                    : turn->ready          ? "last-voter"
+                                           : "left");
+    metrics_add_facts(facts, cluster, turn);
+    return facts;
+}
+
+static void publish_metrics(Health *health, json_object *facts) {
+    auto_free char *text = health ? metrics_format(facts, time(NULL)) : NULL;
+
+    health_set_metrics(health, text);
+}
+
+static void report(Loop *loop, const ClusterTurn *turn, const char *concern) {
+    Step *step = loop->step;
+    const ClusterConfig *config = &step->config->cluster;
+    /* A concern is older than the turn's action, which may have ended it. */
+    const char *trouble = turn->troubled ? turn->report.text : turn->moved_on ? NULL : concern;
+    bool has_left = turn->may_go && !loop->departure.noticed_at;
+
+    if (turn->ready) {
+        (void) step_succeed(step, "a %s of %s cluster %s", config->role, config->type, config->name);
+        if (trouble && !str_eq(loop->last_trouble.text, trouble))
+            log_warning("%s", trouble);
+        if (trouble || turn->whole)
+            STR_COPY(loop->last_trouble.text, trouble);
+    } else if (turn->report.permanent || (has_left && step->record.state != STEP_FAILED))
+        (void) step_fail(step, &turn->report);
+    else
+        step_progress(step, "%s", turn->report.text);
+}
+
+static Usec pause_before_next_turn(Loop *loop, const ClusterTurn *turn) {
+    Usec waited = clock_now() - loop->last_change, pause = pause_after(waited);
+
+    loop->changes_in_a_row = turn->moved_on ? loop->changes_in_a_row + 1 : 0;
+    if (turn->moved_on)
+        return loop->changes_in_a_row > CHANGES_IN_A_ROW_MAX ? SECOND : 0;
+    if (!turn->ready)
+        return step_pause(loop->step, pause);
+    if (loop->cluster->view.wants_roster)
+        return SECOND;
+
+    /* With nothing amiss there is nothing to wait for, so it settles sooner. */
+    return MAX(json_get_bool(loop->step->record.facts, "whole") ? pause_after(5 * waited) : pause,
+               MEMBER_PAUSE);
+}
+
+/* The roster cannot prove every loss, and a member would otherwise be "still working" for ever. */
+static void watch_for_lasting_outage(Loop *loop, const ClusterTurn *turn) {
+    Usec timeout = loop->step->config->node.timeout;
+    Error cause;
+
+    if (turn->ready || !loop->last_ready)
+        loop->last_ready = clock_now();
+    if (loop->step->record.state == STEP_FAILED || clock_now() - loop->last_ready < timeout)
+        return;
+    error_write(&cause, false, "not ready for %s: %s%s", duration_text(timeout).text, turn->report.text,
+                loop->cluster->facts.can_restore ? ". If the cluster is lost for good, run: muster restore"
+                                                 : "");
+    (void) step_fail(loop->step, &cause);
+}
+
+static ClusterTurn take_turn(Loop *loop) {
+    Step *step = loop->step;
+    Cluster *cluster = loop->cluster;
+    const char *earlier_reason = cluster->leave_reason;
+    ClusterTurn turn;
+
+    cluster->leave_reason = departure_reason(&loop->departure, step, cluster->engine->fleet, loop->is_new);
+    cluster->under_notice = loop->departure.noticed_at != 0;
+    cluster_turn(cluster, &turn);
+    health_set(loop->health, cluster->view.running, turn.ready);
+    if (cluster->facts.data == DATA_OWN && cluster->facts.sealed)
+        health_set_member(loop->health);
+    departure_answer_cloud(&loop->departure, step, cluster->engine->fleet, turn.may_go);
+    snapshots_tend(&loop->snapshots, cluster, turn.ready);
+    loop->inherited =
+        cluster->facts.data == DATA_FOREIGN || (loop->inherited && cluster->facts.data != DATA_NONE);
+    loop->is_new |= !loop->was_ready && !loop->inherited && cluster->facts.data != DATA_UNKNOWN &&
+                    (cluster->facts.data == DATA_NONE || !cluster->facts.sealed);
+
+    json_object *facts = describe(loop, &turn);
+    publish_metrics(loop->health, facts);
+    if (step_set_facts(step, facts) || turn.moved_on || cluster->leave_reason != earlier_reason)
+        loop->last_change = clock_now();
+    report(loop, &turn, json_get_string(facts, "concern"));
+
+    loop->was_ready |= turn.ready;
+    if (!loop->was_ready && step_overdue(step))
+        (void) step_time_out(step);
+    if (loop->was_ready)
+        watch_for_lasting_outage(loop, &turn);
+    return turn;
+}
+
+static Engine *await_engine(Step *step, Machinery *machinery) {
+    Backoff backoff = { .first = 50 * MSEC, .longest = 2 * SECOND };
+
+    for (;;) {
+        Engine *engine = NULL;
+        Error err = { 0 };
+        if (machinery_engine(machinery, &engine, &err) >= 0 && engine->ops->check_machine(engine, &err) >= 0)
+            return engine;
+
+        if (err.permanent)
+            (void) step_fail(step, &err);
+        else
+            step_progress(step, "%s", err.text);
+        if (step_overdue(step))
+            (void) step_time_out(step);
+        clock_sleep(step_pause(step, backoff_next(&backoff)));
+    }
+}
+
+/* Stays only if there is a health port to serve. */
+static int run_without_cluster(Step *step, Health *health) {
+    health_set(health, true, true);
+    int status = step_succeed(step, NO_CLUSTER_DETAIL);
+    if (health)
+        for (;;)
+            (void) pause();
+    return status;
+}
+
+int cluster_step(Step *step) {
+    auto_health Health *health = NULL;
+    Error err;
+
+    if (health_start(step, &health, &err) < 0)
+        return step_fail(step, &err);
+    publish_metrics(health, NULL);
+    if (!step->config->cluster.type)
+        return run_without_cluster(step, health);
+
+    /* The unit is up as soon as the loop runs; muster-joined.service is what waits for membership. */
+    (void) sd_notify(0, "READY=1");
+
+    auto_fd int watch = records_watch(step->paths.runtime);
+    auto_machinery Machinery *machinery = machinery_new(step->config, &step->node, &step->paths, step);
+    auto_cluster Cluster *cluster = cluster_new(await_engine(step, machinery));
+    Loop loop = { .step = step,
+                  .cluster = cluster,
+                  .health = health,
+                  .is_new = json_get_bool(step->record.facts, "new"),
+                  .was_ready = step->record.state == STEP_DONE };
+
+    /* Without quorum the first turn is slow, and /live must not fail meanwhile. */
+    Host *host = cluster->engine->host;
+    if (health)
+        health_set(health, host->ops->running(host, cluster->engine->ops->unit, &err) > 0, false);
+
+    glance_at_roster(cluster);
+    for (;;) {
+        ClusterTurn turn = take_turn(&loop);
+        Usec pause = pause_before_next_turn(&loop, &turn);
+        records_wait(watch, MIN(pause, vitals_period(step->config)));
+    }
+}
+
+void cluster_plan(const Config *config, const Node *node, const Paths *paths, json_object *rows) {
+    if (!config->cluster.type)
+        return;
+
+    auto_machinery Machinery *machinery = machinery_new(config, node, paths, NULL);
+    Engine *engine = NULL;
+    Error err = { 0 };
+    if (machinery_engine(machinery, &engine, &err) < 0 || engine->ops->check_machine(engine, &err) < 0) {
+        plan_add(rows, "cluster", config->cluster.name, err.permanent ? "refuse" : "wait", err.text);
+        return;
+    }
+
+    auto_cluster Cluster *cluster = cluster_new(engine);
+    cluster->start_tried = true;
+    if (leave_is_ordered(paths, node->id))
+        cluster->leave_reason = "muster leave was run";
+    ClusterDecision decision = cluster_consider(cluster);
+    if (!config->cluster.store && cluster->facts.data == DATA_NONE && decision.action == ACTION_WAIT &&
+        access(str_after(engine->store->url, "file://"), F_OK) < 0 && errno == ENOENT)
+        plan_add(rows, "cluster", config->cluster.name, "found", "this lone node has no cluster yet");
+    else
+        plan_add(rows, "cluster", config->cluster.name, cluster_action_name(decision.action, &cluster->facts),
+                 decision.reason);
+}

@@ -1,0 +1,141 @@
+#include "steps/cluster/leave.h"
+
+#include "base/log.h"
+
+#define NOTICE_POLL (5 * SECOND)
+#define HOLD_EVERY (10 * SECOND) /* a third of the shortest heartbeat time-out that a cloud allows */
+#define RELEASE_RETRY (2 * SECOND)
+#define WITHDRAWAL_PATIENCE MINUTE
+
+static char *order_path(const Paths *paths) {
+    return path_join(paths->state, "left.json");
+}
+
+static char *withdrawal_path(const Paths *paths) {
+    return path_join(paths->runtime, "withdrawn");
+}
+
+/* Wakes the cluster step, which watches only the runtime directory. */
+static void wake_agent(const Paths *paths) {
+    auto_free char *path = path_join(paths->runtime, "wake");
+
+    (void) file_write(path, "", 0, 0600, WRITE_VOLATILE, &(Error){ 0 });
+}
+
+int leave_order(const Paths *paths, const char *node_id, Error *err) {
+    auto_free char *path = order_path(paths);
+    auto_json json_object *order = json_new_object();
+
+    json_set_u64(order, "format", 1);
+    json_set_string(order, "node", node_id);
+    int r = json_write_file(path, order, 0600, WRITE_DURABLE, err);
+    wake_agent(paths);
+    return r;
+}
+
+bool leave_is_ordered(const Paths *paths, const char *node_id) {
+    auto_free char *path = order_path(paths);
+    auto_json json_object *order = NULL;
+
+    return json_read_file(path, &order, &(Error){ 0 }) >= 0 &&
+           str_eq(json_get_string(order, "node"), node_id);
+}
+
+int leave_cancel(const Paths *paths, Error *err) {
+    auto_free char *order = order_path(paths);
+
+    int r = file_remove(order, err);
+    if (r >= 0)
+        r = leave_forget_withdrawal(paths, err);
+    wake_agent(paths);
+    return r;
+}
+
+int leave_forget_withdrawal(const Paths *paths, Error *err) {
+    auto_free char *path = withdrawal_path(paths);
+
+    return file_remove(path, err);
+}
+
+void leave_before_failure(Step *step, int watch) {
+    const ClusterConfig *config = &step->config->cluster;
+    Usec limit = clock_now() + MIN(WITHDRAWAL_PATIENCE, step->config->node.timeout);
+    auto_free char *path = withdrawal_path(&step->paths);
+    auto_record StepRecord cluster = { 0 };
+    Error err;
+
+    /* Neither a worker nor a lone node can cost anyone quorum. */
+    if (!config->store || !str_eq(config->role, "voter"))
+        return;
+    if (file_write(path, "", 0, 0600, WRITE_VOLATILE, &err) < 0) {
+        log_warning("%s", err.text);
+        return;
+    }
+    for (;;) {
+        record_read(step->paths.runtime, "cluster", &cluster);
+        const char *departure = json_get_string(cluster.facts, "departure");
+        bool has_member = json_get_bool(cluster.facts, "new") && json_get_string(cluster.facts, "member_id");
+        if (!has_member || (departure && !str_eq(departure, "leaving")) || clock_left(limit) == 0)
+            return;
+        step_progress(step, "leaving the cluster before signalling failure");
+        records_wait(watch, clock_left(limit));
+    }
+}
+
+static void warn_once(Departure *departure, const char *doing, const Error *err) {
+    if (!str_eq(departure->problem.text, err->text))
+        log_warning("%s: %s", doing, err->text);
+    departure->problem = *err;
+}
+
+static void poll_notice(Departure *departure, Fleet *fleet) {
+    Error err;
+
+    if (!fleet || clock_left(departure->next_poll) > 0)
+        return;
+
+    int r = fleet->ops->notice(fleet, &err);
+    if (r < 0)
+        warn_once(departure, "cannot watch for a termination notice", &err);
+    else if (r == 0)
+        *departure = (Departure){ 0 };
+    else
+        departure->noticed_at = departure->noticed_at ?: clock_now();
+
+    /* A little early, so that the loop's own pause does not make it skip a beat. */
+    departure->next_poll = clock_now() + NOTICE_POLL * 3 / 4;
+}
+
+const char *departure_reason(Departure *departure, const Step *step, Fleet *fleet, bool is_new) {
+    auto_free char *withdrawal = withdrawal_path(&step->paths);
+
+    poll_notice(departure, fleet);
+    if (departure->noticed_at)
+        return "the cloud is taking this VM out of service";
+    if (leave_is_ordered(&step->paths, step->node.id))
+        return "muster leave was run; muster up lets it join again";
+    if (is_new && access(withdrawal, F_OK) == 0)
+        return "its boot has failed; muster up lets it try again";
+    return NULL;
+}
+
+void departure_answer_cloud(Departure *departure, const Step *step, Fleet *fleet, bool may_go) {
+    Error err;
+
+    if (!departure->noticed_at || departure->released)
+        return;
+
+    bool release = may_go || clock_now() - departure->noticed_at >= step->config->node.timeout;
+    Usec *next = release ? &departure->next_release : &departure->next_hold;
+    if (clock_left(*next) > 0)
+        return;
+
+    int r = release ? fleet->ops->release(fleet, &err) : fleet->ops->hold(fleet, &err);
+    if (r < 0)
+        warn_once(departure, "cannot answer the termination hook", &err);
+    *next = clock_now() + (release ? RELEASE_RETRY : HOLD_EVERY);
+    departure->released = release && r >= 0;
+    if (departure->released)
+        log_info("%s", may_go ? "the cloud may take this VM now"
+                              : "gave up waiting to leave; the cloud may take this VM now");
+}

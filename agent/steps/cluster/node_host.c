@@ -1,0 +1,211 @@
+#include "steps/cluster/node_host.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/memory.h"
+#include "cloud/cloud.h"
+#include "cluster/storeless/storeless.h"
+#include "engine/registry.h"
+#include "node/address.h"
+#include "steps/run/runtime.h"
+#include "steps/run/services.h"
+#include "store/store.h"
+#include "volume/volume.h"
+
+struct Machinery {
+    Host host;
+    const Config *config;
+    const Node *node;
+    const Paths *paths;
+    Services services;
+    bool looking_only;
+    Store *store;
+    Fleet *fleet;
+    Engine *engine;
+};
+
+static Machinery *machinery_of(Host *host) {
+    return (Machinery *) host;
+}
+
+/* A command has no line to the supervisor; saying "it runs" makes the engine ask its process. */
+static int host_running(Host *host, const char *unit, Error *err) {
+    Machinery *machinery = machinery_of(host);
+
+    if (machinery->looking_only && !host->under_systemd)
+        return supervisor_is_running(machinery->paths);
+    return services_running(&machinery->services, unit, err);
+}
+
+static int host_start(Host *host, const char *unit, Error *err) {
+    if (machinery_of(host)->looking_only)
+        return error_fatal(err, -EPERM, "only the agent starts %s", unit);
+    return services_start(&machinery_of(host)->services, unit, err);
+}
+
+static int host_stop(Host *host, const char *unit, Error *err) {
+    if (machinery_of(host)->looking_only)
+        return error_fatal(err, -EPERM, "only the agent stops %s", unit);
+    return services_stop(&machinery_of(host)->services, unit, err);
+}
+
+static int host_restart(Host *host, const char *unit, Error *err) {
+    const Machinery *machinery = machinery_of(host);
+
+    if (machinery->looking_only || !host->under_systemd)
+        return error_fatal(err, -EPERM, "only the agent, under systemd, restarts %s", unit);
+    return systemd_queue(machinery->services.systemd, "RestartUnit", unit, err);
+}
+
+static int host_reload(Host *host, const char *unit, Error *err) {
+    if (machinery_of(host)->looking_only)
+        return error_fatal(err, -EPERM, "only the agent reloads %s", unit);
+    return services_reload(&machinery_of(host)->services, unit, err);
+}
+
+static void host_output(Host *host, const char *unit, StrList *lines) {
+    services_output(&machinery_of(host)->services, unit, lines);
+}
+
+const char *volume_mount_above(const VolumeConfig *volume, const char *path) {
+    FOR_EACH (bind, &volume->bind) {
+        const char *colon = strchr(*bind, ':');
+        if (colon && path_within(path, colon + 1))
+            return colon + 1;
+    }
+    return path_within(path, volume->where) ? volume->where : NULL;
+}
+
+static bool is_mount_point(const char *path) {
+    struct statx st;
+
+    return statx(AT_FDCWD, path, AT_NO_AUTOMOUNT, 0, &st) == 0 && (st.stx_attributes & STATX_ATTR_MOUNT_ROOT);
+}
+
+static int host_volume_of(Host *host, const char *path, char **ret, Error *err) {
+    FOR_EACH (volume, &machinery_of(host)->config->volumes) {
+        const char *mount_point = volume_mount_above(volume, path);
+        if (mount_point && !is_mount_point(mount_point))
+            return error_set(err, -EAGAIN, "waiting for volume %s to be mounted at %s", volume->name,
+                             mount_point);
+    }
+    return volume_identity_of_path(path, ret, err);
+}
+
+static int host_read_record(UNUSED Host *host, const char *path, json_object **ret, Error *err) {
+    return json_read_file(path, ret, err);
+}
+
+static int host_write_record(UNUSED Host *host, const char *path, json_object *record, Error *err) {
+    auto_free char *directory = path_parent(path);
+
+    int r = directory_make(directory, 0755, err);
+    return r < 0 ? r : json_write_file(path, record, 0600, WRITE_DURABLE, err);
+}
+
+static const HostOps host_ops = {
+    .running = host_running,
+    .start = host_start,
+    .stop = host_stop,
+    .restart = host_restart,
+    .reload = host_reload,
+    .output = host_output,
+    .volume_of = host_volume_of,
+    .read_record = host_read_record,
+    .write_record = host_write_record,
+};
+
+Machinery *machinery_new(const Config *config, const Node *node, const Paths *paths, const Step *step) {
+    const FleetOps *fleet = cloud_select(config)->fleet;
+    Machinery *machinery = NEW(Machinery);
+    bool under_systemd = step ? step->under_systemd : systemd_runs_the_steps(paths);
+
+    *machinery = (Machinery){
+        .host = { &host_ops, clock_of_system(), paths->runtime, under_systemd },
+        .config = config,
+        .node = node,
+        .paths = paths,
+        .services = { under_systemd ? systemd_new() : NULL, step ? step->supervisor : -1, paths->runtime },
+        .looking_only = !step,
+        .fleet = fleet ? fleet->open(config, node) : NULL,
+    };
+    return machinery;
+}
+
+void machinery_free(Machinery *machinery) {
+    if (!machinery)
+        return;
+    if (machinery->engine)
+        machinery->engine->ops->close(machinery->engine);
+    if (machinery->fleet)
+        machinery->fleet->ops->close(machinery->fleet);
+    if (machinery->store)
+        store_close(machinery->store);
+    systemd_free(machinery->services.systemd);
+    free(machinery);
+}
+
+/* A lone node's roster is local. The node id in its path makes a copy in an image inert. */
+static int open_store(Machinery *machinery, Error *err) {
+    const ClusterConfig *cluster = &machinery->config->cluster;
+    auto_free char *directory =
+        str_printf("%s/store/%s/%s", machinery->paths->state, machinery->node->id, cluster->name);
+    bool storeless = cluster_is_storeless(machinery->config);
+    auto_free char *url =
+        cluster->store && !storeless ? str_dup(cluster->store) : str_printf("file://%s", directory);
+
+    int r = cluster->store || machinery->looking_only ? 0 : directory_make(directory, 0700, err);
+    if (r >= 0)
+        r = store_open(url, machinery->config, machinery->node, &machinery->store, err);
+    if (r >= 0 && storeless)
+        machinery->store = storeless_open(machinery->store, &machinery->engine, machinery->looking_only);
+    return r;
+}
+
+int machinery_engine(Machinery *machinery, Engine **ret, Error *err) {
+    const Config *config = machinery->config;
+    const EngineOps *ops = engine_find(config->cluster.type);
+    auto_network Network network = { 0 };
+    ChosenAddress address;
+
+    if (machinery->engine) {
+        *ret = machinery->engine;
+        return 0;
+    }
+
+    int r = machinery->store ? 0 : open_store(machinery, err);
+    if (r >= 0)
+        r = network_read(&network, err);
+    if (r >= 0)
+        r = address_choose(&network, config->node.address, machinery->node->platform_address, &address, err);
+    if (r < 0)
+        return r;
+    if (!address.local && !ops->allows_nat_address)
+        return error_set(err, -EADDRNOTAVAIL, "waiting for the address %s to appear on an interface",
+                         address.text);
+
+    Engine base = { .ops = ops,
+                    .config = config,
+                    .node = machinery->node,
+                    .node_id = machinery->node->id,
+                    .address_is_local = address.local,
+                    .host = &machinery->host,
+                    .store = machinery->store,
+                    .fleet = machinery->fleet };
+    STR_COPY(base.self.address, address.text);
+    if (machinery->fleet && !config->node.id)
+        STR_FORMAT(base.site, "%s/%s", machinery->node->platform, machinery->node->region ?: "");
+    *ret = machinery->engine = ops->open(&base);
+    return 0;
+}
+
+Engine *machinery_offline_engine(Machinery *machinery) {
+    Engine base = { .ops = engine_find(machinery->config->cluster.type),
+                    .config = machinery->config,
+                    .node = machinery->node,
+                    .node_id = machinery->node->id,
+                    .host = &machinery->host };
+
+    return machinery->engine = base.ops->open(&base);
+}

@@ -1,0 +1,154 @@
+#include "steps/config/sources.h"
+
+#include "cloud/cloud.h"
+#include "cluster/check.h"
+#include "config/userdata.h"
+#include "config/value.h"
+#include "engine/registry.h"
+#include "node/address.h"
+#include "node/machine.h"
+#include "signal/signal.h"
+#include "steps/cluster/node_host.h"
+#include "steps/signal/upload.h"
+#include "volume/volume.h"
+
+static int check_node(const Config *config, Error *err) {
+    const NodeConfig *node = &config->node;
+
+    if (node->address && address_check_setting(node->address, err) < 0)
+        return section_error(node->source, "Address", err, "Address=%.120s: %s", node->address, err->text);
+    return upload_check_config(config, err);
+}
+
+/* An optional volume that is late would look like lost data. */
+static int check_data_volume(const Config *config, Error *err) {
+    const EngineOps *engine = engine_find(config->cluster.type);
+
+    if (engine)
+        FOR_EACH (volume, &config->volumes) {
+            const char *mount_point = volume_mount_above(volume, engine->data_directory(config));
+            if (mount_point && !volume->required)
+                return section_error(volume->source, "Required", err,
+                                     "Required=no: %s holds the cluster's data, so this volume is required",
+                                     mount_point);
+        }
+    return 0;
+}
+
+int settings_check(const Sources *sources, Config **ret, Error *err) {
+    static int (*const checks[])(const Config *, Error *) = {
+        cloud_check_config,   check_node,        volume_check_config,
+        cluster_check_config, check_data_volume, signal_check_config,
+    };
+    auto_config Config *config = NULL;
+
+    int r = config_parse(sources, &config, err);
+    for (size_t i = 0; r >= 0 && i < ELEMENTS(checks); i++)
+        r = checks[i](config, err);
+    if (r < 0)
+        return r;
+    if (config->node.require_config && config_is_empty(config))
+        return section_error(config->node.source, "RequireConfig", err,
+                             "RequireConfig=yes, but no volume, cluster or signal is configured; does the "
+                             "user data start with #muster?");
+    *ret = TAKE(config);
+    return 0;
+}
+
+int settings_add_named_file(Sources *sources, const char *path, Error *err) {
+    auto_buffer Buffer raw = { 0 };
+    auto_buffer Buffer ours = { 0 };
+
+    int r = file_read(path, USERDATA_SIZE_MAX, &raw, err);
+    if (r < 0)
+        return error_fatal(err, r, "%s", err->text);
+
+    /* Unlike user data, a file needs no #muster line. */
+    const char *start = str_after(buffer_text(&raw), BYTE_ORDER_MARK) ?: buffer_text(&raw);
+    bool is_plain = start[strspn(start, WHITESPACE)] == '[';
+    r = is_plain ? 0 : userdata_extract(buffer_text(&raw), raw.size, &ours, err);
+    if (r < 0)
+        return error_wrap(err, r, "%s:1", path);
+
+    const Buffer *text = r > 0 ? &ours : &raw;
+    return sources_add(sources, path, buffer_text(text), text->size, err);
+}
+
+const Source *settings_find_user_data(const Sources *sources) {
+    const Source *last = sources->count > 0 ? &sources->items[sources->count - 1] : NULL;
+
+    return last && str_eq(last->name, USER_DATA_SOURCE) ? last : NULL;
+}
+
+int settings_gather_offline(const Paths *paths, const char *config_file, Sources *sources, Error *err) {
+    auto_sources Sources saved = { 0 };
+
+    if (config_file)
+        return settings_add_named_file(sources, config_file, err);
+
+    int r = sources_add_local(sources, err);
+    if (r < 0)
+        return r;
+    r = settings_load(paths, &saved, err);
+    if (r == -EACCES)
+        return error_wrap(err, r, "only root can see this boot's user data; use sudo, or name a file");
+    if (r < 0)
+        return r == -ENOENT ? 0 : r;
+
+    FOR_EACH (source, &saved) {
+        bool credential = str_after(source->name, "/run/credentials/") && !getenv("CREDENTIALS_DIRECTORY");
+        if (r >= 0 && (credential || source == settings_find_user_data(&saved)))
+            r = sources_add(sources, source->name, buffer_text(&source->text), source->text.size, err);
+    }
+    return r;
+}
+
+int settings_fetch_user_data(const Config *local, Sources *sources, Error *err) {
+    auto_buffer Buffer raw = { 0 };
+    auto_buffer Buffer ours = { 0 };
+
+    int r = cloud_select(local)->user_data(local, &raw, err);
+    if (r < 0)
+        return r;
+    r = userdata_extract(buffer_text(&raw), raw.size, &ours, err);
+    if (r < 0)
+        return r;
+
+    if (settings_find_user_data(sources))
+        sources_drop_last(sources);
+    return r > 0 ? sources_add(sources, USER_DATA_SOURCE, buffer_text(&ours), ours.size, err) : 0;
+}
+
+int settings_identify(const Config *local, Node *node, Error *err) {
+    const CloudOps *cloud = cloud_select(local);
+
+    str_replace(&node->platform, cloud->name);
+    int r = cloud->identify ? cloud->identify(local, node, err) : 0;
+    if (r >= 0 && node->id && !name_is_valid(node->id)) {
+        free(TAKE(node->id));
+        return error_set(err, -EBADMSG, "the platform gave an instance id that is not " NAME_RULE);
+    }
+    return r;
+}
+
+int settings_settle_id(const Config *config, Node *node, Error *err) {
+    if (config->node.id)
+        str_replace(&node->id, config->node.id);
+    return node->id ? 0 : machine_identity(&node->id, err);
+}
+
+static char *saved_path(const Paths *paths) {
+    return path_join(paths->runtime, "sources");
+}
+
+int settings_save(const Paths *paths, const Sources *sources, Error *err) {
+    auto_free char *path = saved_path(paths);
+
+    return sources_save(sources, path, err);
+}
+
+int settings_load(const Paths *paths, Sources *sources, Error *err) {
+    auto_free char *path = saved_path(paths);
+
+    return sources_load(sources, path, err);
+}

@@ -1,0 +1,150 @@
+#include "base/log.h"
+#include "steps/cluster/no_cluster.h"
+#include "steps/steps.h"
+#include "steps/volumes/attaching.h"
+#include "steps/volumes/workers.h"
+#include "volume/attach/choice.h"
+#include "volume/consumers.h"
+#include "volume/fs/format.h"
+
+/* An optional volume whose disk is there is finished first, so that it is in place for the units after us. */
+static bool holds_up(const Step *step, const Tender *tender) {
+    if (tender->volume->required)
+        return tender->report.state != VOLUME_READY;
+    return clock_left(step->node.deadline) > 0 &&
+           (!tender->reported || tender->report.state == VOLUME_PREPARING ||
+            (tender->report.state == VOLUME_WAITING && !tender->report.absent &&
+             (tender->due || tender->child)));
+}
+
+static int open_gate(Step *step, const char *text) {
+    Error err;
+
+    if (step->under_systemd && no_cluster_settle(step, &err) < 0)
+        return step_fail(step, &err);
+    return step_succeed(step, "%s", text);
+}
+
+static int succeed(Step *step, const Crew *crew) {
+    auto_strlist StrList parts = { 0 };
+
+    FOR_EACH (tender, crew) {
+        if (tender->report.state == VOLUME_READY)
+            strlist_addf(&parts, "%s is mounted at %s", tender->volume->name, tender->volume->where);
+        else
+            strlist_addf(&parts, "%s (optional) is not mounted", tender->volume->name);
+    }
+
+    auto_free char *text = strlist_join(&parts, "; ");
+    return open_gate(step, text);
+}
+
+typedef struct Holdup {
+    const Tender *refused;
+    size_t count;
+    bool waiting, preparing;
+    char text[ERROR_TEXT_MAX];
+} Holdup;
+
+/* Every wait is spelled out. Several volumes that are being prepared are only named. */
+static Holdup find_holdup(const Step *step, const Crew *crew) {
+    auto_strlist StrList parts = { 0 };
+    auto_strlist StrList busy = { 0 };
+    const Tender *last_busy = NULL;
+    Holdup holdup = { 0 };
+
+    FOR_EACH (tender, crew) {
+        if (!holds_up(step, tender))
+            continue;
+        holdup.count++;
+        if (tender->report.state == VOLUME_REFUSED && !holdup.refused)
+            holdup.refused = tender;
+        holdup.preparing = holdup.preparing || tender->report.state == VOLUME_PREPARING;
+        if (tender->reported && tender->report.state == VOLUME_WAITING) {
+            holdup.waiting = true;
+            strlist_addf(&parts, "volume %s: %s", tender->volume->name, tender->report.detail);
+        } else {
+            last_busy = tender;
+            strlist_add(&busy, tender->volume->name);
+        }
+    }
+
+    auto_free char *names = strlist_join(&busy, ", ");
+    if (busy.count > 1)
+        strlist_addf(&parts, "preparing volumes %s", names);
+    else if (last_busy)
+        strlist_addf(&parts, "volume %s: %s", names, last_busy->report.detail);
+    auto_free char *text = strlist_join(&parts, "; ");
+    STR_COPY(holdup.text, text);
+    return holdup;
+}
+
+static int await_volumes(Step *step, Crew *crew) {
+    bool succeeded_before = step->record.state == STEP_DONE;
+    int status = EXIT_SUCCESS;
+    Error err;
+
+    for (;;) {
+        crew_turn(crew);
+        Holdup holdup = find_holdup(step, crew);
+        if (holdup.count == 0)
+            return succeed(step, crew);
+        if (holdup.refused) {
+            error_write(&err, true, "volume %s: %s", holdup.refused->volume->name,
+                        holdup.refused->report.detail);
+            status = step_fail(step, &err);
+        } else
+            step_progress(step, "%s", holdup.text);
+
+        /* After a disk has gone, stay: the units that wait for its return keep their jobs. */
+        if (step_overdue(step) && succeeded_before && holdup.waiting) {
+            error_write(&err, false, "%s", holdup.text);
+            (void) step_fail(step, &err);
+        }
+        if (step_overdue(step) && !succeeded_before)
+            status = step_time_out(step);
+
+        /* The failure is on record; ending now would only cut a check or a format short. */
+        if (status != EXIT_SUCCESS && !holdup.preparing)
+            return status;
+    }
+}
+
+int volumes_step(Step *step) {
+    auto_systemd Systemd *systemd = step->under_systemd ? systemd_new() : NULL;
+    auto_crew Crew crew = { 0 };
+    Error err;
+
+    if (systemd && consumers_install(systemd, step->config, &err) < 0)
+        return step_fail(step, &err);
+    if (step->config->volumes.count == 0) {
+        step_set_facts(step, json_new_array());
+        return open_gate(step, "no volumes are configured");
+    }
+    return crew_start(&crew, step, true, &err) < 0 ? step_fail(step, &err) : await_volumes(step, &crew);
+}
+
+void volumes_plan(const Config *config, const Node *node, const Paths *paths, json_object *rows) {
+    auto_resolved Resolved resolved = choices_resolve(config, node, paths);
+
+    for (size_t i = 0; i < config->volumes.count; i++) {
+        const VolumeConfig *volume = &resolved.config.volumes.items[i];
+        OBSERVATION(seen);
+        TopDirectory top;
+        Error err;
+
+        if (volume_observe(&resolved.config, volume, OBSERVE_TO_TELL, &seen, &err) < 0) {
+            plan_add(rows, "volumes", volume->name, volume_action_name(VOLUME_WAIT), err.text);
+            continue;
+        }
+
+        VolumeDecision decision = volume_decide(volume, &seen.facts);
+        if (volume->attach && seen.facts.matches == 0 && decision.action == VOLUME_WAIT)
+            attaching_plan(config, &config->volumes.items[i], node, paths, rows);
+        else if (decision.action == VOLUME_FORMAT &&
+                 top_directory_resolve(volume->owner, volume->mode, &top, &err) < 0)
+            plan_add(rows, "volumes", volume->name, volume_action_name(VOLUME_REFUSE), err.text);
+        else
+            plan_add(rows, "volumes", volume->name, volume_action_name(decision.action), decision.reason);
+    }
+}

@@ -1,0 +1,162 @@
+#include "volume/disk/hardware.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/nvme_ioctl.h>
+#include <sys/ioctl.h>
+
+#include "base/encoding.h"
+#include "base/files.h"
+
+enum {
+    NVME_OPCODE_IDENTIFY = 0x06,
+    NVME_TIMEOUT_MS = 5000,
+    NAMESPACE_VENDOR_AREA = 384,
+    CONTROLLER_VENDOR_AREA = 3072,
+    EBS_NAME_SIZE = 32,
+    PCI_VENDOR_AMAZON = 0x1d0f,
+
+    VPD_HEADER = 4,
+    DESIGNATOR_VENDOR = 0,
+    DESIGNATOR_EUI = 2,
+    DESIGNATOR_NAA = 3,
+};
+
+/* A field padded with spaces or NULs. */
+static char *padded_text(const void *bytes, size_t size) {
+    auto_free char *text = str_trim(str_ndup(bytes, size));
+
+    return text[0] ? TAKE(text) : NULL;
+}
+
+char *wwn_normalise(const char *text) {
+    const char *digits = str_after(text, "0x")     ?: str_after(text, "naa.")
+                         ?: str_after(text, "eui.") ?: str_after(text, "uuid.")
+                                                    ?: text;
+    auto_buffer Buffer out = { 0 };
+
+    for (const char *p = digits; *p; p++) {
+        if (isxdigit((unsigned char) *p))
+            buffer_printf(&out, "%c", tolower((unsigned char) *p));
+        else if (*p != '-')
+            return NULL;
+    }
+    return out.size > 0 ? buffer_take(&out) : NULL;
+}
+
+int nvme_identify(const char *node, uint32_t nsid, uint8_t page[NVME_PAGE_SIZE]) {
+    auto_fd int fd = open(node, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    struct nvme_admin_cmd command = {
+        .opcode = NVME_OPCODE_IDENTIFY,
+        .nsid = nsid,
+        .addr = (uintptr_t) page,
+        .data_len = NVME_PAGE_SIZE,
+        .cdw10 = nsid == 0,
+        .timeout_ms = NVME_TIMEOUT_MS,
+    };
+
+    memset(page, 0, NVME_PAGE_SIZE);
+    return fd >= 0 && ioctl(fd, NVME_IOCTL_ADMIN_CMD, &command) == 0 ? 0 : -EIO;
+}
+
+static void read_nvme(const DiskSource *source, Disk *disk) {
+    auto_free char *wwid = disk_attribute(disk, "wwid");
+    bool ebs = str_eq(disk->model, MODEL_EBS);
+    uint8_t page[NVME_PAGE_SIZE];
+
+    disk->serial = disk_attribute(disk, "device/serial");
+    disk->wwn = wwid ? wwn_normalise(wwid) : NULL;
+
+    if (!source->identify ||
+        (!ebs && !str_eq(disk->model, MODEL_AZURE_NVME) && !str_eq(disk->model, MODEL_GCE_NVME)))
+        return;
+    if (ebs) {
+        if (source->identify(disk->node, 0, page) < 0 || (page[0] | page[1] << 8) != PCI_VENDOR_AMAZON)
+            return;
+        disk->controller_note = padded_text(page + CONTROLLER_VENDOR_AREA, EBS_NAME_SIZE);
+    }
+    if (source->identify(disk->node, (uint32_t) disk->nsid, page) >= 0)
+        disk->namespace_note = padded_text(page + NAMESPACE_VENDOR_AREA,
+                                           ebs ? EBS_NAME_SIZE : NVME_PAGE_SIZE - NAMESPACE_VENDOR_AREA);
+}
+
+/* The size of the page's body, which starts at VPD_HEADER. */
+static size_t read_vpd(const Disk *disk, const char *name, Buffer *page) {
+    auto_free char *path = path_join(disk->syspath, name);
+    Error ignored;
+
+    if (file_read(path, 64 * KIB, page, &ignored) < 0 || page->size < VPD_HEADER)
+        return 0;
+
+    size_t claimed = (size_t) (uint8_t) page->data[2] << 8 | (uint8_t) page->data[3];
+    return MIN(claimed, page->size - VPD_HEADER);
+}
+
+static void read_designators(Disk *disk) {
+    auto_buffer Buffer page = { 0 };
+    size_t end = VPD_HEADER + read_vpd(disk, "device/vpd_pg83", &page), best = 0;
+    const uint8_t *bytes = (const uint8_t *) page.data;
+
+    for (size_t at = VPD_HEADER; at + 4 <= end && at + 4 + bytes[at + 3] <= end; at += 4 + bytes[at + 3]) {
+        size_t type = bytes[at + 1] & 0x0f, size = bytes[at + 3];
+        bool names_a_port = (bytes[at + 1] & 0x30) != 0;
+
+        if (names_a_port || size == 0)
+            continue;
+        if (type == DESIGNATOR_VENDOR && !disk->scsi_name)
+            disk->scsi_name = padded_text(bytes + at + 4, size);
+
+        /* As the kernel and udev choose: NAA before EUI, then the longest. */
+        if ((type == DESIGNATOR_NAA || type == DESIGNATOR_EUI) && (type << 8 | size) > best) {
+            free(disk->wwn);
+            disk->wwn = hex_encode(bytes + at + 4, size);
+            best = type << 8 | size;
+        }
+    }
+}
+
+static void read_scsi(Disk *disk, const char *device) {
+    auto_buffer Buffer page = { 0 };
+    size_t size = read_vpd(disk, "device/vpd_pg80", &page);
+    const char *host = strstr(device, "/host");
+
+    disk->is_scsi = true;
+    disk->vendor = disk_attribute(disk, "device/vendor");
+    disk->serial = size > 0 ? padded_text(page.data + VPD_HEADER, size) : NULL;
+    read_designators(disk);
+    if (!disk->serial)
+        disk->serial = str_dup(disk->scsi_name);
+    if (host) {
+        auto_free char *path = str_printf("%.*s/device_id", (int) (host - device), device);
+        disk->vmbus = file_read_line(path);
+    }
+}
+
+void hardware_read_names(const DiskSource *source, Disk *disk) {
+    auto_free char *link = path_join(disk->syspath, "device");
+    auto_free char *device = str_after(disk->name, "sd") ? realpath(link, NULL) : NULL;
+    const char *last_colon = device ? strrchr(device, ':') : NULL;
+
+    disk->model = disk_attribute(disk, "device/model");
+    if (disk->nsid)
+        read_nvme(source, disk);
+    else if (last_colon && str_to_u64(last_colon + 1, &disk->lun)) /* host:channel:target:lun */
+        read_scsi(disk, device);
+    else
+        disk->serial = disk_attribute(disk, "serial");
+}
+
+char *hardware_identity(const Disk *disk) {
+    /* Google's serial names the attachment. Its NVMe controller, like Azure's, has one for all disks. */
+    bool serial_is_own = !str_eq(disk->vendor, "Google") && !str_eq(disk->model, MODEL_AZURE_NVME) &&
+                         !(disk->model && str_after(disk->model, "nvme_card"));
+
+    if (disk->serial && serial_is_own && disk->nsid <= 1)
+        return str_printf("serial:%s", disk->serial);
+    if (disk->wwn)
+        return str_printf("wwn:%s", disk->wwn);
+    if (disk->serial && serial_is_own)
+        return str_printf("serial:%s/%" PRIu64, disk->serial, disk->nsid);
+    return str_dup("");
+}

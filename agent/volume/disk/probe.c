@@ -1,0 +1,197 @@
+#include "volume/disk/probe.h"
+
+#include <blkid.h>
+#include <ctype.h>
+#include <fcntl.h>
+
+#include "base/memory.h"
+#include "volume/fs/registry.h"
+
+#define EDGE MIB
+#define SMALLEST_DISK (2 * MIB)
+#define SECTOR 512
+
+enum {
+    BLKID_FOUND = 0,
+    BLKID_NOTHING = 1,
+    BLKID_CONFLICT = -2
+};
+
+DEFINE_CLEANUP(blkid_probe, blkid_free_probe)
+
+#define FOUND(content, content_kind, ...)                                                                    \
+    ((content)->kind = (content_kind), STR_FORMAT((content)->description, __VA_ARGS__), 0)
+
+/* Things that people write straight to a disk, or name by mistake, and that libblkid does not look for. */
+static const struct {
+    size_t offset;
+    const char *magic, *description;
+} file_signatures[] = {
+    { 0, "QFI\xfb", "a qcow image" },
+    { 0, "KDMV", "a VMDK image" },
+    { 0, "vhdxfile", "a VHDX image" },
+    { 0, "conectix", "a VHD image" },
+    { 0, "\x1f\x8b\x08", "gzip data" },
+    { 0, "\x28\xb5\x2f\xfd", "zstd data" },
+    { 0, "\3757zXZ", "xz data" },
+    { 0, "PK\3\4", "a zip archive" },
+    { 257, "ustar", "a tar archive" },
+    { 0, "\177ELF", "a program" },
+    { 0, "SQLite format", "a database" },
+    { 16, "\xed\xda\x0c\xed", "a bbolt database" },
+    { 32, "ORCLDISK", "an Oracle ASM disk" },
+};
+
+static const char *describe_start(const uint8_t *start) {
+    size_t text = 0;
+
+    for (size_t i = 0; i < ELEMENTS(file_signatures); i++)
+        if (!memcmp(start + file_signatures[i].offset, file_signatures[i].magic,
+                    strlen(file_signatures[i].magic)))
+            return file_signatures[i].description;
+    while (text < SECTOR && (isprint(start[text]) || isspace(start[text])))
+        text++;
+    return text == SECTOR ? "text" : NULL;
+}
+
+static const char *value_of(blkid_probe probe, const char *name) {
+    const char *value = NULL;
+
+    return blkid_probe_lookup_value(probe, name, &value, NULL) == 0 ? value : NULL;
+}
+
+static int ask_blkid(int fd, Content *content, Error *err) {
+    CLEANUP(blkid_free_probep) blkid_probe probe = must(blkid_new_probe());
+
+    if (blkid_probe_set_device(probe, fd, 0, 0) < 0 || blkid_probe_enable_superblocks(probe, true) < 0 ||
+        blkid_probe_set_superblocks_flags(probe, BLKID_SUBLKS_TYPE | BLKID_SUBLKS_USAGE | BLKID_SUBLKS_LABEL |
+                                                     BLKID_SUBLKS_UUID | BLKID_SUBLKS_BADCSUM) < 0 ||
+        blkid_probe_enable_partitions(probe, true) < 0 ||
+        blkid_probe_set_partitions_flags(probe, BLKID_PARTS_FORCE_GPT) < 0)
+        return error_set(err, -EIO, "libblkid cannot examine it");
+
+    int r = blkid_do_safeprobe(probe);
+    if (r == BLKID_NOTHING)
+        return FOUND(content, CONTENT_BLANK, "nothing");
+    if (r == BLKID_CONFLICT)
+        return FOUND(content, CONTENT_OTHER, "conflicting signatures (wipefs lists them)");
+    if (r != BLKID_FOUND)
+        return error_set(err, -EIO, "libblkid could not read it");
+
+    const char *type = value_of(probe, "TYPE"), *table = value_of(probe, "PTTYPE");
+    STR_COPY(content->type, type);
+    STR_COPY(content->label, value_of(probe, "LABEL"));
+    STR_COPY(content->uuid, value_of(probe, "UUID"));
+    if (table)
+        return FOUND(content, CONTENT_OTHER, "a %s partition table%s%s", table, type ? " and " : "",
+                     content->type);
+    if (value_of(probe, "SBBADCSUM"))
+        return FOUND(content, CONTENT_OTHER, "%s with a bad superblock checksum", content->type);
+    if (!str_eq(value_of(probe, "USAGE"), "filesystem"))
+        return FOUND(content, CONTENT_OTHER, "a %s signature", content->type);
+    return FOUND(content, CONTENT_FILESYSTEM, "a file system of type %s", content->type);
+}
+
+/* libblkid cannot tell an unfinished mkfs, and only its newer versions verify checksums. */
+static int examine_superblock(const FilesystemOps *ops, int fd, bool alone, Content *content, Error *err) {
+    Superblock primary;
+
+    int r = superblock_read(ops, fd, ops->primary_offset, &primary, err);
+    if (r < 0 || !primary.has_magic)
+        return r;
+    if (primary.labelled_unfinished && alone) {
+        r = ops->was_mounted(fd, &primary, err);
+        if (r <= 0)
+            return r < 0 ? r : FOUND(content, CONTENT_UNFINISHED, "an unfinished %s file system", ops->name);
+    }
+    if (!primary.checksum_ok)
+        return FOUND(content, CONTENT_OTHER, "%s with a bad superblock checksum", ops->name);
+    if (content->kind == CONTENT_BLANK)
+        return FOUND(content, CONTENT_OTHER, "a damaged %s superblock", ops->name);
+    return 0;
+}
+
+/* A file system whose start was overwritten can still be repaired from a spare superblock. One that wipefs
+ * erased has lost nothing but its magic number, and was meant to go. */
+static int examine_spares(const FilesystemOps *ops, int fd, uint64_t size, Content *content, Error *err) {
+    Offsets offsets = { 0 };
+    Superblock primary, spare;
+
+    int r = superblock_read(ops, fd, ops->primary_offset, &primary, err);
+    ops->guess_spares(r < 0 ? NULL : &primary, size, &offsets);
+    FOR_EACH (offset, &offsets) {
+        if (r < 0 || *offset + SUPERBLOCK_MAX > size)
+            continue;
+        r = superblock_read(ops, fd, *offset, &spare, err);
+        if (r >= 0 && spare.has_magic && !spare.labelled_unfinished &&
+            memcmp(spare.uuid, primary.uuid, UUID_SIZE) != 0)
+            r = FOUND(content, CONTENT_OTHER,
+                      "the remains of a file system of type %s, which may be repairable", ops->name);
+    }
+    free(offsets.items);
+    return r;
+}
+
+static int examine(int fd, Content *content, Error *err) {
+    auto_free uint8_t *edge = xcalloc(1, EDGE);
+    off_t end = lseek(fd, 0, SEEK_END);
+
+    if (end <= 0)
+        return end < 0 ? error_errno(err, "cannot find its size") : error_set(err, -EIO, "its size is zero");
+
+    /* Some of libblkid's probers take a failed read for an absent signature, so read where they look. */
+    uint64_t size = (uint64_t) end, edge_size = MIN(size, EDGE);
+    (void) posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
+    (void) posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
+    int r = disk_read_at(fd, size - edge_size, edge, edge_size, err);
+    if (r >= 0)
+        r = disk_read_at(fd, 0, edge, edge_size, err);
+    if (r >= 0)
+        r = ask_blkid(fd, content, err);
+    if (r < 0)
+        return r;
+    if (size < SMALLEST_DISK)
+        return content->kind == CONTENT_BLANK ? FOUND(content, CONTENT_OTHER, "less than 2 MiB") : 0;
+
+    bool silent = content->kind == CONTENT_BLANK, has_table = strstr(content->description, "partition table");
+    for (const FilesystemOps *const *ops = filesystems; r >= 0 && *ops; ops++)
+        if (silent || str_eq(content->type, (*ops)->name))
+            r = examine_superblock(*ops, fd, !silent && !has_table, content, err);
+    for (const FilesystemOps *const *ops = filesystems; r >= 0 && *ops; ops++)
+        if (content->kind == CONTENT_BLANK)
+            r = examine_spares(*ops, fd, size, content, err);
+    if (r >= 0 && content->kind == CONTENT_BLANK && describe_start(edge))
+        return FOUND(content, CONTENT_OTHER, "%s", describe_start(edge));
+    return r;
+}
+
+void probe_content(int fd, Content *content) {
+    Error err;
+
+    *content = (Content){ 0 };
+    if (examine(fd, content, &err) < 0) {
+        *content = (Content){ .kind = CONTENT_UNREADABLE };
+        STR_COPY(content->description, err.text);
+    }
+}
+
+void probe_node(const char *node, Content *content) {
+    auto_fd int fd = open(node, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+    *content = (Content){ .kind = CONTENT_UNREADABLE };
+    if (fd < 0)
+        STR_COPY(content->description, strerror(errno));
+    else
+        probe_content(fd, content);
+}
+
+void disks_read_labels(Disks *disks) {
+    FOR_EACH (disk, disks) {
+        auto_fd int fd = disk->size > 0 ? open(disk->node, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+        Content content = { 0 };
+        Error ignored;
+
+        if (fd >= 0 && ask_blkid(fd, &content, &ignored) >= 0 && content.label[0])
+            str_replace(&disk->label, content.label);
+    }
+}

@@ -1,0 +1,34 @@
+/* The forms of Device=, other than a path: which disks each selects. */
+#pragma once
+
+#include "volume/disk/disk.h"
+
+/* Rejects, permanently, a text that is neither a path nor a known form. */
+int selector_check(const char *device, Error *err);
+
+/* One spelling for all the ways to write a checked selector. */
+char *selector_canonical(const char *device);
+
+/* False for a path. */
+bool selector_matches(const char *device, const Disk *disk);
+
+/* Appends every selector that matches the disk, the most telling first. */
+void selectors_of_disk(const Disk *disk, StrList *out);
+
+static inline bool selector_is_path(const char *device) {
+    return device[0] == '/';
+}
+
+static inline bool selector_is_label(const char *device) {
+    return str_after(device, "label:") != NULL;
+}
+
+/* It names disks in the cloud, of which Attach=yes takes one, and matches none of the machine's. */
+static inline bool selector_is_pool(const char *device) {
+    return str_after(device, "aws:tag:") || str_after(device, "azure:tag:") || str_after(device, "gce:tag:");
+}
+
+/* Only the cloud can tell which of the machine's disks it is. */
+static inline bool selector_needs_cloud(const char *device) {
+    return selector_is_pool(device) || str_after(device, "azure:disk:");
+}

@@ -1,0 +1,57 @@
+#include "volume/fs/ops.h"
+
+#include <inttypes.h>
+
+#define CASTAGNOLI 0x82f63b78U
+
+int disk_read_at(int fd, uint64_t offset, void *bytes, size_t size, Error *err) {
+    for (size_t done = 0; done < size;) {
+        ssize_t got =
+            TEMP_FAILURE_RETRY(pread(fd, (char *) bytes + done, size - done, (off_t) (offset + done)));
+        if (got < 0)
+            return error_errno(err, "cannot read at byte %" PRIu64, offset + done);
+        if (got == 0)
+            return error_set(err, -EIO, "it ends early, at byte %" PRIu64, offset + done);
+        done += (size_t) got;
+    }
+    return 0;
+}
+
+int superblock_read(const FilesystemOps *ops, int fd, uint64_t offset, Superblock *super, Error *err) {
+    *super = (Superblock){ .offset = offset };
+
+    int r = disk_read_at(fd, offset, super->bytes, sizeof(super->bytes), err);
+    if (r >= 0)
+        ops->parse(super);
+    return r;
+}
+
+uint32_t crc32c(uint32_t crc, const uint8_t *bytes, size_t size) {
+    for (size_t i = 0; i < size; i++) {
+        crc ^= bytes[i];
+        for (int bit = 0; bit < 8; bit++)
+            crc = crc >> 1 ^ (crc & 1 ? CASTAGNOLI : 0);
+    }
+    return crc;
+}
+
+uint64_t read_little(const uint8_t *bytes, size_t size) {
+    uint64_t value = 0;
+
+    while (size-- > 0)
+        value = value << 8 | bytes[size];
+    return value;
+}
+
+uint64_t read_big(const uint8_t *bytes, size_t size) {
+    uint64_t value = 0;
+
+    for (size_t i = 0; i < size; i++)
+        value = value << 8 | bytes[i];
+    return value;
+}
+
+void write_little32(uint8_t *bytes, uint32_t value) {
+    for (size_t i = 0; i < sizeof(value); i++)
+        bytes[i] = (uint8_t) (value >> 8 * i);
+}
