@@ -7,11 +7,11 @@ import statistics
 import tempfile
 import time
 
-from lab import image
+from lab.vm import image
 from lab.bench import measure, report
-from lab.cloud import Cloud
-from lab.network import SERVICE_URL
-from lab.timed_boots import DISK, UNITS, WANTED, boot, build, seconds
+from lab.clouds.aws import Cloud
+from lab.vm.network import SERVICE_URL
+from lab.vm.timed_boots import DISK, UNITS, WANTED, boot, build, seconds
 from lab.vm import Lab
 
 SEED = "/var/lib/cloud/seed/nocloud"

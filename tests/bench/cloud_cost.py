@@ -8,8 +8,8 @@ import tempfile
 import time
 
 from lab.bench import report
-from lab.cloud import Cloud
-from lab.scaling import Voters
+from lab.clouds.aws import Cloud
+from lab.local.scaling import Voters
 
 SETTLING, WATCHED = 30, 60
 

@@ -7,9 +7,9 @@ import tempfile
 import time
 
 from lab.bench import compare
-from lab.cloud import Cloud
+from lab.clouds.aws import Cloud
 from lab.local import Group
-from lab.scripted_etcd import ScriptedEtcd
+from lab.engines.scripted_etcd import ScriptedEtcd
 
 
 def with_muster(etcd, size):

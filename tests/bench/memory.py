@@ -10,9 +10,9 @@ import time
 from pathlib import Path
 
 from lab.bench import report, rounds
-from lab.cloud import Cloud
-from lab.scaling import Voters
-from lab.timed_boots import boot, build
+from lab.clouds.aws import Cloud
+from lab.local.scaling import Voters
+from lab.vm.timed_boots import boot, build
 from lab.vm import Lab
 
 SETTLING = 30

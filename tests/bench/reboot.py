@@ -4,9 +4,9 @@ import contextlib
 import functools
 import tempfile
 
-from lab import image
+from lab.vm import image
 from lab.bench import compare
-from lab.timed_boots import DISK, UNITS, WANTED, boot, build, seconds
+from lab.vm.timed_boots import DISK, UNITS, WANTED, boot, build, seconds
 from lab.vm import Lab
 
 # etcd waits one to two election timeouts at random, which by default would hide the difference.

@@ -6,9 +6,9 @@ import tempfile
 import time
 
 from lab.bench import compare
-from lab.cloud import Cloud
-from lab.scaling import Voters
-from lab.scripted_etcd import ScriptedEtcd
+from lab.clouds.aws import Cloud
+from lab.local.scaling import Voters
+from lab.engines.scripted_etcd import ScriptedEtcd
 
 # etcd changes its membership only when the voters have been connected for 5 s.
 SETTLING = 6

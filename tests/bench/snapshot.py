@@ -14,9 +14,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from lab.backups import NEWEST, tool_of, wait_in_successor
+from lab.local.backups import NEWEST, tool_of, wait_in_successor
 from lab.bench import report
-from lab.cloud import Cloud
+from lab.clouds.aws import Cloud
 from lab.local import Group
 
 SIZE_MIB = int(os.environ.get("MUSTER_BENCH_SNAPSHOT_MIB", 1024))

@@ -5,10 +5,10 @@ import itertools
 import re
 import tempfile
 
-from lab import image
+from lab.vm import image
 from lab.bench import compare
 from lab.vm import GIB, MIB, Lab
-from lab.volumes import Rig, section
+from lab.vm.volumes import Rig, section
 from lab.wait import until
 
 EVENTS = "/run/disk-events"

@@ -1,1 +1,1 @@
-"""Test equipment: QEMU guests (lab.vm), their image (lab.image) and a stand-in cloud (lab.cloud)."""
+"""Test equipment: guests (lab.vm), processes (lab.local), stand-in clouds (lab.clouds) and engines (lab.engines)."""

@@ -4,12 +4,12 @@ import subprocess
 
 import pytest
 
-from lab.cloud import Cloud
-from lab.dockerd import Site
+from lab.clouds.aws import Cloud
+from lab.engines.dockerd import Site
 from lab.drivers import AGENT
 from lab.local import Group
-from lab.local_aws import aws_nodes
-from lab.local_swarm import SwarmGroup
+from lab.local.aws import aws_nodes
+from lab.local.swarm import SwarmGroup
 
 
 @pytest.fixture

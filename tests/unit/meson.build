@@ -1,31 +1,32 @@
 cmocka = dependency('cmocka', required: get_option('tests'))
 
 unit_tests = [
-  'aws',
-  'azure',
-  'certificates',
-  'config',
-  'address',
-  'platforms',
-  'roster',
-  'cluster_decide',
-  'base',
-  'nomad',
-  'redact',
-  'signal',
-  'snapshots',
-  'store',
-  'storeless',
-  'swarm',
-  'userdata',
-  'volume_decide',
-  'volume_format',
-  'volume_names',
+  'base/test_base',
+  'base/test_redact',
+  'cloud/test_aws',
+  'cloud/test_azure',
+  'cloud/test_platforms',
+  'cluster/test_cluster_decide',
+  'cluster/test_storeless',
+  'config/test_config',
+  'config/test_userdata',
+  'engine/test_nomad',
+  'engine/test_swarm',
+  'node/test_address',
+  'pki/test_certificates',
+  'roster/test_roster',
+  'roster/test_snapshots',
+  'signal/test_signal',
+  'store/test_store',
+  'volume/test_volume_decide',
+  'volume/test_volume_format',
+  'volume/test_volume_names',
 ]
 
 if cmocka.found()
-  foreach name : unit_tests
-    test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: [agent, cmocka]), timeout: 300)
+  foreach path : unit_tests
+    name = path.split('/test_')[1]
+    test(name, executable('test_' + name, path + '.c', dependencies: [agent, cmocka]), timeout: 300)
   endforeach
 
   scripted = []
@@ -33,6 +34,6 @@ if cmocka.found()
                   'nomad_write_lone_peer', 'roster_read', 'runner_stop']
     scripted += '-Wl,--wrap=' + name
   endforeach
-  test('nomad_server', executable('test_nomad_server', 'test_nomad_server.c', dependencies: [agent, cmocka],
+  test('nomad_server', executable('test_nomad_server', 'engine/test_nomad_server.c', dependencies: [agent, cmocka],
     link_args: scripted))
 endif

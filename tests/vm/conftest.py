@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from lab import image
+from lab.vm import image
 from lab.vm import Lab
 from lab.wait import until
 

@@ -1,10 +1,10 @@
 """Three identical VMs with blank disks become one etcd cluster, and tell the cloud."""
 
-from lab import image
-from lab.aws import Aws
+from lab.vm import image
+from lab.clouds.aws.guests import Aws
 from lab.demo import boot, heading, show, show_command
-from lab.etcd_guests import IMAGE_FILES, USER_DATA, etcdctl
-from lab.inspection import wait_status
+from lab.vm.etcd_guests import IMAGE_FILES, USER_DATA, etcdctl
+from lab.vm.inspection import wait_status
 from lab.vm import Lab
 
 

@@ -3,7 +3,7 @@
 import os
 import time
 
-from lab.cloud import Cloud
+from lab.clouds.aws import Cloud
 from lab.demo import follow, heading, show, show_command
 from lab.local import Group
 

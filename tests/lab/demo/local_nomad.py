@@ -4,10 +4,10 @@ import os
 import subprocess
 import time
 
-from lab.cloud import Cloud
+from lab.clouds.aws import Cloud
 from lab.demo import follow, heading, show, show_command
 from lab.local import Group
-from lab.nomad_jobs import Job
+from lab.engines.nomad_jobs import Job
 
 
 def main(directory):

@@ -1,10 +1,10 @@
 """Three identical VMs with blank disks become one Docker swarm, and run a replicated service."""
 
-from lab import image
-from lab.aws import Aws
+from lab.vm import image
+from lab.clouds.aws.guests import Aws
 from lab.demo import boot, heading, show, show_command
-from lab.inspection import wait_status
-from lab.swarm_guests import IMAGE, USER_DATA, import_busybox, nodes_with_tasks, wait_nodes
+from lab.vm.inspection import wait_status
+from lab.vm.swarm_guests import IMAGE, USER_DATA, import_busybox, nodes_with_tasks, wait_nodes
 from lab.vm import Lab, each
 from lab.wait import until
 

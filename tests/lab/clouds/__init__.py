@@ -1,0 +1,1 @@
+"""Stand-ins for the clouds, and the HTTP server that they share."""

@@ -1,0 +1,316 @@
+"""One stand-in dockerd, and the site that several share."""
+
+import json
+import re
+import shutil
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+from lab.engines.dockerd import wire
+from lab.engines.dockerd.swarm import Refusal, Swarm
+
+TICK = 0.05
+PORT = 2377
+UNREACHABLE = ('rpc error: code = Unavailable desc = connection error: desc = "transport: Error while '
+               'dialing dial tcp {}: connect: connection refused"')
+
+
+class Site:
+    """Daemons that can reach each other, and every swarm that they have founded."""
+
+    def __init__(self):
+        # Not the test's directory: a socket's path is short.
+        self.directory = Path(tempfile.mkdtemp(prefix="dockerd"))
+        self.lock = threading.Condition()
+        self.daemons, self.swarms = [], []
+        self._closed = threading.Event()
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread.start()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._closed.set()
+        self._thread.join()
+        for daemon in self.daemons:
+            daemon.stop()
+        shutil.rmtree(self.directory)
+
+    def _run(self):
+        while not self._closed.wait(TICK):
+            with self.lock:
+                for each in [*self.daemons, *self.swarms]:
+                    each.settle()
+                self.lock.notify_all()
+
+    def manager_at(self, endpoint):
+        return next((d for d in self.daemons if d.managing and f"{d.address}:{PORT}" == endpoint), None)
+
+
+class Daemon:
+    """Unlike the real one, it reads its labels from `config_file` without waiting for SIGHUP."""
+
+    def __init__(self, site, name, address, root):
+        self.site, self.name, self.address, self.root = site, name, address, Path(root)
+        self.socket = site.directory / f"{len(site.daemons)}.sock"
+        self.config_file = site.directory / f"{len(site.daemons)}.json"
+        self.calls = []  # (method, path without the version, body)
+
+        self.versions = range(12, 42)
+        self.flag_labels = []
+        self.join_timeout = 20
+        self.promotion_time = 0.3
+        self.cut_off = False  # nothing passes between it and the managers
+        self.stalled = False  # it gets its certificate, and no further
+        self.deaf = False  # it registers, and never hears the answer
+
+        self._api = self._port = self.tls = None
+        self._reset()
+        site.daemons.append(self)
+
+    def _reset(self):
+        self._stop_managing()
+        self.state, self.error = "inactive", ""
+        self.swarm = self.node = self._join = self._joined_through = self._promoted_at = self._refusal = None
+
+    @property
+    def directory(self):
+        return self.root / "swarm"
+
+    @property
+    def managing(self):
+        return self._port is not None
+
+    @property
+    def connected(self):
+        return (self.state == "active" or self.state == "pending" and self.deaf) and not self.cut_off
+
+    def calls_to(self, path):
+        return [body for _, each, body in self.calls if each == path]
+
+    def start(self):
+        with self.site.lock:
+            self.directory.mkdir(parents=True, exist_ok=True)
+            self._load()
+            self.socket.unlink(missing_ok=True)
+            self._api = wire.Server(str(self.socket), wire.Api, self)
+        return self
+
+    def stop(self):
+        with self.site.lock:
+            if self._api:
+                self._api.close()
+            self._api = None
+            if self.node and self.node.daemon is self:
+                self.node.daemon = None
+            self._reset()
+
+    def restart(self):
+        self.stop()
+        return self.start()
+
+    def _load(self):
+        certificate = self.directory / "certificates/swarm-node.crt"
+        if not certificate.exists():
+            return self._erase()
+        [self.swarm] = [swarm for swarm in self.site.swarms if certificate.read_text() in swarm.holders]
+        self.node = self.swarm.holders[certificate.read_text()]
+        self.node.daemon = self
+        self.state = "locked" if self._key_file().exists() else "pending"
+
+    def _key_file(self):
+        return self.directory / "raft/unlock-key"
+
+    def _erase(self):
+        self._reset()
+        for entry in self.directory.iterdir():
+            shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+
+    def _take_certificate(self, swarm, request):
+        self.swarm, self.node = swarm, swarm.admit(request.get("Availability"))
+        self.node.daemon = self
+        saved = {"LocalAddr": "", **{name: request[name] for name in ("ListenAddr", "AdvertiseAddr")}}
+        (self.directory / "docker-state.json").write_text(json.dumps(saved))
+        self._save_certificate()
+
+    def _save_certificate(self):
+        folder, issued = self.directory / "certificates", self.swarm.directory / self.node.id
+        folder.mkdir(exist_ok=True)
+        shutil.copy(self.swarm.authority, folder / "swarm-root-ca.crt")
+        key = issued.with_suffix(".key").read_text()
+        (folder / "swarm-node.key").write_text(key.replace("-\n", "-\nkek-version: 0\n\n", 1))
+        shutil.copy(issued.with_suffix(".crt"), folder / "new")
+        (folder / "new").rename(folder / "swarm-node.crt")
+
+    def _renew_certificate(self):
+        self.swarm.certify(self.node)
+        self._save_certificate()
+
+    def _start_managing(self):
+        log = self.directory / "raft/wal-v3-encrypted"
+        log.mkdir(parents=True, exist_ok=True)
+        (log / "0.wal").write_text(self.swarm.id)
+        saved = json.loads((self.directory / "docker-state.json").read_text())
+        self.node.raft_address = saved["AdvertiseAddr"]
+        self.tls = wire.manager_tls(self.swarm, self.node)
+        self._port = wire.Server((self.address, PORT), wire.ManagerPort, self)
+
+    def _stop_managing(self):
+        if self._port:
+            self._port.close()
+        self._port = None
+
+    def labels(self):
+        text = self.config_file.read_text() if self.config_file.exists() else ""
+        try:
+            return self.flag_labels or json.loads(text).get("labels", [])
+        except ValueError:
+            return []
+
+    def heartbeat(self, node_id):
+        with self.site.lock:
+            return self.swarm.heartbeat(node_id) if self.swarm else ""
+
+    def settle(self):
+        """Whatever the real one does in the background."""
+        if self.state == "pending" and not self.node and not self.cut_off:
+            self._ask_for_certificate()
+        elif self.state in ("pending", "active") and self.node:
+            self._follow_role()
+            hindered = self.cut_off or self.stalled
+            if self.node.id in self.swarm.nodes and self.swarm.leader() and not hindered:
+                self._register()
+
+    def _ask_for_certificate(self):
+        manager = self.site.manager_at(self._joined_through)
+        try:
+            if not manager:
+                raise Refusal(503, UNREACHABLE.format(self._joined_through))
+            manager.swarm.check_token(self._join["JoinToken"])
+            self._take_certificate(manager.swarm, self._join)
+        except Refusal as refusal:
+            self.state, self.error, self._refusal = "error", refusal.message, refusal
+
+    def _register(self):
+        if self.state == "error":
+            return
+        labels = dict(label.split("=", 1) for label in self.labels())
+        self.node.description = {"Hostname": self.name, "Engine": {"Labels": labels} if labels else {}}
+        self.node.address = self.address
+        self.node.set_state("ready")
+        self.state = "pending" if self.deaf else "active"
+
+    def _follow_role(self):
+        has_log = (self.directory / "raft").exists()
+        if self.managing and self.swarm.unlock_key:
+            self._key_file().write_text(self.swarm.unlock_key)
+        if self.node.spec["Role"] == "worker":
+            if has_log and not self.node.raft_address and self.node.id in self.swarm.nodes:
+                self._stop_managing()
+                shutil.rmtree(self.directory / "raft")
+                self._renew_certificate()
+        elif has_log and not self.managing:
+            self._start_managing()
+        elif not has_log and self.connected and self.swarm.leader():
+            self._be_promoted()
+
+    def _be_promoted(self):
+        self._promoted_at = self._promoted_at or time.monotonic()
+        if time.monotonic() - self._promoted_at < self.promotion_time:
+            return
+        self._renew_certificate()
+        if self._joined_through and not self.site.manager_at(self._joined_through):
+            self.state = "error"
+            self.error = "can't initialize raft node: " + UNREACHABLE.format(self._joined_through)
+        else:
+            self._start_managing()
+            self._follow_role()
+
+    def serve(self, method, path, query, body):
+        if match := re.fullmatch(r"/v1\.(\d+)(/.*)", path):
+            path = match[2]
+            if int(match[1]) not in self.versions:
+                age = "new" if int(match[1]) > self.versions[-1] else "old"
+                raise Refusal(400, f"client version 1.{match[1]} is too {age}.")
+        with self.site.lock:
+            self.calls.append((method, path, body))
+            local = {"/_ping": lambda _: "OK", "/info": self._info, "/swarm/init": self._init,
+                     "/swarm/join": self._begin_join, "/swarm/unlock": self._unlock,
+                     "/swarm/leave": lambda _: self._leave("force" in query)}
+            result = local[path](body) if path in local else self._manage(method, path, query, body)
+            return json.loads(json.dumps(result))
+
+    def _info(self, _):
+        running = self.node and self.state in ("pending", "active")
+        return {"DockerRootDir": str(self.root), "Labels": self.labels(), "Swarm": {
+            "LocalNodeState": self.state, "NodeID": self.node.id if running else "",
+            "ControlAvailable": self.managing, "Error": self.error}}
+
+    def _require_inactive(self):
+        if self.state != "inactive":
+            raise Refusal(503, 'This node is already part of a swarm. Use "docker swarm leave" to leave this '
+                               "swarm and join another one.")
+
+    def _init(self, request):
+        self._require_inactive()
+        self.site.swarms.append(Swarm(self.site.directory, request))
+        self._take_certificate(self.site.swarms[-1], request)
+        self.node.spec["Role"] = "manager"
+        self._renew_certificate()
+        self.state = "pending"
+        self._start_managing()
+        self.settle()
+        return self.node.id
+
+    def _begin_join(self, request):
+        self._require_inactive()
+        if not re.fullmatch(r"SWMTKN-1-\w{50}-\w{25}", request["JoinToken"]):
+            raise Refusal(500, "invalid join token")
+        self.state, self._join, self._joined_through = "pending", request, request["RemoteAddrs"][0]
+        if not self.site.lock.wait_for(lambda: self.state != "pending", self.join_timeout):
+            raise Refusal(503, "Timeout was reached before node joined. The attempt to join the swarm will "
+                               "continue in the background.")
+        if refusal := self._refusal:
+            self._erase()
+            raise refusal
+
+    def _leave(self, force):
+        if self.state == "inactive":
+            raise Refusal(503, "This node is not part of a swarm")
+        if not force and (self.managing or self.state == "locked"):
+            raise Refusal(503, "You are attempting to leave the swarm on a node that is a manager.")
+        if self.node and self.node.daemon is self:
+            self.node.daemon = None
+        self._erase()
+
+    def _unlock(self, request):
+        if self.state != "locked":
+            raise Refusal(409, "swarm is not locked")
+        if request["UnlockKey"] != self._key_file().read_text():
+            raise Refusal(401, "invalid key provided")
+        self.state = "pending"
+        self.settle()
+
+    def _manage(self, method, path, query, body):
+        if self.state == "locked":
+            raise Refusal(503, "Swarm is encrypted and needs to be unlocked before it can be used.")
+        if not self.managing:
+            raise Refusal(503, "This node is not a swarm manager.")
+        swarm = self.swarm
+        swarm.require_leader(self.node)
+        if path == "/swarm":
+            return {"ID": swarm.id, "JoinTokens": {"Worker": swarm.token, "Manager": "SWMTKN-1-of-managers"},
+                    "DefaultAddrPool": swarm.request.get("DefaultAddrPool"),
+                    "SubnetSize": swarm.request.get("SubnetSize")}
+        if path == "/swarm/unlockkey":
+            return {"UnlockKey": swarm.unlock_key}
+        if path == "/nodes":
+            return [swarm.describe(node) for node in swarm.nodes.values()]
+
+        node = swarm.find(path.split("/")[2])
+        if method == "POST":
+            return swarm.update(node, int(query["version"]), body, self.node.id)
+        return swarm.delete(node, "force" in query) if method == "DELETE" else swarm.describe(node)

@@ -1,0 +1,184 @@
+"""The commands as a user meets them."""
+
+import gzip
+import json
+import os
+import subprocess
+
+import pytest
+
+from lab.local.checks import wait_verdict
+from lab.drivers import AGENT
+
+VERBS = ["check", "plan", "status", "up", "run", "members", "leave", "remove", "found", "forget"]
+
+
+@pytest.fixture
+def machine(tmp_path):
+    """Runs muster with directories of its own in place of /etc/muster, /run/muster and the rest."""
+    names = {"CONFIGURATION": "etc", "CREDENTIALS": "credentials", "RUNTIME": "run", "STATE": "state"}
+    (tmp_path / "etc/muster.conf.d").mkdir(parents=True)
+    (tmp_path / "credentials").mkdir()
+
+    def muster(*arguments):
+        return subprocess.run([AGENT, *arguments], env=muster.environment, text=True, capture_output=True,
+                              stdin=subprocess.DEVNULL, timeout=120)
+
+    muster.environment = {f"{key}_DIRECTORY": str(tmp_path / name) for key, name in names.items()}
+    return muster
+
+
+def test_help_lists_every_verb_and_each_has_its_own(machine):
+    overview = machine("--help")
+    assert overview.returncode == 0
+    for verb in VERBS:
+        assert f"\n  {verb} " in overview.stdout
+        assert machine(verb, "--help").stdout.startswith(f"Usage: muster {verb} ")
+    assert machine("--version").stdout.startswith("muster 0.")
+
+
+@pytest.mark.parametrize("arguments, hint", [
+    ([], "a command is needed"),
+    (["stauts"], "did you mean status?"),
+    (["status", "--jsn"], "unknown option --jsn"),
+    (["status", "extra"], "unexpected argument extra"),
+    (["plan", "--config"], "--config needs a FILE"),
+    (["remove"], "name the node"),
+])
+def test_wrong_usage_exits_64_with_a_hint(machine, arguments, hint):
+    result = machine(*arguments)
+    assert (result.returncode, result.stdout) == (64, "") and hint in result.stderr
+
+
+@pytest.mark.parametrize("units", [1, 200], ids=["short", "longer-than-a-buffer"])
+def test_output_that_cannot_be_written_is_a_failure_unless_its_reader_has_gone(machine, tmp_path, units):
+    (tmp_path / "etc/muster.conf").write_text("[Node]\n" + f"Require={'a' * 100}.service\n" * units)
+
+    def print_to(file):
+        with open(file, "wb") as output:
+            return subprocess.run([AGENT, "check", "--print"], env=machine.environment, stdout=output).returncode
+
+    reader, writer = os.pipe()
+    os.close(reader)
+    assert (print_to("/dev/full"), print_to(writer)) == (1, 0)
+
+
+@pytest.mark.parametrize("verb", ["check", "plan", "members"])
+def test_a_wrong_configuration_exits_78_with_its_place_and_changes_nothing(machine, tmp_path, verb):
+    path = tmp_path / "wrong.conf"
+    path.write_text("#muster\n[Cluster]\nType=etcd\nNmae=prod\n")
+    result = machine(verb, "--config", path)
+
+    assert result.returncode == 78
+    assert result.stderr == f"{path}:4: unknown key Nmae= in [Cluster]; the nearest valid key is Name=\n"
+    assert not (tmp_path / "run").exists() and not (tmp_path / "state").exists()
+
+
+@pytest.mark.parametrize("content, cause", [
+    (None, "No such file"),
+    (b"[Node]\n" + b"#" * 70_000, "larger than the limit of 64 KiB"),
+    ("[Node]\nId=a\n".encode("utf-16"), "UTF-16"),
+])
+def test_a_file_that_cannot_be_read_as_text_exits_78(machine, tmp_path, content, cause):
+    if content:
+        (tmp_path / "file").write_bytes(content)
+    result = machine("check", tmp_path / "file")
+    assert result.returncode == 78 and cause in result.stderr
+
+
+def test_check_unwraps_user_data(machine, tmp_path):
+    (tmp_path / "data.gz").write_bytes(gzip.compress(b"#muster\n[Node]\nId=wrapped\n"))
+    assert "Id=wrapped\n" in machine("check", tmp_path / "data.gz", "--print").stdout
+
+
+def test_sources_override_each_other_in_order(machine, tmp_path):
+    for path, text in {
+        "etc/muster.conf": "Id=main\nAddress=eth0\nTimeout=1min\nRequire=a.service",
+        "etc/muster.conf.d/10-a.conf": "Id=first\nAddress=eth1\nTimeout=2min",
+        "etc/muster.conf.d/20-b.conf": "Id=second\nAddress=eth2",
+        "etc/muster.conf.d/30-c.conf.bak": "Address=ignored",
+        "credentials/muster.conf": "Id=credential",
+    }.items():
+        (tmp_path / path).write_text(f"[Node]\n{text}\n")
+
+    printed = machine("check", "--print").stdout.splitlines()
+    assert {"Id=credential", "Address=eth2", "Timeout=2min", "Require=a.service"} <= set(printed)
+
+
+def test_run_with_no_configuration_is_unconfigured_until_it_is_stopped(machine, tmp_path):
+    (tmp_path / "etc/muster.conf").write_text("[Node]\nPlatform=none\n")
+    assert machine("status").returncode == 75
+
+    with subprocess.Popen([AGENT, "run", "--config", tmp_path / "etc/muster.conf"], env=machine.environment) as run:
+        try:
+            status = machine("status", "--wait")
+            second = machine("run", "--config", os.devnull)
+        finally:
+            run.terminate()
+    assert status.returncode == 0 and "unconfigured" in status.stdout
+    assert second.returncode == 1 and "another muster run" in second.stderr
+    assert run.returncode == 0
+    assert json.loads(machine("status", "--json").stdout)["state"] == "stopped"
+
+
+def test_run_signals_a_wrong_configuration_and_exits_78(group):
+    node = group.add(Cluster={"Szie": 3}).start()
+    assert node.process.wait(120) == 78
+    verdict = wait_verdict(group, node)
+    assert verdict.status == "failure" and "muster.conf:" in verdict.reason and "Size=" in verdict.reason
+    assert node.muster("status").returncode == 1
+    assert not node.data.exists() and list(group.store.iterdir()) == []
+
+
+def test_status_names_what_a_node_waits_for_and_the_time_left(group):
+    node = group.add(Node={"Address": "muster-none0"}).start()
+    node.wait_log("waiting for an address that fits")
+    result = node.muster("status")
+
+    assert result.returncode == 75
+    assert "working, 14min" in result.stdout and "fits Address=muster-none0" in result.stdout
+    assert group.roster() is None
+
+
+def test_plan_says_what_would_happen_and_changes_nothing(group):
+    def cluster_action(node):
+        node.write_config()
+        steps = json.loads(node.muster("plan", "--json", "--config", node.config).stdout)["steps"]
+        assert all(set(step) == {"step", "name", "action", "reason"} for step in steps)
+        return next(step["action"] for step in steps if step["step"] == "cluster")
+
+    first = group.add()
+    assert cluster_action(first) == "found"
+    assert cluster_action(group.add(Cluster={"Size": None, "Store": None})) == "found"
+    assert [path.name for path in group.directory.rglob("*") if path.is_file()] == ["muster.conf"] * 2
+
+    first.start().wait_ready()
+    assert cluster_action(first) == "none"
+    assert cluster_action(group.add()) == "join"
+    first.stop()
+    assert cluster_action(first) == "start"
+
+
+def test_members_agrees_with_etcd_and_works_from_outside(group, machine):
+    nodes = group.form(2)
+    rows = json.loads(nodes[1].muster("members", "--json").stdout)["members"]
+    assert {row["member_id"]: row["node"] for row in rows} == {
+        member_id: member["name"] for member_id, member in nodes[0].etcd_members().items()}
+    assert sorted(row["leader"] for row in rows) == [False, True]
+    assert {(row["role"], row["health"], row["roster"]) for row in rows} == {("voter", "up", "member")}
+
+    (group.directory / "etc/muster.conf").write_text("[Node]\nPlatform=none\n")
+    outside = machine("members", "--store", f"file://{group.store}")
+    assert outside.returncode == 0 and all(node.address in outside.stdout for node in nodes)
+
+    nodes[0].kill()
+    without_quorum = nodes[1].muster("members")
+    assert without_quorum.returncode == 1 and nodes[0].name in without_quorum.stdout
+
+
+def test_a_verdict_that_cannot_be_kept_on_disk_is_still_sent(group):
+    node = group.add(Node={"Address": "muster-none0", "Timeout": "8s"}).start()
+    node.wait_log("waiting for an address")
+    node.state.rmdir()
+    assert wait_verdict(group, node).status == "failure"
+    assert "a reboot will not remember" in node.log()

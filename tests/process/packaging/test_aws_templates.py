@@ -1,0 +1,160 @@
+"""The templates of packaging/aws: their form, their user data, and their policies in use."""
+
+import collections
+import configparser
+import os
+import re
+import subprocess
+
+import botocore.exceptions
+import pytest
+
+from lab.clouds.aws.deployment import TEMPLATES, Deployment
+from lab.drivers import AGENT
+from lab.local import merged
+from lab.local.aws import aws_nodes
+from lab.clouds.aws.moto import aws_client
+
+
+def test_cfn_lint_finds_nothing():
+    if not os.environ.get("CFN_LINT"):
+        pytest.skip("cfn-lint is not installed: CFN_LINT is not set")
+    templates = [TEMPLATES / "etcd.yaml", TEMPLATES / "swarm.yaml"]
+    result = subprocess.run([os.environ["CFN_LINT"], "--include-checks", "I", "--", *templates],
+                            env={"AWS_EC2_METADATA_DISABLED": "true"}, capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+@pytest.mark.parametrize("template, role", [("etcd", "voter"), ("swarm", "voter"), ("swarm", "worker")])
+def test_the_user_data_is_valid(cloud, tmp_path, template, role):
+    (path := tmp_path / "user-data").write_text(Deployment(cloud, template).user_data[role])
+    result = subprocess.run([AGENT, "check", "--print", path], capture_output=True, text=True, check=False)
+    assert result.returncode == 0 and f"Type={template}" in result.stdout, result.stderr
+
+
+@pytest.mark.parametrize("role, call, key, allowed", [
+    ("worker", "get_object", "cluster/roster.json", True),
+    ("worker", "get_object", "cluster/secrets/workers/1.json", True),
+    ("worker", "get_object", "cluster/secrets/voters/1.json", False),
+    ("worker", "put_object", "cluster/roster.json", False),
+    ("worker", "put_object", "cluster/secrets/workers/1.json", False),
+    ("voter", "put_object", "cluster/secrets/voters/1.json", True),
+    ("voter", "delete_object", "cluster/roster.json", False),
+    ("voter", "put_object", "reports/1.txt", True),
+    ("voter", "get_object", "reports/1.txt", False),
+])
+def test_each_role_reaches_only_its_own_objects(cloud, role, call, key, allowed):
+    deployment = Deployment(cloud, "swarm")
+    deployment.bucket.objects[key] = b"{}"
+    s3 = aws_client("s3", cloud.url, cloud.role_credentials(deployment.launch(role)))
+    try:
+        getattr(s3, call)(Bucket="acme", Key=key)
+    except botocore.exceptions.ClientError as error:
+        assert not allowed and error.response["Error"]["Code"] == "AccessDenied"
+    else:
+        assert allowed
+
+
+def test_a_worker_answers_its_own_hook_but_cannot_abandon_a_voter(cloud):
+    deployment = Deployment(cloud, "swarm")
+    voter, worker = deployment.launch("voter"), deployment.launch("worker")
+    scaling = aws_client("autoscaling", cloud.url, cloud.role_credentials(worker))
+
+    def abandon(role, instance):
+        scaling.complete_lifecycle_action(AutoScalingGroupName=deployment.groups[role].name, InstanceId=instance.id,
+                                          LifecycleHookName="join", LifecycleActionResult="ABANDON")
+
+    abandon("worker", worker)
+    with pytest.raises(botocore.exceptions.ClientError, match="AccessDenied"):
+        abandon("voter", voter)
+
+
+@pytest.fixture
+def deployment(cloud):
+    return Deployment(cloud, "etcd")
+
+
+@pytest.fixture
+def launch(cloud, deployment, tmp_path):
+    """Boots a voter on the template's user data, less the volume, which needs a VM."""
+    user_data = re.sub(r"\[Volume data\]\n(.+\n)+", "", deployment.user_data["voter"])
+    with aws_nodes(tmp_path, cloud) as add:
+        def launch(extra=""):
+            node = add()
+            node.vm.address = node.group.address(len(node.group.nodes))
+            node.vm.user_data = (f"{user_data}[Node]\nAddress={node.vm.address}\n"
+                                 f"[Etcd]\nDataDirectory={node.data}\n{extra}")
+            node.action = deployment.adopt(node.vm)
+            return node.start()
+
+        yield launch
+
+
+def action_of(request):
+    return f"{request.service}:{request.form.get('Action') or request.method}"
+
+
+def test_a_stack_is_created_idles_and_replaces_a_voter_under_its_policy(cloud, deployment, launch):
+    nodes = [node.wait_ready() for node in [launch() for _ in range(3)]]
+    assert deployment.stack.verdicts == {node.vm.id: "SUCCESS" for node in nodes}
+    assert [node.action.result for node in nodes] == ["CONTINUE"] * 3
+    for node in nodes:
+        print("a boot:", dict(collections.Counter(action_of(r) for r in cloud.requests if r.instance == node.vm.id)))
+
+    def is_idle():
+        recent = [request for request in cloud.requests if request.time > cloud.requests[-1].time - 11]
+        return {request.service for request in recent} == {"imds"} and recent
+
+    print("11 idle seconds of three nodes:", len(cloud.wait_for(is_idle, what="the API calls to end")))
+
+    launch().wait_ready()
+    leaving = deployment.groups["voter"].terminate(nodes[0].vm)
+    assert cloud.wait_for(lambda: leaving.result, 180) == "CONTINUE"
+    assert len(nodes[1].etcd_members()) == 3
+    assert cloud.denials == []
+
+
+def test_a_failed_boot_leaves_a_report_and_fails_the_stack_under_its_policy(cloud, deployment, launch):
+    node = launch("Binary=/nonexistent/etcd\n")
+    assert cloud.wait_for(lambda: node.action.result, 180) == "ABANDON"
+    assert deployment.stack.verdicts == {node.vm.id: "FAILURE"} and cloud.denials == []
+    assert any(key.startswith("reports/") for key in deployment.bucket.objects)
+
+
+def test_snapshots_are_saved_and_pruned_under_its_policy(cloud, deployment, launch):
+    launch("SnapshotEvery=1s\nSnapshotKeep=1\n")
+    cloud.wait_for(lambda: any(request.method == "DELETE" and request.applied for request in cloud.requests), 180)
+    assert cloud.denials == []
+    assert not deployment.policies["voter"].allows("s3:DeleteObject", "arn:aws:s3:::acme/cluster/roster.json")
+
+
+def test_a_missing_permission_stops_a_boot_and_is_named(cloud, deployment, launch):
+    policy = deployment.policies["voter"]
+    policy.statements = [each for each in policy.statements if each["Sid"] != "AnswerHooks"]
+    launch().wait_log("autoscaling:CompleteLifecycleAction on prod-Voters: AccessDenied")
+    assert cloud.denials and not cloud.signals
+
+
+def sections_of(text):
+    parser = configparser.ConfigParser(interpolation=None)
+    parser.optionxform = str
+    parser.read_string(text)
+    return {name: dict(parser[name]) for name in parser.sections()}
+
+
+def test_a_swarm_forms_and_lets_a_worker_go_under_its_policies(cloud, swarms):
+    deployment = Deployment(cloud, "swarm")
+
+    def launch(role):
+        vm = deployment.launch(role, address=swarms.address(len(swarms.nodes) + 1), user_data=None)
+        local = {"Node": {"Platform": "aws", "Id": None}, "Volume data": None, "Signal": None}
+        node = swarms.add(vm.id, **merged(sections_of(deployment.user_data[role] + cloud.endpoints(vm)), local))
+        node.vm = vm
+        return node.start()
+
+    voters = [node.wait_ready() for node in [launch("voter") for _ in range(3)]]
+    worker = launch("worker").wait_ready()
+    assert deployment.stack.verdicts == {node.vm.id: "SUCCESS" for node in [*voters, worker]}
+    leaving = deployment.groups["worker"].terminate(worker.vm)
+    assert cloud.wait_for(lambda: leaving.result, 180) == "CONTINUE"
+    assert worker.changes() == ["join", "leave"] and cloud.denials == []
