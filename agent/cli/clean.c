@@ -37,7 +37,7 @@ static int find_fellow_voters(Context *context, StrList *others, Error *err) {
     if (!config->cluster.store)
         return 0;
 
-    auto_free char *stamp = stamp_path(engine_find(config->cluster.type)->data_directory(config));
+    auto_free char *stamp = stamp_path(engine_find(config->cluster.type)->service->data_directory(config));
     int r = path_exists(stamp, err);
     if (r <= 0)
         return r;
@@ -45,12 +45,12 @@ static int find_fellow_voters(Context *context, StrList *others, Error *err) {
     if (r < 0)
         return r;
 
-    auto_machinery Machinery *machinery = machinery_new(config, &context->node, &context->paths, NULL);
-    r = machinery_engine(machinery, &engine, err);
+    auto_node_host NodeHost *node_host = node_host_new(config, &context->node, &context->paths, NULL);
+    r = node_host_engine(node_host, &engine, err);
     if (r < 0)
         return r;
 
-    bool data_is_known = engine->ops->read_data(engine, &data, err) >= 0;
+    bool data_is_known = engine->ops->service->read_data(engine, &data, err) >= 0;
     if (data_is_known && !data.present)
         return 0;
     r = roster_read(engine->store, &roster, err);
@@ -117,8 +117,8 @@ static int stop_everything(const Context *context, Error *err) {
 
     int r = units_stop_steps(systemd, err);
     if (r >= 0 && engine) {
-        r = systemd_get_list(systemd, engine->unit, "Unit", "TriggeredBy", &units, err);
-        strlist_add(&units, engine->unit);
+        r = systemd_get_list(systemd, engine->service->unit, "Unit", "TriggeredBy", &units, err);
+        strlist_add(&units, engine->service->unit);
     }
     FOR_EACH (unit, &units)
         if (r >= 0)

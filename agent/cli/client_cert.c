@@ -32,25 +32,27 @@ static int read_order(const Options *options, CertificateOrder *ret, Error *err)
 }
 
 /* A member's own copy comes first, so that the store need not be up. */
-static int read_secrets(Care *care, json_object **ret, Error *err) {
-    if (care->engine) {
-        auto_free char *home = stamp_directory(care->engine->ops->data_directory(care->context.config));
+static int read_secrets(ClusterSession *session, json_object **ret, Error *err) {
+    if (session->engine) {
+        auto_free char *home =
+            stamp_directory(session->engine->ops->service->data_directory(session->context.config));
         auto_free char *path = path_join(home, "secrets.json");
         int r = json_read_file(path, ret, err);
         if (r != -ENOENT)
             return r < 0 ? r : json_check_format(*ret, SECRETS_FORMAT, path, err);
     }
 
-    int r = care_read_roster(care, err);
-    if (r >= 0 && !care->roster->formed)
+    int r = session_read_roster(session, err);
+    if (r >= 0 && !session->roster->formed)
         return error_set(err, -EAGAIN, "cluster %s is still being founded; try again once it is ready",
-                         care->roster->name);
-    return r < 0 ? r : secrets_require(care->store, care->roster->generation, SECRETS_OF_VOTERS, ret, err);
+                         session->roster->name);
+    return r < 0 ? r
+                 : secrets_require(session->store, session->roster->generation, SECRETS_OF_VOTERS, ret, err);
 }
 
 static int find_operators_authority(const Engine *engine, KeyPair *ret, Error *err) {
-    int r = engine && engine->ops->read_operators_authority
-                ? engine->ops->read_operators_authority(engine->config, ret, err)
+    int r = engine && engine->ops->secrets->read_operators_authority
+                ? engine->ops->secrets->read_operators_authority(engine->config, ret, err)
                 : 0;
 
     if (r == 0)
@@ -60,15 +62,15 @@ static int find_operators_authority(const Engine *engine, KeyPair *ret, Error *e
     return r;
 }
 
-static int find_authority(Care *care, KeyPair *ret, Error *err) {
+static int find_authority(ClusterSession *session, KeyPair *ret, Error *err) {
     auto_json json_object *secrets = NULL;
 
-    int r = read_secrets(care, &secrets, err);
+    int r = read_secrets(session, &secrets, err);
     if (r < 0)
         return r;
 
     if (json_get_bool(secrets, "operators_ca"))
-        return find_operators_authority(care->engine, ret, err);
+        return find_operators_authority(session->engine, ret, err);
     if (!json_get_string(secrets, "ca_key"))
         return error_fatal(err, -ENOKEY,
                            "muster keeps no CA for this cluster: it has TLS=off, or its engine has its own");
@@ -78,19 +80,19 @@ static int find_authority(Care *care, KeyPair *ret, Error *err) {
 }
 
 int client_cert_verb(const Options *options) {
-    auto_care Care care = { 0 };
+    auto_session ClusterSession session = { 0 };
     auto_key_pair KeyPair authority = { 0 };
     CertificateOrder order;
     Error err = { 0 };
 
     if (read_order(options, &order, &err) < 0)
         return print_failure(&err, EX_USAGE);
-    int status = care_open(&care, options);
+    int status = session_open(&session, options);
     if (status != EXIT_SUCCESS)
         return status;
 
     auto_certificate_files CertificateFiles files = certificate_files_in(options->out, order.holder);
-    if (find_authority(&care, &authority, &err) < 0 || directory_make(options->out, 0755, &err) < 0 ||
+    if (find_authority(&session, &authority, &err) < 0 || directory_make(options->out, 0755, &err) < 0 ||
         certificate_hand_out(&authority, &order, &files, &err) < 0)
         return print_failure(&err, EXIT_FAILURE);
 

@@ -6,21 +6,21 @@
 #include "engine/peers.h"
 #include "store/store.h"
 
-static int open_engine(Care *care, Error *err) {
-    Context *context = &care->context;
+static int open_engine(ClusterSession *session, Error *err) {
+    Context *context = &session->context;
 
     if (!context->config->cluster.type)
         return error_fatal(err, -ENOENT, "no [Cluster] is configured on this machine");
 
-    care->machinery = machinery_new(context->config, &context->node, &context->paths, NULL);
-    int r = machinery_engine(care->machinery, &care->engine, err);
+    session->node_host = node_host_new(context->config, &context->node, &context->paths, NULL);
+    int r = node_host_engine(session->node_host, &session->engine, err);
     if (r >= 0)
-        care->store = care->engine->store;
+        session->store = session->engine->store;
     return r;
 }
 
-int care_open(Care *care, const Options *options) {
-    Context *context = &care->context;
+int session_open(ClusterSession *session, const Options *options) {
+    Context *context = &session->context;
     Error err = { 0 };
 
     if (context_load_config(context, options->config, &err) < 0)
@@ -28,36 +28,39 @@ int care_open(Care *care, const Options *options) {
 
     int r = context_identify(context, &err);
     if (r >= 0)
-        r = options->store ? store_open(options->store, context->config, &context->node, &care->store, &err)
-                           : open_engine(care, &err);
+        r = options->store
+                ? store_open(options->store, context->config, &context->node, &session->store, &err)
+                : open_engine(session, &err);
     return r < 0 ? print_failure(&err, EXIT_FAILURE) : EXIT_SUCCESS;
 }
 
-int care_read_roster(Care *care, Error *err) {
-    roster_free(TAKE(care->roster));
+int session_read_roster(ClusterSession *session, Error *err) {
+    roster_free(TAKE(session->roster));
 
-    int r = roster_read(care->store, &care->roster, err);
-    if (r == STORE_ABSENT || (r == STORE_FOUND && care->roster->forgotten))
-        return error_set(err, -ENOENT, "%s holds no cluster", care->store->url);
-    if (r == STORE_FOUND && care->engine && !str_eq(care->roster->name, care->context.config->cluster.name))
-        return error_set(err, -EEXIST, "%s holds cluster %s, not %s", care->store->url, care->roster->name,
-                         care->context.config->cluster.name);
+    int r = roster_read(session->store, &session->roster, err);
+    if (r == STORE_ABSENT || (r == STORE_FOUND && session->roster->forgotten))
+        return error_set(err, -ENOENT, "%s holds no cluster", session->store->url);
+    if (r == STORE_FOUND && session->engine &&
+        !str_eq(session->roster->name, session->context.config->cluster.name))
+        return error_set(err, -EEXIST, "%s holds cluster %s, not %s", session->store->url,
+                         session->roster->name, session->context.config->cluster.name);
     return r;
 }
 
-int care_check_lost(Care *care, Error *err) {
-    Engine *engine = care->engine;
+int session_check_lost(ClusterSession *session, Error *err) {
+    Engine *engine = session->engine;
     auto_members Members members = { 0 };
 
     if (!str_eq(engine->config->cluster.role, "voter"))
         return error_fatal(err, -EPERM, "a worker never founds; run this on a voter");
 
     bool storeless = cluster_is_storeless(engine->config);
-    int r = storeless ? storeless_recall(care->store, &care->roster, err) : care_read_roster(care, err);
+    int r = storeless ? storeless_recall(session->store, &session->roster, err)
+                      : session_read_roster(session, err);
     if (r < 0 && r != -ENOENT)
         return r;
 
-    const Roster *formed = care->roster && care->roster->formed ? care->roster : NULL;
+    const Roster *formed = session->roster && session->roster->formed ? session->roster : NULL;
     size_t voters = 0, running = 0;
     if (formed)
         FOR_EACH (voter, &formed->voters) {
@@ -69,7 +72,7 @@ int care_check_lost(Care *care, Error *err) {
 
     /* Without a store, the roster may not show yet that this node has stopped being the only voter. */
     bool majority_runs = running > voters / 2 && (running > 1 || !storeless);
-    if (engine->ops->members(engine, formed, &members, err) >= 0 || majority_runs)
+    if (engine->ops->membership->members(engine, formed, &members, err) >= 0 || majority_runs)
         return error_fatal(err, -EEXIST,
                            "a majority of cluster %s is running, so it is not lost; see muster members",
                            engine->config->cluster.name);
@@ -82,10 +85,10 @@ int care_check_lost(Care *care, Error *err) {
     return 0;
 }
 
-void care_clear(Care *care) {
-    roster_free(care->roster);
-    if (care->store && !care->engine)
-        store_close(care->store);
-    machinery_free(care->machinery);
-    context_clear(&care->context);
+void session_clear(ClusterSession *session) {
+    roster_free(session->roster);
+    if (session->store && !session->engine)
+        store_close(session->store);
+    node_host_free(session->node_host);
+    context_clear(&session->context);
 }

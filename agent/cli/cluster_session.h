@@ -5,22 +5,22 @@
 #include "cli/options.h"
 #include "steps/cluster/node_host.h"
 
-typedef struct Care {
+typedef struct ClusterSession {
     Context context;
-    Machinery *machinery;
+    NodeHost *node_host;
     Engine *engine; /* NULL with --store, which works on a machine that is no member */
     Store *store;
-    Roster *roster; /* after care_read_roster() */
-} Care;
+    Roster *roster; /* after session_read_roster() */
+} ClusterSession;
 
 /* Returns EXIT_SUCCESS, or prints the fault and returns the status to exit with. */
-int care_open(Care *care, const Options *options);
+int session_open(ClusterSession *session, const Options *options);
 
 /* A roster that is absent or forgotten is -ENOENT. */
-int care_read_roster(Care *care, Error *err);
+int session_read_roster(ClusterSession *session, Error *err);
 
 /* Reads the roster, if there is one, and fails unless this is a voter and no majority of the cluster runs. */
-int care_check_lost(Care *care, Error *err);
+int session_check_lost(ClusterSession *session, Error *err);
 
-void care_clear(Care *care);
-#define auto_care CLEANUP(care_clear)
+void session_clear(ClusterSession *session);
+#define auto_session CLEANUP(session_clear)

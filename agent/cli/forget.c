@@ -16,23 +16,23 @@ static int check_none_running(const Roster *roster, Error *err) {
 }
 
 int forget_verb(const Options *options) {
-    auto_care Care care = { 0 };
+    auto_session ClusterSession session = { 0 };
     Error err = { 0 };
 
-    int status = care_open(&care, options);
+    int status = session_open(&session, options);
     if (status != EXIT_SUCCESS)
         return status;
-    if (care.engine && cluster_is_storeless(care.context.config))
+    if (session.engine && cluster_is_storeless(session.context.config))
         return print_refusal(EXIT_FAILURE,
                              "with Store=none there is no store to forget the cluster; use muster found");
-    if (care_read_roster(&care, &err) < 0 || check_none_running(care.roster, &err) < 0)
+    if (session_read_roster(&session, &err) < 0 || check_none_running(session.roster, &err) < 0)
         return print_failure(&err, EXIT_FAILURE);
     if (!confirm(options, "%s will forget cluster %s. The next voter to boot founds a new, empty one.",
-                 care.store->url, care.roster->name))
+                 session.store->url, session.roster->name))
         return EXIT_FAILURE;
 
-    if (operator_forget(care.store, care.roster, &err) < 0)
+    if (operator_forget(session.store, session.roster, &err) < 0)
         return print_failure(&err, EXIT_FAILURE);
-    printf("Forgot cluster %s.\n", care.roster->name);
+    printf("Forgot cluster %s.\n", session.roster->name);
     return EXIT_SUCCESS;
 }

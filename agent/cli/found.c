@@ -9,28 +9,29 @@
 #include "steps/cluster/leave.h"
 
 int found_verb(const Options *options) {
-    auto_care Care care = { 0 };
+    auto_session ClusterSession session = { 0 };
     Error err = { 0 };
 
     if (options->if_absent)
         return found_if_absent(options);
 
-    int status = care_open(&care, options);
+    int status = session_open(&session, options);
     if (status != EXIT_SUCCESS)
         return status;
-    if (backup_settings(care.engine).restore_from)
+    if (backup_settings(session.engine).restore_from)
         return print_refusal(EXIT_FAILURE, "RestoreFrom= is set, so no empty cluster is founded; run muster "
                                            "restore, or remove that key and run muster up first");
-    if (care_check_lost(&care, &err) < 0)
+    if (session_check_lost(&session, &err) < 0)
         return print_failure(&err, EXIT_FAILURE);
     if (!confirm(
             options,
             "This node will found a new, empty cluster %s. Any member of the old one that returns will set "
             "its data aside and join it.",
-            care.context.config->cluster.name))
+            session.context.config->cluster.name))
         return EXIT_FAILURE;
 
-    if (operator_found(care.engine, care.roster, &err) < 0 || leave_cancel(&care.context.paths, &err) < 0)
+    if (operator_found(session.engine, session.roster, &err) < 0 ||
+        leave_cancel(&session.context.paths, &err) < 0)
         return print_failure(&err, EXIT_FAILURE);
     (void) puts("The founding is claimed for this node; muster status follows it. Any other voter that has "
                 "signalled failure needs muster up.");

@@ -10,8 +10,8 @@
 
 /* 1, with the reason in `why`, if there is a cluster or one is being founded; 0 if there is proven to be
  * none. */
-static int find_cluster(Care *care, Error *why) {
-    Engine *engine = care->engine;
+static int find_cluster(ClusterSession *session, Error *why) {
+    Engine *engine = session->engine;
     auto_cluster Cluster *cluster = cluster_new(engine);
 
     DataFact data = cluster_observe_data(cluster);
@@ -20,13 +20,13 @@ static int find_cluster(Care *care, Error *why) {
         return -EAGAIN;
     }
 
-    int r = cluster_is_storeless(engine->config) ? storeless_recall(care->store, &care->roster, why)
-                                                 : roster_read(care->store, &care->roster, why);
+    int r = cluster_is_storeless(engine->config) ? storeless_recall(session->store, &session->roster, why)
+                                                 : roster_read(session->store, &session->roster, why);
     if (r < 0)
         return r;
-    if (care->roster && !care->roster->forgotten)
-        return error_set(why, 1, "cluster %s %s", care->roster->name,
-                         care->roster->formed ? "has been founded" : "is being founded");
+    if (session->roster && !session->roster->forgotten)
+        return error_set(why, 1, "cluster %s %s", session->roster->name,
+                         session->roster->formed ? "has been founded" : "is being founded");
     if (data != DATA_NONE && data != DATA_COPIED)
         return error_set(why, 1, "this node holds data of cluster %s", cluster->data.cluster_id);
 
@@ -37,19 +37,19 @@ static int find_cluster(Care *care, Error *why) {
 }
 
 int found_if_absent(const Options *options) {
-    auto_care Care care = { 0 };
+    auto_session ClusterSession session = { 0 };
     Error err = { 0 };
 
-    int status = care_open(&care, options);
+    int status = session_open(&session, options);
     if (status != EXIT_SUCCESS)
         return status;
 
-    int r = str_eq(care.context.config->cluster.role, "voter")
-                ? find_cluster(&care, &err)
+    int r = str_eq(session.context.config->cluster.role, "voter")
+                ? find_cluster(&session, &err)
                 : error_fatal(&err, -EPERM, "a worker never founds; run this on a voter");
-    if (r == 0 && (r = operator_found(care.engine, care.roster, &err)) == -EAGAIN) {
-        roster_free(TAKE(care.roster));
-        r = find_cluster(&care, &err) ?: error_set(&err, -EAGAIN, "the store did not take the claim");
+    if (r == 0 && (r = operator_found(session.engine, session.roster, &err)) == -EAGAIN) {
+        roster_free(TAKE(session.roster));
+        r = find_cluster(&session, &err) ?: error_set(&err, -EAGAIN, "the store did not take the claim");
     }
     if (r < 0)
         return print_failure(&err, err.permanent ? EXIT_FAILURE : EX_TEMPFAIL);

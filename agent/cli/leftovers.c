@@ -77,24 +77,22 @@ static int add_engine_file(const Context *context, const char *path, const char 
 }
 
 static bool holds_foreign_data(const Context *context) {
-    auto_machinery Machinery *machinery =
-        machinery_new(context->config, &context->node, &context->paths, NULL);
-    auto_cluster Cluster *cluster = cluster_new(machinery_offline_engine(machinery));
+    auto_node_host NodeHost *node_host =
+        node_host_new(context->config, &context->node, &context->paths, NULL);
+    auto_cluster Cluster *cluster = cluster_new(node_host_offline_engine(node_host));
 
     return cluster_observe_data(cluster) == DATA_FOREIGN;
 }
 
 /* The stamp goes last: without it, the data would no longer count as muster's. */
 static int find_engine_files(const Context *context, const EngineOps *engine, Leftovers *out, Error *err) {
-    const char *directory = engine->data_directory(context->config);
+    const char *directory = engine->service->data_directory(context->config);
     auto_free char *home = stamp_directory(directory);
     auto_free char *remark = str_printf("this node's %s DATA", engine->type);
-    auto_strlist StrList names = { 0 };
     bool ours = is_there(home) && !holds_foreign_data(context);
     int r = 0;
 
-    strlist_split(&names, engine->node_files, " ");
-    FOR_EACH (name, &names) {
+    for (const char *const *name = engine->service->state_paths; *name; name++) {
         auto_free char *path = path_join(directory, *name);
         if (r >= 0 && ours)
             r = add_engine_file(context, path, remark, out, err);
@@ -106,7 +104,7 @@ static int find_engine_files(const Context *context, const EngineOps *engine, Le
 
 /* Whether this node is a member there cannot be asked, so it is only pointed out. */
 static void find_unconfigured_engine(const Context *context, const EngineOps *engine, Leftovers *out) {
-    const char *directory = engine->data_directory(context->config);
+    const char *directory = engine->service->data_directory(context->config);
     auto_free char *home = stamp_directory(directory);
 
     if (is_there(home))

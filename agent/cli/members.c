@@ -39,22 +39,22 @@ static void add_rows(json_object *rows, const Members *members, const Roster *ro
 }
 
 int members_verb(const Options *options) {
-    auto_care Care care = { 0 };
+    auto_session ClusterSession session = { 0 };
     auto_members Members members = { 0 };
     auto_json json_object *listing = json_new_object();
     json_object *rows = json_set(listing, "members", json_new_array());
     Error err = { 0 };
 
-    int status = care_open(&care, options);
+    int status = session_open(&session, options);
     if (status != EXIT_SUCCESS)
         return status;
 
-    int r = care_read_roster(&care, &err);
-    const Roster *roster = r < 0 ? NULL : care.roster;
-    if (care.engine) {
+    int r = session_read_roster(&session, &err);
+    const Roster *roster = r < 0 ? NULL : session.roster;
+    if (session.engine) {
         if (r < 0)
             log_warning("%s", err.text);
-        r = care.engine->ops->members(care.engine, roster, &members, &err);
+        r = session.engine->ops->membership->members(session.engine, roster, &members, &err);
         if (r < 0)
             error_prefix(&err, "cannot ask the cluster");
     }

@@ -14,14 +14,16 @@ static int refuse_running(const char *name, Error *err) {
 }
 
 /* Fills in `target` from the roster, else from the cluster, which may have members that the roster lacks. */
-static int find_target(Care *care, const char *name, Voter *target, Error *err) {
-    const Voter *entry = roster_find_node(care->roster, name) ?: roster_find_member(care->roster, name);
+static int find_target(ClusterSession *session, const char *name, Voter *target, Error *err) {
+    const Voter *entry = roster_find_node(session->roster, name) ?: roster_find_member(session->roster, name);
     auto_members Members members = { 0 };
     size_t matches = 0;
 
     if (entry)
         *target = *entry;
-    int r = care->engine ? care->engine->ops->members(care->engine, care->roster, &members, err) : 0;
+    int r = session->engine
+                ? session->engine->ops->membership->members(session->engine, session->roster, &members, err)
+                : 0;
     if (r < 0)
         return error_wrap(err, r, "removing a member needs quorum");
 
@@ -34,7 +36,7 @@ static int find_target(Care *care, const char *name, Voter *target, Error *err) 
         matches++;
         STR_COPY(target->member_id, member->id);
     }
-    if (entry && !care->engine && operator_sees_running(entry))
+    if (entry && !session->engine && operator_sees_running(entry))
         return refuse_running(name, err);
     if (!entry && matches != 1)
         return error_fatal(err, -ENOENT, "%s member is called %s; muster members lists their nodes and ids",
@@ -43,53 +45,54 @@ static int find_target(Care *care, const char *name, Voter *target, Error *err) 
 }
 
 /* 0 once it is done. An entry is the agents' to finish; a member without one is ours. */
-static int check_removal(Care *care, const Voter *target, Error *err) {
+static int check_removal(ClusterSession *session, const Voter *target, Error *err) {
     if (!target->node[0])
-        return care->engine->ops->remove(care->engine, care->roster, target, err);
+        return session->engine->ops->membership->remove(session->engine, session->roster, target, err);
 
-    int r = care_read_roster(care, err);
-    const Voter *entry = roster_find_node(care->roster, target->node);
+    int r = session_read_roster(session, err);
+    const Voter *entry = roster_find_node(session->roster, target->node);
     if (r >= 0 && entry && entry->state == VOTER_REMOVING)
         return error_set(err, -EAGAIN, "%s is marked in the roster, and goes as soon as a voter has quorum",
                          target->node);
     return r < 0 ? r : 0;
 }
 
-static int remove_target(Care *care, const Voter *target, Error *err) {
+static int remove_target(ClusterSession *session, const Voter *target, Error *err) {
     Backoff backoff = { .first = 100 * MSEC, .longest = 2 * SECOND };
     Usec deadline = clock_now() + PATIENCE;
-    Voter *entry = roster_find_node(care->roster, target->node);
+    Voter *entry = roster_find_node(session->roster, target->node);
 
-    int r = entry ? operator_retire(care->store, care->roster, entry, err) : 0;
+    int r = entry ? operator_retire(session->store, session->roster, entry, err) : 0;
     if (r < 0)
         return r;
-    while ((r = check_removal(care, target, err)) < 0 && !err->permanent && backoff_sleep(&backoff, deadline))
+    while ((r = check_removal(session, target, err)) < 0 && !err->permanent &&
+           backoff_sleep(&backoff, deadline))
         continue;
     return r;
 }
 
 int remove_verb(const Options *options) {
-    auto_care Care care = { 0 };
+    auto_session ClusterSession session = { 0 };
     Voter target = { 0 };
     Error err = { 0 };
 
     if (!options->argument)
         return print_refusal(EX_USAGE, "name the node or member id to remove; muster members lists them");
 
-    int status = care_open(&care, options);
+    int status = session_open(&session, options);
     if (status != EXIT_SUCCESS)
         return status;
-    if (care_read_roster(&care, &err) < 0)
+    if (session_read_roster(&session, &err) < 0)
         return print_failure(&err, EXIT_FAILURE);
-    if (!care.roster->formed)
-        return print_refusal(EXIT_FAILURE, "cluster %s is still being founded", care.roster->name);
-    if (find_target(&care, options->argument, &target, &err) < 0)
+    if (!session.roster->formed)
+        return print_refusal(EXIT_FAILURE, "cluster %s is still being founded", session.roster->name);
+    if (find_target(&session, options->argument, &target, &err) < 0)
         return print_failure(&err, EXIT_FAILURE);
     if (!confirm(options, "%s will be removed from cluster %s. If it returns, it joins as a new member.",
-                 options->argument, care.roster->name))
+                 options->argument, session.roster->name))
         return EXIT_FAILURE;
 
-    if (remove_target(&care, &target, &err) < 0)
+    if (remove_target(&session, &target, &err) < 0)
         return print_failure(&err, EXIT_FAILURE);
     printf("Removed %s.\n", options->argument);
     return EXIT_SUCCESS;

@@ -91,8 +91,8 @@ static int print_roster(const void *argument) {
         context_identify(&context, &err) < 0)
         return print_failure(&err, EXIT_FAILURE);
 
-    auto_machinery Machinery *machinery = machinery_new(context.config, &context.node, &context.paths, NULL);
-    if (machinery_engine(machinery, &engine, &err) < 0 || roster_read(engine->store, &roster, &err) < 0)
+    auto_node_host NodeHost *node_host = node_host_new(context.config, &context.node, &context.paths, NULL);
+    if (node_host_engine(node_host, &engine, &err) < 0 || roster_read(engine->store, &roster, &err) < 0)
         return print_failure(&err, EXIT_FAILURE);
     if (roster)
         print_json(roster->as_read);
@@ -102,7 +102,7 @@ static int print_roster(const void *argument) {
 static int print_stamp(const void *argument) {
     const Config *config = ((const Subject *) argument)->config;
     const EngineOps *engine = engine_find(config->cluster.type);
-    auto_free char *path = engine ? stamp_path(engine->data_directory(config)) : NULL;
+    auto_free char *path = engine ? stamp_path(engine->service->data_directory(config)) : NULL;
     auto_buffer Buffer text = { 0 };
     Error err;
 
@@ -134,7 +134,7 @@ static int print_engine_log(const void *argument) {
     auto_strlist StrList lines = { 0 };
 
     if (engine && systemd_runs_the_steps(&subject->paths))
-        return become_journalctl(engine->unit);
+        return become_journalctl(engine->service->unit);
     evidence_engine_log(subject->config, &subject->paths, &lines);
     FOR_EACH (line, &lines)
         (void) puts(*line);

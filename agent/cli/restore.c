@@ -16,18 +16,18 @@
 #define FOLLOW_IT "muster status follows it. Any other voter that has signalled failure needs muster up."
 
 /* A founder that died right after its commit has not sealed its data yet. */
-static bool has_member_data(const Care *care, const Cluster *here, DataFact data) {
-    const Voter *entry = roster_find_member(care->roster, here->data.member_id);
+static bool has_member_data(const ClusterSession *session, const Cluster *here, DataFact data) {
+    const Voter *entry = roster_find_member(session->roster, here->data.member_id);
 
     return (data == DATA_OWN || data == DATA_MOVED) &&
            (here->stamp.sealed || (entry && entry->state == VOTER_MEMBER));
 }
 
 /* Whatever would make the agent refuse to act on the claim is found before there is one. */
-static int check_own_data(const Care *care, const Cluster *here, DataFact data, Error *err) {
-    const char *directory = care->engine->ops->data_directory(care->context.config);
+static int check_own_data(const ClusterSession *session, const Cluster *here, DataFact data, Error *err) {
+    const char *directory = session->engine->ops->service->data_directory(session->context.config);
     const char *id = here->data.cluster_id;
-    const Roster *roster = care->roster && !care->roster->forgotten ? care->roster : NULL;
+    const Roster *roster = session->roster && !session->roster->forgotten ? session->roster : NULL;
 
     if (data == DATA_UNKNOWN) {
         *err = here->data_problem;
@@ -35,32 +35,32 @@ static int check_own_data(const Care *care, const Cluster *here, DataFact data, 
     }
     if (data == DATA_FOREIGN)
         return error_fatal(err, -EEXIST, "%s holds data that muster did not make; move it away", directory);
-    if (!has_member_data(care, here, data))
+    if (!has_member_data(session, here, data))
         return 0;
     if (!roster)
         return error_set(
             err, -ENOENT,
             "%s has no roster; restart muster on this node, so that it writes one, and try again",
-            care->store->url);
+            session->store->url);
     if (!str_eq(roster->cluster_id, id) && !roster_supersedes(roster, id))
         return error_fatal(err, -EEXIST,
                            "the data in %s belongs to cluster %s, which the roster in %s does not name; "
                            "correct Store=, or move the data away",
-                           directory, id, care->store->url);
+                           directory, id, session->store->url);
     return 0;
 }
 
 /* A survivor may have been cut off for a long time before the others were lost. */
-static char *find_newer_snapshot(const Care *care, const char *cluster_id, uint64_t revision) {
-    const Config *config = care->context.config;
-    const char *url = backup_settings(care->engine).store;
+static char *find_newer_snapshot(const ClusterSession *session, const char *cluster_id, uint64_t revision) {
+    const Config *config = session->context.config;
+    const char *url = backup_settings(session->engine).store;
     auto_snapshots Snapshots snapshots = { 0 };
     auto_store Store *store = NULL;
     Error err;
 
     if (!url)
         return NULL;
-    if (store_open(url, config, &care->context.node, &store, &err) < 0 ||
+    if (store_open(url, config, &session->context.node, &store, &err) < 0 ||
         snapshots_list(store, config->cluster.name, &snapshots, &err) < 0) {
         log_warning("cannot tell whether a snapshot is newer than this node's data: %s", err.text);
         return NULL;
@@ -70,83 +70,85 @@ static char *find_newer_snapshot(const Care *care, const char *cluster_id, uint6
     return newest && newest->revision > revision ? snapshot_url(store, newest) : NULL;
 }
 
-static int fetch(Engine *engine, const char *source, Image *image, Error *err) {
+static int fetch(Engine *engine, const char *source, SnapshotFile *image, Error *err) {
     bool is_relative = !str_eq(source, SNAPSHOT_LATEST) && !strstr(source, "://") && source[0] != '/';
     auto_free char *directory = is_relative ? getcwd(NULL, 0) : NULL;
     auto_free char *whole = directory ? path_join(directory, source) : str_dup(source);
 
-    image_clear(image);
+    snapshot_file_clear(image);
     return engine->ops->backups->fetch(engine, whole, image, err);
 }
 
 /* Without a `source`: this node's own data or the latest snapshot, whichever is further on. */
-static int obtain(Care *care, const Cluster *here, bool survivor, const char *source, Image *image,
-                  Error *err) {
+static int obtain(ClusterSession *session, const Cluster *here, bool survivor, const char *source,
+                  SnapshotFile *image, Error *err) {
     if (source ? !str_eq(source, OWN_DATA) : !survivor)
-        return fetch(care->engine, source ?: SNAPSHOT_LATEST, image, err);
+        return fetch(session->engine, source ?: SNAPSHOT_LATEST, image, err);
     if (!survivor)
         return error_fatal(err, -ENOENT,
                            "this node has no member's data; use muster restore " SNAPSHOT_LATEST);
 
-    int r = care->engine->ops->backups->copy_own(care->engine, &here->data, image, err);
+    int r = session->engine->ops->backups->copy_own(session->engine, &here->data, image, err);
     if (r < 0 || source)
         return r;
 
-    auto_free char *newer = find_newer_snapshot(care, here->data.cluster_id, image->revision);
-    return newer ? fetch(care->engine, newer, image, err) : 0;
+    auto_free char *newer = find_newer_snapshot(session, here->data.cluster_id, image->revision);
+    return newer ? fetch(session->engine, newer, image, err) : 0;
 }
 
 /* The old data may be set aside by now, and a second run must not fall back on an older snapshot. */
-static bool is_under_way(const Care *care, const Cluster *here, bool survivor) {
-    const Roster *roster = care->roster;
+static bool is_under_way(const ClusterSession *session, const Cluster *here, bool survivor) {
+    const Roster *roster = session->roster;
 
     return roster && !roster->formed && !roster->forgotten && roster->restoring && !survivor &&
-           roster_find_node(roster, care->engine->node_id) &&
-           (care->engine->ops->backups->is_staged(care->engine, roster) ||
+           roster_find_node(roster, session->engine->node_id) &&
+           (session->engine->ops->backups->is_staged(session->engine, roster) ||
             (here->data.present && str_eq(here->stamp.generation, roster->generation)));
 }
 
 /* Fetching may have taken long, and the operator may have too. */
-static int stage_and_claim(Care *care, const Image *image, Error *err) {
+static int stage_and_claim(ClusterSession *session, const SnapshotFile *image, Error *err) {
     auto_free char *generation = random_token();
-    auto_free char *previous = str_dup(care->roster ? care->roster->generation : NULL);
+    auto_free char *previous = str_dup(session->roster ? session->roster->generation : NULL);
     uint64_t floor = 0;
 
-    int r = care->engine->ops->backups->stage(care->engine, image, generation, care->roster, &floor, err);
+    int r = session->engine->ops->backups->stage(session->engine, image, generation, session->roster, &floor,
+                                                 err);
     if (r >= 0)
-        r = care_check_lost(care, err);
+        r = session_check_lost(session, err);
     if (r < 0)
         return r;
-    if (!str_eq(previous, care->roster ? care->roster->generation : NULL))
+    if (!str_eq(previous, session->roster ? session->roster->generation : NULL))
         return error_set(err, -EAGAIN, "another founding has begun meanwhile; look at muster members");
 
-    r = operator_restore(care->engine, care->roster, generation, floor, err);
-    return r < 0 ? r : leave_cancel(&care->context.paths, err);
+    r = operator_restore(session->engine, session->roster, generation, floor, err);
+    return r < 0 ? r : leave_cancel(&session->context.paths, err);
 }
 
-static int restore(Care *care, const Options *options, Error *err) {
-    const char *name = care->context.config->cluster.name;
-    auto_cluster Cluster *here = cluster_new(care->engine);
-    auto_image Image image = IMAGE_EMPTY;
+static int restore(ClusterSession *session, const Options *options, Error *err) {
+    const char *name = session->context.config->cluster.name;
+    auto_cluster Cluster *here = cluster_new(session->engine);
+    auto_snapshot_file SnapshotFile image = SNAPSHOT_FILE_EMPTY;
 
-    int r = care_check_lost(care, err);
+    int r = session_check_lost(session, err);
     if (r < 0)
         return r;
 
     DataFact data = cluster_observe_data(here);
-    r = check_own_data(care, here, data, err);
-    auto_fd int lock = r < 0 ? r : care->engine->ops->backups->lock(care->engine, err);
+    r = check_own_data(session, here, data, err);
+    auto_fd int lock = r < 0 ? r : session->engine->ops->backups->lock(session->engine, err);
     if (lock < 0)
         return lock;
 
-    bool survivor = has_member_data(care, here, data) &&
-                    (!care->roster->formed || str_eq(care->roster->cluster_id, here->data.cluster_id));
-    if ((!options->argument || str_eq(options->argument, OWN_DATA)) && is_under_way(care, here, survivor)) {
+    bool survivor = has_member_data(session, here, data) &&
+                    (!session->roster->formed || str_eq(session->roster->cluster_id, here->data.cluster_id));
+    if ((!options->argument || str_eq(options->argument, OWN_DATA)) &&
+        is_under_way(session, here, survivor)) {
         (void) puts("A restore is already claimed for this node; " FOLLOW_IT);
-        return leave_cancel(&care->context.paths, err);
+        return leave_cancel(&session->context.paths, err);
     }
 
-    r = obtain(care, here, survivor, options->argument, &image, err);
+    r = obtain(session, here, survivor, options->argument, &image, err);
     if (r < 0)
         return r;
     if (!confirm(options,
@@ -157,27 +159,27 @@ static int restore(Care *care, const Options *options, Error *err) {
         return -ECANCELED;
 
     /* The new cluster takes its CA from the store, which may have lost it. */
-    if (survivor && care->roster->formed)
-        r = care->engine->ops->publish_secrets(care->engine, care->roster->generation, err);
+    if (survivor && session->roster->formed)
+        r = session->engine->ops->secrets->publish(session->engine, session->roster->generation, err);
     if (r >= 0)
-        r = stage_and_claim(care, &image, err);
+        r = stage_and_claim(session, &image, err);
     if (r >= 0)
         (void) puts("The restore is claimed for this node; " FOLLOW_IT);
     return r;
 }
 
 int restore_verb(const Options *options) {
-    auto_care Care care = { 0 };
+    auto_session ClusterSession session = { 0 };
     Error err = { 0 };
 
-    int status = care_open(&care, options);
+    int status = session_open(&session, options);
     if (status != EXIT_SUCCESS)
         return status;
 
-    int r = care.engine->ops->backups
-                ? restore(&care, options, &err)
+    int r = session.engine->ops->backups
+                ? restore(&session, options, &err)
                 : error_fatal(&err, -EOPNOTSUPP, "muster restores etcd only; use %s's own tools",
-                              care.engine->ops->type);
+                              session.engine->ops->type);
     if (r == -ECANCELED)
         return EXIT_FAILURE;
     return r < 0 ? print_failure(&err, EXIT_FAILURE) : EXIT_SUCCESS;

@@ -18,37 +18,38 @@ static int keep_output_private(Error *err) {
 }
 
 /* Without a store, the member itself is the only source. */
-static int refresh_local_secrets(Care *care, Error *err) {
-    Engine *engine = care->engine;
+static int refresh_local_secrets(ClusterSession *session, Error *err) {
+    Engine *engine = session->engine;
     EngineData data;
 
-    int r = engine->ops->read_data(engine, &data, err);
+    int r = engine->ops->service->read_data(engine, &data, err);
     if (r >= 0 && (!data.present || !str_eq(engine->config->cluster.role, "voter")))
         return error_fatal(err, -ENOENT,
                            "this node is no voter of a cluster; export the secrets on one that is");
     if (r >= 0)
-        r = care_read_roster(care, err);
-    if (r >= 0 && care->roster->formed && !str_eq(care->roster->cluster_id, data.cluster_id))
+        r = session_read_roster(session, err);
+    if (r >= 0 && session->roster->formed && !str_eq(session->roster->cluster_id, data.cluster_id))
         return error_fatal(err, -EEXIST, "this node is not in its peers' cluster; see muster status");
-    return r < 0 ? r : engine->ops->publish_secrets(engine, care->roster->generation, err);
+    return r < 0 ? r : engine->ops->secrets->publish(engine, session->roster->generation, err);
 }
 
-static int export_secrets(Care *care, SecretsAudience audience, Error *err) {
+static int export_secrets(ClusterSession *session, SecretsAudience audience, Error *err) {
     auto_json json_object *bundle = NULL;
 
-    int r = care->engine && cluster_is_storeless(care->context.config) ? refresh_local_secrets(care, err)
-                                                                       : care_read_roster(care, err);
-    if (r >= 0 && !care->roster->formed)
-        return error_set(err, -EAGAIN, "cluster %s is still being founded", care->roster->name);
+    int r = session->engine && cluster_is_storeless(session->context.config)
+                ? refresh_local_secrets(session, err)
+                : session_read_roster(session, err);
+    if (r >= 0 && !session->roster->formed)
+        return error_set(err, -EAGAIN, "cluster %s is still being founded", session->roster->name);
     if (r >= 0)
-        r = bundle_export(care->store, care->roster, audience, &bundle, err);
+        r = bundle_export(session->store, session->roster, audience, &bundle, err);
     if (r >= 0 && (r = keep_output_private(err)) >= 0)
         (void) puts(json_text(bundle));
     return r;
 }
 
-static int import_secrets(Care *care, Error *err) {
-    const Config *config = care->context.config;
+static int import_secrets(ClusterSession *session, Error *err) {
+    const Config *config = session->context.config;
     auto_json json_object *bundle = NULL;
     auto_buffer Buffer text = { 0 };
 
@@ -59,7 +60,7 @@ static int import_secrets(Care *care, Error *err) {
     int r = fd_read_all(STDIN_FILENO, "standard input", BUNDLE_SIZE_MAX, &text, err);
     if (r >= 0 && (r = bundle_parse(&text, &config->cluster, &bundle, err)) < 0)
         return error_wrap(err, r, "standard input");
-    if (r >= 0 && (r = storeless_import(care->store, bundle, err)) >= 0)
+    if (r >= 0 && (r = storeless_import(session->store, bundle, err)) >= 0)
         printf("Imported the secrets of cluster %s (id %s).\n", config->cluster.name,
                bundle_cluster_id(bundle));
     return r;
@@ -78,18 +79,18 @@ static const char *misuse(const Options *options) {
 }
 
 int secrets_verb(const Options *options) {
-    auto_care Care care = { 0 };
+    auto_session ClusterSession session = { 0 };
     Error err = { 0 };
 
     if (misuse(options))
         return print_refusal(EX_USAGE, "%s", misuse(options));
 
-    int status = care_open(&care, options);
+    int status = session_open(&session, options);
     if (status != EXIT_SUCCESS)
         return status;
 
     int r = str_eq(options->argument, "import")
-                ? import_secrets(&care, &err)
-                : export_secrets(&care, options->workers ? SECRETS_OF_WORKERS : SECRETS_OF_VOTERS, &err);
+                ? import_secrets(&session, &err)
+                : export_secrets(&session, options->workers ? SECRETS_OF_WORKERS : SECRETS_OF_VOTERS, &err);
     return r < 0 ? print_failure(&err, EXIT_FAILURE) : EXIT_SUCCESS;
 }

@@ -37,7 +37,7 @@ static int print_listing(Store *store, const char *name, bool as_json, Error *er
 /* Only its owner may read it, and it gets its name only when it is whole. */
 static int save_as_file(Engine *engine, const char *path, Error *err) {
     auto_free char *partial = str_printf("%s.part-XXXXXX", path);
-    auto_image Image image = IMAGE_EMPTY;
+    auto_snapshot_file SnapshotFile image = SNAPSHOT_FILE_EMPTY;
     Snapshot snapshot;
 
     int r = path_exists(path, err);
@@ -50,7 +50,7 @@ static int save_as_file(Engine *engine, const char *path, Error *err) {
 
     r = engine->ops->backups->take(engine, &image, &snapshot, err);
     if (r >= 0)
-        r = file_range_pour(image_content(&image), sink_to_fd, &fd, err);
+        r = file_range_pour(snapshot_file_content(&image), sink_to_fd, &fd, err);
     if (r >= 0)
         r = fsync(fd) < 0 ? error_errno(err, "cannot sync %s", path) : file_move(partial, path, err);
     if (r < 0)
@@ -71,40 +71,40 @@ static int save_in_store(Engine *engine, Store *store, Error *err) {
     return r;
 }
 
-static int work_on_member(Care *care, const Options *options, Error *err) {
-    const Config *config = care->context.config;
-    const char *url = backup_settings(care->engine).store;
+static int work_on_member(ClusterSession *session, const Options *options, Error *err) {
+    const Config *config = session->context.config;
+    const char *url = backup_settings(session->engine).store;
     auto_store Store *store = NULL;
 
-    if (!care->engine->ops->backups)
+    if (!session->engine->ops->backups)
         return error_fatal(err, -EOPNOTSUPP, "muster takes snapshots of etcd only; use %s's own tools",
                            config->cluster.type);
     if (options->argument)
-        return save_as_file(care->engine, options->argument, err);
+        return save_as_file(session->engine, options->argument, err);
     if (!url)
         return error_fatal(err, -ENOENT, "there is no store for snapshots; set SnapshotStore=%s",
                            options->list ? "" : ", or name a FILE");
 
-    int r = store_open(url, config, &care->context.node, &store, err);
+    int r = store_open(url, config, &session->context.node, &store, err);
     if (r < 0)
         return r;
     return options->list ? print_listing(store, config->cluster.name, options->json, err)
-                         : save_in_store(care->engine, store, err);
+                         : save_in_store(session->engine, store, err);
 }
 
 int snapshot_verb(const Options *options) {
-    auto_care Care care = { 0 };
+    auto_session ClusterSession session = { 0 };
     Error err = { 0 };
 
     if (options->list ? options->argument != NULL : options->store || options->json)
         return print_refusal(
             EX_USAGE, "--store and --json go with --list, and FILE without; see muster snapshot --help");
 
-    int status = care_open(&care, options);
+    int status = session_open(&session, options);
     if (status != EXIT_SUCCESS)
         return status;
 
-    int r = care.engine ? work_on_member(&care, options, &err)
-                        : print_listing(care.store, NULL, options->json, &err);
+    int r = session.engine ? work_on_member(&session, options, &err)
+                           : print_listing(session.store, NULL, options->json, &err);
     return r < 0 ? print_failure(&err, EXIT_FAILURE) : EXIT_SUCCESS;
 }

@@ -10,7 +10,7 @@
 #include "store/store.h"
 
 static const char *data_directory(const Cluster *cluster) {
-    return cluster->engine->ops->data_directory(cluster->engine->config);
+    return cluster->engine->ops->service->data_directory(cluster->engine->config);
 }
 
 static uint64_t draw(const Cluster *cluster) {
@@ -92,7 +92,7 @@ static Stamp stamp_from_roster(const Cluster *cluster) {
 }
 
 static int prepare(Cluster *cluster, Error *err) {
-    int r = cluster->engine->ops->prepare(cluster->engine, cluster->roster, err);
+    int r = cluster->engine->ops->secrets->prepare(cluster->engine, cluster->roster, err);
 
     return r < 0 ? r : write_stamp(cluster, stamp_from_roster(cluster), err);
 }
@@ -115,7 +115,7 @@ static int seal(Cluster *cluster, Error *err) {
 static int commit(Cluster *cluster, Error *err) {
     Roster *roster = cluster->roster;
 
-    int r = cluster->engine->ops->publish_secrets(cluster->engine, roster->generation, err);
+    int r = cluster->engine->ops->secrets->publish(cluster->engine, roster->generation, err);
     if (r < 0)
         return r;
     roster->formed = true;
@@ -153,7 +153,7 @@ static int recreate_roster(Cluster *cluster, Error *err) {
     Engine *engine = cluster->engine;
     const Stamp *stamp = &cluster->stamp;
 
-    int r = engine->ops->publish_secrets(engine, stamp->generation, err);
+    int r = engine->ops->secrets->publish(engine, stamp->generation, err);
     if (r < 0)
         return r;
 
@@ -187,7 +187,7 @@ int cluster_set_aside(Cluster *cluster, const char *reason, Error *err) {
     auto_free char *destination = str_printf(
         "%s/set-aside/%s-%04" PRIx64, home, date_text(time(NULL), DATE_COMPACT).text, draw(cluster) & 0xffff);
 
-    int r = cluster->engine->ops->set_aside(cluster->engine, destination, err);
+    int r = cluster->engine->ops->service->set_aside(cluster->engine, destination, err);
     if (r < 0)
         return r;
     log_event(LOG_WARNING, EVENT_DATA_SET_ASIDE, "moved the data of cluster %s to %s, since %s",
@@ -198,8 +198,9 @@ int cluster_set_aside(Cluster *cluster, const char *reason, Error *err) {
 static int set_aside(Cluster *cluster, const ClusterDecision *decision, Error *err) {
     Engine *engine = cluster->engine;
 
-    int r =
-        decision->as_removed && engine->ops->see_out ? engine->ops->see_out(engine, cluster->roster, err) : 0;
+    int r = decision->as_removed && engine->ops->membership->stop_removed
+                ? engine->ops->membership->stop_removed(engine, cluster->roster, err)
+                : 0;
     return r < 0 ? r : cluster_set_aside(cluster, decision->reason, err);
 }
 
@@ -239,7 +240,7 @@ static int prune(Cluster *cluster, const ClusterDecision *decision, Error *err) 
 
     STR_COPY(worker.node, decision->subject->node);
     STR_COPY(worker.member_id, decision->subject->member_id);
-    int r = cluster->engine->ops->remove(cluster->engine, cluster->roster, &worker, err);
+    int r = cluster->engine->ops->membership->remove(cluster->engine, cluster->roster, &worker, err);
     if (r < 0)
         return r;
     log_event(LOG_NOTICE, EVENT_MEMBER_REMOVED, "removed worker %s, whose VM is gone", worker.node);
@@ -249,7 +250,7 @@ static int prune(Cluster *cluster, const ClusterDecision *decision, Error *err) 
 static int finish_removal(Cluster *cluster, Error *err) {
     Voter *voter = roster_find_state(cluster->roster, VOTER_REMOVING);
 
-    int r = cluster->engine->ops->remove(cluster->engine, cluster->roster, voter, err);
+    int r = cluster->engine->ops->membership->remove(cluster->engine, cluster->roster, voter, err);
     if (r < 0)
         return error_wrap(err, r, "node %s", voter->node);
     log_event(LOG_NOTICE, EVENT_MEMBER_REMOVED, "node %s at %s is no longer in the cluster", voter->node,
@@ -271,20 +272,20 @@ int cluster_act(Cluster *cluster, const ClusterDecision *decision, Error *err) {
     case ACTION_PREPARE:
         return prepare(cluster, err);
     case ACTION_FOUND:
-        return changed(engine->ops->found(engine, cluster->roster, err));
+        return changed(engine->ops->membership->found(engine, cluster->roster, err));
     case ACTION_COMMIT:
         return commit(cluster, err);
     case ACTION_RECORD:
         return record(cluster, err);
     case ACTION_JOIN:
-        return changed(engine->ops->join(engine, cluster->roster, err));
+        return changed(engine->ops->membership->join(engine, cluster->roster, err));
     case ACTION_SEAL:
         return seal(cluster, err);
     case ACTION_START:
         cluster->start_tried = true;
-        return changed(engine->ops->start(engine, err));
+        return changed(engine->ops->service->start(engine, err));
     case ACTION_TEND:
-        return engine->ops->tend(engine, cluster->roster, err);
+        return engine->ops->maintenance->tend(engine, cluster->roster, err);
     case ACTION_RESTAMP:
         /* Data that had no stamp lacks the secrets that lie beside one, too. */
         return cluster->facts.data == DATA_MOVED ? write_stamp(cluster, cluster->stamp, err)
@@ -308,7 +309,7 @@ int cluster_act(Cluster *cluster, const ClusterDecision *decision, Error *err) {
         own_entry(cluster)->state = VOTER_LEAVING;
         return swap_roster(cluster, cluster->roster, err);
     case ACTION_LEAVE:
-        return changed(engine->ops->leave(engine, cluster->roster, err));
+        return changed(engine->ops->membership->leave(engine, cluster->roster, err));
     case ACTION_FINISH_REMOVAL:
         return finish_removal(cluster, err);
     case ACTION_WAIT:

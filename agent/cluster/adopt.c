@@ -13,9 +13,9 @@ static bool is_voter(const Engine *engine) {
 
 int adopt_look(Cluster *cluster, Error *err) {
     const Engine *engine = cluster->engine;
-    const char *directory = engine->ops->data_directory(engine->config);
+    const char *directory = engine->ops->service->data_directory(engine->config);
 
-    if (!engine->ops->adoptable)
+    if (!engine->ops->membership->adoptable)
         return error_fatal(err, -EOPNOTSUPP, "muster cannot adopt a %s cluster", engine->ops->type);
 
     switch (cluster_observe_data(cluster)) {
@@ -58,12 +58,13 @@ static int check_member(Cluster *cluster, Error *err) {
     Engine *engine = cluster->engine;
     auto_members Members members = { 0 };
 
-    int r = engine->ops->prepare_adoption ? engine->ops->prepare_adoption(engine, err) : 0;
+    int r = engine->ops->membership->prepare_adoption ? engine->ops->membership->prepare_adoption(engine, err)
+                                                      : 0;
     if (r < 0)
         return r;
 
-    engine->ops->observe(engine, &cluster->data, NULL, &cluster->view);
-    if (cluster->view.running && engine->ops->members(engine, NULL, &members, err) >= 0)
+    engine->ops->service->observe(engine, &cluster->data, NULL, &cluster->view);
+    if (cluster->view.running && engine->ops->membership->members(engine, NULL, &members, err) >= 0)
         FOR_EACH (member, &members)
             if (str_eq(member->id, cluster->data.member_id) && (r = check_listing(engine, member, err)) < 0)
                 return r;
@@ -128,7 +129,7 @@ static int enter(Cluster *cluster, Roster *roster, Error *err) {
     STR_COPY(entry->site, engine->site);
 
     /* The secrets first, so that whoever reads the roster can join. */
-    int r = engine->ops->publish_secrets(engine, roster->generation, err);
+    int r = engine->ops->secrets->publish(engine, roster->generation, err);
     if (r >= 0 && (r = roster_write(engine->store, roster, err)) == STORE_CONFLICT)
         return error_set(err, -EAGAIN, "the roster keeps changing");
     return r;
@@ -153,5 +154,5 @@ int adopt(Cluster *cluster, Error *err) {
     STR_COPY(stamp.member_id, cluster->data.member_id);
     STR_COPY(stamp.node, engine->node_id);
     STR_COPY(stamp.volume, cluster->volume);
-    return stamp_write(engine->host, engine->ops->data_directory(engine->config), &stamp, err);
+    return stamp_write(engine->host, engine->ops->service->data_directory(engine->config), &stamp, err);
 }

@@ -50,7 +50,7 @@ int cluster_check_config(const Config *config, Error *err) {
     if (worker && str_eq(cluster->ready_when, "full"))
         return section_error(cluster->source, "ReadyWhen", err,
                              "ReadyWhen=full: a worker cannot count the voters; use member");
-    if (!engine->renew && section_has(cluster->source, "CertificateLifetime"))
+    if (!engine->maintenance->renew && section_has(cluster->source, "CertificateLifetime"))
         return section_error(cluster->source, "CertificateLifetime", err,
                              "CertificateLifetime= has no effect: %s issues its own certificates",
                              engine->type);

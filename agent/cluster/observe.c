@@ -15,7 +15,7 @@
 static int read_disk(Cluster *cluster, Error *err) {
     Engine *engine = cluster->engine;
     Host *host = engine->host;
-    const char *directory = engine->ops->data_directory(engine->config);
+    const char *directory = engine->ops->service->data_directory(engine->config);
     auto_free char *before = NULL;
     auto_free char *after = NULL;
 
@@ -24,7 +24,7 @@ static int read_disk(Cluster *cluster, Error *err) {
     if (r >= 0)
         r = stamp_read(host, directory, &cluster->stamp, err);
     if (r >= 0)
-        r = engine->ops->read_data(engine, &cluster->data, err);
+        r = engine->ops->service->read_data(engine, &cluster->data, err);
     if (r >= 0)
         r = host->ops->volume_of(host, directory, &after, err);
     if (r < 0)
@@ -144,7 +144,7 @@ static void observe_engine_and_roster(Cluster *cluster, bool member) {
         read_roster(cluster, false);
     else if (!member)
         read_roster_as_new_worker(cluster);
-    engine->ops->observe(engine, &cluster->data, cluster->roster, &cluster->view);
+    engine->ops->service->observe(engine, &cluster->data, cluster->roster, &cluster->view);
     cluster->start_tried |= cluster->view.running;
     if (member && member_needs_roster(cluster))
         read_roster(cluster, true);
@@ -228,17 +228,19 @@ void cluster_observe(Cluster *cluster) {
         .may_found = str_eq(config->found, "auto"),
         .can_restore = engine->ops->backups != NULL,
         .storeless = cluster_is_storeless(engine->config),
-        .only_voters_govern = engine->ops->only_voters_govern,
+        .only_voters_govern = engine->ops->membership->protocol == JOIN_BY_PROMOTION,
         .voters_wanted = str_eq(config->ready_when, "full") ? config->size : 0,
         .reap_after = config->reap_after,
-        .prune_after = engine->ops->prune_after ? engine->ops->prune_after(engine->config) : FOREVER,
+        .prune_after = engine->ops->membership->prune_after
+                           ? engine->ops->membership->prune_after(engine->config)
+                           : FOREVER,
         .leave_reason = cluster->leave_reason,
         .under_notice = cluster->under_notice,
         .rebuilding = cluster->rebuilding,
         .data = cluster_observe_data(cluster),
         .engine = config->type,
         .name = config->name,
-        .data_directory = engine->ops->data_directory(engine->config),
+        .data_directory = engine->ops->service->data_directory(engine->config),
         .store = engine->store->url,
         .data_cluster_id = cluster->data.cluster_id,
         .stamp_node = stamp->node,
@@ -274,7 +276,7 @@ static PeerAnswer ask_holder(Cluster *cluster) {
     if (!entry || endpoint_equal(&entry->endpoint, &engine->self))
         return PEER_SILENT;
 
-    engine->ops->probe(engine, &entry->endpoint, &peer);
+    engine->ops->membership->probe(engine, &entry->endpoint, &peer);
     error_write(&cluster->asked, false, "%s", peer.detail);
 
     /* Its address has gone to some other member. */

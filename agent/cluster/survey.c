@@ -189,7 +189,8 @@ void survey_take(Cluster *cluster) {
 
     members_clear(&cluster->members);
     facts->surveyed = true;
-    facts->quorum = engine->ops->members(engine, cluster->roster, &cluster->members, &cluster->asked) >= 0;
+    facts->quorum =
+        engine->ops->membership->members(engine, cluster->roster, &cluster->members, &cluster->asked) >= 0;
     if (facts->quorum) {
         FOR_EACH (other, &facts->others)
             other->presence = PRESENCE_UNLISTED;

@@ -8,7 +8,7 @@
 static void renew(Vitals *vitals, Engine *engine) {
     Error err = { 0 };
 
-    if (engine->ops->renew(engine, &vitals->expiry, &err) >= 0)
+    if (engine->ops->maintenance->renew(engine, &vitals->expiry, &err) >= 0)
         err = (Error){ 0 };
     else if (!str_eq(err.text, vitals->renewal_problem.text))
         log_warning("this node's certificate needs attention: %s", err.text);
@@ -16,7 +16,7 @@ static void renew(Vitals *vitals, Engine *engine) {
 }
 
 static uint64_t count_set_aside(const Engine *engine) {
-    auto_free char *home = stamp_directory(engine->ops->data_directory(engine->config));
+    auto_free char *home = stamp_directory(engine->ops->service->data_directory(engine->config));
     auto_free char *directory = path_join(home, "set-aside");
     auto_strlist StrList names = { 0 };
 
@@ -31,7 +31,7 @@ Usec vitals_period(const Config *config) {
 void vitals_refresh(Vitals *vitals, Engine *engine) {
     Clock *clock = &engine->host->clock;
 
-    if (engine->ops->renew)
+    if (engine->ops->maintenance->renew)
         renew(vitals, engine);
     vitals->set_aside = count_set_aside(engine);
     vitals->next_look = clock->now(clock) + vitals_period(engine->config);

@@ -1,9 +1,9 @@
 #include "engine/backups.h"
 
-void image_clear(Image *image) {
+void snapshot_file_clear(SnapshotFile *image) {
     close_fd(&image->fd);
     free(image->origin);
-    *image = IMAGE_EMPTY;
+    *image = SNAPSHOT_FILE_EMPTY;
 }
 
 BackupSettings backup_settings(const Engine *engine) {
@@ -11,12 +11,12 @@ BackupSettings backup_settings(const Engine *engine) {
 }
 
 int backup_to_store(Engine *engine, Store *store, Snapshot *ret, Error *err) {
-    auto_image Image image = IMAGE_EMPTY;
+    auto_snapshot_file SnapshotFile image = SNAPSHOT_FILE_EMPTY;
     Snapshot snapshot;
 
     int r = engine->ops->backups->take(engine, &image, &snapshot, err);
     if (r >= 0)
-        r = snapshot_save(store, &snapshot, image_content(&image), err);
+        r = snapshot_save(store, &snapshot, snapshot_file_content(&image), err);
     if (r < 0)
         return r;
 

@@ -5,19 +5,19 @@
 #include "roster/snapshots.h"
 
 /* A snapshot on this machine's disk, in the engine's own format. */
-typedef struct Image {
+typedef struct SnapshotFile {
     int fd;
     char *origin;      /* for messages */
     uint64_t size;     /* once it has been checked */
     uint64_t revision; /* once it has been inspected */
-} Image;
+} SnapshotFile;
 
-#define IMAGE_EMPTY ((Image){ .fd = -1 })
+#define SNAPSHOT_FILE_EMPTY ((SnapshotFile){ .fd = -1 })
 
-void image_clear(Image *image);
-#define auto_image CLEANUP(image_clear)
+void snapshot_file_clear(SnapshotFile *image);
+#define auto_snapshot_file CLEANUP(snapshot_file_clear)
 
-static inline FileRange image_content(const Image *image) {
+static inline FileRange snapshot_file_content(const SnapshotFile *image) {
     return (FileRange){ .fd = image->fd, .size = image->size };
 }
 
@@ -33,12 +33,12 @@ struct BackupOps {
 
     /* Only from a member that a quorum has just confirmed, so that a stale copy never displaces a good one.
      */
-    int (*take)(Engine *engine, Image *image, Snapshot *ret, Error *err);
+    int (*take)(Engine *engine, SnapshotFile *image, Snapshot *ret, Error *err);
 
     /* These fill an empty image and inspect it; a damaged one is a permanent error. The first needs no
      * quorum, nor a running engine. The second takes "latest", an absolute path or a URL. */
-    int (*copy_own)(Engine *engine, const EngineData *data, Image *image, Error *err);
-    int (*fetch)(Engine *engine, const char *source, Image *image, Error *err);
+    int (*copy_own)(Engine *engine, const EngineData *data, SnapshotFile *image, Error *err);
+    int (*fetch)(Engine *engine, const char *source, SnapshotFile *image, Error *err);
 
     /* Keeps other restores on this node out, and the agent from discarding what is staged. Gives a
      * descriptor. */
@@ -46,7 +46,7 @@ struct BackupOps {
 
     /* Under the lock: readies the data for the claim of `generation`, and drops what was staged for any other
      * but that of `previous`, which may be NULL. `*ret_floor` is the claim's revision_floor. */
-    int (*stage)(Engine *engine, const Image *image, const char *generation, const Roster *previous,
+    int (*stage)(Engine *engine, const SnapshotFile *image, const char *generation, const Roster *previous,
                  uint64_t *ret_floor, Error *err);
     bool (*is_staged)(Engine *engine, const Roster *claim);
 

@@ -1,7 +1,9 @@
 /* What a cluster engine must provide. The loop decides what happens; an engine knows how.
  *
  * Every call is one short try, safe to repeat and to be killed in. A negative result carries the words that
- * `muster status` shows; -EAGAIN is the usual one for "not yet". */
+ * `muster status` shows. -EAGAIN is the usual one for "not yet", and -EINPROGRESS says that the action goes
+ * on in a child process, which the next call collects. Each action follows an observe() of the same turn, and
+ * may rely on what that saw. */
 #pragma once
 
 #include "cloud/fleet.h"
@@ -29,7 +31,8 @@ typedef struct Engine {
 
 /* What lies on the disk, read without starting the engine. */
 typedef struct EngineData {
-    bool present;
+    bool present;    /* anything of the engine's, however little */
+    bool incomplete; /* and no member can start from it, as when its log is gone; the ids may then be "" */
     char cluster_id[ID_SIZE], member_id[ID_SIZE];
 } EngineData;
 
@@ -48,62 +51,21 @@ typedef struct PeerView {
     char detail[ERROR_TEXT_MAX];
 } PeerView;
 
-struct EngineOps {
-    const char *type;       /* as Type= spells it */
-    const char *section;    /* its own configuration section */
-    const char *unit;       /* the service whose log explains a failure */
-    const char *node_files; /* what no image may hold of the data directory, separated by spaces */
-    bool has_workers;
-    bool allows_nat_address;
-    bool adoptable;           /* observe() and members() work on one that muster did not start */
-    bool only_voters_govern;  /* no other node can list the members or remove one */
+/* The engine on this machine: its data and its process. */
+typedef struct ServiceOps {
+    const char *unit;         /* the service whose log explains a failure */
     const char *guarded_unit; /* a unit that systemd may start by itself, behind `muster guard`; or NULL */
-    const BackupOps *backups; /* NULL if muster takes no snapshots of it */
 
-    /* Offline. */
-    int (*check_config)(const Config *config, Error *err);
+    /* The node's own state within the data directory, which no image may hold. Ends with NULL. */
+    const char *const *state_paths;
     const char *(*data_directory)(const Config *config);
-    Usec (*prune_after)(const Config *config); /* for a dead worker; NULL without workers */
-
-    /* The CA that the operator has given muster to issue from: 1 if there is one, else 0. May be NULL. */
-    int (*read_operators_authority)(const Config *config, KeyPair *ret, Error *err);
-
-    /* Copies `base`, and sets the ports in `self`. Does no I/O. */
-    Engine *(*open)(const Engine *base);
-    void (*close)(Engine *engine);
 
     /* Whether it can run here at all; asked before this node touches the roster. */
     int (*check_machine)(Engine *engine, Error *err);
 
-    /* Looking. These change nothing. `roster` is NULL when it is not known. */
+    /* These two change nothing. `roster` is NULL when it is not known. */
     int (*read_data)(Engine *engine, EngineData *ret, Error *err);
     void (*observe)(Engine *engine, const EngineData *data, const Roster *roster, EngineView *ret);
-    void (*probe)(Engine *engine, const Endpoint *peer, PeerView *ret);
-
-    /* The membership, as a quorum confirms it now. */
-    int (*members)(Engine *engine, const Roster *roster, Members *out, Error *err);
-
-    /* Acting. Each follows an observe() of the same turn, and may rely on what that saw. */
-
-    /* Readies this node to found (the roster is claimed) or to join (it is formed). */
-    int (*prepare)(Engine *engine, const Roster *roster, Error *err);
-
-    /* One move towards a serving cluster of one. */
-    int (*found)(Engine *engine, const Roster *roster, Error *err);
-
-    /* Puts into the store whatever joiners need, from what this member holds. */
-    int (*publish_secrets)(Engine *engine, const char *generation, Error *err);
-
-    /* Where the configuration holds every secret that a node needs, readies it to ask its peers without a
-     * store, and gives 1. 0, or NULL, if it needs the cluster's own. Needs no observe(). */
-    int (*provide_secrets)(Engine *engine, Error *err);
-
-    /* Readies this node to ask an engine that muster did not start, and refuses one that does not fit the
-     * configuration. May be NULL. Needs no observe(). */
-    int (*prepare_adoption)(Engine *engine, Error *err);
-
-    /* One move towards membership. */
-    int (*join)(Engine *engine, const Roster *roster, Error *err);
 
     /* Starts a member from its data alone. */
     int (*start)(Engine *engine, Error *err);
@@ -111,12 +73,35 @@ struct EngineOps {
     /* With `guarded_unit`: brings this node's own data up to date, just before the engine reads it. */
     int (*before_start)(Engine *engine, Error *err);
 
-    /* A running member's routine duties. 1 if it changed something, and wants another turn at once. */
-    int (*tend)(Engine *engine, const Roster *roster, Error *err);
+    /* 0 once this voter serves its cluster no more. The data stays, and start() brings the member back. */
+    int (*stop)(Engine *engine, Error *err);
 
-    /* Renews this node's certificate if that is due, from local files alone, and says when it expires. Called
-     * whatever the node's standing, even before prepare(). NULL if the engine sees to that itself. */
-    int (*renew)(Engine *engine, Expiry *ret, Error *err);
+    /* Stops the member, makes the directory `destination` and moves the data into it. A crash half-way leaves
+     * data that is whole, incomplete or gone. */
+    int (*set_aside)(Engine *engine, const char *destination, Error *err);
+} ServiceOps;
+
+/* Who is in the cluster, and how that changes. */
+typedef struct MembershipOps {
+    JoinProtocol protocol;
+    bool adoptable; /* observe() and members() work on a member that muster did not start */
+
+    /* How long a dead worker stays listed. NULL for an engine without workers. */
+    Usec (*prune_after)(const Config *config);
+
+    /* These two change nothing. The second gives the membership as a quorum confirms it now. */
+    void (*probe)(Engine *engine, const Endpoint *peer, PeerView *ret);
+    int (*members)(Engine *engine, const Roster *roster, Members *out, Error *err);
+
+    /* Readies this node to ask an engine that muster did not start, and refuses one that does not fit the
+     * configuration. May be NULL. Needs no observe(). */
+    int (*prepare_adoption)(Engine *engine, Error *err);
+
+    /* One move towards a serving cluster of one. */
+    int (*found)(Engine *engine, const Roster *roster, Error *err);
+
+    /* One move towards membership. */
+    int (*join)(Engine *engine, const Roster *roster, Error *err);
 
     /* 0 once the cluster no longer lists this entry's member. */
     int (*remove)(Engine *engine, const Roster *roster, const Voter *voter, Error *err);
@@ -127,8 +112,51 @@ struct EngineOps {
 
     /* For an engine that takes a removed member back while it runs: stops it, and gives 0 once it is out for
      * good. May be NULL. */
-    int (*see_out)(Engine *engine, const Roster *roster, Error *err);
+    int (*stop_removed)(Engine *engine, const Roster *roster, Error *err);
+} MembershipOps;
 
-    /* Stops the engine, makes the directory `destination` and moves the data into it in one rename. */
-    int (*set_aside)(Engine *engine, const char *destination, Error *err);
+/* The keys and tokens that admit a node. */
+typedef struct SecretsOps {
+    /* The CA that the operator has given muster to issue from: 1 if there is one, else 0. May be NULL. */
+    int (*read_operators_authority)(const Config *config, KeyPair *ret, Error *err);
+
+    /* Readies this node to found (the roster is claimed) or to join (it is formed). */
+    int (*prepare)(Engine *engine, const Roster *roster, Error *err);
+
+    /* Puts into the store whatever joiners need, from what this member holds. Members repeat it, to replace
+     * secrets that were deleted or rolled back, so it writes only what differs. */
+    int (*publish)(Engine *engine, const char *generation, Error *err);
+
+    /* Where the configuration holds every secret that a node needs, readies it to ask its peers without a
+     * store, and gives 1. 0, or NULL, if it needs the cluster's own. Needs no observe(). */
+    int (*provide)(Engine *engine, Error *err);
+} SecretsOps;
+
+/* The care of a member that has joined. */
+typedef struct MaintenanceOps {
+    /* A running member's routine duties. 1 if it changed something, and wants another turn at once. */
+    int (*tend)(Engine *engine, const Roster *roster, Error *err);
+
+    /* Renews this node's certificate if that is due, from local files alone, and says when it expires. Called
+     * whatever the node's standing, even before it has secrets. NULL if the engine sees to that itself. */
+    int (*renew)(Engine *engine, Expiry *ret, Error *err);
+} MaintenanceOps;
+
+struct EngineOps {
+    const char *type;    /* as Type= spells it */
+    const char *section; /* its own configuration section */
+    bool has_workers;
+    bool allows_nat_address;
+
+    int (*check_config)(const Config *config, Error *err);
+
+    /* Copies `base`, and sets the ports in `self`. Does no I/O. */
+    Engine *(*open)(const Engine *base);
+    void (*close)(Engine *engine);
+
+    const ServiceOps *service;
+    const MembershipOps *membership;
+    const SecretsOps *secrets;
+    const MaintenanceOps *maintenance;
+    const BackupOps *backups; /* NULL if muster takes no snapshots of it */
 };

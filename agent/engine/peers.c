@@ -186,7 +186,7 @@ static PeerAnswer ask_all(Engine *engine, Error *why) {
         PeerView peer = { 0 };
         if (endpoint_equal(endpoint, &engine->self))
             continue;
-        engine->ops->probe(engine, endpoint, &peer);
+        engine->ops->membership->probe(engine, endpoint, &peer);
         if (peer.answer != PEER_NO_CLUSTER)
             return error_set(why, peer.answer, "%s", peer.detail);
     }

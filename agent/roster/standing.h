@@ -14,3 +14,9 @@ typedef enum {
     PEER_NO_CLUSTER,
     PEER_IN_CLUSTER,
 } PeerAnswer;
+
+/* How a new voter gets its vote. */
+typedef enum {
+    JOIN_BY_ITSELF,    /* it can list the members and change them from the start */
+    JOIN_BY_PROMOTION, /* it enters as a worker, which cannot, and the voters promote it */
+} JoinProtocol;

@@ -44,7 +44,7 @@ static void crash_agent(Machine *machine, ProcessKind kind) {
 
 static void crash_engine(Machine *machine, UNUSED ProcessKind kind) {
     daemon_stop(machine, "it has crashed");
-    if (world.model->engine->guarded_unit)
+    if (world.model->engine->service->guarded_unit)
         machine_start_engine(machine);
 }
 

@@ -188,43 +188,43 @@ static const HostOps host_ops = { .running = running,
                                   .read_record = read_record,
                                   .write_record = write_record };
 
-struct Machinery {
+struct NodeHost {
     Host host;
     Engine *engine;
 };
 
-SEAM Machinery *machinery_new(const Config *config, const Node *node, const Paths *paths,
-                              UNUSED const Step *step) {
-    Machinery *machinery = NEW(Machinery);
+SEAM NodeHost *node_host_new(const Config *config, const Node *node, const Paths *paths,
+                             UNUSED const Step *step) {
+    NodeHost *node_host = NEW(NodeHost);
     Engine base = { .ops = world.model->engine,
                     .config = config,
                     .node = node,
                     .node_id = node->id,
                     .site = "sim/one",
                     .address_is_local = true,
-                    .host = &machinery->host,
+                    .host = &node_host->host,
                     .store = &simulated_store,
                     .fleet = &simulated_fleet };
 
-    machinery->host = (Host){ .ops = &host_ops,
+    node_host->host = (Host){ .ops = &host_ops,
                               .clock = clock_of_system(),
                               .runtime_directory = paths->runtime,
                               .under_systemd = true };
     STR_COPY(base.self.address, address_text(this_machine()->address).text);
-    machinery->engine = base.ops->open(&base);
-    return machinery;
+    node_host->engine = base.ops->open(&base);
+    return node_host;
 }
 
-SEAM void machinery_free(Machinery *machinery) {
-    machinery->engine->ops->close(machinery->engine);
-    free(machinery);
+SEAM void node_host_free(NodeHost *node_host) {
+    node_host->engine->ops->close(node_host->engine);
+    free(node_host);
 }
 
-SEAM int machinery_engine(Machinery *machinery, Engine **ret, UNUSED Error *err) {
-    *ret = machinery->engine;
+SEAM int node_host_engine(NodeHost *node_host, Engine **ret, UNUSED Error *err) {
+    *ret = node_host->engine;
     return 0;
 }
 
-SEAM Engine *machinery_offline_engine(Machinery *machinery) {
-    return machinery->engine;
+SEAM Engine *node_host_offline_engine(NodeHost *node_host) {
+    return node_host->engine;
 }

@@ -82,14 +82,14 @@ static void run_signal_step(void) {
 static void run_guard(void) {
     Machine *machine = this_machine();
 
-    if (guard_engine(new_step("guard"), world.model->engine->guarded_unit) == EXIT_SUCCESS)
+    if (guard_engine(new_step("guard"), world.model->engine->service->guarded_unit) == EXIT_SUCCESS)
         daemon_start(machine);
 }
 
 void machine_start_engine(Machine *machine) {
     if (machine->daemon.phase != DAEMON_STOPPED || machine->processes[PROCESS_GUARD].alive)
         return;
-    if (world.model->engine->guarded_unit)
+    if (world.model->engine->service->guarded_unit)
         process_start(machine, PROCESS_GUARD, run_guard, draw_between(0, SECOND));
     else
         daemon_start(machine);
@@ -119,7 +119,7 @@ static void boot(void *subject, UNUSED uint64_t detail) {
     promises_note_boot(machine);
     start_step(machine, PROCESS_CLUSTER, draw_between(0, 200 * MSEC));
     start_step(machine, PROCESS_SIGNAL, 0);
-    if (world.model->engine->guarded_unit)
+    if (world.model->engine->service->guarded_unit)
         machine_start_engine(machine);
     world_changed();
 }

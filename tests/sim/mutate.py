@@ -21,7 +21,7 @@ MUTATIONS = {
     # The member is removed first, and the roster hears of it afterwards.
     "removing-state": (
         "    voter->state = VOTER_REMOVING;\n",
-        """    if (cluster->engine->ops->remove(cluster->engine, cluster->roster, voter, err) < 0)
+        """    if (cluster->engine->ops->membership->remove(cluster->engine, cluster->roster, voter, err) < 0)
         return -EAGAIN;
     roster_drop(cluster->roster, voter);
 """),
@@ -35,7 +35,7 @@ MUTATIONS = {
         "cluster"),
     # A removed server's data goes on the strength of a look from before it stopped.
     "look-after-stopping": (
-        "decision->as_removed && engine->ops->see_out",
+        "decision->as_removed && engine->ops->membership->stop_removed",
         "false"),
     # The cloud may take a VM as soon as it asks.
     "leaving-before-release": (

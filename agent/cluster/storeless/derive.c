@@ -48,7 +48,7 @@ static bool confirm_by_quorum(Engine *engine, Recollection *memory, const Sighti
     const Viewpoint from = viewpoint(engine, memory, peers);
     auto_members Members members = { 0 };
 
-    if (engine->ops->members(engine, memory->roster, &members, &(Error){ 0 }) < 0)
+    if (engine->ops->membership->members(engine, memory->roster, &members, &(Error){ 0 }) < 0)
         return false;
     entries_from_members(memory->roster, &members, &from);
     return true;
@@ -132,7 +132,7 @@ static int follow_peers(Engine *engine, Recollection *memory, const Sightings *p
 
     /* The voters do the removing there, by what they see, and would never tell this node. */
     Voter *mine = roster_find_node(memory->roster, engine->node_id);
-    if (mine && mine->state == VOTER_REMOVING && engine->ops->only_voters_govern)
+    if (mine && mine->state == VOTER_REMOVING && engine->ops->membership->protocol == JOIN_BY_PROMOTION)
         roster_drop(memory->roster, mine);
     return (holds_it || !memory->data.present) && confirm_by_quorum(engine, memory, peers) ? DERIVED_CONFIRMED
                                                                                            : DERIVED_GUESSED;

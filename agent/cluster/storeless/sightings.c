@@ -41,7 +41,7 @@ int sightings_list(const Engine *engine, Sightings *out, Error *err) {
 
 void sightings_probe(Engine *engine, Sightings *sightings) {
     FOR_EACH (peer, sightings)
-        engine->ops->probe(engine, &peer->endpoint, &peer->view);
+        engine->ops->membership->probe(engine, &peer->endpoint, &peer->view);
 }
 
 const Sighting *sightings_find_doubt(const Sightings *sightings, const char *cluster_id) {

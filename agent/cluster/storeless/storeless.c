@@ -99,7 +99,7 @@ static int read_saved_roster(Storeless *storeless, Roster **ret, Error *err) {
 
 /* A copy's stamp says nothing of this node's cluster, and neither does an unfinished founding. */
 static int recall_from_disk(Engine *engine, Recollection *memory, Error *err) {
-    const char *directory = engine->ops->data_directory(engine->config);
+    const char *directory = engine->ops->service->data_directory(engine->config);
     auto_free char *volume = NULL;
     Stamp stamp;
 
@@ -107,7 +107,7 @@ static int recall_from_disk(Engine *engine, Recollection *memory, Error *err) {
     if (r >= 0)
         r = stamp_read(engine->host, directory, &stamp, err);
     if (r >= 0)
-        r = engine->ops->read_data(engine, &memory->data, err);
+        r = engine->ops->service->read_data(engine, &memory->data, err);
     if (r < 0)
         return r;
 
@@ -159,10 +159,10 @@ static int gather_secrets(Storeless *storeless, Error *err) {
     auto_buffer Buffer ignored = { 0 };
     int r = 0;
 
-    if (engine->ops->provide_secrets && !storeless->provided && !storeless->looking_only) {
-        r = engine->ops->provide_secrets(engine, err);
+    if (engine->ops->secrets->provide && !storeless->provided && !storeless->looking_only) {
+        r = engine->ops->secrets->provide(engine, err);
         if (r > 0)
-            storeless->provided = (r = engine->ops->publish_secrets(engine, "any", err)) >= 0;
+            storeless->provided = (r = engine->ops->secrets->publish(engine, "any", err)) >= 0;
     }
     for (size_t i = 0; r == 0 && i < ELEMENTS(shelves); i++)
         r = get_secrets(storeless, (SecretsAudience) i, &ignored, NULL, err);
@@ -245,7 +245,7 @@ int storeless_import(Store *store, json_object *bundle, Error *err) {
     Engine *engine = *storeless->engine;
     EngineData data = { 0 };
 
-    int r = engine->ops->read_data(engine, &data, err);
+    int r = engine->ops->service->read_data(engine, &data, err);
     if (r >= 0)
         r = directory_make(directory_of(storeless), 0700, err);
     if (r >= 0)

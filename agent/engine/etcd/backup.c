@@ -31,7 +31,7 @@ static BackupSettings settings(const Config *config) {
 }
 
 /* The sum shows only that it arrived as it was sent. A snapshot is worth having without the tool, though. */
-static int inspect_if_possible(const Etcd *etcd, Image *image, Error *err) {
+static int inspect_if_possible(const Etcd *etcd, SnapshotFile *image, Error *err) {
     auto_free char *tool = NULL;
 
     if (tool_find(etcd, &tool, err) >= 0)
@@ -40,7 +40,7 @@ static int inspect_if_possible(const Etcd *etcd, Image *image, Error *err) {
     return 0;
 }
 
-static int take(Engine *engine, Image *image, Snapshot *ret, Error *err) {
+static int take(Engine *engine, SnapshotFile *image, Snapshot *ret, Error *err) {
     Etcd *etcd = as_etcd(engine);
     auto_membership EtcdMembership seen = { 0 };
     EtcdStatus status;
@@ -59,7 +59,7 @@ static int take(Engine *engine, Image *image, Snapshot *ret, Error *err) {
 }
 
 /* Restarted without quorum, etcd answers no client, but it writes nothing either. */
-static int take_without_quorum(Etcd *etcd, const EngineData *data, Image *image, Error *err) {
+static int take_without_quorum(Etcd *etcd, const EngineData *data, SnapshotFile *image, Error *err) {
     EtcdStatus status;
     bool answers =
         etcd_status(etcd, &etcd->base.self, &status, err) >= 0 && str_eq(status.member_id, data->member_id);
@@ -68,11 +68,11 @@ static int take_without_quorum(Etcd *etcd, const EngineData *data, Image *image,
     int r = answers ? image_take(etcd, image, err) : -EREMOTE;
     if (r != -EREMOTE && r != -EACCES)
         return r;
-    image_clear(image);
+    snapshot_file_clear(image);
     return image_copy_database(etcd, image, err);
 }
 
-static int copy_own(Engine *engine, const EngineData *data, Image *image, Error *err) {
+static int copy_own(Engine *engine, const EngineData *data, SnapshotFile *image, Error *err) {
     auto_free char *tool = NULL;
 
     int r = tool_find(as_etcd(engine), &tool, err);

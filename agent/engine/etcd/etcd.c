@@ -170,33 +170,61 @@ static int set_aside(Engine *engine, const char *destination, Error *err) {
     return runner_set_aside(&etcd->runner, etcd->member_directory, destination, err);
 }
 
-const EngineOps etcd_engine = {
-    .type = "etcd",
-    .section = "Etcd",
+static int stop(Engine *engine, Error *err) {
+    Etcd *etcd = as_etcd(engine);
+
+    if (etcd->run_by_others)
+        return error_set(err, -EBUSY, "an etcd that muster did not start is running on this data; stop it");
+    return runner_stop(&etcd->runner, err);
+}
+
+static const char *const state_paths[] = { "member", NULL };
+
+static const ServiceOps service_ops = {
     .unit = ETCD_UNIT,
-    .node_files = "member",
-    .adoptable = true,
-    .backups = &etcd_backups,
-    .check_config = etcd_check_config,
+    .state_paths = state_paths,
     .data_directory = data_directory,
-    .read_operators_authority = etcd_read_operators_authority,
-    .open = open_engine,
-    .close = close_engine,
     .check_machine = etcd_check_machine,
     .read_data = read_data,
     .observe = observe,
+    .start = etcd_start,
+    .stop = stop,
+    .set_aside = set_aside,
+};
+
+static const MembershipOps membership_ops = {
+    .protocol = JOIN_BY_ITSELF,
+    .adoptable = true,
     .probe = etcd_probe,
     .members = list_members,
-    .prepare = prepare,
-    .found = etcd_found,
-    .publish_secrets = etcd_publish_secrets,
-    .provide_secrets = etcd_provide_secrets,
     .prepare_adoption = etcd_prepare_adoption,
+    .found = etcd_found,
     .join = etcd_join,
-    .start = etcd_start,
-    .tend = etcd_tend,
-    .renew = etcd_renew,
     .remove = etcd_remove_entry,
     .leave = etcd_leave,
-    .set_aside = set_aside,
+};
+
+static const SecretsOps secrets_ops = {
+    .read_operators_authority = etcd_read_operators_authority,
+    .prepare = prepare,
+    .publish = etcd_publish_secrets,
+    .provide = etcd_provide_secrets,
+};
+
+static const MaintenanceOps maintenance_ops = {
+    .tend = etcd_tend,
+    .renew = etcd_renew,
+};
+
+const EngineOps etcd_engine = {
+    .type = "etcd",
+    .section = "Etcd",
+    .check_config = etcd_check_config,
+    .open = open_engine,
+    .close = close_engine,
+    .service = &service_ops,
+    .membership = &membership_ops,
+    .secrets = &secrets_ops,
+    .maintenance = &maintenance_ops,
+    .backups = &etcd_backups,
 };

@@ -32,7 +32,7 @@ const char *etcd_snapshot_store(const Config *config) {
     return config->etcd.snapshot_store ?: (cluster_is_storeless(config) ? NULL : config->cluster.store);
 }
 
-static int open_scratch(const Etcd *etcd, Image *image, Error *err) {
+static int open_scratch(const Etcd *etcd, SnapshotFile *image, Error *err) {
     auto_free char *home = stamp_directory(etcd->config->data_directory);
     auto_fd int directory = path_open(home, O_PATH | O_DIRECTORY, "keep a snapshot in", err);
     auto_free char *token = random_token();
@@ -62,7 +62,7 @@ static int check_space(int fd, uint64_t size, Error *err) {
     return 0;
 }
 
-static int check(Image *image, Error *err) {
+static int check(SnapshotFile *image, Error *err) {
     uint8_t stored[SHA256_DIGEST_LENGTH];
     auto_free char *actual = NULL;
     struct stat st;
@@ -148,7 +148,7 @@ static int take_piece(void *context, const char *bytes, size_t size, Error *err)
     return stream->line.size > LINE_SIZE_MAX ? error_set(err, -EBADMSG, "etcd sent a line without end") : 0;
 }
 
-int image_take(Etcd *etcd, Image *image, Error *err) {
+int image_take(Etcd *etcd, SnapshotFile *image, Error *err) {
     Stream stream = { 0 };
 
     image->origin = str_dup("this node's data");
@@ -178,7 +178,7 @@ static int append_sum(int fd, uint64_t size, Error *err) {
     return sink_to_fd(&fd, (const char *) sum, sizeof(sum), err);
 }
 
-int image_copy_database(Etcd *etcd, Image *image, Error *err) {
+int image_copy_database(Etcd *etcd, SnapshotFile *image, Error *err) {
     auto_free char *path = path_join(etcd->member_directory, "snap/db");
     auto_fd int database = path_open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK, "read", err);
     struct stat before, after;
@@ -205,7 +205,7 @@ int image_copy_database(Etcd *etcd, Image *image, Error *err) {
     return r < 0 ? r : check(image, err);
 }
 
-static int download(Etcd *etcd, const char *source, Image *image, Error *err) {
+static int download(Etcd *etcd, const char *source, SnapshotFile *image, Error *err) {
     const Config *config = etcd->base.config;
     const char *store = etcd_snapshot_store(config);
     bool latest = str_eq(source, SNAPSHOT_LATEST);
@@ -218,7 +218,7 @@ static int download(Etcd *etcd, const char *source, Image *image, Error *err) {
     return r < 0 ? r : snapshot_download(url, config, etcd->base.node, image->fd, &image->origin, err);
 }
 
-int image_fetch(Etcd *etcd, const char *source, Image *image, Error *err) {
+int image_fetch(Etcd *etcd, const char *source, SnapshotFile *image, Error *err) {
     const char *path = snapshot_source_path(source);
 
     int r = snapshot_check_source(source, err);

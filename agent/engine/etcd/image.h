@@ -1,4 +1,4 @@
-/* Filling an Image. etcd's format is its database, and then the SHA-256 of that. */
+/* Filling an SnapshotFile. etcd's format is its database, and then the SHA-256 of that. */
 #pragma once
 
 #include "engine/backups.h"
@@ -8,13 +8,13 @@
  * beside etcd's data and have no name, so that nothing is left of them however the process ends. */
 
 /* From this node's running etcd, which needs no quorum for it. */
-int image_take(Etcd *etcd, Image *image, Error *err);
+int image_take(Etcd *etcd, SnapshotFile *image, Error *err);
 
 /* From the database of this node's etcd, which must be stopped or unable to write. */
-int image_copy_database(Etcd *etcd, Image *image, Error *err);
+int image_copy_database(Etcd *etcd, SnapshotFile *image, Error *err);
 
 /* From "latest", a path or a URL. */
-int image_fetch(Etcd *etcd, const char *source, Image *image, Error *err);
+int image_fetch(Etcd *etcd, const char *source, SnapshotFile *image, Error *err);
 
 /* Where snapshots go, or NULL if neither SnapshotStore= nor Store= names a store. */
 const char *etcd_snapshot_store(const Config *config);

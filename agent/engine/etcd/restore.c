@@ -104,7 +104,7 @@ static int sync_directories(const char *top, Error *err) {
 }
 
 /* The tool runs as root and follows any link, so it is given a way that nobody can redirect. */
-static int restore_into(const char *top, const char *tool, const Etcd *etcd, const Image *image,
+static int restore_into(const char *top, const char *tool, const Etcd *etcd, const SnapshotFile *image,
                         uint64_t bump, Error *err) {
     auto_fd int fd = open_own_directory(top, err);
     auto_free char *partial = str_printf("/proc/%d/fd/%d/" PARTIAL, (int) getpid(), fd);
@@ -112,8 +112,8 @@ static int restore_into(const char *top, const char *tool, const Etcd *etcd, con
     return fd < 0 ? fd : tool_restore(tool, etcd, image, bump, partial, err);
 }
 
-static int stage_with(const char *tool, Etcd *etcd, const Image *image, const char *name, uint64_t bump,
-                      Error *err) {
+static int stage_with(const char *tool, Etcd *etcd, const SnapshotFile *image, const char *name,
+                      uint64_t bump, Error *err) {
     auto_free char *top = staging_path(etcd, NULL);
     auto_free char *partial = staging_path(etcd, PARTIAL);
     auto_free char *whole = staging_path(etcd, name);
@@ -132,7 +132,7 @@ static int stage_with(const char *tool, Etcd *etcd, const Image *image, const ch
     return r;
 }
 
-static int stage_as(Etcd *etcd, const Image *image, const char *name, uint64_t *floor, Error *err) {
+static int stage_as(Etcd *etcd, const SnapshotFile *image, const char *name, uint64_t *floor, Error *err) {
     auto_free char *tool = NULL;
 
     int r = tool_find(etcd, &tool, err);
@@ -157,7 +157,7 @@ static int stage_as(Etcd *etcd, const Image *image, const char *name, uint64_t *
     return 0;
 }
 
-int restore_stage(Engine *engine, const Image *image, const char *generation, const Roster *previous,
+int restore_stage(Engine *engine, const SnapshotFile *image, const char *generation, const Roster *previous,
                   uint64_t *ret_floor, Error *err) {
     *ret_floor = previous ? previous->revision_floor : 0;
 
@@ -165,7 +165,7 @@ int restore_stage(Engine *engine, const Image *image, const char *generation, co
     return r < 0 ? r : stage_as(as_etcd(engine), image, generation, ret_floor, err);
 }
 
-int restore_fetch(Engine *engine, const char *source, Image *image, Error *err) {
+int restore_fetch(Engine *engine, const char *source, SnapshotFile *image, Error *err) {
     auto_free char *tool = NULL;
 
     int r = tool_find(as_etcd(engine), &tool, err);
@@ -182,7 +182,7 @@ bool restore_is_staged(Engine *engine, const Roster *claim) {
 
 static int stage_in_background(void *argument, uint64_t *ret_floor, Error *err) {
     Etcd *etcd = argument;
-    auto_image Image image = IMAGE_EMPTY;
+    auto_snapshot_file SnapshotFile image = SNAPSHOT_FILE_EMPTY;
     auto_fd int lock = restore_lock(&etcd->base, err);
 
     *ret_floor = etcd->staging.floor;
@@ -248,7 +248,7 @@ int restore_install(Etcd *etcd, const Roster *claim, Error *err) {
     auto_free char *remains = str_printf("%s/set-aside/without-log-%s", home, claim->generation);
     r = path_exists(etcd->member_directory, err);
     if (r > 0)
-        r = etcd->base.ops->set_aside(&etcd->base, remains, err);
+        r = etcd->base.ops->service->set_aside(&etcd->base, remains, err);
     return r < 0 ? r : file_move(member, etcd->member_directory, err);
 }
 

@@ -30,7 +30,7 @@ static void begin_command(StrList *argv, const char *tool, const char *verb) {
 }
 
 /* An image may have no name of its own. */
-static void add_image(StrList *argv, const Image *image) {
+static void add_image(StrList *argv, const SnapshotFile *image) {
     strlist_addf(argv, "/proc/%d/fd/%d", (int) getpid(), image->fd);
 }
 
@@ -56,7 +56,7 @@ static int run(const StrList *argv, Buffer *output, Error *err) {
     return error_set(err, -EREMOTE, "%s says: %s", argv->items[0], cause);
 }
 
-int tool_inspect(const char *tool, Image *image, Error *err) {
+int tool_inspect(const char *tool, SnapshotFile *image, Error *err) {
     auto_strlist StrList argv = { 0 };
     auto_buffer Buffer output = { 0 };
     auto_json json_object *status = NULL;
@@ -95,8 +95,8 @@ bool tool_can_bump(const char *tool) {
     return run(&argv, &output, &(Error){ 0 }) != -EREMOTE;
 }
 
-int tool_restore(const char *tool, const Etcd *etcd, const Image *image, uint64_t bump, const char *directory,
-                 Error *err) {
+int tool_restore(const char *tool, const Etcd *etcd, const SnapshotFile *image, uint64_t bump,
+                 const char *directory, Error *err) {
     auto_free char *url = etcd_url(etcd, etcd->base.self.address, etcd->base.self.peer_port);
     auto_free char *token = random_token();
     auto_strlist StrList argv = { 0 };

@@ -194,31 +194,55 @@ static int set_aside(Engine *engine, const char *destination, Error *err) {
     return runner_set_aside(&nomad->runner, nomad->state_directory, destination, err);
 }
 
-const EngineOps nomad_engine = {
-    .type = "nomad",
-    .section = "Nomad",
+static int stop(Engine *engine, Error *err) {
+    return runner_stop(&as_nomad(engine)->runner, err);
+}
+
+static const char *const state_paths[] = { "server", "client", "alloc", NULL };
+
+static const ServiceOps service_ops = {
     .unit = NOMAD_UNIT,
-    .node_files = "server client alloc",
-    .has_workers = true,
-    .check_config = nomad_check_config,
+    .state_paths = state_paths,
     .data_directory = data_directory,
-    .prune_after = prune_after,
-    .open = open_engine,
-    .close = close_engine,
     .check_machine = nomad_check_machine,
     .read_data = nomad_read_data,
     .observe = observe,
+    .start = start,
+    .stop = stop,
+    .set_aside = set_aside,
+};
+
+static const MembershipOps membership_ops = {
+    .protocol = JOIN_BY_ITSELF,
+    .prune_after = prune_after,
     .probe = nomad_probe,
     .members = nomad_members,
-    .prepare = prepare,
     .found = found,
-    .publish_secrets = nomad_publish_secrets,
     .join = join,
-    .start = start,
-    .renew = nomad_renew,
-    .tend = tend,
     .remove = nomad_remove,
     .leave = leave,
-    .see_out = nomad_see_out,
-    .set_aside = set_aside,
+    .stop_removed = nomad_stop_removed,
+};
+
+static const SecretsOps secrets_ops = {
+    .prepare = prepare,
+    .publish = nomad_publish_secrets,
+};
+
+static const MaintenanceOps maintenance_ops = {
+    .tend = tend,
+    .renew = nomad_renew,
+};
+
+const EngineOps nomad_engine = {
+    .type = "nomad",
+    .section = "Nomad",
+    .has_workers = true,
+    .check_config = nomad_check_config,
+    .open = open_engine,
+    .close = close_engine,
+    .service = &service_ops,
+    .membership = &membership_ops,
+    .secrets = &secrets_ops,
+    .maintenance = &maintenance_ops,
 };

@@ -334,7 +334,7 @@ int nomad_leave_as_server(Nomad *nomad, const Roster *roster, Error *err) {
                                     : nomad_delete_peer(nomad, &seen.asked, mine->id, err);
 }
 
-int nomad_see_out(Engine *engine, const Roster *roster, Error *err) {
+int nomad_stop_removed(Engine *engine, const Roster *roster, Error *err) {
     Nomad *nomad = as_nomad(engine);
     auto_listing Listing seen = { 0 };
 

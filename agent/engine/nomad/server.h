@@ -15,4 +15,4 @@ int nomad_seek_admission(Nomad *nomad, const Roster *roster, Error *err);
 int nomad_tend_server(Nomad *nomad, const Roster *roster, Error *err);
 int nomad_remove(Engine *engine, const Roster *roster, const Voter *voter, Error *err);
 int nomad_leave_as_server(Nomad *nomad, const Roster *roster, Error *err);
-int nomad_see_out(Engine *engine, const Roster *roster, Error *err);
+int nomad_stop_removed(Engine *engine, const Roster *roster, Error *err);

@@ -251,34 +251,57 @@ static int set_aside(Engine *engine, const char *destination, Error *err) {
     return r < 0 ? r : swarm_leave(swarm, err);
 }
 
-const EngineOps swarm_engine = {
-    .type = "swarm",
-    .section = "Swarm",
+static int stop(Engine *engine, Error *err) {
+    return engine->host->ops->stop(engine->host, DOCKER_UNIT, err);
+}
+
+static const char *const state_paths[] = { "swarm", "engine-id", NULL };
+
+static const ServiceOps service_ops = {
     .unit = DOCKER_UNIT,
-    .node_files = "swarm engine-id",
-    .has_workers = true,
-    .allows_nat_address = true,
-    .adoptable = true,
-    .only_voters_govern = true,
     .guarded_unit = DOCKER_UNIT,
-    .check_config = swarm_check_config,
+    .state_paths = state_paths,
     .data_directory = data_directory,
-    .prune_after = prune_after,
-    .open = open_engine,
-    .close = close_engine,
     .check_machine = check_machine,
     .read_data = read_data,
     .observe = observe,
-    .probe = swarm_probe,
-    .members = swarm_members,
-    .prepare = swarm_prepare,
-    .found = swarm_found,
-    .publish_secrets = swarm_publish_secrets,
-    .join = swarm_join,
     .start = swarm_start,
     .before_start = swarm_before_start,
-    .tend = tend,
+    .stop = stop,
+    .set_aside = set_aside,
+};
+
+static const MembershipOps membership_ops = {
+    .protocol = JOIN_BY_PROMOTION,
+    .adoptable = true,
+    .prune_after = prune_after,
+    .probe = swarm_probe,
+    .members = swarm_members,
+    .found = swarm_found,
+    .join = swarm_join,
     .remove = swarm_remove,
     .leave = swarm_withdraw,
-    .set_aside = set_aside,
+};
+
+static const SecretsOps secrets_ops = {
+    .prepare = swarm_prepare,
+    .publish = swarm_publish_secrets,
+};
+
+static const MaintenanceOps maintenance_ops = {
+    .tend = tend,
+};
+
+const EngineOps swarm_engine = {
+    .type = "swarm",
+    .section = "Swarm",
+    .has_workers = true,
+    .allows_nat_address = true,
+    .check_config = swarm_check_config,
+    .open = open_engine,
+    .close = close_engine,
+    .service = &service_ops,
+    .membership = &membership_ops,
+    .secrets = &secrets_ops,
+    .maintenance = &maintenance_ops,
 };

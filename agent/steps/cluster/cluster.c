@@ -160,13 +160,14 @@ static ClusterTurn take_turn(Loop *loop) {
     return turn;
 }
 
-static Engine *await_engine(Step *step, Machinery *machinery) {
+static Engine *await_engine(Step *step, NodeHost *node_host) {
     Backoff backoff = { .first = 50 * MSEC, .longest = 2 * SECOND };
 
     for (;;) {
         Engine *engine = NULL;
         Error err = { 0 };
-        if (machinery_engine(machinery, &engine, &err) >= 0 && engine->ops->check_machine(engine, &err) >= 0)
+        if (node_host_engine(node_host, &engine, &err) >= 0 &&
+            engine->ops->service->check_machine(engine, &err) >= 0)
             return engine;
 
         if (err.permanent)
@@ -203,8 +204,8 @@ int cluster_step(Step *step) {
     (void) sd_notify(0, "READY=1");
 
     auto_fd int watch = records_watch(step->paths.runtime);
-    auto_machinery Machinery *machinery = machinery_new(step->config, &step->node, &step->paths, step);
-    auto_cluster Cluster *cluster = cluster_new(await_engine(step, machinery));
+    auto_node_host NodeHost *node_host = node_host_new(step->config, &step->node, &step->paths, step);
+    auto_cluster Cluster *cluster = cluster_new(await_engine(step, node_host));
     Loop loop = { .step = step,
                   .cluster = cluster,
                   .health = health,
@@ -214,7 +215,7 @@ int cluster_step(Step *step) {
     /* Without quorum the first turn is slow, and /live must not fail meanwhile. */
     Host *host = cluster->engine->host;
     if (health)
-        health_set(health, host->ops->running(host, cluster->engine->ops->unit, &err) > 0, false);
+        health_set(health, host->ops->running(host, cluster->engine->ops->service->unit, &err) > 0, false);
 
     glance_at_roster(cluster);
     for (;;) {
@@ -228,10 +229,11 @@ void cluster_plan(const Config *config, const Node *node, const Paths *paths, js
     if (!config->cluster.type)
         return;
 
-    auto_machinery Machinery *machinery = machinery_new(config, node, paths, NULL);
+    auto_node_host NodeHost *node_host = node_host_new(config, node, paths, NULL);
     Engine *engine = NULL;
     Error err = { 0 };
-    if (machinery_engine(machinery, &engine, &err) < 0 || engine->ops->check_machine(engine, &err) < 0) {
+    if (node_host_engine(node_host, &engine, &err) < 0 ||
+        engine->ops->service->check_machine(engine, &err) < 0) {
         plan_add(rows, "cluster", config->cluster.name, err.permanent ? "refuse" : "wait", err.text);
         return;
     }

@@ -9,11 +9,12 @@
 
 /* A failure here is no reason to keep a member down. */
 static void prepare_start(const Step *step) {
-    auto_machinery Machinery *machinery = machinery_new(step->config, &step->node, &step->paths, NULL);
+    auto_node_host NodeHost *node_host = node_host_new(step->config, &step->node, &step->paths, NULL);
     Engine *engine = NULL;
     Error err = { 0 };
 
-    if (machinery_engine(machinery, &engine, &err) < 0 || engine->ops->before_start(engine, &err) < 0)
+    if (node_host_engine(node_host, &engine, &err) < 0 ||
+        engine->ops->service->before_start(engine, &err) < 0)
         log_warning("starting with the address of the last boot: %s", err.text);
 }
 
@@ -44,11 +45,11 @@ int guard_engine(Step *step, const char *unit) {
 
     /* The unit's own ordering has dealt with a configuration that is missing or faulty. */
     if (step_load(step, false, &err) < 0 || !step->config->cluster.type ||
-        !str_eq(engine_find(step->config->cluster.type)->guarded_unit, unit))
+        !str_eq(engine_find(step->config->cluster.type)->service->guarded_unit, unit))
         return EXIT_SUCCESS;
 
-    auto_machinery Machinery *machinery = machinery_new(step->config, &step->node, &step->paths, NULL);
-    auto_cluster Cluster *cluster = cluster_new(machinery_offline_engine(machinery));
+    auto_node_host NodeHost *node_host = node_host_new(step->config, &step->node, &step->paths, NULL);
+    auto_cluster Cluster *cluster = cluster_new(node_host_offline_engine(node_host));
     Backoff backoff = { .first = 50 * MSEC, .longest = SECOND };
     while (check_data(step, cluster, &err) < 0) {
         if (err.permanent) {

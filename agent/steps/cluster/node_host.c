@@ -13,7 +13,7 @@
 #include "store/store.h"
 #include "volume/volume.h"
 
-struct Machinery {
+struct NodeHost {
     Host host;
     const Config *config;
     const Node *node;
@@ -25,47 +25,47 @@ struct Machinery {
     Engine *engine;
 };
 
-static Machinery *machinery_of(Host *host) {
-    return (Machinery *) host;
+static NodeHost *node_host_of(Host *host) {
+    return (NodeHost *) host;
 }
 
 /* A command has no line to the supervisor; saying "it runs" makes the engine ask its process. */
 static int host_running(Host *host, const char *unit, Error *err) {
-    Machinery *machinery = machinery_of(host);
+    NodeHost *node_host = node_host_of(host);
 
-    if (machinery->looking_only && !host->under_systemd)
-        return supervisor_is_running(machinery->paths);
-    return services_running(&machinery->services, unit, err);
+    if (node_host->looking_only && !host->under_systemd)
+        return supervisor_is_running(node_host->paths);
+    return services_running(&node_host->services, unit, err);
 }
 
 static int host_start(Host *host, const char *unit, Error *err) {
-    if (machinery_of(host)->looking_only)
+    if (node_host_of(host)->looking_only)
         return error_fatal(err, -EPERM, "only the agent starts %s", unit);
-    return services_start(&machinery_of(host)->services, unit, err);
+    return services_start(&node_host_of(host)->services, unit, err);
 }
 
 static int host_stop(Host *host, const char *unit, Error *err) {
-    if (machinery_of(host)->looking_only)
+    if (node_host_of(host)->looking_only)
         return error_fatal(err, -EPERM, "only the agent stops %s", unit);
-    return services_stop(&machinery_of(host)->services, unit, err);
+    return services_stop(&node_host_of(host)->services, unit, err);
 }
 
 static int host_restart(Host *host, const char *unit, Error *err) {
-    const Machinery *machinery = machinery_of(host);
+    const NodeHost *node_host = node_host_of(host);
 
-    if (machinery->looking_only || !host->under_systemd)
+    if (node_host->looking_only || !host->under_systemd)
         return error_fatal(err, -EPERM, "only the agent, under systemd, restarts %s", unit);
-    return systemd_queue(machinery->services.systemd, "RestartUnit", unit, err);
+    return systemd_queue(node_host->services.systemd, "RestartUnit", unit, err);
 }
 
 static int host_reload(Host *host, const char *unit, Error *err) {
-    if (machinery_of(host)->looking_only)
+    if (node_host_of(host)->looking_only)
         return error_fatal(err, -EPERM, "only the agent reloads %s", unit);
-    return services_reload(&machinery_of(host)->services, unit, err);
+    return services_reload(&node_host_of(host)->services, unit, err);
 }
 
 static void host_output(Host *host, const char *unit, StrList *lines) {
-    services_output(&machinery_of(host)->services, unit, lines);
+    services_output(&node_host_of(host)->services, unit, lines);
 }
 
 const char *volume_mount_above(const VolumeConfig *volume, const char *path) {
@@ -84,7 +84,7 @@ static bool is_mount_point(const char *path) {
 }
 
 static int host_volume_of(Host *host, const char *path, char **ret, Error *err) {
-    FOR_EACH (volume, &machinery_of(host)->config->volumes) {
+    FOR_EACH (volume, &node_host_of(host)->config->volumes) {
         const char *mount_point = volume_mount_above(volume, path);
         if (mount_point && !is_mount_point(mount_point))
             return error_set(err, -EAGAIN, "waiting for volume %s to be mounted at %s", volume->name,
@@ -116,12 +116,12 @@ static const HostOps host_ops = {
     .write_record = host_write_record,
 };
 
-Machinery *machinery_new(const Config *config, const Node *node, const Paths *paths, const Step *step) {
+NodeHost *node_host_new(const Config *config, const Node *node, const Paths *paths, const Step *step) {
     const FleetOps *fleet = cloud_select(config)->fleet;
-    Machinery *machinery = NEW(Machinery);
+    NodeHost *node_host = NEW(NodeHost);
     bool under_systemd = step ? step->under_systemd : systemd_runs_the_steps(paths);
 
-    *machinery = (Machinery){
+    *node_host = (NodeHost){
         .host = { &host_ops, clock_of_system(), paths->runtime, under_systemd },
         .config = config,
         .node = node,
@@ -130,55 +130,55 @@ Machinery *machinery_new(const Config *config, const Node *node, const Paths *pa
         .looking_only = !step,
         .fleet = fleet ? fleet->open(config, node) : NULL,
     };
-    return machinery;
+    return node_host;
 }
 
-void machinery_free(Machinery *machinery) {
-    if (!machinery)
+void node_host_free(NodeHost *node_host) {
+    if (!node_host)
         return;
-    if (machinery->engine)
-        machinery->engine->ops->close(machinery->engine);
-    if (machinery->fleet)
-        machinery->fleet->ops->close(machinery->fleet);
-    if (machinery->store)
-        store_close(machinery->store);
-    systemd_free(machinery->services.systemd);
-    free(machinery);
+    if (node_host->engine)
+        node_host->engine->ops->close(node_host->engine);
+    if (node_host->fleet)
+        node_host->fleet->ops->close(node_host->fleet);
+    if (node_host->store)
+        store_close(node_host->store);
+    systemd_free(node_host->services.systemd);
+    free(node_host);
 }
 
 /* A lone node's roster is local. The node id in its path makes a copy in an image inert. */
-static int open_store(Machinery *machinery, Error *err) {
-    const ClusterConfig *cluster = &machinery->config->cluster;
+static int open_store(NodeHost *node_host, Error *err) {
+    const ClusterConfig *cluster = &node_host->config->cluster;
     auto_free char *directory =
-        str_printf("%s/store/%s/%s", machinery->paths->state, machinery->node->id, cluster->name);
-    bool storeless = cluster_is_storeless(machinery->config);
+        str_printf("%s/store/%s/%s", node_host->paths->state, node_host->node->id, cluster->name);
+    bool storeless = cluster_is_storeless(node_host->config);
     auto_free char *url =
         cluster->store && !storeless ? str_dup(cluster->store) : str_printf("file://%s", directory);
 
-    int r = cluster->store || machinery->looking_only ? 0 : directory_make(directory, 0700, err);
+    int r = cluster->store || node_host->looking_only ? 0 : directory_make(directory, 0700, err);
     if (r >= 0)
-        r = store_open(url, machinery->config, machinery->node, &machinery->store, err);
+        r = store_open(url, node_host->config, node_host->node, &node_host->store, err);
     if (r >= 0 && storeless)
-        machinery->store = storeless_open(machinery->store, &machinery->engine, machinery->looking_only);
+        node_host->store = storeless_open(node_host->store, &node_host->engine, node_host->looking_only);
     return r;
 }
 
-int machinery_engine(Machinery *machinery, Engine **ret, Error *err) {
-    const Config *config = machinery->config;
+int node_host_engine(NodeHost *node_host, Engine **ret, Error *err) {
+    const Config *config = node_host->config;
     const EngineOps *ops = engine_find(config->cluster.type);
     auto_network Network network = { 0 };
     ChosenAddress address;
 
-    if (machinery->engine) {
-        *ret = machinery->engine;
+    if (node_host->engine) {
+        *ret = node_host->engine;
         return 0;
     }
 
-    int r = machinery->store ? 0 : open_store(machinery, err);
+    int r = node_host->store ? 0 : open_store(node_host, err);
     if (r >= 0)
         r = network_read(&network, err);
     if (r >= 0)
-        r = address_choose(&network, config->node.address, machinery->node->platform_address, &address, err);
+        r = address_choose(&network, config->node.address, node_host->node->platform_address, &address, err);
     if (r < 0)
         return r;
     if (!address.local && !ops->allows_nat_address)
@@ -187,25 +187,25 @@ int machinery_engine(Machinery *machinery, Engine **ret, Error *err) {
 
     Engine base = { .ops = ops,
                     .config = config,
-                    .node = machinery->node,
-                    .node_id = machinery->node->id,
+                    .node = node_host->node,
+                    .node_id = node_host->node->id,
                     .address_is_local = address.local,
-                    .host = &machinery->host,
-                    .store = machinery->store,
-                    .fleet = machinery->fleet };
+                    .host = &node_host->host,
+                    .store = node_host->store,
+                    .fleet = node_host->fleet };
     STR_COPY(base.self.address, address.text);
-    if (machinery->fleet && !config->node.id)
-        STR_FORMAT(base.site, "%s/%s", machinery->node->platform, machinery->node->region ?: "");
-    *ret = machinery->engine = ops->open(&base);
+    if (node_host->fleet && !config->node.id)
+        STR_FORMAT(base.site, "%s/%s", node_host->node->platform, node_host->node->region ?: "");
+    *ret = node_host->engine = ops->open(&base);
     return 0;
 }
 
-Engine *machinery_offline_engine(Machinery *machinery) {
-    Engine base = { .ops = engine_find(machinery->config->cluster.type),
-                    .config = machinery->config,
-                    .node = machinery->node,
-                    .node_id = machinery->node->id,
-                    .host = &machinery->host };
+Engine *node_host_offline_engine(NodeHost *node_host) {
+    Engine base = { .ops = engine_find(node_host->config->cluster.type),
+                    .config = node_host->config,
+                    .node = node_host->node,
+                    .node_id = node_host->node->id,
+                    .host = &node_host->host };
 
-    return machinery->engine = base.ops->open(&base);
+    return node_host->engine = base.ops->open(&base);
 }

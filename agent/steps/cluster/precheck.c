@@ -29,7 +29,8 @@ void glance_at_roster(Cluster *cluster) {
     Error ignored;
 
     if (cluster_is_storeless(engine->config) || cluster_observe_data(cluster) != DATA_OWN ||
-        !cluster->stamp.sealed || engine->host->ops->running(engine->host, engine->ops->unit, &ignored) != 0)
+        !cluster->stamp.sealed ||
+        engine->host->ops->running(engine->host, engine->ops->service->unit, &ignored) != 0)
         return;
 
     /* As if it had tried to start, the loop then reads the roster before it decides anything. */

@@ -26,7 +26,7 @@ static int check_data_volume(const Config *config, Error *err) {
 
     if (engine)
         FOR_EACH (volume, &config->volumes) {
-            const char *mount_point = volume_mount_above(volume, engine->data_directory(config));
+            const char *mount_point = volume_mount_above(volume, engine->service->data_directory(config));
             if (mount_point && !volume->required)
                 return section_error(volume->source, "Required", err,
                                      "Required=no: %s holds the cluster's data, so this volume is required",

@@ -37,7 +37,7 @@ void evidence_engine_log(const Config *config, const Paths *paths, StrList *line
     auto_systemd Systemd *systemd = systemd_runs_the_steps(paths) ? systemd_new() : NULL;
 
     if (engine)
-        services_output(&(Services){ systemd, -1, paths->runtime }, engine->unit, lines);
+        services_output(&(Services){ systemd, -1, paths->runtime }, engine->service->unit, lines);
 }
 
 static char *redacted(const Config *config, const char *text) {

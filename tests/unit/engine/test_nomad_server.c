@@ -164,19 +164,19 @@ TEST(a_removed_server_is_stopped_and_then_taken_out_unless_it_votes_again) {
     NomadServers other = SERVERS({ OTHER, .votes = true });
 
     BEGIN(other, .raft = other, .running_after_stop = other);
-    assert_int_equal(nomad_see_out(&self.base, roster, &err), 0);
+    assert_int_equal(nomad_stop_removed(&self.base, roster, &err), 0);
     assert_true(scene.stopped == 1 && scene.deleted == 0);
 
     BEGIN(other, .raft = SERVERS({ MINE, HERE }, { OTHER, .votes = true }), .running_after_stop = other);
-    assert_int_equal(nomad_see_out(&self.base, roster, &err), 0);
+    assert_int_equal(nomad_stop_removed(&self.base, roster, &err), 0);
     assert_int_equal(scene.deleted, 1);
 
     BEGIN(other, .raft = SERVERS(VOTER, { OTHER, .votes = true }), .running_after_stop = other);
-    assert_int_equal(nomad_see_out(&self.base, roster, &err), -EAGAIN);
+    assert_int_equal(nomad_stop_removed(&self.base, roster, &err), -EAGAIN);
     assert_int_equal(scene.deleted, 0);
 
     BEGIN(other, .raft = other, .running = other);
-    assert_int_equal(nomad_see_out(&self.base, roster, &err), -ECONNREFUSED);
+    assert_int_equal(nomad_stop_removed(&self.base, roster, &err), -ECONNREFUSED);
 }
 
 TEST(a_dead_server_is_forced_out_only_while_raft_still_leaves_it_out) {
