@@ -40,7 +40,7 @@ static int list_tree(const char *path, StrList *paths, Error *err) {
         if (statx(AT_FDCWD, paths->items[i], AT_SYMLINK_NOFOLLOW, STATX_TYPE, &st) < 0)
             return error_errno(err, "cannot look at %s", paths->items[i]);
         if (st.stx_attributes & STATX_ATTR_MOUNT_ROOT)
-            return error_fatal(err, -EXDEV, "something is mounted at %s; unmount it", paths->items[i]);
+            return error_permanent(err, -EXDEV, "something is mounted at %s; unmount it", paths->items[i]);
 
         int r = S_ISDIR(st.stx_mode) ? directory_list(paths->items[i], &names, err) : 0;
         if (r < 0)

@@ -24,7 +24,7 @@ PRINTF_LIKE(2) void error_prefix(Error *err, const char *format, ...);
 #define error_set(err, code, ...) (error_write(err, false, __VA_ARGS__), (code))
 
 /* A failure that will not pass by itself. Evaluates to `code`. */
-#define error_fatal(err, code, ...) (error_write(err, true, __VA_ARGS__), (code))
+#define error_permanent(err, code, ...) (error_write(err, true, __VA_ARGS__), (code))
 
 /* "PHRASE: strerror(errno)". Evaluates to -errno. */
 #define error_errno(err, ...) error_code(err, errno > 0 ? -errno : -EIO, __VA_ARGS__)

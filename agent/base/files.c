@@ -19,7 +19,7 @@ int fd_read_all(int fd, const char *name, size_t limit, Buffer *out, Error *err)
 
         total += (size_t) size;
         if (total > limit)
-            return error_fatal(err, -EFBIG, "%s is larger than the limit of %zu KiB", name, limit / KIB);
+            return error_permanent(err, -EFBIG, "%s is larger than the limit of %zu KiB", name, limit / KIB);
         buffer_add(out, chunk, (size_t) size);
         if (size == 0)
             return 0;
@@ -159,7 +159,7 @@ static int make_one_directory(const char *path, mode_t mode, Error *err) {
     PLACE(place);
 
     if (fd == -ENOTDIR)
-        return error_fatal(err, -ENOTDIR, "%s is not a directory", path);
+        return error_permanent(err, -ENOTDIR, "%s is not a directory", path);
     if (fd != -ENOENT)
         return MIN(fd, 0);
 

@@ -101,10 +101,11 @@ static int resolve(const char *path, int flags, const char *verb, const char *ob
     if (r < 0 && r != -ENOENT)
         r = path[0] ? walk_from(&walk, AT_FDCWD, path, flags | O_CLOEXEC) : -ENOENT;
     if (walk.refused[0])
-        return error_fatal(err, -EPERM,
-                           "cannot %s %s: the link \"%s\" belongs to user %u, but what it leads to does not; "
-                           "if you made that link, give it to root with chown -h",
-                           verb, object, walk.refused, (unsigned) walk.its_owner);
+        return error_permanent(
+            err, -EPERM,
+            "cannot %s %s: the link \"%s\" belongs to user %u, but what it leads to does not; "
+            "if you made that link, give it to root with chown -h",
+            verb, object, walk.refused, (unsigned) walk.its_owner);
     return r < 0 ? error_code(err, r, "cannot %s %s", verb, object) : r;
 }
 

@@ -78,8 +78,9 @@ static int refuse_a_member(Context *context, Error *err) {
         return 0;
 
     auto_free char *names = strlist_join(&others, ", ");
-    return error_fatal(err, -EBUSY, "this node is a member of cluster %s, with %s; run muster leave first",
-                       context->config->cluster.name, names);
+    return error_permanent(err, -EBUSY,
+                           "this node is a member of cluster %s, with %s; run muster leave first",
+                           context->config->cluster.name, names);
 }
 
 static void describe(const Leftovers *leftovers, bool stays, const char *heading, Buffer *out) {

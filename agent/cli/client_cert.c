@@ -17,17 +17,17 @@ static int read_order(const Options *options, CertificateOrder *ret, Error *err)
 
     *ret = (CertificateOrder){ .holder = name, .lifetime = 365 * DAY };
     if (!name || !options->out)
-        return error_fatal(err, -EINVAL,
-                           "name the client and a directory: muster client-cert NAME --out DIR");
+        return error_permanent(err, -EINVAL,
+                               "name the client and a directory: muster client-cert NAME --out DIR");
     if (!name_is_valid(name))
-        return error_fatal(err, -EINVAL, "NAME must be " NAME_RULE);
+        return error_permanent(err, -EINVAL, "NAME must be " NAME_RULE);
 
     /* The files of the first two would be the CA's and a member's; the last is what marks a peer. */
     if (str_eq(name, "ca") || str_eq(name, "member") || strcasecmp(name, "localhost") == 0)
-        return error_fatal(err, -EINVAL, "the name %s is reserved; choose another", name);
+        return error_permanent(err, -EINVAL, "the name %s is reserved; choose another", name);
     if (options->lifetime && (!duration_parse(options->lifetime, &ret->lifetime) ||
                               ret->lifetime < LIFETIME_MIN || ret->lifetime > LIFETIME_MAX))
-        return error_fatal(err, -EINVAL, "--lifetime takes a time such as 90d, from 10s to 3650d");
+        return error_permanent(err, -EINVAL, "--lifetime takes a time such as 90d, from 10s to 3650d");
     return 0;
 }
 
@@ -56,9 +56,10 @@ static int find_operators_authority(const Engine *engine, KeyPair *ret, Error *e
                 : 0;
 
     if (r == 0)
-        return error_fatal(err, -ENOKEY,
-                           "this cluster uses the operator's CA, whose key muster does not keep; run this "
-                           "without --store where CAKeyFile= is set, or have that CA issue the certificate");
+        return error_permanent(
+            err, -ENOKEY,
+            "this cluster uses the operator's CA, whose key muster does not keep; run this "
+            "without --store where CAKeyFile= is set, or have that CA issue the certificate");
     return r;
 }
 
@@ -72,8 +73,8 @@ static int find_authority(ClusterSession *session, KeyPair *ret, Error *err) {
     if (json_get_bool(secrets, "operators_ca"))
         return find_operators_authority(session->engine, ret, err);
     if (!json_get_string(secrets, "ca_key"))
-        return error_fatal(err, -ENOKEY,
-                           "muster keeps no CA for this cluster: it has TLS=off, or its engine has its own");
+        return error_permanent(
+            err, -ENOKEY, "muster keeps no CA for this cluster: it has TLS=off, or its engine has its own");
     *ret = (KeyPair){ str_dup(json_get_string(secrets, "ca_certificate")),
                       str_dup(json_get_string(secrets, "ca_key")) };
     return 0;

@@ -10,7 +10,7 @@ static int open_engine(ClusterSession *session, Error *err) {
     Context *context = &session->context;
 
     if (!context->config->cluster.type)
-        return error_fatal(err, -ENOENT, "no [Cluster] is configured on this machine");
+        return error_permanent(err, -ENOENT, "no [Cluster] is configured on this machine");
 
     session->node_host = node_host_new(context->config, &context->node, &context->paths, NULL);
     int r = node_host_engine(session->node_host, &session->engine, err);
@@ -52,7 +52,7 @@ int session_check_lost(ClusterSession *session, Error *err) {
     auto_members Members members = { 0 };
 
     if (!str_eq(engine->config->cluster.role, "voter"))
-        return error_fatal(err, -EPERM, "a worker never founds; run this on a voter");
+        return error_permanent(err, -EPERM, "a worker never founds; run this on a voter");
 
     bool storeless = cluster_is_storeless(engine->config);
     int r = storeless ? storeless_recall(session->store, &session->roster, err)
@@ -73,9 +73,9 @@ int session_check_lost(ClusterSession *session, Error *err) {
     /* Without a store, the roster may not show yet that this node has stopped being the only voter. */
     bool majority_runs = running > voters / 2 && (running > 1 || !storeless);
     if (engine->ops->membership->members(engine, formed, &members, err) >= 0 || majority_runs)
-        return error_fatal(err, -EEXIST,
-                           "a majority of cluster %s is running, so it is not lost; see muster members",
-                           engine->config->cluster.name);
+        return error_permanent(err, -EEXIST,
+                               "a majority of cluster %s is running, so it is not lost; see muster members",
+                               engine->config->cluster.name);
 
     /* Nothing could tell such a peer that its cluster has been given up. */
     if (storeless && peers_ask(engine, &(PeerMemory){ 0 }, err) != PEER_NO_CLUSTER)

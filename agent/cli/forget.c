@@ -10,8 +10,9 @@
 static int check_none_running(const Roster *roster, Error *err) {
     FOR_EACH (voter, &roster->voters)
         if (operator_sees_running(voter))
-            return error_fatal(err, -EBUSY, "voter %s at %s is still running; shut every voter down first",
-                               voter->node, voter->endpoint.address);
+            return error_permanent(err, -EBUSY,
+                                   "voter %s at %s is still running; shut every voter down first",
+                                   voter->node, voter->endpoint.address);
     return 0;
 }
 

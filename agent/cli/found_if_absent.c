@@ -46,7 +46,7 @@ int found_if_absent(const Options *options) {
 
     int r = str_eq(session.context.config->cluster.role, "voter")
                 ? find_cluster(&session, &err)
-                : error_fatal(&err, -EPERM, "a worker never founds; run this on a voter");
+                : error_permanent(&err, -EPERM, "a worker never founds; run this on a voter");
     if (r == 0 && (r = operator_found(session.engine, session.roster, &err)) == -EAGAIN) {
         roster_free(TAKE(session.roster));
         r = find_cluster(&session, &err) ?: error_set(&err, -EAGAIN, "the store did not take the claim");

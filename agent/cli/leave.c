@@ -9,7 +9,7 @@
 #include "steps/run/runtime.h"
 
 static int last_voter(Error *err) {
-    return error_fatal(
+    return error_permanent(
         err, -EBUSY,
         "the last voter never leaves; to end the cluster, shut this node down and run muster forget");
 }
@@ -47,10 +47,10 @@ static int check_may_leave(const Context *context, Error *err) {
 
     record_read(context->paths.runtime, "cluster", &cluster);
     if (!context->config->cluster.type)
-        return error_fatal(err, -ENOENT, "no [Cluster] is configured on this machine");
+        return error_permanent(err, -ENOENT, "no [Cluster] is configured on this machine");
     if (!cluster.facts || supervisor_has_ended(&context->paths))
-        return error_fatal(err, -ESRCH,
-                           "the cluster step is not running here; from a member, use muster remove");
+        return error_permanent(err, -ESRCH,
+                               "the cluster step is not running here; from a member, use muster remove");
     return 0;
 }
 

@@ -51,7 +51,7 @@ int options_parse(char *const *words, unsigned allowed, bool takes_argument, Opt
         const char *word = *words, *equals = strchr(word, '=');
         if (word[0] != '-') {
             if (!takes_argument || ret->argument)
-                return error_fatal(err, -EINVAL, "unexpected argument %s", word);
+                return error_permanent(err, -EINVAL, "unexpected argument %s", word);
             ret->argument = word;
             continue;
         }
@@ -59,13 +59,13 @@ int options_parse(char *const *words, unsigned allowed, bool takes_argument, Opt
         auto_free char *name = str_ndup(word, strcspn(word, "="));
         const Option *option = find_option(name);
         if (!option || !(option->flag & (allowed | OPTION_HELP)))
-            return error_fatal(err, -EINVAL, "unknown option %s", name);
+            return error_permanent(err, -EINVAL, "unknown option %s", name);
 
         void *field = (char *) ret + option->offset;
         if (!option->value_name && equals)
-            return error_fatal(err, -EINVAL, "%s takes no value", name);
+            return error_permanent(err, -EINVAL, "%s takes no value", name);
         if (option->value_name && str_empty(equals ? equals + 1 : words[1]))
-            return error_fatal(err, -EINVAL, "%s needs a %s", name, option->value_name);
+            return error_permanent(err, -EINVAL, "%s needs a %s", name, option->value_name);
         if (option->value_name)
             *(const char **) field = equals ? equals + 1 : *++words;
         else

@@ -10,7 +10,7 @@
 #define PATIENCE (2 * MINUTE)
 
 static int refuse_running(const char *name, Error *err) {
-    return error_fatal(err, -EBUSY, "%s is running; run muster leave on it, or shut it down first", name);
+    return error_permanent(err, -EBUSY, "%s is running; run muster leave on it, or shut it down first", name);
 }
 
 /* Fills in `target` from the roster, else from the cluster, which may have members that the roster lacks. */
@@ -39,8 +39,9 @@ static int find_target(ClusterSession *session, const char *name, Voter *target,
     if (entry && !session->engine && operator_sees_running(entry))
         return refuse_running(name, err);
     if (!entry && matches != 1)
-        return error_fatal(err, -ENOENT, "%s member is called %s; muster members lists their nodes and ids",
-                           matches ? "more than one" : "no", name);
+        return error_permanent(err, -ENOENT,
+                               "%s member is called %s; muster members lists their nodes and ids",
+                               matches ? "more than one" : "no", name);
     return 0;
 }
 

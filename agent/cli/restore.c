@@ -34,7 +34,8 @@ static int check_own_data(const ClusterSession *session, const Cluster *here, Da
         return -EAGAIN;
     }
     if (data == DATA_FOREIGN)
-        return error_fatal(err, -EEXIST, "%s holds data that muster did not make; move it away", directory);
+        return error_permanent(err, -EEXIST, "%s holds data that muster did not make; move it away",
+                               directory);
     if (!has_member_data(session, here, data))
         return 0;
     if (!roster)
@@ -43,10 +44,10 @@ static int check_own_data(const ClusterSession *session, const Cluster *here, Da
             "%s has no roster; restart muster on this node, so that it writes one, and try again",
             session->store->url);
     if (!str_eq(roster->cluster_id, id) && !roster_supersedes(roster, id))
-        return error_fatal(err, -EEXIST,
-                           "the data in %s belongs to cluster %s, which the roster in %s does not name; "
-                           "correct Store=, or move the data away",
-                           directory, id, session->store->url);
+        return error_permanent(err, -EEXIST,
+                               "the data in %s belongs to cluster %s, which the roster in %s does not name; "
+                               "correct Store=, or move the data away",
+                               directory, id, session->store->url);
     return 0;
 }
 
@@ -85,8 +86,8 @@ static int obtain(ClusterSession *session, const Cluster *here, bool survivor, c
     if (source ? !str_eq(source, OWN_DATA) : !survivor)
         return fetch(session->engine, source ?: SNAPSHOT_LATEST, image, err);
     if (!survivor)
-        return error_fatal(err, -ENOENT,
-                           "this node has no member's data; use muster restore " SNAPSHOT_LATEST);
+        return error_permanent(err, -ENOENT,
+                               "this node has no member's data; use muster restore " SNAPSHOT_LATEST);
 
     int r = session->engine->ops->backups->copy_own(session->engine, &here->data, image, err);
     if (r < 0 || source)
@@ -178,8 +179,8 @@ int restore_verb(const Options *options) {
 
     int r = session.engine->ops->backups
                 ? restore(&session, options, &err)
-                : error_fatal(&err, -EOPNOTSUPP, "muster restores etcd only; use %s's own tools",
-                              session.engine->ops->type);
+                : error_permanent(&err, -EOPNOTSUPP, "muster restores etcd only; use %s's own tools",
+                                  session.engine->ops->type);
     if (r == -ECANCELED)
         return EXIT_FAILURE;
     return r < 0 ? print_failure(&err, EXIT_FAILURE) : EXIT_SUCCESS;

@@ -24,12 +24,12 @@ static int refresh_local_secrets(ClusterSession *session, Error *err) {
 
     int r = engine->ops->service->read_data(engine, &data, err);
     if (r >= 0 && (!data.present || !str_eq(engine->config->cluster.role, "voter")))
-        return error_fatal(err, -ENOENT,
-                           "this node is no voter of a cluster; export the secrets on one that is");
+        return error_permanent(err, -ENOENT,
+                               "this node is no voter of a cluster; export the secrets on one that is");
     if (r >= 0)
         r = session_read_roster(session, err);
     if (r >= 0 && session->roster->formed && !str_eq(session->roster->cluster_id, data.cluster_id))
-        return error_fatal(err, -EEXIST, "this node is not in its peers' cluster; see muster status");
+        return error_permanent(err, -EEXIST, "this node is not in its peers' cluster; see muster status");
     return r < 0 ? r : engine->ops->secrets->publish(engine, session->roster->generation, err);
 }
 
@@ -54,8 +54,8 @@ static int import_secrets(ClusterSession *session, Error *err) {
     auto_buffer Buffer text = { 0 };
 
     if (!cluster_is_storeless(config))
-        return error_fatal(err, -EINVAL,
-                           "only a node with Store=none imports secrets; this one reads them from its store");
+        return error_permanent(
+            err, -EINVAL, "only a node with Store=none imports secrets; this one reads them from its store");
 
     int r = fd_read_all(STDIN_FILENO, "standard input", BUNDLE_SIZE_MAX, &text, err);
     if (r >= 0 && (r = bundle_parse(&text, &config->cluster, &bundle, err)) < 0)

@@ -77,13 +77,13 @@ static int work_on_member(ClusterSession *session, const Options *options, Error
     auto_store Store *store = NULL;
 
     if (!session->engine->ops->backups)
-        return error_fatal(err, -EOPNOTSUPP, "muster takes snapshots of etcd only; use %s's own tools",
-                           config->cluster.type);
+        return error_permanent(err, -EOPNOTSUPP, "muster takes snapshots of etcd only; use %s's own tools",
+                               config->cluster.type);
     if (options->argument)
         return save_as_file(session->engine, options->argument, err);
     if (!url)
-        return error_fatal(err, -ENOENT, "there is no store for snapshots; set SnapshotStore=%s",
-                           options->list ? "" : ", or name a FILE");
+        return error_permanent(err, -ENOENT, "there is no store for snapshots; set SnapshotStore=%s",
+                               options->list ? "" : ", or name a FILE");
 
     int r = store_open(url, config, &session->context.node, &store, err);
     if (r < 0)

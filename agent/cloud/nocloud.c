@@ -17,7 +17,7 @@ int nocloud_user_data(const Config *config, Buffer *out, Error *err) {
     if (is_root || config->endpoints.drive) {
         int r = drive_read_file(config, "cidata", "user-data", USERDATA_SIZE_MAX, out, err);
         if (r == -ENODEV && config->endpoints.drive)
-            return error_fatal(err, r, "%s; correct Drive=", err->text);
+            return error_permanent(err, r, "%s; correct Drive=", err->text);
         if (r != -ENODEV)
             return r == -ENOENT ? 0 : r;
     }

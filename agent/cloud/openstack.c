@@ -37,7 +37,7 @@ static int from_drive(const Config *config, const char *path, Buffer *out, Error
 
     int r = drive_read_file(config, "config-2", path, FILE_SIZE_MAX, out, err);
     if (r == -ENODEV && config->endpoints.drive)
-        return error_fatal(err, -EINVAL, "%s; correct Drive=", err->text);
+        return error_permanent(err, -EINVAL, "%s; correct Drive=", err->text);
     return r;
 }
 
@@ -86,7 +86,7 @@ static int openstack_identify(const Config *config, Node *node, Error *err) {
 
     /* A drive does not get better. */
     if (r == -ENOENT || (r >= 0 && read_id(&text, &node->id, err) < 0))
-        return error_fatal(err, -EBADMSG, "config drive: %s", err->text);
+        return error_permanent(err, -EBADMSG, "config drive: %s", err->text);
     return r;
 }
 

@@ -16,7 +16,7 @@ int adopt_look(Cluster *cluster, Error *err) {
     const char *directory = engine->ops->service->data_directory(engine->config);
 
     if (!engine->ops->membership->adoptable)
-        return error_fatal(err, -EOPNOTSUPP, "muster cannot adopt a %s cluster", engine->ops->type);
+        return error_permanent(err, -EOPNOTSUPP, "muster cannot adopt a %s cluster", engine->ops->type);
 
     switch (cluster_observe_data(cluster)) {
     case DATA_FOREIGN:
@@ -24,13 +24,13 @@ int adopt_look(Cluster *cluster, Error *err) {
     case DATA_OWN:
         return 0;
     case DATA_NONE:
-        return error_fatal(err, -ENOENT,
-                           "%s holds no data of %s; set DataDirectory= in [%s] to the one in use", directory,
-                           engine->ops->type, engine->ops->section);
+        return error_permanent(err, -ENOENT,
+                               "%s holds no data of %s; set DataDirectory= in [%s] to the one in use",
+                               directory, engine->ops->type, engine->ops->section);
     case DATA_MOVED:
     case DATA_COPIED:
-        return error_fatal(err, -EEXIST, "muster made the data in %s, on node %s; see muster plan", directory,
-                           cluster->stamp.node);
+        return error_permanent(err, -EEXIST, "muster made the data in %s, on node %s; see muster plan",
+                               directory, cluster->stamp.node);
     case DATA_UNKNOWN:
         break;
     }
@@ -43,10 +43,10 @@ static int check_listing(const Engine *engine, const Member *mine, Error *err) {
     const Endpoint *listed = &mine->endpoint, *self = &engine->self;
 
     if (str_eq(mine->role, "voter") != is_voter(engine))
-        return error_fatal(err, -EINVAL, "this member is a %s, but Role= is %s", mine->role,
-                           engine->config->cluster.role);
+        return error_permanent(err, -EINVAL, "this member is a %s, but Role= is %s", mine->role,
+                               engine->config->cluster.role);
     if (is_voter(engine) && (!str_eq(listed->address, self->address) || listed->peer_port != self->peer_port))
-        return error_fatal(
+        return error_permanent(
             err, -EINVAL,
             "the cluster lists this member at %s, port %" PRIu64 ", but muster would run it at %s, "
             "port %" PRIu64 "; set Address= in [Node] and the port to match, or give the member that address",
@@ -69,8 +69,8 @@ static int check_member(Cluster *cluster, Error *err) {
             if (str_eq(member->id, cluster->data.member_id) && (r = check_listing(engine, member, err)) < 0)
                 return r;
     if (cluster->view.standing != STANDING_MEMBER)
-        return error_fatal(err, -ESRCH, "only a running %s with quorum can be adopted: %s",
-                           engine->config->cluster.role, cluster->view.detail);
+        return error_permanent(err, -ESRCH, "only a running %s with quorum can be adopted: %s",
+                               engine->config->cluster.role, cluster->view.detail);
     return 0;
 }
 
@@ -80,19 +80,20 @@ static int check_roster(const Cluster *cluster, const Roster *roster, Error *err
     const char *url = engine->store->url;
 
     if (!roster->formed)
-        return error_fatal(
+        return error_permanent(
             err, -EEXIST,
             "node %s is founding a new cluster in %s; stop it, run muster forget, and set Found=never",
             roster->voters.items[0].node, url);
     if (!str_eq(roster->cluster_id, cluster->data.cluster_id))
-        return error_fatal(
+        return error_permanent(
             err, -EEXIST, "this is a member of cluster %s, but %s holds cluster %s; give each its own Store=",
             cluster->data.cluster_id, url, roster->cluster_id);
     if (!str_eq(roster->name, engine->config->cluster.name))
-        return error_fatal(err, -EEXIST, "%s has this cluster as %s; correct Name=", url, roster->name);
+        return error_permanent(err, -EEXIST, "%s has this cluster as %s; correct Name=", url, roster->name);
     if (mine && !str_eq(mine->member_id, cluster->data.member_id))
-        return error_fatal(err, -EEXIST, "the machine at %s has this node's id, %s; give each its own Id=",
-                           mine->endpoint.address, engine->node_id);
+        return error_permanent(err, -EEXIST,
+                               "the machine at %s has this node's id, %s; give each its own Id=",
+                               mine->endpoint.address, engine->node_id);
     return 0;
 }
 
@@ -110,7 +111,7 @@ static int find_roster(Cluster *cluster, Roster **ret, Error *err) {
         return check_roster(cluster, *ret, err);
     }
     if (!is_voter(engine))
-        return error_fatal(err, -ENOENT, "%s holds no cluster; adopt a voter first", engine->store->url);
+        return error_permanent(err, -ENOENT, "%s holds no cluster; adopt a voter first", engine->store->url);
 
     auto_free char *generation = random_token();
     *ret = roster_new(config->type, config->name, generation, found);

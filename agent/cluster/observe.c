@@ -65,7 +65,7 @@ DataFact cluster_observe_data(Cluster *cluster) {
 
     DataFact provenance = stamp_provenance(cluster);
     if (stamp->sealed && provenance != DATA_COPIED && !str_eq(stamp->name, name))
-        return error_fatal(
+        return error_permanent(
             &cluster->data_problem, DATA_UNKNOWN,
             "the data here belongs to cluster %s, not %s; correct Name=, or move the data away", stamp->name,
             name);
@@ -92,9 +92,9 @@ static void read_roster(Cluster *cluster, bool member) {
     int r = roster_read(store, &roster, &cluster->roster_problem);
     if (r == STORE_FOUND && !roster->forgotten &&
         (!str_eq(roster->name, config->name) || !str_eq(roster->type, config->type)))
-        r = error_fatal(&cluster->roster_problem, -EEXIST,
-                        "%s holds %s cluster %s, not %s cluster %s; give each cluster its own Store=",
-                        store->url, roster->type, roster->name, config->type, config->name);
+        r = error_permanent(&cluster->roster_problem, -EEXIST,
+                            "%s holds %s cluster %s, not %s cluster %s; give each cluster its own Store=",
+                            store->url, roster->type, roster->name, config->type, config->name);
     cluster->next_roster_read = cluster_now(cluster) + (r < 0 ? MEMBER_RETRY_PAUSE : MEMBER_REREAD_PAUSE);
 
     /* A member keeps what it last read: it still needs the addresses, and its writes are conditional. */

@@ -37,7 +37,7 @@ int operator_retire(Store *store, Roster *roster, Voter *voter, Error *err) {
     FOR_EACH (other, &roster->voters)
         remaining += other != voter && other->state == VOTER_MEMBER;
     if (remaining == 0)
-        return error_fatal(err, -EBUSY, "no voter would remain; to end the cluster, run muster forget");
+        return error_permanent(err, -EBUSY, "no voter would remain; to end the cluster, run muster forget");
 
     voter->state = VOTER_REMOVING;
     return swap(store, roster, err);

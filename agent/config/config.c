@@ -16,17 +16,17 @@ static int find_kind(const char *word, const SectionKind **ret, Error *err) {
         return 0;
     for (const SectionKind *kind = section_kinds; kind->name; kind++)
         strlist_add(&known, kind->name);
-    return error_fatal(err, -EINVAL, "unknown section [%.64s]; the nearest valid section is [%s]", word,
-                       strlist_nearest(&known, word));
+    return error_permanent(err, -EINVAL, "unknown section [%.64s]; the nearest valid section is [%s]", word,
+                           strlist_nearest(&known, word));
 }
 
 static int check_name(const SectionKind *kind, const char *name, Error *err) {
     if (name[0] && kind->naming == NAME_NEVER)
-        return error_fatal(err, -EINVAL, "[%s] takes no name", kind->name);
+        return error_permanent(err, -EINVAL, "[%s] takes no name", kind->name);
     if (!name[0] && kind->naming == NAME_REQUIRED)
-        return error_fatal(err, -EINVAL, "[%s] needs a name, as in [%s data]", kind->name, kind->name);
+        return error_permanent(err, -EINVAL, "[%s] needs a name, as in [%s data]", kind->name, kind->name);
     if (name[0] && !name_is_valid(name))
-        return error_fatal(err, -EINVAL, "a section's name is " NAME_RULE);
+        return error_permanent(err, -EINVAL, "a section's name is " NAME_RULE);
     return 0;
 }
 
@@ -49,7 +49,8 @@ static int open_section(Config *config, const char *file, const IniReader *reade
             section = *existing;
     if (!section) {
         if (config->sections.count >= SECTION_COUNT_MAX)
-            return error_fatal(err, -EINVAL, "a configuration has at most %d sections", SECTION_COUNT_MAX);
+            return error_permanent(err, -EINVAL, "a configuration has at most %d sections",
+                                   SECTION_COUNT_MAX);
         section = *APPEND(&config->sections) = section_new(kind, name);
     }
     if (!section_is_written(section))

@@ -50,9 +50,10 @@ static void take_logical_line(IniReader *reader, Buffer *out) {
 
 static int check_bytes(const Buffer *line, Error *err) {
     if (line->size > INI_LINE_MAX)
-        return error_fatal(err, -EINVAL, "the line is longer than the limit of %zu KiB", INI_LINE_MAX / KIB);
+        return error_permanent(err, -EINVAL, "the line is longer than the limit of %zu KiB",
+                               INI_LINE_MAX / KIB);
     if (memchr(line->data, '\0', line->size))
-        return error_fatal(err, -EINVAL, "this is UTF-16 or binary data; save the file as UTF-8");
+        return error_permanent(err, -EINVAL, "this is UTF-16 or binary data; save the file as UTF-8");
 
     auto_free char *text = str_dup(line->data);
     for (char *tab = text; (tab = strchr(tab, '\t'));)
@@ -63,10 +64,11 @@ static int check_bytes(const Buffer *line, Error *err) {
     while (text[same] && text[same] == visible[same])
         same++;
     if (text[same])
-        return error_fatal(err, -EINVAL,
-                           "column %zu holds the invisible or invalid byte \\x%02x; type the line again, and "
-                           "save the file as UTF-8",
-                           same + 1, (unsigned char) text[same]);
+        return error_permanent(
+            err, -EINVAL,
+            "column %zu holds the invisible or invalid byte \\x%02x; type the line again, and "
+            "save the file as UTF-8",
+            same + 1, (unsigned char) text[same]);
     return 0;
 }
 
@@ -86,7 +88,7 @@ IniKind ini_next(IniReader *reader, Error *err) {
         reader->name = text + 1;
         char *close = strchr(text, ']');
         if (!close || close[1])
-            return error_fatal(err, INI_MALFORMED, "a section header is [Name], alone on its line");
+            return error_permanent(err, INI_MALFORMED, "a section header is [Name], alone on its line");
         *close = '\0';
         str_trim(text + 1);
         return INI_SECTION;
@@ -95,8 +97,8 @@ IniKind ini_next(IniReader *reader, Error *err) {
     char *equals = strchr(text, '=');
     size_t key_size = strspn(text, LETTERS DIGITS "_-. \t");
     if (!equals || key_size == 0 || text + key_size != equals)
-        return error_fatal(err, INI_MALFORMED, "expected Key=value, [Section] or a # comment%s",
-                           text[key_size] == ':' ? "; write = in place of the colon" : "");
+        return error_permanent(err, INI_MALFORMED, "expected Key=value, [Section] or a # comment%s",
+                               text[key_size] == ':' ? "; write = in place of the colon" : "");
     *equals = '\0';
     reader->name = str_trim(text);
     reader->value = str_trim(equals + 1);

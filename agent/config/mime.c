@@ -117,7 +117,7 @@ int mime_parse(Span text, MimeEntity *entity, Error *err) {
             set_first_word(&entity->encoding, encoding);
     }
     if (take_line(&text).size > 0)
-        return error_fatal(err, -EBADMSG, "malformed MIME: a blank line must follow the headers");
+        return error_permanent(err, -EBADMSG, "malformed MIME: a blank line must follow the headers");
     entity->body = text;
     return 0;
 }
@@ -137,7 +137,7 @@ static bool span_is(Span span, const char *text) {
 
 int mime_split(const MimeEntity *entity, Spans *parts, Error *err) {
     if (str_empty(entity->boundary))
-        return error_fatal(err, -EBADMSG, "malformed MIME: the multipart Content-Type has no boundary=");
+        return error_permanent(err, -EBADMSG, "malformed MIME: the multipart Content-Type has no boundary=");
 
     auto_free char *opening = str_printf("--%s", entity->boundary);
     auto_free char *closing = str_printf("--%s--", entity->boundary);
@@ -152,7 +152,7 @@ int mime_split(const MimeEntity *entity, Spans *parts, Error *err) {
             continue;
         }
         if (parts->count >= PART_COUNT_MAX)
-            return error_fatal(err, -E2BIG, "MIME with more than the limit of %d parts", PART_COUNT_MAX);
+            return error_permanent(err, -E2BIG, "MIME with more than the limit of %d parts", PART_COUNT_MAX);
         if (start)
             *APPEND(parts) = part_between(start, line.data);
         if (closes && start)
@@ -164,9 +164,10 @@ int mime_split(const MimeEntity *entity, Spans *parts, Error *err) {
     /* Widely copied examples end with a plain boundary. The last part is whole all the same. */
     if (parts->count > 0 && !in_text)
         return 0;
-    return error_fatal(err, -EBADMSG, "malformed MIME: %s %.80s",
-                       start ? "it is cut short, or lacks the closing line" : "no part starts with the line",
-                       start ? closing : opening);
+    return error_permanent(err, -EBADMSG, "malformed MIME: %s %.80s",
+                           start ? "it is cut short, or lacks the closing line"
+                                 : "no part starts with the line",
+                           start ? closing : opening);
 }
 
 static void decode_quoted_printable(Span rest, Buffer *out) {
@@ -194,13 +195,13 @@ int mime_decode(const MimeEntity *entity, Buffer *out, Error *err) {
 
     if (str_eq(encoding, "base64")) {
         if (!base64_decode(entity->body.data, entity->body.size, out))
-            return error_fatal(err, -EBADMSG, "malformed MIME: a part's base64 is damaged or cut short");
+            return error_permanent(err, -EBADMSG, "malformed MIME: a part's base64 is damaged or cut short");
     } else if (str_eq(encoding, "quoted-printable"))
         decode_quoted_printable(entity->body, out);
     else if (str_eq(encoding, "7bit") || str_eq(encoding, "8bit") || str_eq(encoding, "binary"))
         buffer_add(out, entity->body.data, entity->body.size);
     else
-        return error_fatal(
+        return error_permanent(
             err, -EBADMSG,
             "MIME: unknown Content-Transfer-Encoding %.40s; use 8bit, base64 or quoted-printable", encoding);
     return 0;

@@ -43,7 +43,7 @@ static int unknown_key(const SectionKind *kind, const char *name, Error *err) {
 
     for (const SectionKind *other = section_kinds; other->name; other++)
         if (key_find(other, name))
-            return error_fatal(err, -EINVAL, "%s, and %s= belongs in [%s]", err->text, name, other->name);
+            return error_permanent(err, -EINVAL, "%s, and %s= belongs in [%s]", err->text, name, other->name);
     return -EINVAL;
 }
 
@@ -61,8 +61,8 @@ int section_assign(Section *section, const char *key_name, const char *text, con
         return 0;
     }
     if (same_file && !key_accumulates(key))
-        return error_fatal(err, -EINVAL, "%s= was already set on line %u; keep one of the two", key->name,
-                           setting->origin.line);
+        return error_permanent(err, -EINVAL, "%s= was already set on line %u; keep one of the two", key->name,
+                               setting->origin.line);
 
     /* Parsed aside, so that a faulty line leaves the earlier value standing. */
     CLEANUP(setting_clear) Setting next = { .origin = { str_dup(file), line } };
@@ -72,7 +72,8 @@ int section_assign(Section *section, const char *key_name, const char *text, con
     }
     strlist_add(&next.lines, text);
     if (next.lines.count > LIST_LENGTH_MAX)
-        return error_fatal(err, -EINVAL, "%s= is repeated more than %d times", key->name, LIST_LENGTH_MAX);
+        return error_permanent(err, -EINVAL, "%s= is repeated more than %d times", key->name,
+                               LIST_LENGTH_MAX);
     int r = value_parse(key, text, &next.value, err);
     if (r < 0)
         return r;

@@ -19,11 +19,11 @@ void sources_clear(Sources *sources) {
 
 int sources_add(Sources *sources, const char *name, const char *text, size_t size, Error *err) {
     if (size > SOURCE_SIZE_MAX)
-        return error_fatal(err, -EFBIG, "%s is larger than the limit of %zu KiB", name,
-                           SOURCE_SIZE_MAX / KIB);
+        return error_permanent(err, -EFBIG, "%s is larger than the limit of %zu KiB", name,
+                               SOURCE_SIZE_MAX / KIB);
     if (sources->count >= SOURCE_COUNT_MAX)
-        return error_fatal(err, -E2BIG, "%s: a configuration comes from at most %d files", name,
-                           SOURCE_COUNT_MAX);
+        return error_permanent(err, -E2BIG, "%s: a configuration comes from at most %d files", name,
+                               SOURCE_COUNT_MAX);
 
     Source *source = APPEND(sources);
     source->name = str_visible(name);
@@ -93,7 +93,7 @@ int sources_load(Sources *sources, const char *path, Error *err) {
         size_t size = strtoul(saved.data + offset, &name, 10);
         char *newline = strchr(name, '\n');
         if (*name != ' ' || !newline || size > saved.size - (size_t) (newline + 1 - saved.data))
-            return error_fatal(err, -EBADMSG, "%s is damaged; run muster up", path);
+            return error_permanent(err, -EBADMSG, "%s is damaged; run muster up", path);
 
         *newline = '\0';
         r = sources_add(sources, name + 1, newline + 1, size, err);

@@ -45,7 +45,7 @@ static void search_clear(Search *search) {
 }
 
 static int error_too_large(Error *err) {
-    return error_fatal(err, -EFBIG, "it unpacks to more than the limit of %zu MiB", UNPACKED_MAX / MIB);
+    return error_permanent(err, -EFBIG, "it unpacks to more than the limit of %zu MiB", UNPACKED_MAX / MIB);
 }
 
 /* Takes the layer's bytes over. */
@@ -54,7 +54,7 @@ static int queue(Search *search, Layer *layer, Error *err) {
     if (search->unpacked > UNPACKED_MAX)
         return error_too_large(err);
     if (layer->depth > DEPTH_MAX)
-        return error_fatal(err, -ELOOP, "it is wrapped more than the limit of %d times", DEPTH_MAX);
+        return error_permanent(err, -ELOOP, "it is wrapped more than the limit of %d times", DEPTH_MAX);
 
     *APPEND(&search->layers) = *layer;
     layer->bytes = (Buffer){ 0 };
@@ -155,8 +155,8 @@ static int gunzip(Span packed, size_t limit, Buffer *out, Error *err) {
     if (out->size > limit)
         return error_too_large(err);
     if (status != Z_STREAM_END)
-        return error_fatal(err, -EBADMSG, "the gzip stream is %s",
-                           status == Z_BUF_ERROR ? "cut short" : "damaged");
+        return error_permanent(err, -EBADMSG, "the gzip stream is %s",
+                               status == Z_BUF_ERROR ? "cut short" : "damaged");
     return 0;
 }
 
@@ -195,9 +195,9 @@ static int peel_mime(Search *search, const Layer *layer, Span text, Error *err) 
     if (!may_hold_ours(entity.type)) {
         bool mistyped =
             r >= 0 && mime_decode(&entity, &body.bytes, err) >= 0 && has_marker(skip_lead_in(&body.bytes));
-        return mistyped ? error_fatal(err, -EINVAL,
-                                      "the part that starts with " MARKER
-                                      " has another tool's Content-Type; make it " OUR_TYPE)
+        return mistyped ? error_permanent(err, -EINVAL,
+                                          "the part that starts with " MARKER
+                                          " has another tool's Content-Type; make it " OUR_TYPE)
                         : 0;
     }
     if (r < 0)
@@ -236,11 +236,11 @@ static bool looks_like_configuration(Span text) {
 
 static int keep(Search *search, const Layer *layer, Error *err) {
     if (layer->obstacle)
-        return error_fatal(err, -EINVAL, "%s", layer->obstacle);
+        return error_permanent(err, -EINVAL, "%s", layer->obstacle);
     if (is_on_one_line(skip_lead_in(&layer->bytes)))
-        return error_fatal(err, -EINVAL, "its line breaks have been lost; in YAML, use | for the block");
+        return error_permanent(err, -EINVAL, "its line breaks have been lost; in YAML, use | for the block");
     if (search->found)
-        return error_fatal(err, -EINVAL, "it has more than one part for muster; merge them");
+        return error_permanent(err, -EINVAL, "it has more than one part for muster; merge them");
     search->found = true;
     buffer_add(&search->text, layer->bytes.data, layer->bytes.size);
     return 0;
@@ -251,7 +251,7 @@ static int peel(Search *search, const Layer *layer, Error *err) {
     auto_layer Layer inner = layer_inside(layer);
 
     if (layer->damaged && (is_gzip(bytes) || has_marker(text) || mime_detect(text)))
-        return error_fatal(err, -EBADMSG, "the base64 is damaged or cut short");
+        return error_permanent(err, -EBADMSG, "the base64 is damaged or cut short");
     if (layer->is_part || mime_detect(text))
         return peel_mime(search, layer, layer->is_part ? bytes : text, err);
     if (is_gzip(bytes)) {
@@ -263,18 +263,18 @@ static int peel(Search *search, const Layer *layer, Error *err) {
     if (is_wide_text(bytes))
         return queue_narrowed(search, bytes, &inner, err);
     if (foreign_compression(bytes))
-        return error_fatal(err, -EBADMSG, "it is packed with %s; use gzip", foreign_compression(bytes));
+        return error_permanent(err, -EBADMSG, "it is packed with %s; use gzip", foreign_compression(bytes));
 
     /* Any word looks like the start of base64. Only what it decodes to tells whether it was. */
     bool whole = base64_decode(text.data, text.size, &inner.bytes);
     if (layer->ours && (!whole || inner.bytes.size == 0) && !is_gzip(span_of(&inner.bytes)))
         return keep(search, layer, err);
     if (is_escaped(text))
-        return error_fatal(err, -EINVAL, "its line breaks are escaped; give the text itself");
+        return error_permanent(err, -EINVAL, "its line breaks are escaped; give the text itself");
     if (looks_like_configuration(text))
-        return error_fatal(err, -EINVAL, "%s",
-                           layer->obstacle
-                               ?: "it is a muster configuration, but its first line is not " MARKER);
+        return error_permanent(err, -EINVAL, "%s",
+                               layer->obstacle
+                                   ?: "it is a muster configuration, but its first line is not " MARKER);
     inner.damaged |= !whole;
     return inner.bytes.size > 0 ? queue(search, &inner, err) : 0;
 }
@@ -284,8 +284,8 @@ int userdata_extract(const char *data, size_t size, Buffer *out, Error *err) {
     auto_layer Layer outermost = { 0 };
 
     if (size > USERDATA_SIZE_MAX)
-        return error_fatal(err, -EFBIG, "user data: it is larger than the limit of %zu MiB",
-                           USERDATA_SIZE_MAX / MIB);
+        return error_permanent(err, -EFBIG, "user data: it is larger than the limit of %zu MiB",
+                               USERDATA_SIZE_MAX / MIB);
 
     buffer_add(&outermost.bytes, data, size);
     int r = queue(&search, &outermost, err);

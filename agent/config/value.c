@@ -41,9 +41,9 @@ static int parse_path(const char *text, Value *value, Error *err) {
 
     strlist_split(&parts, text, "/");
     if (text[0] != '/' || strlist_has(&parts, ".") || strlist_has(&parts, ".."))
-        return error_fatal(err, -EINVAL, "expected an absolute path without . or .. in it");
+        return error_permanent(err, -EINVAL, "expected an absolute path without . or .. in it");
     if (strlen(text) > PATH_LENGTH_MAX)
-        return error_fatal(err, -EINVAL, "a path is at most %d bytes long", PATH_LENGTH_MAX);
+        return error_permanent(err, -EINVAL, "a path is at most %d bytes long", PATH_LENGTH_MAX);
 
     auto_free char *joined = strlist_join(&parts, "/");
     strlist_addf(&value->words, "/%s", joined);
@@ -58,7 +58,7 @@ static int parse_bool(const char *text, Value *value, Error *err) {
             value->number = i % 2;
             return 0;
         }
-    return error_fatal(err, -EINVAL, "expected yes or no");
+    return error_permanent(err, -EINVAL, "expected yes or no");
 }
 
 static int parse_units(const char *text, Value *value, Error *err) {
@@ -70,7 +70,8 @@ static int parse_units(const char *text, Value *value, Error *err) {
         const char *suffix = strrchr(*unit, '.');
         if (!str_only(*unit, LETTERS DIGITS ":_.@-\\") || strlen(*unit) > 255 || suffix == *unit ||
             !strlist_has(&suffixes, suffix))
-            return error_fatal(err, -EINVAL, "%s is not a full unit name, such as postgresql.service", *unit);
+            return error_permanent(err, -EINVAL, "%s is not a full unit name, such as postgresql.service",
+                                   *unit);
     }
     return 0;
 }
@@ -89,7 +90,7 @@ static int parse_command(const char *text, Value *value, Error *err) {
                 buffer_add(&word, *p == '\\' && quote != '\'' && p[1] && strchr("\\\"' ", p[1]) ? ++p : p, 1);
         }
         if (quote)
-            return error_fatal(err, -EINVAL, "a %c quote is never closed", quote);
+            return error_permanent(err, -EINVAL, "a %c quote is never closed", quote);
         strlist_add(&value->words, buffer_text(&word));
     }
     return 0;
@@ -112,25 +113,25 @@ static int parse_by_type(const Key *key, const char *text, Value *value, Error *
         return 0;
     case KEY_NUMBER:
         if (!str_to_u64(text, &value->number) || value->number < key->least || value->number > key->most)
-            return error_fatal(err, -EINVAL, "expected a whole number from %" PRIu64 " to %" PRIu64,
-                               key->least, key->most);
+            return error_permanent(err, -EINVAL, "expected a whole number from %" PRIu64 " to %" PRIu64,
+                                   key->least, key->most);
         return 0;
     case KEY_DURATION:
         if (!duration_parse(text, &value->number) || value->number < key->least || value->number > key->most)
-            return error_fatal(err, -EINVAL, "expected a time such as 90s or 15min, from %s to %s",
-                               duration_text(key->least).text, duration_text(key->most).text);
+            return error_permanent(err, -EINVAL, "expected a time such as 90s or 15min, from %s to %s",
+                                   duration_text(key->least).text, duration_text(key->most).text);
         return 0;
     case KEY_NAME:
         if (!name_is_valid(text))
-            return error_fatal(err, -EINVAL, "expected " NAME_RULE);
+            return error_permanent(err, -EINVAL, "expected " NAME_RULE);
         break;
     case KEY_URL:
         if (!url_is_http(text))
-            return error_fatal(err, -EINVAL, "expected an http:// or https:// URL");
+            return error_permanent(err, -EINVAL, "expected an http:// or https:// URL");
         break;
     case KEY_PAIRS:
         if (text[0] == '=' || text[strcspn(text, "= \t")] != '=')
-            return error_fatal(err, -EINVAL, "expected name=value");
+            return error_permanent(err, -EINVAL, "expected name=value");
         break;
     case KEY_TEXT:
         break;
@@ -144,9 +145,9 @@ static int check_dialect(const Key *key, const char *text, Error *err) {
     if (key->type == KEY_COMMAND)
         return 0;
     if (strstr(text, " #") || strstr(text, "\t#") || strstr(text, " ;") || strstr(text, "\t;"))
-        return error_fatal(err, -EINVAL, "a comment must stand on its own line");
+        return error_permanent(err, -EINVAL, "a comment must stand on its own line");
     if (text[0] == '"' || text[0] == '\'')
-        return error_fatal(err, -EINVAL, "write the value without quotes");
+        return error_permanent(err, -EINVAL, "write the value without quotes");
     return 0;
 }
 
@@ -156,7 +157,7 @@ int value_parse(const Key *key, const char *text, Value *value, Error *err) {
     if (r >= 0)
         r = parse_by_type(key, text, value, err);
     if (r >= 0 && value->words.count > LIST_LENGTH_MAX)
-        r = error_fatal(err, -EINVAL, "a list has at most %d items", LIST_LENGTH_MAX);
+        r = error_permanent(err, -EINVAL, "a list has at most %d items", LIST_LENGTH_MAX);
     return r < 0 ? error_wrap(err, r, "%s=%.120s", key->name, key->secret ? "" : text) : 0;
 }
 

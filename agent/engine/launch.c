@@ -53,7 +53,7 @@ static int become_user(json_object *record, const char *name, Error *err) {
     int r = 0;
 
     if (!user)
-        return error_fatal(err, -ESRCH, "there is no user %s; run systemd-sysusers in the image", name);
+        return error_permanent(err, -ESRCH, "there is no user %s; run systemd-sysusers in the image", name);
 
     const Handover to = { user->pw_uid, user->pw_gid, json_get_string(record, "familiar_names") };
     JSON_FOR_EACH (path, json_get_array(record, "own_trees"))
@@ -83,7 +83,7 @@ int launch_exec(const char *runtime_directory, const char *unit, Error *err) {
     JSON_FOR_EACH (word, json_get_array(record, "argv"))
         strlist_add(&argv, json_as_string(word) ?: "");
     if (argv.count == 0)
-        return error_fatal(err, -EBADMSG, "%s names no program", path);
+        return error_permanent(err, -EBADMSG, "%s names no program", path);
     JSON_FOR_EACH (word, json_get_array(record, "once"))
         strlist_add(&argv, json_as_string(word) ?: "");
     JSON_FOR_EACH (variable, json_get_array(record, "environment"))

@@ -43,10 +43,10 @@ static int check_familiar(const Handover *to, int fd, const struct stat *st, con
     auto_strlist StrList names = { 0 };
 
     if (!S_ISDIR(st->st_mode))
-        return error_fatal(err, -EPERM,
-                           "%s belongs to the engine's user, so muster gives away no file in it; if you "
-                           "changed its owner, give it back to root",
-                           parent);
+        return error_permanent(err, -EPERM,
+                               "%s belongs to the engine's user, so muster gives away no file in it; if you "
+                               "changed its owner, give it back to root",
+                               parent);
 
     int r = directory_list_fd(fd, path, &names, err);
     if (r < 0)
@@ -56,7 +56,7 @@ static int check_familiar(const Handover *to, int fd, const struct stat *st, con
         const char *cut_short = strstr(*name, TEMPORARY_MARK);
         auto_free char *meant = str_ndup(*name, cut_short ? (size_t) (cut_short - *name) : strlen(*name));
         if (!strlist_has(&familiar, meant))
-            return error_fatal(
+            return error_permanent(
                 err, -EPERM,
                 "%s holds %s, and may be another directory that the engine's user has renamed; "
                 "if it is the right one, give it to that user with chown",
@@ -70,10 +70,10 @@ static int check_link(const Handover *to, const Place *link, const char *path, E
 
     if (fstatat(link->directory, link->name, &st, 0) < 0 || !S_ISDIR(st.st_mode) || st.st_uid == to->uid)
         return 0;
-    return error_fatal(err, -EPERM,
-                       "%s is a link, and muster gives nothing to the engine's user through one; set "
-                       "DataDirectory= to the directory itself, or give that to the user with chown",
-                       path);
+    return error_permanent(err, -EPERM,
+                           "%s is a link, and muster gives nothing to the engine's user through one; set "
+                           "DataDirectory= to the directory itself, or give that to the user with chown",
+                           path);
 }
 
 static int hand_over(const Handover *to, const char *path, bool with_content, Error *err) {

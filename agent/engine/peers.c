@@ -135,7 +135,7 @@ static int add_vms(const Engine *engine, const char *selector, Endpoints *peers,
     auto_vms Vms vms = { 0 };
 
     if (!engine->fleet)
-        return error_fatal(err, -EOPNOTSUPP, "this machine is on no cloud that lists VMs");
+        return error_permanent(err, -EOPNOTSUPP, "this machine is on no cloud that lists VMs");
 
     int r = engine->fleet->ops->discover(engine->fleet, selector, &vms, err);
     if (r < 0)
@@ -163,7 +163,7 @@ static int add_item(const Engine *engine, const char *item, Endpoints *peers, Er
     if (needs_fleet(item))
         return add_vms(engine, item, peers, err);
     if (!peer_parse(item, &listed))
-        return error_fatal(err, -EINVAL, "not an address");
+        return error_permanent(err, -EINVAL, "not an address");
     *APPEND(peers) = listed;
     return 0;
 }

@@ -34,7 +34,7 @@ static int exchange(const char *resolver, const char *name, ns_type type, unsign
     struct sockaddr_in server;
 
     if (resolver && !parse_resolver(resolver, &server))
-        return error_fatal(err, -EINVAL, "%s is not a resolver's address", resolver);
+        return error_permanent(err, -EINVAL, "%s is not a resolver's address", resolver);
     if (res_ninit(&state) < 0)
         return error_set(err, -EIO, "cannot read the resolver's settings");
     if (resolver) {

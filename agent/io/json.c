@@ -272,11 +272,11 @@ int json_check_format(json_object *document, uint64_t newest, const char *name, 
     uint64_t format = json_get_u64(document, "format");
 
     if (format == 0)
-        return error_fatal(err, -EBADMSG, "%s has no format number, so muster did not write it", name);
+        return error_permanent(err, -EBADMSG, "%s has no format number, so muster did not write it", name);
     if (format > newest)
-        return error_fatal(err, -EPROTONOSUPPORT,
-                           "%s has format %" PRIu64 ", and this muster reads up to %" PRIu64
-                           "; upgrade muster",
-                           name, format, newest);
+        return error_permanent(err, -EPROTONOSUPPORT,
+                               "%s has format %" PRIu64 ", and this muster reads up to %" PRIu64
+                               "; upgrade muster",
+                               name, format, newest);
     return 0;
 }

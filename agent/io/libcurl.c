@@ -24,7 +24,7 @@ int _gnutls_global_init_skip(void) {
 
 int libcurl_load(Error *err) {
     library = library ?: dlopen(SONAME, RTLD_LAZY | RTLD_LOCAL);
-    return library ? 0 : error_fatal(err, -ELIBACC, "%s; install libcurl", dlerror());
+    return library ? 0 : error_permanent(err, -ELIBACC, "%s; install libcurl", dlerror());
 }
 
 CURL *curl_easy_init(void) {

@@ -107,7 +107,7 @@ int process_run(const Command *command, Buffer *output, Error *err) {
     int ends[2], status = 0;
 
     if (!path)
-        return error_fatal(err, -ENOENT, "cannot find the program %s; install it in the image", name);
+        return error_permanent(err, -ENOENT, "cannot find the program %s; install it in the image", name);
     if (pipe2(ends, O_CLOEXEC) < 0)
         return error_errno(err, "cannot run %s", name);
 

@@ -68,13 +68,14 @@ static bool is_container_bridge(const char *interface) {
 
 int address_check_setting(const char *setting, Error *err) {
     if (address_is_literal(setting) && is_unreachable_kind(setting))
-        return error_fatal(err, -EINVAL, "peers cannot reach a link-local, multicast or unspecified address");
+        return error_permanent(err, -EINVAL,
+                               "peers cannot reach a link-local, multicast or unspecified address");
 
     bool is_interface = str_only(setting, LETTERS DIGITS "._-") && !str_only(setting, DIGITS ".") &&
                         strlen(setting) < IF_NAMESIZE;
     if (!is_interface && !prefix_parse(setting, &(Prefix){ 0 }))
-        return error_fatal(err, -EINVAL,
-                           "expected an address, a network such as 10.0.0.0/16, or an interface");
+        return error_permanent(err, -EINVAL,
+                               "expected an address, a network such as 10.0.0.0/16, or an interface");
     return 0;
 }
 

@@ -48,7 +48,7 @@ int machine_identity(char **ret, Error *err) {
     auto_free char *machine_id = file_read_line("/etc/machine-id");
     auto_free char *mac = lowest_permanent_mac();
     if (!machine_id && !mac)
-        return error_fatal(
+        return error_permanent(
             err, -ENODATA,
             "this machine has no DMI UUID, machine id or MAC address to name it; set Id= in [Node]");
 

@@ -62,8 +62,8 @@ int authority_read(const char *certificate_file, const char *key_file, KeyPair *
 
     /* It is copied to where all can read it. */
     if (strstr(ret->certificate, "PRIVATE KEY-----"))
-        return error_fatal(err, -EINVAL, "%s holds a private key; keep only certificates in it",
-                           certificate_file);
+        return error_permanent(err, -EINVAL, "%s holds a private key; keep only certificates in it",
+                               certificate_file);
     r = authority_check(ret, time(NULL), err);
     return r < 0 ? error_wrap(err, r, "%s and %s", certificate_file, key_file) : 0;
 }
@@ -116,7 +116,7 @@ int certificate_hand_out(const KeyPair *authority, const CertificateOrder *order
         !certificate_expiry(present.trusted, earlier).authority)
         foreign = files->ca;
     if (foreign)
-        return error_fatal(
+        return error_permanent(
             err, -EEXIST,
             "%s is not from this cluster's CA, and is left alone; remove it, or choose another "
             "directory",

@@ -43,7 +43,7 @@ static int library_failure(const char *what, Error *err) {
     const char *cause = ERR_reason_error_string(ERR_get_error());
 
     ERR_clear_error();
-    return error_fatal(err, -EINVAL, "cannot %s: %s", what, cause ?: "invalid key or certificate");
+    return error_permanent(err, -EINVAL, "cannot %s: %s", what, cause ?: "invalid key or certificate");
 }
 
 /* What a failed parse leaves in OpenSSL's queue would be blamed on the next connection, so these clear it. */
@@ -69,7 +69,7 @@ static EVP_PKEY *parse_key(const char *pem) {
 }
 
 static int unreadable_key(Error *err) {
-    return error_fatal(err, -EINVAL, "the key is no private key in PEM form, or has a passphrase");
+    return error_permanent(err, -EINVAL, "the key is no private key in PEM form, or has a passphrase");
 }
 
 static bool has_key(const X509 *certificate, const EVP_PKEY *key) {
@@ -165,11 +165,11 @@ static int check_signer(X509 *signer, const EVP_PKEY *key, time_t now, Error *er
     if (!key)
         return unreadable_key(err);
     if (!signer)
-        return error_fatal(err, -EINVAL, "no certificate in PEM form belongs to the key");
+        return error_permanent(err, -EINVAL, "no certificate in PEM form belongs to the key");
     if (X509_check_ca(signer) == 0)
-        return error_fatal(err, -EINVAL, "the certificate is no CA's: it lacks CA:TRUE or keyCertSign");
+        return error_permanent(err, -EINVAL, "the certificate is no CA's: it lacks CA:TRUE or keyCertSign");
     if (end_of(signer) <= now)
-        return error_fatal(err, -EKEYEXPIRED, "the CA's certificate has expired, or the clock is wrong");
+        return error_permanent(err, -EKEYEXPIRED, "the CA's certificate has expired, or the clock is wrong");
     return 0;
 }
 
@@ -292,8 +292,8 @@ static int verify_as_server(const Bundle *trusted, Bundle *chain, Error *err) {
         return 0;
 
     ERR_clear_error();
-    return error_fatal(err, -EKEYREJECTED, "the CA does not vouch for the certificate: %s",
-                       X509_verify_cert_error_string(X509_STORE_CTX_get_error(context)));
+    return error_permanent(err, -EKEYREJECTED, "the CA does not vouch for the certificate: %s",
+                           X509_verify_cert_error_string(X509_STORE_CTX_get_error(context)));
 }
 
 int certificate_check(const char *trusted, const KeyPair *pair, const char *address, Error *err) {
@@ -304,15 +304,15 @@ int certificate_check(const char *trusted, const KeyPair *pair, const char *addr
     X509 *leaf = sk_X509_value(chain, 0);
 
     if (!leaf)
-        return error_fatal(err, -EINVAL, "the certificate is not in PEM form");
+        return error_permanent(err, -EINVAL, "the certificate is not in PEM form");
     if (!key)
         return unreadable_key(err);
     if (!has_key(leaf, key))
-        return error_fatal(err, -EINVAL, "the key is not that of the certificate");
+        return error_permanent(err, -EINVAL, "the key is not that of the certificate");
     if ((X509_get_extended_key_usage(leaf) & both) != both)
-        return error_fatal(err, -EINVAL, "the certificate must allow both serverAuth and clientAuth");
+        return error_permanent(err, -EINVAL, "the certificate must allow both serverAuth and clientAuth");
     if (X509_check_ip_asc(leaf, address, 0) != 1)
-        return error_fatal(err, -EINVAL, "the certificate lacks the alternative name IP:%s", address);
+        return error_permanent(err, -EINVAL, "the certificate lacks the alternative name IP:%s", address);
     return verify_as_server(authorities, chain, err);
 }
 

@@ -130,15 +130,15 @@ int roster_parse(const char *text, size_t size, Roster **ret, Error *err) {
 
     int r = json_parse(text, size, &roster->as_read, err);
     if (r < 0)
-        return error_fatal(err, r, "the roster is damaged (%s); put back an earlier version of it",
-                           err->text);
+        return error_permanent(err, r, "the roster is damaged (%s); put back an earlier version of it",
+                               err->text);
     r = json_check_format(roster->as_read, ROSTER_FORMAT, "the roster", err);
     if (r < 0)
         return r;
     if (!parse_fields(roster) || !parse_history(roster))
-        return error_fatal(err, -EBADMSG,
-                           "the roster is damaged (a field is missing or invalid); put back an earlier "
-                           "version of it");
+        return error_permanent(err, -EBADMSG,
+                               "the roster is damaged (a field is missing or invalid); put back an earlier "
+                               "version of it");
     *ret = TAKE(roster);
     return 0;
 }
@@ -198,8 +198,8 @@ int roster_read(Store *store, Roster **ret, Error *err) {
 
 int roster_write(Store *store, const Roster *roster, Error *err) {
     if (roster->voters.count > ROSTER_VOTERS_MAX)
-        return error_fatal(err, -E2BIG, "the roster already lists %d voters, which is its limit",
-                           ROSTER_VOTERS_MAX);
+        return error_permanent(err, -E2BIG, "the roster already lists %d voters, which is its limit",
+                               ROSTER_VOTERS_MAX);
 
     auto_free char *text = roster_format_next(roster);
     return store->ops->put(store, ROSTER_KEY, text, strlen(text), roster->version, err);

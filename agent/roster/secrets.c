@@ -42,7 +42,7 @@ int secrets_read_copy(Host *host, const char *path, json_object **ret, Error *er
     int r = host->ops->read_record(host, path, ret, err);
 
     if (r == -ENOENT)
-        return error_fatal(err, r, "%s is missing; copy it from another member", path);
+        return error_permanent(err, r, "%s is missing; copy it from another member", path);
     return r < 0 ? r : json_check_format(*ret, SECRETS_FORMAT, path, err);
 }
 

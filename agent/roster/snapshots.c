@@ -174,10 +174,11 @@ int snapshot_check_source(const char *source, Error *err) {
     if (str_eq(source, SNAPSHOT_LATEST) || snapshot_source_path(source))
         return 0;
     if (!store_key_is_valid(key) || store_check_url(store_url, err) < 0)
-        return error_fatal(err, -EINVAL,
-                           "expected " SNAPSHOT_LATEST ", an absolute path, or the URL of an object in a "
-                           "store, such as s3://bucket/prod/snapshots/NAME.db, made of letters, digits and "
-                           "._-/");
+        return error_permanent(
+            err, -EINVAL,
+            "expected " SNAPSHOT_LATEST ", an absolute path, or the URL of an object in a "
+            "store, such as s3://bucket/prod/snapshots/NAME.db, made of letters, digits and "
+            "._-/");
     return 0;
 }
 
@@ -188,17 +189,17 @@ static int find_latest(Store *store, const char *name, char **ret_key, Error *er
     if (r < 0)
         return r;
     if (snapshots.count == 0)
-        return error_fatal(err, -ENOENT, "%s holds no snapshot of cluster %s", store->url, name);
+        return error_permanent(err, -ENOENT, "%s holds no snapshot of cluster %s", store->url, name);
 
     /* One from a wrong clock would otherwise be the latest for ever. */
     size_t count = snapshots.count;
     while (count > 0 && snapshots.items[count - 1].taken > time(NULL) + SKEW_TOLERATED_SECONDS)
         count--;
     if (count == 0)
-        return error_fatal(err, -ENOENT,
-                           "every snapshot of cluster %s in %s is dated in the future; check this "
-                           "machine's clock, or name one",
-                           name, store->url);
+        return error_permanent(err, -ENOENT,
+                               "every snapshot of cluster %s in %s is dated in the future; check this "
+                               "machine's clock, or name one",
+                               name, store->url);
     *ret_key = key_of(&snapshots.items[count - 1]);
     return 0;
 }
@@ -218,5 +219,5 @@ int snapshot_download(const char *url, const Config *config, const Node *node, i
 
     *ret_url = path_join(store_url, latest ?: key);
     r = store_download(store, latest ?: key, fd, err);
-    return r == STORE_ABSENT ? error_fatal(err, -ENOENT, "there is no snapshot %s", *ret_url) : r;
+    return r == STORE_ABSENT ? error_permanent(err, -ENOENT, "there is no snapshot %s", *ret_url) : r;
 }

@@ -34,7 +34,8 @@ int stamp_read(Host *host, const char *data_directory, Stamp *ret, Error *err) {
     STR_COPY(stamp.node, json_get_string(record, "node"));
     STR_COPY(stamp.volume, json_get_string(record, "volume"));
     if (!stamp.node[0] || !str_only(stamp.generation, LETTERS DIGITS))
-        return error_fatal(err, -EBADMSG, "%s is damaged; remove it, and muster will ask the roster", path);
+        return error_permanent(err, -EBADMSG, "%s is damaged; remove it, and muster will ask the roster",
+                               path);
     *ret = stamp;
     return 0;
 }

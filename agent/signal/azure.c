@@ -97,7 +97,7 @@ static int azure_send(Sender *sender, const Verdict *verdict, Error *err) {
     auto_buffer Buffer report = { 0 };
 
     if (!str_eq(sender->node->platform, "azure"))
-        return error_fatal(err, -ENODATA, "this machine is not an Azure VM");
+        return error_permanent(err, -ENODATA, "this machine is not an Azure VM");
     warn_of_other_agent(sender);
 
     int r = exchange(sender, "machine?comp=goalstate", NULL, &reply, err);

@@ -60,7 +60,7 @@ static int find_stack(Target *target, const Sender *sender, Error *err) {
     if (!stack || !resource) {
         int r = aws_imds(target->aws)
                     ? aws_own_tags(target->aws, sender->config, target->unique_id, keys, &tags, err)
-                    : error_fatal(err, -ENODATA, "this machine is not an EC2 instance");
+                    : error_permanent(err, -ENODATA, "this machine is not an EC2 instance");
         if (r < 0)
             return error_wrap(err, r, "cannot find the stack without Stack= and Resource=");
     }

@@ -11,14 +11,14 @@ static int gce_send(Sender *sender, const Verdict *verdict, Error *err) {
     auto_buffer Buffer stored = { 0 };
 
     if (!str_eq(sender->node->platform, "gce"))
-        return error_fatal(err, -ENODATA, "this machine is not a GCE instance");
+        return error_permanent(err, -ENODATA, "this machine is not a GCE instance");
 
     /* Beyond ten calls a minute, the server may drop a write without saying so. */
     int r = gce_metadata_put(server, ITEM, json_text(report), err);
     if (r >= 0)
         r = gce_metadata_get(server, ITEM, &stored, err);
     if (r == -EACCES)
-        return error_fatal(err, r, "%s; set the metadata key enable-guest-attributes=TRUE", err->text);
+        return error_permanent(err, r, "%s; set the metadata key enable-guest-attributes=TRUE", err->text);
     if (r >= 0 && !str_eq(buffer_text(&stored), json_text(report)))
         return error_set(err, -EAGAIN, "metadata service: it has not kept the guest attribute");
     return r;

@@ -24,7 +24,8 @@ static int heat_send(Sender *sender, const Verdict *verdict, Error *err) {
 
     int r = webhook_post(sender->signal, &headers, body, &status, err);
     if (status == 401)
-        return error_fatal(err, r, "%s; has Token= expired? Heat makes it once, with the handle", err->text);
+        return error_permanent(err, r, "%s; has Token= expired? Heat makes it once, with the handle",
+                               err->text);
     return r;
 }
 

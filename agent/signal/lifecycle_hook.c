@@ -38,7 +38,7 @@ static int look(Sender *sender, Launch **ret, Error *err) {
         launch->hook = (Hook){ aws_new(sender->config, sender->node), sender->config, sender->signal->hook,
                                .launching = true };
     if (!aws_imds(launch->hook.aws))
-        return error_fatal(err, -ENODATA, "this machine is not an EC2 instance");
+        return error_permanent(err, -ENODATA, "this machine is not an EC2 instance");
 
     int r = aws_target(aws_imds(launch->hook.aws), &target, err);
     if (r < 0)
@@ -63,7 +63,7 @@ static int lifecycle_send(Sender *sender, const Verdict *verdict, Error *err) {
 
     const char *state = launch->hook.self.state;
     if (r == 0 && verdict->success && strstr(state, "Terminat"))
-        return error_fatal(err, -ETIME, "Auto Scaling has stopped waiting: the instance is %s", state);
+        return error_permanent(err, -ETIME, "Auto Scaling has stopped waiting: the instance is %s", state);
     if (r == 0)
         log_info("the hook %s needs no answer: the instance is %s", launch->hook.name, state);
     launch->settled = true;

@@ -65,7 +65,7 @@ int verdict_load(const char *state_directory, const Node *node, Verdict *ret, Er
 
     const char *status = json_get_string(record, "status");
     if (!json_get_string(record, "node") || !(str_eq(status, "success") || str_eq(status, "failure")))
-        return error_fatal(err, -EBADMSG, "%s is damaged; remove it to let this node signal again", path);
+        return error_permanent(err, -EBADMSG, "%s is damaged; remove it to let this node signal again", path);
     if (!belongs_to(record, node))
         return 0;
 
@@ -108,7 +108,7 @@ int verdict_check_room(const char *state_directory, const Node *node, Error *err
 
     int r = file_write(path, "\n", 1, 0600, WRITE_VOLATILE, &cause);
     (void) unlink(path);
-    return r < 0 ? error_fatal(err, r, "cannot write to %s: %s; make it writable, and run muster up",
-                               state_directory, strerror(-r))
+    return r < 0 ? error_permanent(err, r, "cannot write to %s: %s; make it writable, and run muster up",
+                                   state_directory, strerror(-r))
                  : 0;
 }

@@ -28,11 +28,11 @@ static int blob_check_url(const char *url, Error *err) {
     auto_free char *fenced = str_printf("-%s-", container);
 
     if (strlen(account) < 3 || strlen(account) > 24 || !str_only(account, LOWER_CASE DIGITS))
-        return error_fatal(err, -EINVAL,
-                           "expected " FORM ", with an account of 3 to 24 lower-case letters and digits");
+        return error_permanent(err, -EINVAL,
+                               "expected " FORM ", with an account of 3 to 24 lower-case letters and digits");
     if (strlen(container) < 3 || strlen(container) > 63 || !str_only(container, LOWER_CASE DIGITS "-") ||
         strstr(fenced, "--"))
-        return error_fatal(
+        return error_permanent(
             err, -EINVAL,
             "expected " FORM
             ", with a container of 3 to 63 lower-case letters, digits and single hyphens between them");
@@ -45,7 +45,7 @@ static int fetch_token(void *context, char **ret_token, Usec *ret_lifetime, Erro
     if (self->signature)
         return 0;
     if (!self->on_azure)
-        return error_fatal(
+        return error_permanent(
             err, -ENOKEY,
             "this machine is not an Azure VM, so it needs a shared access signature in $" SIGNATURE_VARIABLE);
     return azure_token(&self->imds, "https://storage.azure.com/", ret_token, ret_lifetime, err);
@@ -98,10 +98,10 @@ static int prepare(BlobStore *self, Error *err) {
 
     if (self->signature && (strlen(self->signature) > SIGNATURE_SIZE_MAX ||
                             !str_only(self->signature, LETTERS DIGITS "%&=:,._~+/-")))
-        return error_fatal(err, -EINVAL,
-                           "$" SIGNATURE_VARIABLE
-                           " must be a URL's query of at most %d bytes, such as sv=...&sig=...",
-                           SIGNATURE_SIZE_MAX);
+        return error_permanent(err, -EINVAL,
+                               "$" SIGNATURE_VARIABLE
+                               " must be a URL's query of at most %d bytes, such as sv=...&sig=...",
+                               SIGNATURE_SIZE_MAX);
     if (self->endpoint)
         return 0;
 

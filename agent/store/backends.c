@@ -14,10 +14,10 @@ bool store_key_is_valid(const char *key) {
 
 int store_check_object(const char *key, size_t size, Error *err) {
     if (!store_key_is_valid(key))
-        return error_fatal(err, -EINVAL, "%s cannot name an object in a store", key);
+        return error_permanent(err, -EINVAL, "%s cannot name an object in a store", key);
     if (size > STORE_OBJECT_MAX)
-        return error_fatal(err, -EFBIG, "%s is larger than the limit of %zu KiB", key,
-                           STORE_OBJECT_MAX / KIB);
+        return error_permanent(err, -EFBIG, "%s is larger than the limit of %zu KiB", key,
+                               STORE_OBJECT_MAX / KIB);
     return 0;
 }
 
@@ -53,7 +53,7 @@ int store_check_prefix(const char *url, const char *form, Error *err) {
     auto_free char *prefix = store_url_prefix(url);
 
     if (prefix[0] && !store_key_is_valid(prefix))
-        return error_fatal(
+        return error_permanent(
             err, -EINVAL,
             "expected %s, with a prefix of at most %d letters, digits and ._-/ in which no part "
             "is empty or starts with a dot",

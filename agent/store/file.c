@@ -22,7 +22,7 @@ typedef struct FileStore {
 
 static int file_check_url(const char *url, Error *err) {
     if (!str_after(url, "file:///") || str_only(url + strlen("file://"), "/"))
-        return error_fatal(err, -EINVAL, "expected file:///DIRECTORY, with three slashes");
+        return error_permanent(err, -EINVAL, "expected file:///DIRECTORY, with three slashes");
     return 0;
 }
 
@@ -62,7 +62,7 @@ static int open_object(int root, const char *key, const char *path, FileRange *r
     if (fd < 0)
         return st.st_nlink > 0 ? STORE_ABSENT : error_set(err, -ENOENT, "the store of %s was removed", path);
     if (!S_ISREG(st.st_mode))
-        return error_fatal(err, -EINVAL, "%s is not a file", path);
+        return error_permanent(err, -EINVAL, "%s is not a file", path);
     *ret = (FileRange){ .fd = take_fd(&fd), .size = (uint64_t) st.st_size };
     return STORE_FOUND;
 }

@@ -37,8 +37,8 @@ static int gcs_check_url(const char *url, Error *err) {
 
     if (size < 3 || size > 222 || !str_only(bucket, GCE_NAME "._") || strchr("._-", bucket[0]) ||
         strchr("._-", bucket[size - 1]))
-        return error_fatal(err, -EINVAL,
-                           "expected " FORM ", with a bucket of 3 to 222 lower-case letters, digits and ._-");
+        return error_permanent(
+            err, -EINVAL, "expected " FORM ", with a bucket of 3 to 222 lower-case letters, digits and ._-");
     return store_check_prefix(url, FORM, err);
 }
 

@@ -12,8 +12,8 @@ typedef struct Download {
 
 static int check_size(const char *key, uint64_t size, Error *err) {
     if (size > STORE_LARGE_MAX)
-        return error_fatal(err, -EFBIG, "%s is larger than the limit of %" PRIu64 " GiB", key,
-                           STORE_LARGE_MAX / MIB / 1024);
+        return error_permanent(err, -EFBIG, "%s is larger than the limit of %" PRIu64 " GiB", key,
+                               STORE_LARGE_MAX / MIB / 1024);
     return 0;
 }
 
@@ -55,8 +55,8 @@ int store_list(Store *store, const char *directory, StrList *names, Error *err) 
     if (r < 0)
         return r;
     if (found.count > STORE_LIST_MAX)
-        return error_fatal(err, -E2BIG, "%s has more than %d objects under %s; move some away", store->url,
-                           STORE_LIST_MAX, directory);
+        return error_permanent(err, -E2BIG, "%s has more than %d objects under %s; move some away",
+                               store->url, STORE_LIST_MAX, directory);
 
     FOR_EACH (name, &found)
         if (store_key_is_valid(*name) && !strchr(*name, '/'))

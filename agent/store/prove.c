@@ -27,10 +27,11 @@ static int expect_refusal(Store *store, const char *key, const char *version, co
     int r = write_noise(store, key, version, err);
 
     if (r == STORE_WRITTEN)
-        return error_fatal(err, -EOPNOTSUPP,
-                           "%s ignores the conditions on writes (%s), so it cannot keep two nodes from both "
-                           "founding; use another Store=",
-                           store->url, offence);
+        return error_permanent(
+            err, -EOPNOTSUPP,
+            "%s ignores the conditions on writes (%s), so it cannot keep two nodes from both "
+            "founding; use another Store=",
+            store->url, offence);
     return r;
 }
 

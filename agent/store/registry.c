@@ -18,7 +18,7 @@ static int find_backend(const char *url, const StoreOps **ret, Error *err) {
     }
 
     auto_free char *choices = strlist_join(&forms, " or ");
-    return error_fatal(err, -EINVAL, "expected %s", choices);
+    return error_permanent(err, -EINVAL, "expected %s", choices);
 }
 
 int store_check_url(const char *url, Error *err) {

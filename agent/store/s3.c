@@ -14,9 +14,10 @@ static int s3_check_url(const char *url, Error *err) {
 
     if (size < 3 || size > 63 || !str_only(bucket, LOWER_CASE DIGITS ".-") || strchr(".-", bucket[0]) ||
         strchr(".-", bucket[size - 1]))
-        return error_fatal(err, -EINVAL,
-                           "expected " FORM ", with a bucket of 3 to 63 lower-case letters, digits, dots and "
-                           "hyphens");
+        return error_permanent(err, -EINVAL,
+                               "expected " FORM
+                               ", with a bucket of 3 to 63 lower-case letters, digits, dots and "
+                               "hyphens");
     return store_check_prefix(url, FORM, err);
 }
 

@@ -25,7 +25,7 @@ int volume_format(const VolumeSite *site, Observation *seen, Error *err) {
     TopDirectory top;
 
     if (geteuid() != 0)
-        return error_fatal(err, -EPERM, "volumes need root");
+        return error_permanent(err, -EPERM, "volumes need root");
     int r = top_directory_resolve(volume->owner, volume->mode, &top, err);
     if (r >= 0)
         r = format_disk(filesystem_find(volume->type), seen->disk->node, &top, err);
@@ -60,7 +60,7 @@ int volume_mount(const VolumeSite *site, Observation *seen, bool fresh, Error *e
     auto_strlist StrList options = { 0 };
 
     if (geteuid() != 0)
-        return error_fatal(err, -EPERM, "cannot mount %s: volumes need root", node);
+        return error_permanent(err, -EPERM, "cannot mount %s: volumes need root", node);
     if (ops->check && !fresh && !seen->disk->read_only && !strlist_has(&volume->options, "ro")) {
         int r = ops->check(node, err);
         if (r < 0)

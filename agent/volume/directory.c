@@ -21,11 +21,11 @@ int directory_check_mountable(const char *path, Error *err) {
         if (lstat(part, &st) < 0)
             return errno == ENOENT ? 0 : error_errno(err, "cannot look at %s", part);
         if (S_ISLNK(st.st_mode))
-            return error_fatal(err, -ELOOP,
-                               "cannot mount at %s: %s is a symbolic link; name the real directory", path,
-                               part);
+            return error_permanent(err, -ELOOP,
+                                   "cannot mount at %s: %s is a symbolic link; name the real directory", path,
+                                   part);
         if (!S_ISDIR(st.st_mode))
-            return error_fatal(err, -ENOTDIR, "cannot mount at %s: %s is not a directory", path, part);
+            return error_permanent(err, -ENOTDIR, "cannot mount at %s: %s is not a directory", path, part);
     }
     return 0;
 }

@@ -74,7 +74,8 @@ static int find_region(Aws *aws, Error *err) {
         if (str_empty(region))
             continue;
         if (!aws_region_is_valid(region))
-            return error_fatal(err, -EINVAL, "%s is not a region's name, such as eu-west-1", variables[i]);
+            return error_permanent(err, -EINVAL, "%s is not a region's name, such as eu-west-1",
+                                   variables[i]);
         aws->region = str_dup(region);
         return 0;
     }
@@ -93,7 +94,7 @@ int aws_instance_id(Aws *aws, const char **ret, Error *err) {
     auto_node Node instance = { 0 };
 
     if (!aws->on_ec2)
-        return error_fatal(err, -ENODATA, "this machine is not an EC2 instance");
+        return error_permanent(err, -ENODATA, "this machine is not an EC2 instance");
     if (!aws->instance_id) {
         int r = imds_identify(&aws->imds, &instance, err);
         if (r < 0)

@@ -70,7 +70,8 @@ static int from_environment(AwsCredentials *found, Error *err) {
     if (str_empty(access_key) && str_empty(secret_key))
         return 0;
     if (str_empty(access_key) || str_empty(secret_key))
-        return error_fatal(err, -EINVAL, "set both AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or neither");
+        return error_permanent(err, -EINVAL,
+                               "set both AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or neither");
 
     *found = (AwsCredentials){ str_dup(access_key), str_dup(secret_key),
                                str_empty(token) ? NULL : str_dup(token), clock_now() + RECHECK_AFTER };
@@ -102,7 +103,8 @@ static int from_profile(const char *profile, AwsCredentials *found, Error *err) 
     bool is_default = str_eq(profile, "default"), inside = is_default, seen = false;
     for (IniKind kind; (kind = ini_next(&reader, err)) != INI_END;) {
         if (kind == INI_MALFORMED)
-            return error_fatal(err, -EINVAL, "%s:%u: expected [profile] or key = value", path, reader.line);
+            return error_permanent(err, -EINVAL, "%s:%u: expected [profile] or key = value", path,
+                                   reader.line);
 
         char **field = field_named(found, reader.name);
         if (kind == INI_SECTION)
@@ -113,8 +115,8 @@ static int from_profile(const char *profile, AwsCredentials *found, Error *err) 
     if (!seen && !is_default)
         return 0;
     if (!found->access_key || !found->secret_key)
-        return error_fatal(err, -EINVAL, "%s needs aws_access_key_id and aws_secret_access_key in [%s]", path,
-                           profile);
+        return error_permanent(err, -EINVAL, "%s needs aws_access_key_id and aws_secret_access_key in [%s]",
+                               path, profile);
     found->refresh_at = clock_now() + RECHECK_AFTER;
     return 1;
 }

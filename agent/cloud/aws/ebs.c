@@ -209,7 +209,8 @@ static int ebs_attach(DiskService *service, const CloudDisk *disk, Error *err) {
         if (!str_eq(reply.code, "InvalidParameterValue") || !strstr(reply.message, "already in use"))
             return judge_refusal(r, &reply, err);
     }
-    return error_fatal(err, -ENOSPC, "cannot attach %s: every name from /dev/sdf to /dev/sdz is in use", id);
+    return error_permanent(err, -ENOSPC, "cannot attach %s: every name from /dev/sdf to /dev/sdz is in use",
+                           id);
 }
 
 static int ebs_detach(DiskService *service, const CloudDisk *disk, Error *err) {

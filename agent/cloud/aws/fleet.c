@@ -94,7 +94,7 @@ static int fleet_discover(Fleet *fleet, const char *selector, Vms *out, Error *e
         return discover_tagged(self, key, equals + 1, out, err);
     }
     if (!str_eq(selector, "group"))
-        return error_fatal(err, -EINVAL, "expected group or tag:KEY=VALUE");
+        return error_permanent(err, -EINVAL, "expected group or tag:KEY=VALUE");
 
     GroupMember *own = &self->termination.self;
     int r = autoscaling_describe_self(self->aws, self->config, own, err);

@@ -175,7 +175,7 @@ static int disks_attach(DiskService *service, const CloudDisk *disk, Error *err)
                      : error_set(err, -EBUSY, "a failed operation is cleared up; attaching %s next",
                                  disk->device);
     if (lun == AZURE_LUNS)
-        return error_fatal(err, -ENOSPC, "cannot attach %s: every LUN is in use", disk->device);
+        return error_permanent(err, -ENOSPC, "cannot attach %s: every LUN is in use", disk->device);
 
     /* Azure refuses a LUN that has been taken since the listing, and the next turn then chooses again. */
     json_object *entry = entry_for(managed);

@@ -21,6 +21,7 @@ int azure_environment(AzureImds *imds, const char *key, const AzureEnvironment *
             *ret = &environments[i];
             return 0;
         }
-    return error_fatal(err, -EOPNOTSUPP, "muster does not know the cloud \"%.64s\"; set %s= in [Endpoints]",
-                       instance->environment, key);
+    return error_permanent(err, -EOPNOTSUPP,
+                           "muster does not know the cloud \"%.64s\"; set %s= in [Endpoints]",
+                           instance->environment, key);
 }

@@ -39,7 +39,7 @@ static int fleet_discover(Fleet *fleet, const char *selector, Vms *out, Error *e
     if (str_eq(selector, "group"))
         return azure_list_own_set(arm_of(fleet), out, err);
     if (!str_after(selector, "tag:") || !strchr(selector, '='))
-        return error_fatal(err, -EINVAL, "expected group or tag:KEY=VALUE");
+        return error_permanent(err, -EINVAL, "expected group or tag:KEY=VALUE");
     return azure_list_tagged(arm_of(fleet), str_after(selector, "tag:"), out, err);
 }
 

@@ -173,7 +173,7 @@ int azure_user_data(const AzureImds *imds, Buffer *out, Error *err) {
     if (!encoded)
         return error_set(err, -EBADMSG, "metadata service: the reply says nothing of user data");
     if (!base64_decode(encoded, strlen(encoded), out))
-        return error_fatal(err, -EBADMSG, "the VM's userData is not whole base64");
+        return error_permanent(err, -EBADMSG, "the VM's userData is not whole base64");
     return 0;
 }
 

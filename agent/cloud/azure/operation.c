@@ -65,7 +65,7 @@ static int judge_refusal(const RestReply *reply, Error *err) {
     long status = reply->http.status;
 
     if (strcasestr(reply->message, "maximum number of data disks"))
-        return error_fatal(err, -ENOSPC, "%s", err->text);
+        return error_permanent(err, -ENOSPC, "%s", err->text);
     if (status == 404 || status == 409 || status == 429 ||
         (status == 400 && strcasestr(reply->message, " LUN")))
         return error_set(err, -EBUSY, "%s", err->text);

@@ -166,7 +166,7 @@ static int list_own_set(Survey *survey, Error *err) {
     const AzureInstance *self = survey->self;
 
     if (!self->set)
-        return error_fatal(err, -ENOENT, "this VM is in no scale set; use tag:KEY=VALUE");
+        return error_permanent(err, -ENOENT, "this VM is in no scale set; use tag:KEY=VALUE");
     if (azure_is_uniform(self->id))
         return list_uniform(survey, self->set, err);
 

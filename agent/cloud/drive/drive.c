@@ -75,7 +75,7 @@ static int read_from(const char *node, const char *label, const char *path, size
     if (blkid_probe_set_device(probe, fd, 0, 0) < 0 || blkid_do_safeprobe(probe) == -1)
         return error_set(err, -EIO, "libblkid could not read it");
     if (!is_our_type(probed(probe, "TYPE")))
-        return error_fatal(err, -EBADMSG, "it holds neither an ISO 9660 nor a vfat file system");
+        return error_permanent(err, -EBADMSG, "it holds neither an ISO 9660 nor a vfat file system");
     if (!same_label(probed(probe, "LABEL"), label) && !same_label(probed(probe, "LABEL_FATBOOT"), label))
         return error_set(err, -ENODEV, "its label is not %s", label);
 
@@ -97,9 +97,9 @@ int drive_read_file(const Config *config, const char *label, const char *path, s
     if (nodes.count == 0)
         return error_set(err, -ENODEV, "no drive is labelled %s", label);
     if (nodes.count > 1)
-        return error_fatal(err, -ENOTUNIQ,
-                           "both %s and %s are labelled %s; detach one, or set Drive= in [Endpoints]",
-                           nodes.items[0], nodes.items[1], label);
+        return error_permanent(err, -ENOTUNIQ,
+                               "both %s and %s are labelled %s; detach one, or set Drive= in [Endpoints]",
+                               nodes.items[0], nodes.items[1], label);
 
     r = read_from(nodes.items[0], label, path, limit, &content, err);
     if (r < 0)

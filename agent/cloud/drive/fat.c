@@ -161,7 +161,7 @@ int fat_read_file(int fd, const StrList *names, size_t limit, Buffer *out, Error
     if (r < 0)
         return r;
     if (entry.is_directory)
-        return error_fatal(err, -EINVAL, "it is a directory; make it a plain file");
+        return error_permanent(err, -EINVAL, "it is a directory; make it a plain file");
     if (entry.size > limit)
         return error_file_too_large(err, limit);
     if (entry.size == 0)

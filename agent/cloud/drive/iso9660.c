@@ -116,7 +116,7 @@ static int read_from_tree(int fd, const uint8_t *descriptor, const StrList *name
             return r;
     }
     if (entry.is_indirect || entry.is_directory)
-        return error_fatal(err, -EINVAL, "it is a link, a directory or compressed; make it a plain file");
+        return error_permanent(err, -EINVAL, "it is a link, a directory or compressed; make it a plain file");
     if (entry.size > limit)
         return error_file_too_large(err, limit);
     return medium_read(fd, entry.offset, entry.size, out, err);

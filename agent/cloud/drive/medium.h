@@ -10,13 +10,13 @@
 /* Appends `size` bytes. A medium that ends before them is damaged. */
 int medium_read(int fd, uint64_t offset, size_t size, Buffer *out, Error *err);
 
-#define error_damaged(err, what) error_fatal(err, -EBADMSG, "the file system is damaged: %s", what)
+#define error_damaged(err, what) error_permanent(err, -EBADMSG, "the file system is damaged: %s", what)
 #define error_no_file(err) error_set(err, -ENOENT, "there is no such file")
 #define error_file_too_large(err, limit)                                                                     \
-    error_fatal(err, -EFBIG, "it is larger than the limit of %zu KiB", (limit) / KIB)
+    error_permanent(err, -EFBIG, "it is larger than the limit of %zu KiB", (limit) / KIB)
 #define error_directory_too_large(err)                                                                       \
-    error_fatal(err, -EFBIG, "a directory is damaged, or larger than the limit of %zu KiB",                  \
-                DIRECTORY_SIZE_MAX / KIB)
+    error_permanent(err, -EFBIG, "a directory is damaged, or larger than the limit of %zu KiB",              \
+                    DIRECTORY_SIZE_MAX / KIB)
 
 static inline uint32_t little16(const uint8_t *bytes) {
     return bytes[0] | (uint32_t) bytes[1] << 8;

@@ -14,9 +14,10 @@ static int token_from_environment(char **ret_token, Usec *ret_lifetime, Error *e
     const char *token = getenv(TOKEN_VARIABLE);
 
     if (str_empty(token))
-        return error_fatal(err, -ENOKEY,
-                           "no Google credentials: run on GCE with a service account, or set " TOKEN_VARIABLE
-                           " to the output of `gcloud auth print-access-token`");
+        return error_permanent(
+            err, -ENOKEY,
+            "no Google credentials: run on GCE with a service account, or set " TOKEN_VARIABLE
+            " to the output of `gcloud auth print-access-token`");
     *ret_token = str_dup(token);
     *ret_lifetime = HOUR;
     return 0;
@@ -33,8 +34,8 @@ static int fetch_token(void *context, char **ret_token, Usec *ret_lifetime, Erro
     /* Only a stopped VM can be given an account. */
     int r = gce_metadata_get(google->metadata, "instance/service-accounts/default/token", &text, err);
     if (r == -ENOENT)
-        return error_fatal(err, -ENOKEY,
-                           "this VM has no service account; give it one, with the cloud-platform scope");
+        return error_permanent(err, -ENOKEY,
+                               "this VM has no service account; give it one, with the cloud-platform scope");
     if (r < 0)
         return r;
 

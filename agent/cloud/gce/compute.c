@@ -129,7 +129,7 @@ int compute_label_filter(const char *pair, char **ret, Error *err) {
     const char *value = str_after(pair + strlen(key), "=") ?: "";
 
     if (!is_label_text(key) || !is_label_text(value))
-        return error_fatal(
+        return error_permanent(
             err, -EINVAL,
             "on GCE, a label's key and value are each 1 to %d lower-case letters, digits, _ and -",
             LABEL_SIZE_MAX);

@@ -99,9 +99,9 @@ static int compare_with_own(const Config *config, json_object *record, json_obje
         if (same_disk ? spoken_for : same_name)
             disk->selected = false;
         else if (same_disk && !same_name)
-            return error_fatal(err, -EEXIST,
-                               "the disk %s is on this VM under the device name %.63s; use Device=gce:%.63s",
-                               name, device_name, device_name);
+            return error_permanent(
+                err, -EEXIST, "the disk %s is on this VM under the device name %.63s; use Device=gce:%.63s",
+                name, device_name, device_name);
         else if (same_disk) {
             disk->here = true;
             disk->state = CLOUD_DISK_ATTACHED;
@@ -127,8 +127,8 @@ static int add_selected(GceDisks *self, json_object *attachments, CloudDisks *ou
         if (r < 0)
             return r;
         if (disk.in_zone && has_in_zone(out, disk.device))
-            return error_fatal(err, -ENOTUNIQ, "%s fits both a zonal and a regional disk; delete one",
-                               disk.device);
+            return error_permanent(err, -ENOTUNIQ, "%s fits both a zonal and a regional disk; delete one",
+                                   disk.device);
         if (disk.selected)
             *APPEND(out) = disk;
     }

@@ -187,7 +187,7 @@ static int fleet_discover(Fleet *fleet, const char *selector, Vms *out, Error *e
     auto_vms Vms listed = { 0 };
 
     if (!label && !str_eq(selector, "group"))
-        return error_fatal(err, -EINVAL, "expected group or tag:KEY=VALUE");
+        return error_permanent(err, -EINVAL, "expected group or tag:KEY=VALUE");
 
     int r = compute_locate(&self->compute, err);
     if (r >= 0)

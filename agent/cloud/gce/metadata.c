@@ -104,7 +104,7 @@ int gce_own_group(const char *server, char **ret, Error *err) {
     if (r < 0 && r != -ENOENT && r != -EBADMSG)
         return r;
     if (r < 0 || path.count != 6 || !str_eq(path.items[4], "instanceGroupManagers"))
-        return error_fatal(
+        return error_permanent(
             err, -ENOENT, "this VM is in no managed instance group; list addresses or tag:KEY=VALUE instead");
     *ret = str_printf("%s/%s/instanceGroupManagers/%s", path.items[2], path.items[3], path.items[5]);
     return 0;

@@ -56,8 +56,8 @@ static int shared_user_data(const char *server, Buffer *out, Error *err) {
     if (!str_eq(buffer_text(&encoding), "base64"))
         buffer_add(out, buffer_text(&raw), raw.size);
     else if (!base64_decode(buffer_text(&raw), raw.size, out))
-        return error_fatal(err, -EINVAL,
-                           "the metadata key user-data is not base64, as user-data-encoding says");
+        return error_permanent(err, -EINVAL,
+                               "the metadata key user-data is not base64, as user-data-encoding says");
     return 0;
 }
 
@@ -70,7 +70,7 @@ static int gce_user_data(const Config *config, Buffer *out, Error *err) {
 
     /* Unlike user-data, it cannot be meant for another program. */
     if (r >= 0 && (r = userdata_extract(buffer_text(out), out->size, &ours, err)) == 0)
-        return error_fatal(err, -EINVAL, "the metadata key muster must start with the line #muster");
+        return error_permanent(err, -EINVAL, "the metadata key muster must start with the line #muster");
     return MIN(r, 0);
 }
 

@@ -63,10 +63,10 @@ int bundle_parse(const Buffer *text, const ClusterConfig *config, json_object **
     const char *type = json_get_string(bundle, "type"), *name = json_get_string(bundle, "name");
     if (r < 0 || !name_is_valid(type) || !name_is_valid(name) || !name_is_valid(bundle_cluster_id(bundle)) ||
         !has_parts(bundle))
-        return error_fatal(err, -EBADMSG, "it is not the whole output of muster secrets export");
+        return error_permanent(err, -EBADMSG, "it is not the whole output of muster secrets export");
     if (!str_eq(type, config->type) || !str_eq(name, config->name))
-        return error_fatal(err, -EINVAL, "it holds the secrets of %s cluster %s, not of %s cluster %s", type,
-                           name, config->type, config->name);
+        return error_permanent(err, -EINVAL, "it holds the secrets of %s cluster %s, not of %s cluster %s",
+                               type, name, config->type, config->name);
     *ret = TAKE(bundle);
     return 0;
 }

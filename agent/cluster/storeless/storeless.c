@@ -269,7 +269,7 @@ static void close_store(Store *store) {
 
 /* Large objects need a store that outlives this node. */
 static int refuse_large(Error *err) {
-    return error_fatal(err, -EOPNOTSUPP, "Store=none keeps no files; name a store for them");
+    return error_permanent(err, -EOPNOTSUPP, "Store=none keeps no files; name a store for them");
 }
 
 static int upload(UNUSED Store *store, UNUSED const char *key, UNUSED FileRange content, Error *err) {

@@ -37,8 +37,8 @@ int etcd_prepare_adoption(Engine *engine, Error *err) {
 
     int r = etcd_data_is_held(etcd, err);
     if (r == 0)
-        return error_fatal(err, -ESRCH, "no etcd is running on %s; start it as before",
-                           etcd->config->data_directory);
+        return error_permanent(err, -ESRCH, "no etcd is running on %s; start it as before",
+                               etcd->config->data_directory);
     if (r > 0 && (r = etcd_provide_secrets(engine, err)) == 0)
         return section_error(
             etcd->config->source, "TLS", err,
@@ -48,14 +48,14 @@ int etcd_prepare_adoption(Engine *engine, Error *err) {
         return r;
 
     if (etcd_status(etcd, &engine->self, &status, err) < 0)
-        return error_fatal(
+        return error_permanent(
             err, -EINVAL,
             "etcd's client port does not answer as Address=, ClientPort= and TLS= say (%s); an etcd "
             "with --config-file also needs enable-grpc-gateway",
             err->text);
     if (etcd_greet_peer(etcd, &engine->self, err) < 0)
-        return error_fatal(err, -EINVAL,
-                           "etcd's peer port does not answer as Address=, PeerPort= and TLS= say (%s)",
-                           err->text);
+        return error_permanent(err, -EINVAL,
+                               "etcd's peer port does not answer as Address=, PeerPort= and TLS= say (%s)",
+                               err->text);
     return 0;
 }

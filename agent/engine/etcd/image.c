@@ -71,13 +71,14 @@ static int check(SnapshotFile *image, Error *err) {
         return error_errno(err, "cannot read %s", image->origin);
     image->size = (uint64_t) st.st_size;
     if (!S_ISREG(st.st_mode) || image->size > STORE_LARGE_MAX)
-        return error_fatal(err, -EINVAL, "%s is not a file of at most %" PRIu64 " GiB", image->origin,
-                           STORE_LARGE_MAX / MIB / 1024);
+        return error_permanent(err, -EINVAL, "%s is not a file of at most %" PRIu64 " GiB", image->origin,
+                               STORE_LARGE_MAX / MIB / 1024);
     if (image->size < SECTOR || image->size % SECTOR != sizeof(stored))
-        return error_fatal(err, -EBADMSG,
-                           "%s does not end in a checksum: it is truncated, or no snapshot of etcd's. Use "
-                           "another snapshot",
-                           image->origin);
+        return error_permanent(
+            err, -EBADMSG,
+            "%s does not end in a checksum: it is truncated, or no snapshot of etcd's. Use "
+            "another snapshot",
+            image->origin);
 
     FileRange body = { .fd = image->fd, .size = image->size - sizeof(stored) };
     if (pread(image->fd, stored, sizeof(stored), (off_t) body.size) != sizeof(stored))
@@ -88,8 +89,8 @@ static int check(SnapshotFile *image, Error *err) {
 
     auto_free char *expected = hex_encode(stored, sizeof(stored));
     if (!str_eq(actual, expected))
-        return error_fatal(err, -EBADMSG, "%s is corrupt: its checksum does not match. Use another snapshot",
-                           image->origin);
+        return error_permanent(
+            err, -EBADMSG, "%s is corrupt: its checksum does not match. Use another snapshot", image->origin);
     return 0;
 }
 
@@ -101,7 +102,7 @@ static int keep_piece(void *context, const SnapshotPiece *piece, Error *err) {
         return r;
     stream->size += piece->size;
     if (stream->size > STORE_LARGE_MAX)
-        return error_fatal(err, -EFBIG, "etcd sent more than the largest snapshot");
+        return error_permanent(err, -EFBIG, "etcd sent more than the largest snapshot");
     return sink_to_fd(&stream->fd, piece->bytes, piece->size, err);
 }
 
@@ -211,7 +212,7 @@ static int download(Etcd *etcd, const char *source, SnapshotFile *image, Error *
     bool latest = str_eq(source, SNAPSHOT_LATEST);
 
     if (latest && !store)
-        return error_fatal(err, -ENOENT, "there is no SnapshotStore= to look in; name a snapshot");
+        return error_permanent(err, -ENOENT, "there is no SnapshotStore= to look in; name a snapshot");
 
     auto_free char *url = latest ? snapshot_latest_url(store) : str_dup(source);
     int r = open_scratch(etcd, image, err);
@@ -231,7 +232,7 @@ int image_fetch(Etcd *etcd, const char *source, SnapshotFile *image, Error *err)
         image->origin = str_dup(path);
         image->fd = path_open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY, "read the snapshot", err);
         if (image->fd < 0)
-            return error_fatal(err, -ENOENT, "%s", err->text);
+            return error_permanent(err, -ENOENT, "%s", err->text);
     }
     return check(image, err);
 }

@@ -67,7 +67,7 @@ static int open_own_directory(const char *path, Error *err) {
     struct stat st;
 
     if (fd >= 0 && (fstat(fd, &st) < 0 || st.st_uid != geteuid()))
-        return error_fatal(err, -EPERM, "%s belongs to another user; muster did not make it", path);
+        return error_permanent(err, -EPERM, "%s belongs to another user; muster did not make it", path);
     return take_fd(&fd);
 }
 
@@ -236,10 +236,10 @@ int restore_install(Etcd *etcd, const Roster *claim, Error *err) {
     if (!claim->restoring || !restore_is_staged(&etcd->base, claim))
         r = etcd->config->restore_from && !is_staged_by_operator(claim)
                 ? await_staging(etcd, claim, err)
-                : error_fatal(err, -ENOENT,
-                              "this founding is a restore, but its data is not in %s; run muster restore "
-                              "again, or start an empty cluster with: muster found",
-                              member);
+                : error_permanent(err, -ENOENT,
+                                  "this founding is a restore, but its data is not in %s; run muster restore "
+                                  "again, or start an empty cluster with: muster found",
+                                  member);
     if (r < 0)
         return r;
 

@@ -47,9 +47,9 @@ int etcd_check_config(const Config *config, Error *err) {
 static int find_binary(const Etcd *etcd, char **ret, Error *err) {
     *ret = program_find(etcd->config->binary);
     if (!*ret)
-        return error_fatal(err, -ENOENT,
-                           "cannot find the program %s; install etcd 3.4 or later, or set Binary= in [Etcd]",
-                           etcd->config->binary);
+        return error_permanent(
+            err, -ENOENT, "cannot find the program %s; install etcd 3.4 or later, or set Binary= in [Etcd]",
+            etcd->config->binary);
     return 0;
 }
 

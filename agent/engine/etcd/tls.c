@@ -273,10 +273,11 @@ int etcd_ensure_root_certificate(Etcd *etcd, CertificateFiles *ret, Error *err) 
     auto_key_pair KeyPair authority = { 0 };
 
     if (!etcd->tls || is_provided(etcd->config))
-        return error_fatal(err, -EACCES,
-                           "etcd's user authentication is on, and with TLS=%s muster cannot issue itself a "
-                           "certificate for the user root; turn it off, or set CAKeyFile= with TLS=auto",
-                           etcd->config->tls);
+        return error_permanent(
+            err, -EACCES,
+            "etcd's user authentication is on, and with TLS=%s muster cannot issue itself a "
+            "certificate for the user root; turn it off, or set CAKeyFile= with TLS=auto",
+            etcd->config->tls);
 
     /* As if etcd ran, so that its copy of the CAs is left alone. */
     *ret = certificate_files_in(home, order.holder);

@@ -16,7 +16,7 @@ int tool_find(const Etcd *etcd, char **ret, Error *err) {
 
     *ret = program_find(newer) ?: program_find(older) ?: program_find("etcdutl") ?: program_find("etcdctl");
     if (!*ret)
-        return error_fatal(
+        return error_permanent(
             err, -ENOENT,
             "cannot find etcdutl or, for etcd 3.4, etcdctl; install it beside etcd (in Debian, "
             "the package etcd-client)");
@@ -66,15 +66,16 @@ int tool_inspect(const char *tool, SnapshotFile *image, Error *err) {
     strlist_add(&argv, "--write-out=json");
     int r = run(&argv, &output, err);
     if (r == -EREMOTE)
-        return error_fatal(err, -EBADMSG, "%s is corrupt: %s. Use another snapshot", image->origin,
-                           err->text);
+        return error_permanent(err, -EBADMSG, "%s is corrupt: %s. Use another snapshot", image->origin,
+                               err->text);
     if (r < 0)
         return r;
 
     const char *line = strstr(buffer_text(&output), "{\"hash\"") ?: "";
     if (json_parse(line, strcspn(line, "\n"), &status, err) < 0)
-        return error_fatal(err, -EBADMSG, "%s did not describe %s; it must be etcdutl, or etcdctl before 3.6",
-                           tool, image->origin);
+        return error_permanent(err, -EBADMSG,
+                               "%s did not describe %s; it must be etcdutl, or etcdctl before 3.6", tool,
+                               image->origin);
     image->revision = json_get_u64(status, "revision");
     return 0;
 }

@@ -73,7 +73,8 @@ int wal_read_identity(const char *member_directory, EngineData *ret, Error *err)
     if (size < 0)
         return error_errno(err, "cannot read %s", path);
     if (!wal_parse_identity(head, (size_t) size, ret))
-        return error_fatal(err, -EBADMSG, "%s is damaged, and is left alone; to join afresh, move %s away",
-                           path, member_directory);
+        return error_permanent(err, -EBADMSG,
+                               "%s is damaged, and is left alone; to join afresh, move %s away", path,
+                               member_directory);
     return 0;
 }

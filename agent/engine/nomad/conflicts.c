@@ -156,15 +156,16 @@ static int check_text(const char *file, const char *text, size_t *tokens, Error 
     while (next_name(&scan))
         for (size_t i = 0; i < ELEMENTS(reserved); i++)
             if (is_among(scan.name, reserved[i].names))
-                return error_fatal(err, -EINVAL, "%s:%u: muster manages Nomad's %s; remove it%s%s", file,
-                                   line_at(text, scan.at), scan.name, reserved[i].instead ? ", and use " : "",
-                                   reserved[i].instead ?: "");
+                return error_permanent(err, -EINVAL, "%s:%u: muster manages Nomad's %s; remove it%s%s", file,
+                                       line_at(text, scan.at), scan.name,
+                                       reserved[i].instead ? ", and use " : "", reserved[i].instead ?: "");
     if (scan.depth == DEPTH_MAX)
-        return error_fatal(err, -EINVAL, "%s:%u: blocks are nested %d deep; is a brace missing?", file,
-                           line_at(text, scan.at), DEPTH_MAX);
+        return error_permanent(err, -EINVAL, "%s:%u: blocks are nested %d deep; is a brace missing?", file,
+                               line_at(text, scan.at), DEPTH_MAX);
     if (*tokens > TOKENS_MAX)
-        return error_fatal(err, -E2BIG, "%s:%u: Nomad's settings have more than %d words, marks and comments",
-                           file, line_at(text, scan.at), TOKENS_MAX);
+        return error_permanent(err, -E2BIG,
+                               "%s:%u: Nomad's settings have more than %d words, marks and comments", file,
+                               line_at(text, scan.at), TOKENS_MAX);
     return 0;
 }
 
@@ -180,7 +181,7 @@ int nomad_check_settings_directory(const char *directory, Error *err) {
     if (r < 0)
         return error_wrap(err, r, "ConfigDirectory=");
     if (names.count > FILES_MAX)
-        return error_fatal(err, -E2BIG, "%s has more than %d files", directory, FILES_MAX);
+        return error_permanent(err, -E2BIG, "%s has more than %d files", directory, FILES_MAX);
 
     FOR_EACH (name, &names) {
         auto_free char *path = path_join(directory, *name);

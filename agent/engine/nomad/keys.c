@@ -148,7 +148,8 @@ int nomad_gossip_key(Nomad *nomad, char **ret, Error *err) {
 
     const char *seed = json_get_string(secrets, "gossip_secret");
     if (!seed)
-        return error_fatal(err, -EBADMSG, "%s/secrets.json is not a server's; copy it from one", nomad->home);
+        return error_permanent(err, -EBADMSG, "%s/secrets.json is not a server's; copy it from one",
+                               nomad->home);
     auto_free char *text = str_printf("%s %s", seed, nomad->data.cluster_id);
     SHA256((const unsigned char *) text, strlen(text), key);
     *ret = base64_encode(key, sizeof(key));

@@ -113,7 +113,7 @@ static int bootstrap_acl(Nomad *nomad, Error *err) {
     int r = nomad_bootstrap_acl(nomad, err);
 
     if (r == -EEXIST && nomad_get_status(nomad, &nomad->base.self, &(NomadStatus){ 0 }, err) == -EACCES)
-        return error_fatal(
+        return error_permanent(
             err, r, "someone else has bootstrapped the new cluster's ACLs; move %s away to begin again",
             nomad->state_directory);
     return r == -EEXIST ? 0 : r;
@@ -172,9 +172,9 @@ static int start(Engine *engine, Error *err) {
     /* With its id but not its log, it could vote twice in one term. */
     int r = nomad->server ? nomad_has_run(nomad, err) : 1;
     if (r == 0)
-        return error_fatal(err, -ENOENT,
-                           "%s has no Raft log; move that directory away, to join as a new server",
-                           nomad->state_directory);
+        return error_permanent(err, -ENOENT,
+                               "%s has no Raft log; move that directory away, to join as a new server",
+                               nomad->state_directory);
     return r < 0 ? r : nomad_launch(nomad, false, err);
 }
 

@@ -28,7 +28,7 @@ static int check_installation(const Nomad *nomad, char **ret_binary, Error *err)
 
     *ret_binary = program_find(config->binary);
     if (!*ret_binary)
-        return error_fatal(
+        return error_permanent(
             err, -ENOENT, "cannot find the program %s; install Nomad 1.7 or later, or set Binary= in [Nomad]",
             config->binary);
     return config->config_directory ? nomad_check_settings_directory(config->config_directory, err) : 0;

@@ -17,10 +17,10 @@ int docker_choose_version(const char *offered, unsigned *ret_minor, Error *err) 
     uint64_t minor = 0;
 
     if (!digits || !str_to_u64(digits, &minor))
-        return error_fatal(err, -EPROTO, "what answers there is not Docker's Engine API; check Socket=");
+        return error_permanent(err, -EPROTO, "what answers there is not Docker's Engine API; check Socket=");
     if (minor < MINOR_OLDEST)
-        return error_fatal(err, -EPROTO, "Docker's API is version %s; muster needs Docker 20.10 or later",
-                           offered);
+        return error_permanent(err, -EPROTO, "Docker's API is version %s; muster needs Docker 20.10 or later",
+                               offered);
     *ret_minor = (unsigned) MIN(minor, MINOR_PREFERRED);
     return 0;
 }

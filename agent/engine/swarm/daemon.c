@@ -41,9 +41,9 @@ static int read_info(Swarm *swarm, LocalInfo *ret, Error *err) {
     const char *root = json_get_string(info, "DockerRootDir") ?: "";
     const char *id = json_get_string(about, "NodeID"), *state = json_get_string(about, "LocalNodeState");
     if (!same_directory(root, swarm->config->data_directory))
-        return error_fatal(err, -EINVAL,
-                           "dockerd keeps its data in %s, not %s; set DataDirectory= in [Swarm]", root,
-                           swarm->config->data_directory);
+        return error_permanent(err, -EINVAL,
+                               "dockerd keeps its data in %s, not %s; set DataDirectory= in [Swarm]", root,
+                               swarm->config->data_directory);
     if (!str_empty(id) && !str_eq(id, swarm->data.member_id))
         return error_set(err, -EAGAIN, "dockerd is swarm node %s, whose certificate is not in %s", id,
                          swarm->directory);

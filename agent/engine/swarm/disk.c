@@ -76,7 +76,7 @@ int swarm_read_identity(const char *directory, EngineData *ret, Error *err) {
 
     CLEANUP(X509_freep) X509 *certificate = parse_certificate(&text);
     if (!swarm_certificate_identity(certificate, ret))
-        return error_fatal(
+        return error_permanent(
             err, -EBADMSG,
             "%s is not a swarm node's certificate; put it back, or move %s away to join as a new node", path,
             directory);

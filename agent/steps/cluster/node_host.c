@@ -40,13 +40,13 @@ static int host_running(Host *host, const char *unit, Error *err) {
 
 static int host_start(Host *host, const char *unit, Error *err) {
     if (node_host_of(host)->looking_only)
-        return error_fatal(err, -EPERM, "only the agent starts %s", unit);
+        return error_permanent(err, -EPERM, "only the agent starts %s", unit);
     return services_start(&node_host_of(host)->services, unit, err);
 }
 
 static int host_stop(Host *host, const char *unit, Error *err) {
     if (node_host_of(host)->looking_only)
-        return error_fatal(err, -EPERM, "only the agent stops %s", unit);
+        return error_permanent(err, -EPERM, "only the agent stops %s", unit);
     return services_stop(&node_host_of(host)->services, unit, err);
 }
 
@@ -54,13 +54,13 @@ static int host_restart(Host *host, const char *unit, Error *err) {
     const NodeHost *node_host = node_host_of(host);
 
     if (node_host->looking_only || !host->under_systemd)
-        return error_fatal(err, -EPERM, "only the agent, under systemd, restarts %s", unit);
+        return error_permanent(err, -EPERM, "only the agent, under systemd, restarts %s", unit);
     return systemd_queue(node_host->services.systemd, "RestartUnit", unit, err);
 }
 
 static int host_reload(Host *host, const char *unit, Error *err) {
     if (node_host_of(host)->looking_only)
-        return error_fatal(err, -EPERM, "only the agent reloads %s", unit);
+        return error_permanent(err, -EPERM, "only the agent reloads %s", unit);
     return services_reload(&node_host_of(host)->services, unit, err);
 }
 

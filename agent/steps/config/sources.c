@@ -61,7 +61,7 @@ int settings_add_named_file(Sources *sources, const char *path, Error *err) {
 
     int r = file_read(path, USERDATA_SIZE_MAX, &raw, err);
     if (r < 0)
-        return error_fatal(err, r, "%s", err->text);
+        return error_permanent(err, r, "%s", err->text);
 
     /* Unlike user data, a file needs no #muster line. */
     const char *start = str_after(buffer_text(&raw), BYTE_ORDER_MARK) ?: buffer_text(&raw);

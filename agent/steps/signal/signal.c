@@ -58,7 +58,7 @@ static int deliver(Step *step, Delivery *delivery, Verdict *verdict, const char 
 
         /* Permanent, or systemd would start the step again and the retries would have no bound. */
         if (next == FOREVER || clock_left(limit) == 0)
-            return error_fatal(err, -EIO, "could not signal %s by %s", verdict_status(verdict), problems);
+            return error_permanent(err, -EIO, "could not signal %s by %s", verdict_status(verdict), problems);
         step_progress(step, "still to signal %s by %s", verdict_status(verdict), problems);
         clock_sleep(clock_left(MIN(next, limit)));
     }
@@ -105,7 +105,7 @@ static int answer_again(Step *step, int watch, Delivery *delivery, const StrList
         leave_before_failure(step, watch);
     int r = deliver(step, delivery, &answer, NULL, err);
     if (r >= 0 && !answer.success)
-        return error_fatal(err, -EIO, "could not enter service again: %s", answer.reason);
+        return error_permanent(err, -EIO, "could not enter service again: %s", answer.reason);
     return r;
 }
 

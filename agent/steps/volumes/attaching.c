@@ -76,10 +76,10 @@ static int recognise(const Step *step, const VolumeConfig *volume, const CloudDi
 
     auto_free char *hardware = hardware_identity(found);
     if (!selector_matches(hardware, found))
-        return error_fatal(err, -ENODATA,
-                           "%s (%s) has no WWN or serial number to know it by; use Device=%s "
-                           "without Attach=",
-                           ours->device, found->node, ours->place);
+        return error_permanent(err, -ENODATA,
+                               "%s (%s) has no WWN or serial number to know it by; use Device=%s "
+                               "without Attach=",
+                               ours->device, found->node, ours->place);
     r = choice_write(volume, &step->node, &step->paths, ours->device, hardware, err);
     return r < 0 ? r : 1;
 }

@@ -158,8 +158,8 @@ static int observe_disks(Attacher *attacher, Error *err) {
     bool listed = false;
 
     if (!attacher->service)
-        return error_fatal(err, -EOPNOTSUPP, "Attach=yes: the platform is %s, which cannot attach %s",
-                           cloud_select(attacher->config)->name, facts->device);
+        return error_permanent(err, -EOPNOTSUPP, "Attach=yes: the platform is %s, which cannot attach %s",
+                               cloud_select(attacher->config)->name, facts->device);
 
     cloud_disks_clear(&facts->disks);
     int r = attacher->service->ops->list(attacher->service, facts->device, &facts->disks, err);

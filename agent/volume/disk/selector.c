@@ -177,24 +177,24 @@ int selector_check(const char *device, Error *err) {
     const Form *form = form_of(device);
 
     if (strlen(device) > SELECTOR_LENGTH_MAX)
-        return error_fatal(err, -EINVAL, "it is longer than %d bytes", SELECTOR_LENGTH_MAX);
+        return error_permanent(err, -EINVAL, "it is longer than %d bytes", SELECTOR_LENGTH_MAX);
     if (selector_is_path(device))
         return 0;
     if (selector_is_pool(device))
         return strchr(device, '=') && !str_after(strchr(device, ':'), ":tag:=")
                    ? 0
-                   : error_fatal(err, -EINVAL, "expected something like %.*s:tag:KEY=VALUE",
-                                 (int) strcspn(device, ":"), device);
+                   : error_permanent(err, -EINVAL, "expected something like %.*s:tag:KEY=VALUE",
+                                     (int) strcspn(device, ":"), device);
     if (form) {
         auto_free char *value = form->canonical(str_after(device, form->prefix));
-        return value ? 0 : error_fatal(err, -EINVAL, "expected something like %s", form->example);
+        return value ? 0 : error_permanent(err, -EINVAL, "expected something like %s", form->example);
     }
 
     for (size_t i = 0; i < ELEMENTS(forms); i++)
         strlist_add(&examples, forms[i].example);
     auto_free char *all = strlist_join(&examples, ", ");
-    return error_fatal(err, -EINVAL, "expected an absolute path or one of %s; `muster disks` lists what fits",
-                       all);
+    return error_permanent(err, -EINVAL,
+                           "expected an absolute path or one of %s; `muster disks` lists what fits", all);
 }
 
 char *selector_canonical(const char *device) {

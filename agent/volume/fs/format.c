@@ -24,7 +24,8 @@ int top_directory_resolve(const char *owner, const char *mode, TopDirectory *top
     bool numeric = parse_id(user, &uid);
     const struct passwd *account = numeric ? getpwuid((uid_t) uid) : getpwnam(user);
     if (!account && !numeric)
-        return error_fatal(err, -ESRCH, "Owner=%s: there is no user %s; add it to the image", owner, user);
+        return error_permanent(err, -ESRCH, "Owner=%s: there is no user %s; add it to the image", owner,
+                               user);
     top->uid = account ? account->pw_uid : (uid_t) uid;
     top->gid = account ? account->pw_gid : (gid_t) uid;
     if (!group++)
@@ -32,7 +33,8 @@ int top_directory_resolve(const char *owner, const char *mode, TopDirectory *top
 
     const struct group *entry = getgrnam(group);
     if (!entry && !parse_id(group, &gid))
-        return error_fatal(err, -ESRCH, "Owner=%s: there is no group %s; add it to the image", owner, group);
+        return error_permanent(err, -ESRCH, "Owner=%s: there is no group %s; add it to the image", owner,
+                               group);
     top->gid = entry ? entry->gr_gid : (gid_t) gid;
     return 0;
 }
