@@ -16,8 +16,7 @@ static int read_disk(Cluster *cluster, Error *err) {
     Engine *engine = cluster->engine;
     Host *host = engine->host;
     const char *directory = engine->ops->service->data_directory(engine->config);
-    auto_free char *before = NULL;
-    auto_free char *after = NULL;
+    DiskIdentity before, after;
 
     /* Asked on both sides, or a volume that goes in between would read as "no data". */
     int r = host->ops->volume_of(host, directory, &before, err);
@@ -29,10 +28,10 @@ static int read_disk(Cluster *cluster, Error *err) {
         r = host->ops->volume_of(host, directory, &after, err);
     if (r < 0)
         return r;
-    if (!str_eq(before, after))
+    if (!str_eq(before.hardware, after.hardware))
         return error_set(err, -EAGAIN, "the disk under %s has just changed", directory);
 
-    STR_COPY(cluster->volume, after);
+    STR_COPY(cluster->volume, after.hardware);
     return 0;
 }
 

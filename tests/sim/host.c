@@ -160,8 +160,9 @@ static void output(UNUSED Host *host, UNUSED const char *unit, StrList *lines) {
         strlist_add(lines, this_machine()->daemon.error);
 }
 
-static int volume_of(UNUSED Host *host, UNUSED const char *path, char **ret, UNUSED Error *err) {
-    *ret = str_dup(this_machine()->disk->serial);
+static int volume_of(UNUSED Host *host, UNUSED const char *path, DiskIdentity *ret, UNUSED Error *err) {
+    *ret = (DiskIdentity){ 0 };
+    STR_COPY(ret->hardware, this_machine()->disk->serial);
     return 0;
 }
 

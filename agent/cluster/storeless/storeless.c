@@ -100,7 +100,7 @@ static int read_saved_roster(Storeless *storeless, Roster **ret, Error *err) {
 /* A copy's stamp says nothing of this node's cluster, and neither does an unfinished founding. */
 static int recall_from_disk(Engine *engine, Recollection *memory, Error *err) {
     const char *directory = engine->ops->service->data_directory(engine->config);
-    auto_free char *volume = NULL;
+    DiskIdentity volume;
     Stamp stamp;
 
     int r = engine->host->ops->volume_of(engine->host, directory, &volume, err);
@@ -113,7 +113,8 @@ static int recall_from_disk(Engine *engine, Recollection *memory, Error *err) {
 
     if (!stamp.present)
         STR_COPY(memory->cluster_id, memory->data.cluster_id);
-    else if (str_eq(stamp.volume, volume) && (stamp.volume[0] || str_eq(stamp.node, engine->node_id)))
+    else if (str_eq(stamp.volume, volume.hardware) &&
+             (stamp.volume[0] || str_eq(stamp.node, engine->node_id)))
         STR_COPY(memory->cluster_id, stamp.cluster_id);
     return 0;
 }

@@ -83,7 +83,7 @@ static bool is_mount_point(const char *path) {
     return statx(AT_FDCWD, path, AT_NO_AUTOMOUNT, 0, &st) == 0 && (st.stx_attributes & STATX_ATTR_MOUNT_ROOT);
 }
 
-static int host_volume_of(Host *host, const char *path, char **ret, Error *err) {
+static int host_volume_of(Host *host, const char *path, DiskIdentity *ret, Error *err) {
     FOR_EACH (volume, &node_host_of(host)->config->volumes) {
         const char *mount_point = volume_mount_above(volume, path);
         if (mount_point && !is_mount_point(mount_point))

@@ -26,7 +26,7 @@ typedef struct Disk {
     char *vendor, *model, *serial, *wwn;
     char *scsi_name; /* the vendor-specific designator of page 0x83 */
     char *vmbus;     /* the id of its Hyper-V controller */
-    bool is_scsi;
+    bool is_scsi, serial_is_scsi_name;
     uint64_t lun, nsid;
 
     /* From NVMe Identify, for the models whose vendors put names there. */

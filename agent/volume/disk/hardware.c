@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <linux/nvme_ioctl.h>
 #include <sys/ioctl.h>
 
@@ -125,6 +126,7 @@ static void read_scsi(Disk *disk, const char *device) {
     disk->vendor = disk_attribute(disk, "device/vendor");
     disk->serial = size > 0 ? padded_text(page.data + VPD_HEADER, size) : NULL;
     read_designators(disk);
+    disk->serial_is_scsi_name = !disk->serial;
     if (!disk->serial)
         disk->serial = str_dup(disk->scsi_name);
     if (host) {
@@ -159,4 +161,32 @@ char *hardware_identity(const Disk *disk) {
     if (disk->serial && serial_is_own)
         return str_printf("serial:%s/%" PRIu64, disk->serial, disk->nsid);
     return str_dup("");
+}
+
+/* QEMU makes these up from the slot, and two hypervisors give every NVMe controller the same. */
+static bool serial_is_made_up(const Disk *disk) {
+    static const char *const prefixes[] = { "drive-", "QM0000", "VMware NVME", "VMWare NVME",
+                                            "VB1234-56789" };
+
+    for (size_t i = 0; i < ELEMENTS(prefixes); i++)
+        if (str_after(disk->serial, prefixes[i]))
+            return true;
+    return disk->serial_is_scsi_name;
+}
+
+char *hardware_portable_identity(const Disk *disk) {
+    bool named_by_cloud = str_eq(disk->vendor, "Google") || str_eq(disk->model, MODEL_AZURE_NVME) ||
+                          (disk->model && str_after(disk->model, "nvme_card")) ||
+                          (disk->vmbus && str_after(disk->vmbus, "{f8b3781"));
+    bool has_serial = disk->serial && !serial_is_made_up(disk);
+
+    if (named_by_cloud)
+        return str_dup("");
+    /* virtio shows 20 characters of a UUID, and SCSI all 36. */
+    if (has_serial && disk->nsid <= 1)
+        return str_printf("serial:%.*s", strlen(disk->serial) == 36 && disk->serial[8] == '-' ? 20 : INT_MAX,
+                          disk->serial);
+    if (disk->wwn)
+        return str_printf("wwn:%s", disk->wwn);
+    return has_serial ? str_printf("serial:%s/%" PRIu64, disk->serial, disk->nsid) : str_dup("");
 }

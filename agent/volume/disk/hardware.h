@@ -16,5 +16,6 @@ int nvme_identify(const char *node, uint32_t nsid, uint8_t page[NVME_PAGE_SIZE])
 /* Lower-case hex digits alone, from "0x5000C5", "naa.5000c5", "eui.0025" or "uuid.1-2"; else NULL. */
 char *wwn_normalise(const char *text);
 
-/* A name that follows the disk to another VM and that a copy lacks; "" if it has none. */
+/* The two halves of a DiskIdentity, as far as the disk itself tells them. */
 char *hardware_identity(const Disk *disk);
+char *hardware_portable_identity(const Disk *disk);

@@ -1,4 +1,5 @@
 #include <inttypes.h>
+#include <stdio.h>
 #include <sys/sysmacros.h>
 
 #include "base/files.h"
@@ -18,11 +19,19 @@ static int nearest_existing(const char *path, char **ret, Error *err) {
     return 0;
 }
 
-int volume_identity_of_path(const char *path, char **ret, Error *err) {
+static void name_part(char out[256], const char *of_whole, const Disk *disk) {
+    if (of_whole[0] && disk->partition)
+        snprintf(out, 256, "%s/part%" PRIu64, of_whole, disk->partition);
+    else
+        snprintf(out, 256, "%s", of_whole);
+}
+
+int volume_identity_of_path(const char *path, DiskIdentity *ret, Error *err) {
     auto_mount_table MountTable table = { 0 };
     auto_disks Disks disks = { 0 };
     auto_free char *real = NULL;
 
+    *ret = (DiskIdentity){ 0 };
     int r = nearest_existing(path, &real, err);
     if (r >= 0)
         r = mount_table_read(&table, err);
@@ -30,10 +39,8 @@ int volume_identity_of_path(const char *path, char **ret, Error *err) {
         return r;
 
     const Mount *mount = mount_holding(&table, real), *root = mount_at(&table, "/");
-    if (!mount || major(mount->device) == 0 || (root && root->device == mount->device)) {
-        *ret = str_dup("");
+    if (!mount || major(mount->device) == 0 || (root && root->device == mount->device))
         return 0;
-    }
 
     r = machine_disks_from_sysfs(&table, &disks, err);
     if (r < 0)
@@ -41,9 +48,14 @@ int volume_identity_of_path(const char *path, char **ret, Error *err) {
 
     const Disk *disk = disks_find(&disks, mount->device);
     const Disk *whole = disks_whole_of(&disks, disk);
-    auto_free char *name = !whole || whole->holds_root ? str_dup("") : hardware_identity(whole);
     if (!whole || !disk_is_present(whole))
         return error_set(err, -ENODEV, "the disk that holds %s has gone", path);
-    *ret = name[0] && disk->partition ? str_printf("%s/part%" PRIu64, name, disk->partition) : TAKE(name);
+    if (whole->holds_root)
+        return 0;
+
+    auto_free char *hardware = hardware_identity(whole);
+    auto_free char *portable = hardware_portable_identity(whole);
+    name_part(ret->hardware, hardware, disk);
+    name_part(ret->portable, portable, disk);
     return 0;
 }
