@@ -47,4 +47,8 @@ typedef struct FleetOps {
 /* The first member of each cloud's own struct. */
 struct Fleet {
     const FleetOps *ops;
+
+    /* What bounds its listings beside the region: the AWS account, Azure resource group or GCE project of
+     * this VM. At most 200 bytes; NULL if unknown. VM_ABSENT says nothing about a VM of another account. */
+    const char *account;
 };

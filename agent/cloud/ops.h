@@ -14,7 +14,8 @@ typedef struct CloudOps {
     /* By DMI alone: nothing is sent anywhere. */
     bool (*detect)(void);
 
-    /* Sets `id`, `platform_address` and `region`. NULL for a platform without a metadata service. */
+    /* Sets `id`, `platform_address`, `region` and `account`. NULL for a platform without a metadata service.
+     */
     int (*identify)(const Config *config, Node *node, Error *err);
 
     /* Appends the raw user data, or nothing if the platform says that there is none. */

@@ -5,6 +5,7 @@ void node_clear(Node *node) {
     free(node->platform);
     free(node->platform_address);
     free(node->region);
+    free(node->account);
     *node = (Node){ 0 };
 }
 
@@ -16,6 +17,7 @@ json_object *node_to_json(const Node *node) {
     json_set_string(record, "platform", node->platform);
     json_set_string(record, "platform_address", node->platform_address);
     json_set_string(record, "region", node->region);
+    json_set_string(record, "account", node->account);
     return record;
 }
 
@@ -24,6 +26,7 @@ void node_from_json(json_object *record, Node *node) {
     str_replace(&node->platform, json_get_string(record, "platform"));
     str_replace(&node->platform_address, json_get_string(record, "platform_address"));
     str_replace(&node->region, json_get_string(record, "region"));
+    str_replace(&node->account, json_get_string(record, "account"));
 }
 
 int node_save(const Node *node, const char *runtime_directory, Error *err) {

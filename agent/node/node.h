@@ -9,6 +9,7 @@ typedef struct Node {
     char *platform;         /* "none", "aws" */
     char *platform_address; /* the private address by the platform's word, or NULL */
     char *region;           /* or NULL */
+    char *account;          /* the cloud account that the VM belongs to, or NULL */
     Usec began;             /* when this boot's work began; Timeout= counts from here */
     Usec deadline;          /* FOREVER while the VM is kept in reserve */
 } Node;

@@ -17,7 +17,7 @@ static Fleet *fleet_open(const Config *config, const Node *node) {
     Aws *aws = aws_new(config, node);
 
     *self = (AwsFleet){
-        .fleet = { &fleet_aws },
+        .fleet = { &fleet_aws, node->account },
         .config = config,
         .aws = aws,
         .imds = imds_make(config),

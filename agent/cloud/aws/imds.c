@@ -110,12 +110,15 @@ int imds_identify(Imds *imds, Node *node, Error *err) {
 
     const char *id = json_get_string(document, "instanceId"), *region = json_get_string(document, "region");
     const char *address = json_get_string(document, "privateIp");
+    const char *account = json_get_string(document, "accountId");
     if (!id || !str_only(id, LETTERS DIGITS "-") || strlen(id) > 63 || !aws_region_is_valid(region))
         return error_set(err, -EBADMSG,
                          "metadata service: the identity document names no instance or region");
 
     str_replace(&node->id, id);
     str_replace(&node->region, region);
+    str_replace(&node->account,
+                account && str_only(account, DIGITS) && strlen(account) <= 63 ? account : NULL);
     str_replace(&node->platform_address, address && address_is_literal(address) ? address : NULL);
     return 0;
 }

@@ -20,5 +20,5 @@ int imds_get(Imds *imds, const char *item, Buffer *out, Error *err);
 /* For items that an instance need not have: 1 and appended, 0 proven absent, or negative. */
 int imds_get_optional(Imds *imds, const char *item, Buffer *out, Error *err);
 
-/* Sets the node's `id`, `platform_address` and `region`. */
+/* Sets the node's `id`, `platform_address`, `region` and `account`. */
 int imds_identify(Imds *imds, Node *node, Error *err);

@@ -19,10 +19,10 @@ static Arm *arm_of(Fleet *fleet) {
     return ((AzureFleet *) fleet)->arm;
 }
 
-static Fleet *fleet_open(const Config *config, UNUSED const Node *node) {
+static Fleet *fleet_open(const Config *config, const Node *node) {
     AzureFleet *self = NEW(AzureFleet);
 
-    *self = (AzureFleet){ .fleet = { &fleet_azure }, .arm = arm_new(config, NULL) };
+    *self = (AzureFleet){ .fleet = { &fleet_azure, node->account }, .arm = arm_new(config, NULL) };
     return &self->fleet;
 }
 

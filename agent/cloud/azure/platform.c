@@ -31,6 +31,7 @@ static int azure_identify(const Config *config, Node *node, Error *err) {
 
     str_replace(&node->id, self->vm_id);
     str_replace(&node->region, region);
+    str_replace(&node->account, strlen(group) <= 200 ? group : digest);
     str_replace(&node->platform_address, self->address);
     return 0;
 }

@@ -19,7 +19,7 @@ typedef struct GceFleet {
 static Fleet *fleet_open(const Config *config, const Node *node) {
     GceFleet *self = NEW(GceFleet);
 
-    *self = (GceFleet){ .fleet = { &fleet_gce }, .compute = compute_make(config, node) };
+    *self = (GceFleet){ .fleet = { &fleet_gce, node->account }, .compute = compute_make(config, node) };
     return &self->fleet;
 }
 

@@ -38,6 +38,7 @@ static int gce_identify(const Config *config, Node *node, Error *err) {
     auto_free char *region = str_printf("%s/%s", place.project, place.region);
     str_replace(&node->id, place.id);
     str_replace(&node->region, region);
+    str_replace(&node->account, place.project);
     str_replace(&node->platform_address, address_is_literal(buffer_text(&address)) ? address.data : NULL);
     return 0;
 }
