@@ -3,7 +3,10 @@
 
 #include "cloud/ops.h"
 
-/* Rejects an unknown Platform=, offline. */
+/* In the order of detection. Ends with NULL. */
+extern const CloudOps *const platforms[];
+
+/* Checks Platform= and the keys of every platform, offline. */
 int cloud_check_config(const Config *config, Error *err);
 
 /* The platform that Platform= names, or for auto the one that DMI shows; otherwise "none". Never NULL. */

@@ -1,6 +1,7 @@
 sources += files(
   'aws/autoscaling.c',
   'aws/client.c',
+  'aws/config.c',
   'aws/credentials.c',
   'aws/ebs.c',
   'aws/endpoint.c',
@@ -14,6 +15,7 @@ sources += files(
   'aws/tags.c',
   'azure/agents.c',
   'azure/arm.c',
+  'azure/config.c',
   'azure/disks.c',
   'azure/environment.c',
   'azure/events.c',
@@ -29,6 +31,7 @@ sources += files(
   'drive/medium.c',
   'gce/client.c',
   'gce/compute.c',
+  'gce/config.c',
   'gce/disks.c',
   'gce/fleet.c',
   'gce/metadata.c',

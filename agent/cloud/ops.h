@@ -5,11 +5,15 @@
 #include "base/buffer.h"
 #include "cloud/attach.h"
 #include "cloud/fleet.h"
-#include "config/config.h"
+#include "config/keys.h"
 #include "node/node.h"
 
 typedef struct CloudOps {
     const char *name; /* as Platform= spells it */
+
+    /* Its own keys, and an offline check of them that runs on every platform. Either may be NULL. */
+    const KeyTable *keys;
+    int (*check_config)(const Config *config, Error *err);
 
     /* By DMI alone: nothing is sent anywhere. */
     bool (*detect)(void);

@@ -26,7 +26,7 @@ int adopt_look(Cluster *cluster, Error *err) {
     case DATA_NONE:
         return error_permanent(err, -ENOENT,
                                "%s holds no data of %s; set DataDirectory= in [%s] to the one in use",
-                               directory, engine->ops->type, engine->ops->section);
+                               directory, engine->ops->type, engine->ops->keys->section);
     case DATA_MOVED:
     case DATA_COPIED:
         return error_permanent(err, -EEXIST, "muster made the data in %s, on node %s; see muster plan",

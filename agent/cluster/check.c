@@ -15,10 +15,10 @@ static int check_engine(const Config *config, Error *err) {
         return section_error_choice(cluster->source, "Type", cluster->type, &types, err);
 
     for (const EngineOps *const *engine = engines; *engine; engine++) {
-        const Section *section = config_section(config, (*engine)->section);
+        const Section *section = config_section(config, (*engine)->keys->section);
         if (section_is_written(section) && !str_eq(cluster->type, (*engine)->type))
             return section_error(section, NULL, err, "[%s] has no effect without Type=%s in [Cluster]",
-                                 (*engine)->section, (*engine)->type);
+                                 (*engine)->keys->section, (*engine)->type);
     }
     return 0;
 }

@@ -8,23 +8,24 @@ enum {
     SECTION_COUNT_MAX = 64
 };
 
-static int find_kind(const char *word, const SectionKind **ret, Error *err) {
+static int find_kind(const char *word, const KeyTable **ret, Error *err) {
     auto_strlist StrList known = { 0 };
 
     *ret = section_kind_find(word);
     if (*ret)
         return 0;
-    for (const SectionKind *kind = section_kinds; kind->name; kind++)
-        strlist_add(&known, kind->name);
+    FOR_EACH_TABLE (kind)
+        strlist_add(&known, kind->section);
     return error_permanent(err, -EINVAL, "unknown section [%.64s]; the nearest valid section is [%s]", word,
                            strlist_nearest(&known, word));
 }
 
-static int check_name(const SectionKind *kind, const char *name, Error *err) {
+static int check_name(const KeyTable *kind, const char *name, Error *err) {
     if (name[0] && kind->naming == NAME_NEVER)
-        return error_permanent(err, -EINVAL, "[%s] takes no name", kind->name);
+        return error_permanent(err, -EINVAL, "[%s] takes no name", kind->section);
     if (!name[0] && kind->naming == NAME_REQUIRED)
-        return error_permanent(err, -EINVAL, "[%s] needs a name, as in [%s data]", kind->name, kind->name);
+        return error_permanent(err, -EINVAL, "[%s] needs a name, as in [%s data]", kind->section,
+                               kind->section);
     if (name[0] && !name_is_valid(name))
         return error_permanent(err, -EINVAL, "a section's name is " NAME_RULE);
     return 0;
@@ -35,7 +36,7 @@ static int open_section(Config *config, const char *file, const IniReader *reade
     size_t word_size = strcspn(reader->name, " \t");
     auto_free char *word = str_ndup(reader->name, word_size);
     const char *name = reader->name + word_size + strspn(reader->name + word_size, " \t");
-    const SectionKind *kind = NULL;
+    const KeyTable *kind = NULL;
     Section *section = NULL;
 
     int r = find_kind(word, &kind, err);
@@ -87,9 +88,11 @@ static int read_source(Config *config, const Source *source, bool salvage, Error
 static int parse(const Sources *sources, bool salvage, Config **ret, Error *err) {
     auto_config Config *config = NEW(Config);
 
-    for (const SectionKind *kind = section_kinds; kind->name; kind++)
-        if (kind->naming == NAME_NEVER)
-            *APPEND(&config->sections) = section_new(kind, "");
+    FOR_EACH_TABLE (table) {
+        *APPEND(&config->values) = table->place ? NULL : xcalloc(1, table->size);
+        if (table->naming == NAME_NEVER && table == section_kind_find(table->section))
+            *APPEND(&config->sections) = section_new(table, "");
+    }
 
     FOR_EACH (source, sources) {
         int r = read_source(config, source, salvage, err);
@@ -123,6 +126,9 @@ void config_free(Config *config) {
     FOR_EACH (section, &config->sections)
         section_free(*section);
     free(config->sections.items);
+    FOR_EACH (values, &config->values)
+        free(*values);
+    free(config->values.items);
     free(config->volumes.items);
     free(config->signals.items);
     free(config);
@@ -135,7 +141,7 @@ bool config_is_empty(const Config *config) {
 
 const Section *config_section(const Config *config, const char *kind) {
     FOR_EACH (section, &config->sections)
-        if (str_eq((*section)->kind->name, kind) && !(*section)->name[0])
+        if (str_eq((*section)->kind->section, kind) && !(*section)->name[0])
             return *section;
     return NULL;
 }
@@ -143,7 +149,7 @@ const Section *config_section(const Config *config, const char *kind) {
 char *config_print(const Config *config, bool reveal) {
     Buffer out = { 0 };
 
-    for (const SectionKind *kind = section_kinds; kind->name; kind++)
+    FOR_EACH_TABLE (kind)
         FOR_EACH (section, &config->sections)
             if ((*section)->kind == kind && section_is_written(*section))
                 section_print(*section, reveal, &out);

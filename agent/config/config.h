@@ -1,4 +1,4 @@
-/* The merged configuration. Unset texts are NULL; keys.c holds the defaults and limits. */
+/* The merged configuration. Unset texts are NULL; the tables of keys hold the defaults and limits. */
 #pragma once
 
 #include "base/clock.h"
@@ -19,7 +19,6 @@ typedef struct NodeConfig {
     bool require_config;
     uint64_t health_port; /* 0: none */
     const char *report_to;
-    const char *azure_identity;
 } NodeConfig;
 
 typedef struct VolumeConfig {
@@ -40,39 +39,8 @@ typedef struct ClusterConfig {
     StrList peers;
     const char *resolver;
     Usec takeover_after, reap_after, gone_after;
-    const char *termination_hook;
     Usec certificate_lifetime;
 } ClusterConfig;
-
-typedef struct EtcdConfig {
-    const Section *source;
-    const char *data_directory, *binary, *tls;
-    uint64_t client_port, peer_port;
-    StrList server_names;
-    const char *ca_file, *ca_key_file, *cert_file, *key_file;
-    const char *peer_ca_file, *peer_cert_file, *peer_key_file;
-    StrList options;
-    Usec snapshot_every; /* 0 for never */
-    uint64_t snapshot_keep;
-    const char *snapshot_store, *restore_from;
-} EtcdConfig;
-
-typedef struct SwarmConfig {
-    const Section *source;
-    const char *socket, *data_directory, *config_file, *listen_address, *availability;
-    uint64_t port, subnet_size;
-    StrList labels, address_pools;
-    bool auto_lock;
-    Usec prune_after;
-} SwarmConfig;
-
-typedef struct NomadConfig {
-    const Section *source;
-    const char *data_directory, *binary, *config_directory, *region, *datacenter, *tls;
-    uint64_t port;
-    bool acl;
-    Usec drain_deadline, prune_after;
-} NomadConfig;
 
 typedef struct SignalConfig {
     const Section *source;
@@ -84,10 +52,7 @@ typedef struct SignalConfig {
 
 typedef struct EndpointsConfig {
     const Section *source;
-    const char *metadata, *s3, *s3_region, *ec2, *cloudformation, *autoscaling;
-    const char *gce, *gcs;
-    const char *drive;
-    const char *arm, *blob, *wire_server;
+    const char *metadata, *drive;
 } EndpointsConfig;
 
 typedef struct Config {
@@ -97,9 +62,6 @@ typedef struct Config {
         size_t count;
     } volumes;
     ClusterConfig cluster;
-    EtcdConfig etcd;
-    SwarmConfig swarm;
-    NomadConfig nomad;
     struct {
         SignalConfig *items;
         size_t count;
@@ -110,6 +72,10 @@ typedef struct Config {
         Section **items;
         size_t count;
     } sections;
+    struct {
+        void **items; /* by the index of key_table(); see config_values() */
+        size_t count;
+    } values;
 } Config;
 
 /* Later sources override earlier ones. The error reads "file:line: cause", and is permanent. */

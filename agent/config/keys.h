@@ -1,4 +1,4 @@
-/* The table of sections and keys. */
+/* The tables of keys. Each engine and cloud brings its own. */
 #pragma once
 
 #include "config/config.h"
@@ -21,7 +21,8 @@ typedef enum {
 typedef struct Key {
     const char *name;
     KeyType type;
-    size_t offset; /* in the section's struct */
+    size_t offset;       /* in the table's struct */
+    const char *section; /* NULL for the table's own */
     const char *fallback;
     const char *choices; /* separated by spaces */
     uint64_t least, most;
@@ -35,18 +36,40 @@ typedef enum {
     NAME_REQUIRED
 } SectionNaming;
 
-typedef struct SectionKind {
-    const char *name;
-    SectionNaming naming;
+#define KEY(values, key, key_type, field, ...)                                                               \
+    { .name = (key), .type = (key_type), .offset = offsetof(values, field), __VA_ARGS__ }
+#define PORT_RANGE .least = 1, .most = 65535
+#define WAIT_RANGE .least = SECOND, .most = 48 * HOUR
+
+/* Several tables may add keys to one section. The first of them says how the section is named. */
+typedef struct KeyTable {
+    const char *section;
     const Key *keys; /* ends with a zeroed row */
+    size_t size;     /* of the struct that config_values() gives; 0 with `place` */
+    SectionNaming naming;
 
-    /* The struct in `config` for a section of this kind; a new one if the kind takes names. */
+    /* Where in Config itself the values go; a new struct each time if the section takes names. */
     void *(*place)(Config *config, const char *name);
-} SectionKind;
+} KeyTable;
 
-/* Ends with a zeroed row. */
-extern const SectionKind section_kinds[];
+extern const KeyTable node_keys, volume_keys, cluster_keys, signal_keys, endpoints_keys;
 
-/* NULL if there is none of that name. */
-const SectionKind *section_kind_find(const char *name);
-const Key *key_find(const SectionKind *kind, const char *name);
+/* Every table of this build, then NULL. steps/config/schema.c, which sees all layers, defines it. */
+const KeyTable *key_table(size_t index);
+
+#define FOR_EACH_TABLE(table)                                                                                \
+    for (const KeyTable *table = key_table(0); table; table = key_table(key_table_index(table) + 1))
+size_t key_table_index(const KeyTable *table);
+
+/* The values of a table without `place`, defaults included. */
+const void *config_values(const Config *config, const KeyTable *table);
+
+static inline const char *key_section(const KeyTable *table, const Key *key) {
+    return key->section ?: table->section;
+}
+
+/* The first table of a section, or NULL. */
+const KeyTable *section_kind_find(const char *name);
+
+/* The section with a key of this name, `preferred` before any other; or NULL. */
+const char *section_with_key(const char *name, const char *preferred);

@@ -14,13 +14,11 @@ static void add_word(const char *word, StrList *out) {
 }
 
 void config_secrets(const Config *config, StrList *out) {
-    FOR_EACH (section, &config->sections) {
-        const Key *keys = (*section)->kind->keys;
-        for (size_t i = 0; keys[i].name; i++) {
-            const StrList *words = &(*section)->settings[i].value.words;
-            size_t first = keys[i].type == KEY_COMMAND ? 1 : 0; /* errors name the program */
-            for (size_t n = first; keys[i].secret && n < words->count; n++)
+    FOR_EACH (section, &config->sections)
+        FOR_EACH (setting, &(*section)->settings) {
+            const StrList *words = &setting->value.words;
+            size_t first = setting->key->type == KEY_COMMAND ? 1 : 0; /* errors name the program */
+            for (size_t n = first; setting->key->secret && n < words->count; n++)
                 add_word(words->items[n], out);
         }
-    }
 }

@@ -3,58 +3,60 @@
 #include "base/memory.h"
 #include "base/redact.h"
 
-static Setting *setting_of(const Section *section, const Key *key) {
-    return &section->settings[key - section->kind->keys];
+static Setting *setting_named(const Section *section, const char *name) {
+    FOR_EACH (setting, &section->settings)
+        if (str_eq(setting->key->name, name))
+            return setting;
+    return NULL;
 }
 
 static void setting_clear(Setting *setting) {
     free(setting->origin.file);
     strlist_clear(&setting->lines);
     strlist_clear(&setting->value.words);
-    *setting = (Setting){ 0 };
+    *setting = (Setting){ setting->table, setting->key };
 }
 
-Section *section_new(const SectionKind *kind, const char *name) {
+Section *section_new(const KeyTable *kind, const char *name) {
     Section *section = NEW(Section);
-    size_t count = 0;
 
-    while (kind->keys[count].name)
-        count++;
-    *section = (Section){ .kind = kind, .name = str_dup(name), .settings = xcalloc(count, sizeof(Setting)) };
+    *section = (Section){ .kind = kind, .name = str_dup(name) };
+    FOR_EACH_TABLE (table)
+        for (const Key *key = table->keys; key->name; key++)
+            if (str_eq(key_section(table, key), kind->section))
+                *APPEND(&section->settings) = (Setting){ table, key };
     return section;
 }
 
 void section_free(Section *section) {
-    for (const Key *key = section->kind->keys; key->name; key++)
-        setting_clear(setting_of(section, key));
-    free(section->settings);
+    FOR_EACH (setting, &section->settings)
+        setting_clear(setting);
+    free(section->settings.items);
     free(section->origin.file);
     free(section->name);
     free(section);
 }
 
-static int unknown_key(const SectionKind *kind, const char *name, Error *err) {
+static int unknown_key(const Section *section, const char *name, Error *err) {
+    const char *other = section_with_key(name, NULL);
     auto_strlist StrList known = { 0 };
 
-    for (const Key *key = kind->keys; key->name; key++)
-        strlist_add(&known, key->name);
-    error_write(err, true, "unknown key %.64s= in [%s]; the nearest valid key is %s=", name, kind->name,
-                strlist_nearest(&known, name));
-
-    for (const SectionKind *other = section_kinds; other->name; other++)
-        if (key_find(other, name))
-            return error_permanent(err, -EINVAL, "%s, and %s= belongs in [%s]", err->text, name, other->name);
-    return -EINVAL;
+    FOR_EACH (setting, &section->settings)
+        strlist_add(&known, setting->key->name);
+    error_write(err, true, "unknown key %.64s= in [%s]; the nearest valid key is %s=", name,
+                section->kind->section, strlist_nearest(&known, name));
+    return other ? error_permanent(err, -EINVAL, "%s, and %s= belongs in [%s]", err->text, name, other)
+                 : -EINVAL;
 }
 
 int section_assign(Section *section, const char *key_name, const char *text, const char *file, unsigned line,
                    Error *err) {
-    const Key *key = key_find(section->kind, key_name);
+    Setting *setting = setting_named(section, key_name);
 
-    if (!key)
-        return unknown_key(section->kind, key_name, err);
+    if (!setting)
+        return unknown_key(section, key_name, err);
 
-    Setting *setting = setting_of(section, key);
+    const Key *key = setting->key;
     bool same_file = str_eq(setting->origin.file, file);
     if (!text[0]) {
         setting_clear(setting);
@@ -65,7 +67,7 @@ int section_assign(Section *section, const char *key_name, const char *text, con
                                setting->origin.line);
 
     /* Parsed aside, so that a faulty line leaves the earlier value standing. */
-    CLEANUP(setting_clear) Setting next = { .origin = { str_dup(file), line } };
+    CLEANUP(setting_clear) Setting next = { setting->table, key, .origin = { str_dup(file), line } };
     if (same_file) {
         strlist_extend(&next.lines, &setting->lines);
         strlist_extend(&next.value.words, &setting->value.words);
@@ -85,15 +87,15 @@ int section_assign(Section *section, const char *key_name, const char *text, con
 }
 
 int section_finish(Section *section, Config *config, Error *err) {
-    const SectionKind *kind = section->kind;
+    const KeyTable *kind = section->kind;
     int r = 0;
 
-    for (const Key *key = kind->keys; key->name && r >= 0; key++) {
-        Setting *setting = setting_of(section, key);
-        if (setting->origin.file)
+    FOR_EACH (setting, &section->settings) {
+        const Key *key = setting->key;
+        if (r < 0 || setting->origin.file)
             continue;
         if (key->required && section_is_written(section))
-            r = section_error(section, NULL, err, "[%s%s%s] needs %s=", kind->name,
+            r = section_error(section, NULL, err, "[%s%s%s] needs %s=", kind->section,
                               section->name[0] ? " " : "", section->name, key->name);
         else if (key->fallback)
             r = value_parse(key, key->fallback, &setting->value, err);
@@ -101,10 +103,13 @@ int section_finish(Section *section, Config *config, Error *err) {
     if (r < 0)
         return r;
 
-    void *target = kind->place(config, section->name);
-    *(const Section **) target = section;
-    for (const Key *key = kind->keys; key->name; key++)
-        value_store(key, &setting_of(section, key)->value, target);
+    void *own = kind->place ? kind->place(config, section->name) : NULL;
+    FOR_EACH (setting, &section->settings) {
+        void *target = config->values.items[key_table_index(setting->table)] ?: own;
+        if (!setting->key->section)
+            *(const Section **) target = section;
+        value_store(setting->key, &setting->value, target);
+    }
     return 0;
 }
 
@@ -116,10 +121,10 @@ static void print_line(const Key *key, const char *text, bool reveal, Buffer *ou
 }
 
 void section_print(const Section *section, bool reveal, Buffer *out) {
-    buffer_printf(out, "%s[%s%s%s]\n", out->size > 0 ? "\n" : "", section->kind->name,
+    buffer_printf(out, "%s[%s%s%s]\n", out->size > 0 ? "\n" : "", section->kind->section,
                   section->name[0] ? " " : "", section->name);
-    for (const Key *key = section->kind->keys; key->name; key++) {
-        const Setting *setting = setting_of(section, key);
+    FOR_EACH (setting, &section->settings) {
+        const Key *key = setting->key;
         FOR_EACH (line, &setting->lines)
             print_line(key, *line, reveal, out);
         if (!setting->origin.file && key->fallback)
@@ -132,9 +137,9 @@ bool section_is_written(const Section *section) {
 }
 
 static const Origin *origin_of(const Section *section, const char *key_name) {
-    const Key *key = section && key_name ? key_find(section->kind, key_name) : NULL;
+    const Setting *setting = section ? setting_named(section, key_name) : NULL;
 
-    return key && setting_of(section, key)->origin.file ? &setting_of(section, key)->origin : NULL;
+    return setting && setting->origin.file ? &setting->origin : NULL;
 }
 
 bool section_has(const Section *section, const char *key) {

@@ -9,26 +9,31 @@ typedef struct Origin {
 } Origin;
 
 typedef struct Setting {
+    const KeyTable *table;
+    const Key *key;
     Origin origin;
     StrList lines; /* as written */
     Value value;
 } Setting;
 
 struct Section {
-    const SectionKind *kind;
+    const KeyTable *kind;
     char *name;
     Origin origin;
-    Setting *settings; /* one for each of the kind's keys */
+    struct {
+        Setting *items; /* one for each key that the section takes */
+        size_t count;
+    } settings;
 };
 
-Section *section_new(const SectionKind *kind, const char *name);
+Section *section_new(const KeyTable *kind, const char *name);
 void section_free(Section *section);
 
 /* Applies one line. A later file replaces a key; the same file may repeat only a list. */
 int section_assign(Section *section, const char *key, const char *text, const char *file, unsigned line,
                    Error *err);
 
-/* Adds the defaults and fills the section's struct in `config`, unless a required key is missing. */
+/* Adds the defaults and fills the structs in `config`, unless a required key is missing. */
 int section_finish(Section *section, Config *config, Error *err);
 
 void section_print(const Section *section, bool reveal, Buffer *out);

@@ -210,7 +210,7 @@ static int peel_mime(Search *search, const Layer *layer, Span text, Error *err) 
     return r < 0 ? r : queue(search, &body, err);
 }
 
-static const SectionKind *find_section_kind(const char *header) {
+static const KeyTable *find_section_kind(const char *header) {
     auto_free char *word = str_ndup(header, strcspn(header, " \t"));
 
     return section_kind_find(word);
@@ -224,11 +224,12 @@ static bool looks_like_configuration(Span text) {
     if (ini_next(&reader, &ignored) != INI_SECTION || !find_section_kind(reader.name))
         return false;
 
-    const SectionKind *kind = find_section_kind(reader.name);
+    const KeyTable *kind = find_section_kind(reader.name);
     for (IniKind found; (found = ini_next(&reader, &ignored)) != INI_END;) {
         if (found == INI_SECTION)
             kind = find_section_kind(reader.name);
-        if (found == INI_SETTING && kind && key_find(kind, reader.name))
+        if (found == INI_SETTING && kind &&
+            str_eq(section_with_key(reader.name, kind->section), kind->section))
             return true;
     }
     return false;

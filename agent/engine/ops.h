@@ -7,6 +7,7 @@
 #pragma once
 
 #include "cloud/fleet.h"
+#include "config/keys.h"
 #include "node/host.h"
 #include "pki/certificates.h"
 #include "roster/roster.h"
@@ -143,8 +144,8 @@ typedef struct MaintenanceOps {
 } MaintenanceOps;
 
 struct EngineOps {
-    const char *type;    /* as Type= spells it */
-    const char *section; /* its own configuration section */
+    const char *type;     /* as Type= spells it */
+    const KeyTable *keys; /* its own configuration section */
     bool has_workers;
     bool allows_nat_address;
 

@@ -1,6 +1,7 @@
 /* Type=azure: the report of ready or failed that ends a VM's provisioning. */
 #include "base/log.h"
 #include "cloud/azure/agents.h"
+#include "cloud/azure/config.h"
 #include "io/http.h"
 #include "io/xml.h"
 #include "signal/types.h"
@@ -13,7 +14,7 @@ enum {
 
 static int exchange(const Sender *sender, const char *item, const Buffer *body, HttpReply *reply,
                     Error *err) {
-    auto_free char *url = path_join(sender->config->endpoints.wire_server ?: WIRE_SERVER_ADDRESS, item);
+    auto_free char *url = path_join(azure_config(sender->config)->wire_server ?: WIRE_SERVER_ADDRESS, item);
     auto_strlist StrList headers = { 0 };
 
     strlist_add(&headers, "x-ms-version: 2012-11-30");

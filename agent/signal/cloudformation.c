@@ -1,6 +1,7 @@
 /* Type=cloudformation: SignalResource, for a CreationPolicy or a rolling update. */
 #include "base/log.h"
 #include "base/memory.h"
+#include "cloud/aws/config.h"
 #include "cloud/aws/tags.h"
 #include "signal/types.h"
 
@@ -102,7 +103,7 @@ static int cloudformation_send(Sender *sender, const Verdict *verdict, Error *er
         .action = "cloudformation:SignalResource",
         .resource = target->stack,
         .version = "2010-05-15",
-        .base = sender->config->endpoints.cloudformation,
+        .base = aws_config(sender->config)->cloudformation,
         .parameters = parameters,
     };
     r = aws_query(target->aws, &query, &reply, err);

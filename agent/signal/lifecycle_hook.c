@@ -2,6 +2,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "cloud/aws/autoscaling.h"
+#include "cloud/aws/config.h"
 #include "signal/types.h"
 
 #define HEARTBEAT_EVERY (10 * SECOND) /* a third of the shortest time-out that a hook can have */
@@ -23,7 +24,7 @@ static void launch_free(void *state) {
 static int lifecycle_check(const SignalConfig *signal, const Config *config, Error *err) {
     if (!aws_hook_name_is_valid(signal->hook))
         return section_error(signal->source, "Hook", err, "Hook=: " AWS_HOOK_NAME_RULE);
-    if (str_eq(signal->hook, config->cluster.termination_hook))
+    if (str_eq(signal->hook, aws_config(config)->termination_hook))
         return section_error(signal->source, "Hook", err,
                              "Hook= names the launch hook, so it cannot be the same as TerminationHook=");
     return 0;

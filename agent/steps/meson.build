@@ -8,6 +8,7 @@ sources += files(
   'cluster/precheck.c',
   'config/config.c',
   'config/metadata_cache.c',
+  'config/schema.c',
   'config/sources.c',
   'config/warm_pool.c',
   'health/health.c',

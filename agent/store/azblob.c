@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "base/memory.h"
+#include "cloud/azure/config.h"
 #include "cloud/azure/environment.h"
 #include "store/backends.h"
 
@@ -71,7 +72,7 @@ static Store *blob_open(const char *url, const Config *config, const Node *node)
         .imds = azure_imds_make(config),
         .rest = rest_new(&dialect, self),
         .on_azure = str_eq(node->platform, "azure"),
-        .endpoint = str_dup(config->endpoints.blob),
+        .endpoint = str_dup(azure_config(config)->blob),
         .signature = str_empty(signature) ? NULL : str_dup(str_after(signature, "?") ?: signature),
         .account = store_url_bucket(url),
         .container = store_url_bucket(inner),

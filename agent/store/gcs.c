@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/random.h"
 #include "cloud/gce/client.h"
+#include "cloud/gce/config.h"
 #include "store/backends.h"
 
 #define FORM "gs://BUCKET/PREFIX"
@@ -46,7 +47,7 @@ static Store *gcs_open(const char *url, const Config *config, const Node *node) 
     GcsStore *self = NEW(GcsStore);
 
     self->google = google_new(config, node);
-    self->base = str_dup(config->endpoints.gcs ?: GCS_ADDRESS);
+    self->base = str_dup(gce_config(config)->gcs ?: GCS_ADDRESS);
     self->bucket = store_url_bucket(url);
     self->prefix = store_url_prefix(url);
     return &self->store;

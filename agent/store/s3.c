@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "cloud/aws/config.h"
 #include "cloud/aws/endpoint.h"
 #include "store/backends.h"
 
@@ -26,8 +27,8 @@ static Store *s3_open(const char *url, const Config *config, const Node *node) {
 
     *self = (S3Store){
         .aws = aws_new(config, node),
-        .endpoint = str_dup(config->endpoints.s3),
-        .region = str_dup(config->endpoints.s3_region),
+        .endpoint = str_dup(aws_config(config)->s3),
+        .region = str_dup(aws_config(config)->s3_region),
         .bucket = store_url_bucket(url),
         .prefix = store_url_prefix(url),
     };

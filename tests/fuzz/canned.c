@@ -93,9 +93,9 @@ Config *canned_config(const char *sections) {
     Error err;
 
     buffer_printf(&text, "%s[Endpoints]\n", sections);
-    for (const SectionKind *kind = section_kinds; kind->name; kind++)
-        for (const Key *key = kind->keys; key->name; key++)
-            if (str_eq(kind->name, "Endpoints") && key->type == KEY_URL)
+    FOR_EACH_TABLE (table)
+        for (const Key *key = table->keys; key->name; key++)
+            if (str_eq(key_section(table, key), "Endpoints") && key->type == KEY_URL)
                 buffer_printf(&text, "%s=http://127.0.0.1:1\n", key->name);
     REQUIRE(sources_add(&sources, "canned", text.data, text.size, &err) >= 0);
     REQUIRE(config_parse(&sources, &config, &err) >= 0);

@@ -1,12 +1,15 @@
 #include "cloud.h"
 
 #include "base/memory.h"
+#include "cloud/cloud.h"
 #include "events.h"
 #include "faults.h"
 #include "machine.h"
 #include "network.h"
 #include "promises.h"
 #include "signal/signal.h"
+
+const CloudOps *const platforms[] = { NULL };
 
 #define TIMEOUT (10 * SECOND)
 #define HOOK_TIMEOUT (2 * MINUTE)

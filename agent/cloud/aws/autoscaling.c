@@ -1,6 +1,7 @@
 #include "cloud/aws/autoscaling.h"
 
 #include "base/memory.h"
+#include "cloud/aws/config.h"
 #include "cloud/aws/listing.h"
 
 #define API_VERSION "2011-01-01"
@@ -59,7 +60,7 @@ int autoscaling_describe(Aws *aws, const Config *config, const StrList *ids, Gro
                 .action = "autoscaling:DescribeAutoScalingInstances",
                 .resource = ids->items[first],
                 .version = API_VERSION,
-                .base = config->endpoints.autoscaling,
+                .base = aws_config(config)->autoscaling,
                 .parameters = (const char *const *) parameters.items,
             },
             .list = "DescribeAutoScalingInstancesResult/AutoScalingInstances",
@@ -128,7 +129,7 @@ static int call_hook(const Hook *hook, HookAnswer answer, AwsReply *reply, Error
                                            : "autoscaling:CompleteLifecycleAction",
         .resource = hook->self.group,
         .version = API_VERSION,
-        .base = hook->config->endpoints.autoscaling,
+        .base = aws_config(hook->config)->autoscaling,
         .parameters = parameters,
     };
     return aws_query(hook->aws, &query, reply, err);

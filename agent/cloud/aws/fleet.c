@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "cloud/aws/autoscaling.h"
+#include "cloud/aws/config.h"
 #include "cloud/aws/instances.h"
 
 typedef struct AwsFleet {
@@ -21,7 +22,7 @@ static Fleet *fleet_open(const Config *config, const Node *node) {
         .config = config,
         .aws = aws,
         .imds = imds_make(config),
-        .termination = { .aws = aws, .config = config, .name = config->cluster.termination_hook },
+        .termination = { .aws = aws, .config = config, .name = aws_config(config)->termination_hook },
     };
     return &self->fleet;
 }

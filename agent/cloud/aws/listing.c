@@ -1,5 +1,7 @@
 #include "cloud/aws/listing.h"
 
+#include "cloud/aws/config.h"
+
 enum {
     PAGE_COUNT_MAX = 200,
     ENTRY_COUNT_MAX = 100000
@@ -59,7 +61,7 @@ int aws_check_room(size_t count, Error *err) {
 
 AwsQuery ec2_query(const Config *config, const char *action, const char *resource,
                    const char *const *parameters) {
-    return (AwsQuery){ action, resource, "2016-11-15", config->endpoints.ec2, parameters };
+    return (AwsQuery){ action, resource, "2016-11-15", aws_config(config)->ec2, parameters };
 }
 
 void ec2_add_filter(StrList *parameters, const char *name, const StrList *values) {

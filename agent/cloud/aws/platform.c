@@ -1,6 +1,7 @@
 #include "cloud/aws/platform.h"
 
 #include "cloud/aws/autoscaling.h"
+#include "cloud/aws/config.h"
 #include "cloud/aws/ebs.h"
 #include "cloud/aws/fleet.h"
 #include "cloud/aws/imds.h"
@@ -52,8 +53,26 @@ static int aws_in_reserve(const Config *config, bool was, Error *err) {
     return target == TARGET_WARM_POOL || (was && target == TARGET_TERMINATED);
 }
 
+static int check_termination_hook(const Config *config, Error *err) {
+    const ClusterConfig *cluster = &config->cluster;
+    const char *platform = config->node.platform, *hook = aws_config(config)->termination_hook;
+
+    if (!hook)
+        return 0;
+    if (!str_eq(platform, "auto") && !str_eq(platform, cloud_aws.name))
+        return section_error(cluster->source, "TerminationHook", err,
+                             "TerminationHook= names a hook of AWS Auto Scaling, but Platform= is %s",
+                             platform);
+    if (!aws_hook_name_is_valid(hook))
+        return section_error(cluster->source, "TerminationHook", err,
+                             "TerminationHook=: " AWS_HOOK_NAME_RULE);
+    return 0;
+}
+
 const CloudOps cloud_aws = {
     .name = "aws",
+    .keys = &aws_keys,
+    .check_config = check_termination_hook,
     .detect = aws_detect,
     .identify = aws_identify,
     .user_data = aws_user_data,

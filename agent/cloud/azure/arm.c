@@ -4,6 +4,7 @@
 
 #include "base/encoding.h"
 #include "base/memory.h"
+#include "cloud/azure/config.h"
 #include "cloud/azure/environment.h"
 
 #define REPLY_MAX (8 * MIB)
@@ -42,7 +43,7 @@ Arm *arm_new(const Config *config, const char *pause_file) {
 
     *arm = (Arm){ .imds = azure_imds_make(config),
                   .rest = rest_new(&dialect, arm),
-                  .base = str_dup(config->endpoints.arm),
+                  .base = str_dup(azure_config(config)->arm),
                   .pause_file = str_dup(pause_file) };
     return arm;
 }

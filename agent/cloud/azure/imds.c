@@ -3,6 +3,7 @@
 #include <time.h>
 
 #include "base/encoding.h"
+#include "cloud/azure/config.h"
 #include "node/address.h"
 
 #define IMDS_ADDRESS "http://169.254.169.254"
@@ -35,7 +36,7 @@ static void instance_clear(AzureInstance *instance) {
 
 AzureImds azure_imds_make(const Config *config) {
     return (AzureImds){ .base = path_join(config->endpoints.metadata ?: IMDS_ADDRESS, "metadata"),
-                        .identity = str_dup(config->node.azure_identity) };
+                        .identity = str_dup(azure_config(config)->azure_identity) };
 }
 
 void azure_imds_clear(AzureImds *imds) {
@@ -178,7 +179,7 @@ int azure_user_data(const AzureImds *imds, Buffer *out, Error *err) {
 }
 
 int azure_check_identity(const Config *config, Error *err) {
-    const char *identity = config->node.azure_identity;
+    const char *identity = azure_config(config)->azure_identity;
 
     if (!identity || azure_is_uuid(identity) || is_resource_id(identity))
         return 0;

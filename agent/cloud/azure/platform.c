@@ -1,6 +1,7 @@
 #include "cloud/azure/platform.h"
 
 #include "base/encoding.h"
+#include "cloud/azure/config.h"
 #include "cloud/azure/disks.h"
 #include "cloud/azure/fleet.h"
 #include "cloud/azure/imds.h"
@@ -44,6 +45,8 @@ static int fetch_user_data(const Config *config, Buffer *out, Error *err) {
 
 const CloudOps cloud_azure = {
     .name = "azure",
+    .keys = &azure_keys,
+    .check_config = azure_check_identity,
     .detect = azure_detect,
     .identify = azure_identify,
     .user_data = fetch_user_data,

@@ -1,6 +1,7 @@
 #include "cloud/gce/compute.h"
 
 #include "base/encoding.h"
+#include "cloud/gce/config.h"
 
 #define COMPUTE_ADDRESS "https://compute.googleapis.com"
 
@@ -15,7 +16,8 @@ typedef struct Harvest {
 } Harvest;
 
 Compute compute_make(const Config *config, const Node *node) {
-    return (Compute){ .google = google_new(config, node), .base = config->endpoints.gce ?: COMPUTE_ADDRESS };
+    return (Compute){ .google = google_new(config, node),
+                      .base = gce_config(config)->gce ?: COMPUTE_ADDRESS };
 }
 
 void compute_clear(Compute *compute) {

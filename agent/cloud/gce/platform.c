@@ -1,6 +1,7 @@
 #include "cloud/gce/platform.h"
 
 #include "base/encoding.h"
+#include "cloud/gce/config.h"
 #include "cloud/gce/disks.h"
 #include "cloud/gce/fleet.h"
 #include "cloud/gce/metadata.h"
@@ -77,6 +78,7 @@ static int gce_user_data(const Config *config, Buffer *out, Error *err) {
 
 const CloudOps cloud_gce = {
     .name = "gce",
+    .keys = &gce_keys,
     .detect = gce_detect,
     .identify = gce_identify,
     .user_data = gce_user_data,

@@ -7,7 +7,7 @@
 #include "engine/etcd/tool.h"
 
 int etcd_check_backup_config(const Config *config, Error *err) {
-    const EtcdConfig *etcd = &config->etcd;
+    const EtcdConfig *etcd = etcd_config(config);
     const char *needs_store = etcd->snapshot_every                          ? "SnapshotEvery"
                               : str_eq(etcd->restore_from, SNAPSHOT_LATEST) ? "RestoreFrom"
                                                                             : NULL;
@@ -25,9 +25,9 @@ int etcd_check_backup_config(const Config *config, Error *err) {
 
 static BackupSettings settings(const Config *config) {
     return (BackupSettings){ .store = etcd_snapshot_store(config),
-                             .every = config->etcd.snapshot_every,
-                             .keep = config->etcd.snapshot_keep,
-                             .restore_from = config->etcd.restore_from };
+                             .every = etcd_config(config)->snapshot_every,
+                             .keep = etcd_config(config)->snapshot_keep,
+                             .restore_from = etcd_config(config)->restore_from };
 }
 
 /* The sum shows only that it arrived as it was sent. A snapshot is worth having without the tool, though. */

@@ -11,11 +11,11 @@
 #include "roster/stamp.h"
 
 static const char *data_directory(const Config *config) {
-    return config->etcd.data_directory;
+    return etcd_config(config)->data_directory;
 }
 
 static Engine *open_engine(const Engine *base) {
-    const EtcdConfig *config = &base->config->etcd;
+    const EtcdConfig *config = etcd_config(base->config);
     auto_free char *home = stamp_directory(config->data_directory);
     Etcd *etcd = NEW(Etcd);
 
@@ -218,7 +218,7 @@ static const MaintenanceOps maintenance_ops = {
 
 const EngineOps etcd_engine = {
     .type = "etcd",
-    .section = "Etcd",
+    .keys = &etcd_keys,
     .check_config = etcd_check_config,
     .open = open_engine,
     .close = close_engine,

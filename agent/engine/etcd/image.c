@@ -29,7 +29,8 @@ typedef struct Stream {
 } Stream;
 
 const char *etcd_snapshot_store(const Config *config) {
-    return config->etcd.snapshot_store ?: (cluster_is_storeless(config) ? NULL : config->cluster.store);
+    return etcd_config(config)->snapshot_store
+               ?: (cluster_is_storeless(config) ? NULL : config->cluster.store);
 }
 
 static int open_scratch(const Etcd *etcd, SnapshotFile *image, Error *err) {

@@ -2,6 +2,7 @@ sources += files(
   'adopt.c',
   'api.c',
   'backup.c',
+  'config.c',
   'etcd.c',
   'image.c',
   'join.c',

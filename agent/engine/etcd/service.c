@@ -16,7 +16,7 @@
     "peer-client-cert-auth peer-auto-tls"
 
 int etcd_check_config(const Config *config, Error *err) {
-    const EtcdConfig *etcd = &config->etcd;
+    const EtcdConfig *etcd = etcd_config(config);
     auto_strlist StrList reserved = { 0 };
 
     if (etcd->client_port == etcd->peer_port)

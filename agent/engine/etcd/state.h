@@ -1,6 +1,7 @@
 /* What the files of the etcd engine share. */
 #pragma once
 
+#include "engine/etcd/config.h"
 #include "engine/ops.h"
 #include "engine/runner.h"
 #include "io/http.h"

@@ -93,10 +93,10 @@ static int check_provided_files(const Etcd *etcd, Error *err) {
 }
 
 int etcd_read_operators_authority(const Config *config, KeyPair *ret, Error *err) {
-    if (!config->etcd.ca_key_file)
+    if (!etcd_config(config)->ca_key_file)
         return 0;
 
-    int r = authority_read(config->etcd.ca_file, config->etcd.ca_key_file, ret, err);
+    int r = authority_read(etcd_config(config)->ca_file, etcd_config(config)->ca_key_file, ret, err);
     return r < 0 ? r : 1;
 }
 

@@ -1,6 +1,7 @@
 sources += files(
   'api.c',
   'client.c',
+  'config.c',
   'conflicts.c',
   'contacts.c',
   'decide.c',

@@ -11,15 +11,15 @@
 #include "roster/stamp.h"
 
 static const char *data_directory(const Config *config) {
-    return config->nomad.data_directory;
+    return nomad_config(config)->data_directory;
 }
 
 static Usec prune_after(const Config *config) {
-    return config->nomad.prune_after;
+    return nomad_config(config)->prune_after;
 }
 
 static Engine *open_engine(const Engine *base) {
-    const NomadConfig *config = &base->config->nomad;
+    const NomadConfig *config = nomad_config(base->config);
     Nomad *nomad = NEW(Nomad);
 
     nomad->base = *base;
@@ -236,7 +236,7 @@ static const MaintenanceOps maintenance_ops = {
 
 const EngineOps nomad_engine = {
     .type = "nomad",
-    .section = "Nomad",
+    .keys = &nomad_keys,
     .has_workers = true,
     .check_config = nomad_check_config,
     .open = open_engine,

@@ -7,7 +7,7 @@
 #include "node/address.h"
 
 int nomad_check_config(const Config *config, Error *err) {
-    const NomadConfig *nomad = &config->nomad;
+    const NomadConfig *nomad = nomad_config(config);
 
     if (cluster_is_storeless(config))
         return section_error(config->cluster.source, "Store", err,

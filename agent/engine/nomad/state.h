@@ -1,6 +1,7 @@
 /* What the files of the Nomad engine share. */
 #pragma once
 
+#include "engine/nomad/config.h"
 #include "engine/nomad/model.h"
 #include "engine/ops.h"
 #include "engine/runner.h"

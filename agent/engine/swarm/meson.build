@@ -1,6 +1,7 @@
 sources += files(
   'address.c',
   'api.c',
+  'config.c',
   'daemon.c',
   'decide.c',
   'disk.c',

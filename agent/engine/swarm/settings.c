@@ -53,7 +53,7 @@ static int check_pools(const SwarmConfig *swarm, Error *err) {
 
 /* The stamp lies beside the swarm's state, and must travel with it. */
 static int check_volumes(const Config *config, Error *err) {
-    auto_free char *state = path_join(config->swarm.data_directory, "swarm");
+    auto_free char *state = path_join(swarm_config(config)->data_directory, "swarm");
 
     FOR_EACH (volume, &config->volumes) {
         const char *key = path_within(volume->where, state) ? "Where" : NULL;
@@ -62,13 +62,13 @@ static int check_volumes(const Config *config, Error *err) {
                 key = "Bind";
         if (key)
             return section_error(volume->source, key, err, "%s=: put all of %s on the volume, not %s alone",
-                                 key, config->swarm.data_directory, state);
+                                 key, swarm_config(config)->data_directory, state);
     }
     return 0;
 }
 
 int swarm_check_config(const Config *config, Error *err) {
-    const SwarmConfig *swarm = &config->swarm;
+    const SwarmConfig *swarm = swarm_config(config);
 
     if (strlen(swarm->socket) > SOCKET_PATH_MAX)
         return section_error(swarm->source, "Socket", err,

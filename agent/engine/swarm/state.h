@@ -3,6 +3,7 @@
 
 #include "base/backoff.h"
 #include "engine/ops.h"
+#include "engine/swarm/config.h"
 #include "engine/swarm/nodes.h"
 
 #define DOCKER_UNIT "docker.service"

@@ -20,15 +20,15 @@
 #define WORD_PAUSE_AT_WORK MINUTE
 
 static const char *data_directory(const Config *config) {
-    return config->swarm.data_directory;
+    return swarm_config(config)->data_directory;
 }
 
 static Usec prune_after(const Config *config) {
-    return config->swarm.prune_after;
+    return swarm_config(config)->prune_after;
 }
 
 static Engine *open_engine(const Engine *base) {
-    const SwarmConfig *config = &base->config->swarm;
+    const SwarmConfig *config = swarm_config(base->config);
     Swarm *swarm = NEW(Swarm);
 
     *swarm = (Swarm){
@@ -294,7 +294,7 @@ static const MaintenanceOps maintenance_ops = {
 
 const EngineOps swarm_engine = {
     .type = "swarm",
-    .section = "Swarm",
+    .keys = &swarm_keys,
     .has_workers = true,
     .allows_nat_address = true,
     .check_config = swarm_check_config,

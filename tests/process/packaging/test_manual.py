@@ -43,9 +43,13 @@ def options_of(verb):
 
 
 def keys():
-    source = (ROOT / "agent/config/keys.c").read_text()
-    found = re.findall(r'ROW\((\w+)Config,\s*"(\w+)"', source)
-    assert len(found) == source.count("    ROW(") > 50
+    found = []
+    for source in (path.read_text() for path in ROOT.glob("agent/**/*.c")):
+        rows = re.findall(r'KEY\((\w+)Config,\s*"(\w+)"(?:.*\.section = "(\w+)")?', source)
+        assert len(rows) == source.count("    KEY(")
+        found += [(section or ("Endpoints" if f'"Endpoints", keys, sizeof({struct}Config)' in source else struct), key)
+                  for struct, key, section in rows]
+    assert len(found) > 50
     return found
 
 

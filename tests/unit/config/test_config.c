@@ -1,5 +1,6 @@
 #include "unit.h"
 
+#include "engine/etcd/config.h"
 #include "steps/config/sources.h"
 
 #define CLUSTER "[Cluster]\nType=etcd\nName=prod\n"
@@ -29,8 +30,8 @@ TEST(defaults_fill_what_is_not_written) {
 
     assert_int_equal(config->cluster.size, 1);
     assert_int_equal(config->node.timeout, 15 * MINUTE);
-    assert_string_equal(config->etcd.tls, "auto");
-    assert_string_equal(config->etcd.data_directory, "/var/lib/etcd/data");
+    assert_string_equal(etcd_config(config)->tls, "auto");
+    assert_string_equal(etcd_config(config)->data_directory, "/var/lib/etcd/data");
 }
 
 TEST(a_later_source_replaces_a_key_and_an_empty_value_resets_it) {

@@ -1,0 +1,18 @@
+/* The [Nomad] section. */
+#pragma once
+
+#include "config/keys.h"
+
+typedef struct NomadConfig {
+    const Section *source;
+    const char *data_directory, *binary, *config_directory, *region, *datacenter, *tls;
+    uint64_t port;
+    bool acl;
+    Usec drain_deadline, prune_after;
+} NomadConfig;
+
+extern const KeyTable nomad_keys;
+
+static inline const NomadConfig *nomad_config(const Config *config) {
+    return config_values(config, &nomad_keys);
+}

@@ -1,0 +1,19 @@
+/* The [Swarm] section. */
+#pragma once
+
+#include "config/keys.h"
+
+typedef struct SwarmConfig {
+    const Section *source;
+    const char *socket, *data_directory, *config_file, *listen_address, *availability;
+    uint64_t port, subnet_size;
+    StrList labels, address_pools;
+    bool auto_lock;
+    Usec prune_after;
+} SwarmConfig;
+
+extern const KeyTable swarm_keys;
+
+static inline const SwarmConfig *swarm_config(const Config *config) {
+    return config_values(config, &swarm_keys);
+}
