@@ -4,6 +4,7 @@ sources += files(
   'ownership.c',
   'peers.c',
   'registry.c',
+  'remains.c',
   'runner.c',
 )
 subdir('etcd')

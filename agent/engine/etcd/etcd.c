@@ -46,7 +46,13 @@ static void close_engine(Engine *engine) {
 }
 
 static int read_data(Engine *engine, EngineData *ret, Error *err) {
-    return wal_read_identity(as_etcd(engine)->member_directory, ret, err);
+    const Etcd *etcd = as_etcd(engine);
+
+    /* A first start makes an empty database before it has a log, and leaves that behind if it fails. */
+    int r = wal_read_identity(etcd->member_directory, ret, err);
+    if (r >= 0 && etcd->in_first_start && !ret->member_id[0])
+        *ret = (EngineData){ 0 };
+    return r;
 }
 
 static Standing judge_voter(Etcd *etcd, Error *why) {
@@ -98,7 +104,7 @@ static Standing judge_running(Etcd *etcd, Error *why) {
 static Standing judge_stopped(Etcd *etcd, const Roster *roster, Error *why) {
     auto_membership EtcdMembership seen = { 0 };
 
-    bool removed = roster && etcd->data.present && str_eq(roster->cluster_id, etcd->data.cluster_id) &&
+    bool removed = roster && etcd->data.member_id[0] && str_eq(roster->cluster_id, etcd->data.cluster_id) &&
                    etcd_list_from_others(etcd, roster, &seen, why) >= 0 &&
                    !etcd_find_id(&seen.members, etcd->data.member_id);
     return error_set(why, removed ? STANDING_REMOVED : STANDING_UNKNOWN, "etcd is not running");
@@ -109,6 +115,7 @@ static void observe(Engine *engine, const EngineData *data, const Roster *roster
     Error why = { 0 };
 
     etcd->data = *data;
+    etcd->in_first_start &= !data->present;
     etcd->learner_with_leader = etcd->peer_url_stale = false;
 
     /* When it cannot be told, assume that it runs, so that nothing is started twice. */

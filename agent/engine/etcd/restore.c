@@ -243,7 +243,7 @@ int restore_install(Etcd *etcd, const Roster *claim, Error *err) {
     if (r < 0)
         return r;
 
-    /* Without a log it does not count as data, but it may still hold a database. */
+    /* Empty directories, or what a failed first start has left, would be in the way. */
     auto_free char *home = stamp_directory(etcd->config->data_directory);
     auto_free char *remains = str_printf("%s/set-aside/without-log-%s", home, claim->generation);
     r = path_exists(etcd->member_directory, err);

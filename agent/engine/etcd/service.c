@@ -126,6 +126,11 @@ int etcd_launch(Etcd *etcd, const StrList *first_start, Error *err) {
     auto_launch Launch launch = { .user = host->under_systemd ? "etcd" : NULL };
     auto_free char *binary = NULL;
 
+    /* etcd would take a database without a log for a new member's, and serve its old keys. */
+    if (etcd->data.incomplete)
+        return error_set(err, -EBADMSG, "etcd cannot start from %s, which lacks its log or its database",
+                         etcd->member_directory);
+
     int r = find_binary(etcd, &binary, err);
     if (r >= 0)
         r = etcd_ensure_certificate(etcd, err);
@@ -142,6 +147,7 @@ int etcd_launch(Etcd *etcd, const StrList *first_start, Error *err) {
     strlist_add(&launch.own_paths, etcd->config->data_directory);
     launch.familiar_names = "muster member lost+found snap wal wal.tmp";
 
+    etcd->in_first_start = first_start != NULL;
     r = etcd_write_client_environment(etcd, err);
     return r < 0 ? r : runner_launch(&etcd->runner, &launch, err);
 }

@@ -35,6 +35,7 @@ typedef struct Etcd {
     bool peer_url_stale;
     bool log_flushed; /* since it became a voter at its present address */
 
+    bool in_first_start; /* this process has started etcd on an empty directory, and seen no log since */
     size_t preferred_contact;
     bool run_by_others; /* it was adopted, and has not ended since */
     bool clients_told;

@@ -3,9 +3,11 @@
 #include <endian.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sys/stat.h>
 
 #include "base/resolve.h"
 #include "engine/etcd/protobuf.h"
+#include "engine/remains.h"
 
 /* Every log file opens with a checksum record and a metadata record. A record is a 64-bit frame word (length
  * in the low 56 bits, padding in the top byte) and a protobuf message. */
@@ -47,7 +49,8 @@ bool wal_parse_identity(const uint8_t *bytes, size_t size, EngineData *ret) {
     return true;
 }
 
-int wal_read_identity(const char *member_directory, EngineData *ret, Error *err) {
+/* 1 with the ids; 0 if there is no log, or its head is damaged. */
+static int read_newest_log(const char *member_directory, EngineData *ret, Error *err) {
     auto_free char *directory = path_join(member_directory, "wal");
     auto_strlist StrList names = { 0 };
     const char *newest = NULL;
@@ -59,10 +62,8 @@ int wal_read_identity(const char *member_directory, EngineData *ret, Error *err)
     FOR_EACH (name, &names)
         if (str_ends_with(*name, ".wal"))
             newest = *name;
-    if (!newest) {
-        *ret = (EngineData){ 0 };
+    if (!newest)
         return 0;
-    }
 
     auto_free char *path = path_join(directory, newest);
     auto_fd int fd = path_open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK, "read", err);
@@ -70,11 +71,29 @@ int wal_read_identity(const char *member_directory, EngineData *ret, Error *err)
         return fd;
 
     ssize_t size = read(fd, head, sizeof(head));
-    if (size < 0)
-        return error_errno(err, "cannot read %s", path);
-    if (!wal_parse_identity(head, (size_t) size, ret))
-        return error_permanent(err, -EBADMSG,
-                               "%s is damaged, and is left alone; to join afresh, move %s away", path,
-                               member_directory);
-    return 0;
+    return size < 0 ? error_errno(err, "cannot read %s", path) : wal_parse_identity(head, (size_t) size, ret);
+}
+
+static int has_database(const char *member_directory, Error *err) {
+    auto_free char *path = path_join(member_directory, "snap/db");
+    struct stat st;
+
+    if (lstat(path, &st) < 0)
+        return errno == ENOENT ? 0 : error_errno(err, "cannot look at %s", path);
+    return st.st_size > 0;
+}
+
+int wal_read_identity(const char *member_directory, EngineData *ret, Error *err) {
+    *ret = (EngineData){ 0 };
+
+    /* In this order, since etcd makes its database before its log. */
+    int whole = read_newest_log(member_directory, ret, err);
+    if (whole > 0)
+        whole = has_database(member_directory, err);
+    if (whole != 0)
+        return MIN(whole, 0);
+
+    int r = tree_holds_files(member_directory, err);
+    ret->present = ret->incomplete = r != 0;
+    return MIN(r, 0);
 }

@@ -3,7 +3,7 @@
 
 #include "engine/ops.h"
 
-/* There is data exactly when wal/ holds a log: a failed first start leaves other files behind. */
+/* Any file counts as data. It is incomplete unless there is both a log with a sound head and a database. */
 int wal_read_identity(const char *member_directory, EngineData *ret, Error *err);
 
 /* From the first bytes of a log file. */

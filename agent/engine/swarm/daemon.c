@@ -44,7 +44,7 @@ static int read_info(Swarm *swarm, LocalInfo *ret, Error *err) {
         return error_permanent(err, -EINVAL,
                                "dockerd keeps its data in %s, not %s; set DataDirectory= in [Swarm]", root,
                                swarm->config->data_directory);
-    if (!str_empty(id) && !str_eq(id, swarm->data.member_id))
+    if (!str_empty(id) && !swarm->data.incomplete && !str_eq(id, swarm->data.member_id))
         return error_set(err, -EAGAIN, "dockerd is swarm node %s, whose certificate is not in %s", id,
                          swarm->directory);
     if (docker_parse_state(state) == LOCAL_UNKNOWN)

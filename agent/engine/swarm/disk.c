@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/memory.h"
+#include "engine/remains.h"
 
 #define SAVED_JOIN_FILE "docker-state.json"
 #define MOVE_MARK_FILE "muster-moved"
@@ -59,28 +60,25 @@ bool swarm_has_manager_certificate(const char *directory) {
 }
 
 int swarm_read_identity(const char *directory, EngineData *ret, Error *err) {
+    auto_free char *raft = path_join(directory, "raft");
     auto_free char *path = path_join(directory, SWARM_CERTIFICATE_FILE);
+    auto_free char *key = path_join(directory, SWARM_KEY_FILE);
     auto_buffer Buffer text = { 0 };
 
-    /* In this order, since a node that is being made gets its certificate before its log. */
-    int has_log = swarm_has_raft_data(directory, err);
-    int r = has_log < 0 ? has_log : file_read(path, PEM_SIZE_MAX, &text, err);
+    /* In this order, since a node that is being made gets its key, then its certificate, then its log. */
+    int has_raft = tree_holds_files(raft, err);
+    int r = has_raft < 0 ? has_raft : file_read(path, PEM_SIZE_MAX, &text, err);
     *ret = (EngineData){ 0 };
-    if (r == -ENOENT && has_log > 0)
-        return error_set(err, -EBADMSG,
-                         "%s holds a manager's log but no certificate, and dockerd would erase it; put %s "
-                         "back, or move the directory away",
-                         directory, SWARM_CERTIFICATE_FILE);
-    if (r < 0)
-        return r == -ENOENT ? 0 : r;
+    if (r == -ENOENT && has_raft == 0)
+        return 0;
+    if (r < 0 && r != -ENOENT && r != -EFBIG)
+        return r;
 
     CLEANUP(X509_freep) X509 *certificate = parse_certificate(&text);
-    if (!swarm_certificate_identity(certificate, ret))
-        return error_permanent(
-            err, -EBADMSG,
-            "%s is not a swarm node's certificate; put it back, or move %s away to join as a new node", path,
-            directory);
-    return 0;
+    r = swarm_certificate_identity(certificate, ret) ? path_exists(key, err) : 0;
+    ret->present = true;
+    ret->incomplete = r <= 0;
+    return MIN(r, 0);
 }
 
 int swarm_read_key(const char *directory, Buffer *out, Error *err) {

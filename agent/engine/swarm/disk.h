@@ -12,6 +12,8 @@
 /* A swarm certificate's organisation is the cluster id, and its common name the node id. */
 bool swarm_certificate_identity(const X509 *certificate, EngineData *ret);
 
+/* A certificate or any of Raft's files counts as data, which is incomplete without a sound certificate and
+ * its key. */
 int swarm_read_identity(const char *directory, EngineData *ret, Error *err);
 
 bool swarm_has_manager_certificate(const char *directory);

@@ -48,6 +48,7 @@ typedef struct Swarm {
     LocalInfo local;
     Usec state_since;
     bool had_log;
+    bool data_loaded;  /* dockerd answered, and its data was whole */
     SwarmNodes nodes;  /* empty unless this is a manager that has a leader */
     bool nodes_unused; /* members() may have them once, in place of asking again */
     bool leads;

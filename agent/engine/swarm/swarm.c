@@ -13,6 +13,7 @@
 #include "engine/swarm/members.h"
 #include "engine/swarm/settings.h"
 #include "io/systemd.h"
+#include "roster/stamp.h"
 
 /* How often a node that cannot list the swarm asks whether it has been removed. */
 #define WORD_PAUSE_IN_DOUBT (5 * SECOND)
@@ -89,8 +90,29 @@ static int check_machine(Engine *engine, Error *err) {
     return swarm_choose_addresses(swarm, &addresses, err);
 }
 
+/* From a manager's certificate alone, dockerd would make an empty swarm with the old id. That is also all
+ * that it has during a founding or a promotion, which the stamp tells apart, and for a moment of a demotion.
+ */
+static int has_lost_log(Swarm *swarm, Error *err) {
+    Stamp stamp;
+
+    if (!swarm->voter || swarm->data_loaded)
+        return 0;
+
+    int r = swarm_has_raft_data(swarm->directory, err);
+    if (r != 0 || !swarm_has_manager_certificate(swarm->directory) || swarm_daemon_pid(swarm) > 0)
+        return MIN(r, 0);
+    r = stamp_read(swarm->base.host, swarm->config->data_directory, &stamp, err);
+    return r < 0 ? r : stamp.sealed;
+}
+
 static int read_data(Engine *engine, EngineData *ret, Error *err) {
-    return swarm_read_identity(as_swarm(engine)->directory, ret, err);
+    Swarm *swarm = as_swarm(engine);
+
+    int r = swarm_read_identity(swarm->directory, ret, err);
+    if (r >= 0 && ret->present && !ret->incomplete)
+        ret->incomplete = (r = has_lost_log(swarm, err)) != 0;
+    return MIN(r, 0);
 }
 
 static Standing judge_manager(Swarm *swarm, Error *why) {
@@ -197,6 +219,7 @@ static void observe(Engine *engine, const EngineData *data, const Roster *roster
         swarm->local = (LocalInfo){ 0 };
         error_write(&why, false, DOCKER_UNIT " is not running");
     }
+    swarm->data_loaded = data->present && !data->incomplete && swarm->local.state != LOCAL_UNKNOWN;
     swarm->nodes_unused = swarm->view.standing == STANDING_MEMBER && swarm->nodes.count > 0;
     swarm->leads &= swarm->view.standing == STANDING_MEMBER;
     swarm->view.wants_roster |= swarm_survey(swarm);

@@ -19,7 +19,13 @@ static void prepare_start(const Step *step) {
 }
 
 static int check_data(const Step *step, Cluster *cluster, Error *err) {
-    switch (cluster_observe_data(cluster)) {
+    DataFact data = cluster_observe_data(cluster);
+
+    /* dockerd would erase it, or make an empty swarm of it. */
+    if (cluster->data.incomplete && data != DATA_COPIED)
+        return error_set(err, -EAGAIN, "the data here is incomplete; see muster status");
+
+    switch (data) {
     case DATA_UNKNOWN:
         *err = cluster->data_problem;
         return -EAGAIN;
