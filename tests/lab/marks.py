@@ -2,6 +2,7 @@
 
 import pytest
 
-# Nomad promotes a server only every 10 s, so most of its runs are too slow for CI.
-each_engine = pytest.mark.parametrize("engine", ["etcd", pytest.param("nomad", marks=pytest.mark.long)])
-each_engine_in_ci = pytest.mark.parametrize("engine", ["etcd", "nomad"])
+each_engine = pytest.mark.parametrize("engine", ["etcd", "swarm", "nomad"])
+
+# For what concerns the engine's own process, flags or TLS: muster neither launches dockerd nor certifies it.
+each_launched_engine = pytest.mark.parametrize("engine", ["etcd", "nomad"])

@@ -50,8 +50,12 @@ def engine():
 
 @pytest.fixture
 def group(tmp_path, cloud, engine):
-    with Group(tmp_path, cloud, AGENT, engine=engine) as group:
-        yield group
+    if engine == "swarm":
+        with Site() as site, SwarmGroup(tmp_path, cloud, AGENT, site, whole_machines=True) as group:
+            yield group
+    else:
+        with Group(tmp_path, cloud, AGENT, engine=engine) as group:
+            yield group
 
 
 @pytest.fixture

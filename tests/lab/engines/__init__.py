@@ -13,6 +13,8 @@ import subprocess
 import unittest
 from pathlib import Path
 
+from lab.engines.dockerd.swarm import Refusal
+
 Member = collections.namedtuple("Member", "name address votes")
 
 
@@ -39,6 +41,8 @@ class Etcd:
     section = "Etcd"
     template = "etcd"
     log_files = "member/wal/*.wal"
+    key_file = "muster/member.key"
+    needs_quorum = "replacing its member needs quorum"
     join_requests = ["/member/add", "/member/promote"]
     start_files = []
     unknown_setting = "flag provided but not defined: -"
@@ -119,6 +123,7 @@ class Nomad:
     section = "Nomad"
     template = "swarm"  # for its roles and its group of workers
     log_files = "server/raft/raft.db"
+    key_file, needs_quorum = Etcd.key_file, Etcd.needs_quorum
     join_requests = []
     start_files = ["/node-id", "/data/server", "/nomad.json"]
     unknown_setting = "unexpected keys "
@@ -200,4 +205,67 @@ class Nomad:
         return {each["Path"] for each in self.call(node, f"/v1/vars?prefix={prefix}")}
 
 
-ENGINES = {"etcd": Etcd, "nomad": Nomad}
+class Swarm:
+    """On the stand-in dockerd, which is the node's `docker`."""
+    type = template = "swarm"
+    section = "Swarm"
+    log_files = "swarm/raft/wal-v3-encrypted/*.wal"
+    key_file = "swarm/certificates/swarm-node.key"
+    needs_quorum = "the swarm has no leader"
+    join_requests = start_files = client_launcher = []
+    settings = eager = brisk = {}
+
+    def __init__(self, directory, binary=None):
+        pass
+
+    def ask(self, node, method, path, query=None, body=None):
+        """The answer in a list, or None for a refusal."""
+        with contextlib.suppress(Refusal):
+            return [node.docker.serve(method, path, query or {}, body)]
+
+    def call(self, node, path):
+        return node.wait(lambda: self.ask(node, "GET", path), f"answered {path}")[0]
+
+    def members(self, node):
+        """The managers, and the nodes that are to be promoted."""
+        def labels(each):
+            return each["Description"]["Engine"].get("Labels", {})
+
+        return {each["ID"]: Member(labels(each).get("muster.node"), each["Status"].get("Addr"), "ManagerStatus" in each)
+                for each in self.call(node, "/nodes") if labels(each).get("muster.role") != "worker"}
+
+    # A manager is demoted a moment before it is deleted.
+    settled_members = Nomad.settled_members
+
+    def is_voter(self, member, node):
+        return member == (node.name, node.address, True)
+
+    def remove(self, node, member_id):
+        found = self.call(node, f"/nodes/{member_id}")
+        if "ManagerStatus" not in found:
+            return self.ask(node, "DELETE", f"/nodes/{member_id}", {"force": "1"})
+        self.ask(node, "POST", f"/nodes/{member_id}/update", {"version": found["Version"]["Index"]},
+                 {**found["Spec"], "Role": "worker"})
+        return False
+
+    def contents(self, node):
+        self.call(node, "/swarm")
+        return node.docker.swarm.contents
+
+    def write(self, node, key, value):
+        self.contents(node)[key] = value
+
+    def try_write(self, node, key):
+        with node.docker.site.lock:
+            if taken := self.ask(node, "GET", "/swarm"):
+                node.docker.swarm.contents[key] = ""
+        return bool(taken)
+
+    def read(self, node, key):
+        return self.contents(node).get(key, "")
+
+    def keys(self, node, prefix):
+        return {key for key in self.contents(node) if key.startswith(prefix)}
+
+
+ENGINES = {"etcd": Etcd, "nomad": Nomad, "swarm": Swarm}

@@ -12,7 +12,7 @@ from pathlib import Path
 from lab.engines import ENGINES
 from lab.wait import until
 
-PATIENCE = 180
+PATIENCE = int(os.environ.get("MUSTER_TEST_PATIENCE", 180))
 
 # Selects, for Cloud.inject(), the writes of the roster after Group.use_s3().
 ROSTER_PUT = {"service": "s3", "method": "PUT", "path": r"/roster\.json$"}

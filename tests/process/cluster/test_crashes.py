@@ -9,7 +9,7 @@ from lab.local.checks import assert_one_cluster
 from lab.clouds.aws import Cloud
 from lab.drivers import AGENT
 from lab.local import Group
-from lab.marks import each_engine
+from lab.marks import each_launched_engine
 from lab.local.strikes import Strike
 
 # Each of these must be among the changes that were struck, or the test has stopped covering it.
@@ -50,7 +50,7 @@ def run_with_fault(group, role, kind, position):
     return struck
 
 
-@each_engine
+@each_launched_engine
 @pytest.mark.parametrize("kind", ["kill", "power", "lose"])
 @pytest.mark.parametrize("role", ["founder", "joiner"])
 def test_one_cluster_one_entry_and_one_verdict_whatever_is_struck(tmp_path, engine, role, kind):

@@ -8,7 +8,7 @@ import pytest
 from lab.local.checks import assert_one_cluster, assert_signalled_once, wait_verdict
 from lab.clouds.aws import faults
 from lab.local import ROSTER_PUT
-from lab.marks import each_engine, each_engine_in_ci
+from lab.marks import each_engine, each_launched_engine
 
 ATTEMPTS = [*(pytest.param("etcd", number, marks=[pytest.mark.long] * (number >= 6)) for number in range(20)),
             pytest.param("nomad", 0, marks=pytest.mark.long), ("nomad", 1)]
@@ -67,7 +67,7 @@ def test_membership_is_announced_once_though_the_gate_waits_for_it_too(group):
     assert gate.returncode == 0 and (node.log() + gate.stderr).count("a voter of etcd cluster prod") == 1
 
 
-@each_engine
+@each_launched_engine
 def test_a_joiner_with_the_other_tls_setting_fails_at_once(group):
     group.form(1)
     joiner = group.add(**{group.engine.section: {"TLS": "off"}}).start()
@@ -75,14 +75,14 @@ def test_a_joiner_with_the_other_tls_setting_fails_at_once(group):
     assert len(group.roster()["voters"]) == 1
 
 
-@each_engine_in_ci
+@each_launched_engine
 def test_a_missing_engine_fails_before_any_claim(group):
     node = group.add(**{group.engine.section: {"Binary": "/nowhere/program"}}).start()
     assert "cannot find the program /nowhere/program" in wait_verdict(group, node).reason
     assert group.roster() is None
 
 
-@each_engine
+@each_launched_engine
 def test_an_engine_that_will_not_start_is_quoted(group):
     node = group.add(Node={"Timeout": "15s"}, **group.engine.with_unknown_setting("no-such-flag")).start()
     verdict = wait_verdict(group, node)

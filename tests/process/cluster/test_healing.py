@@ -9,10 +9,10 @@ import signal
 import pytest
 
 from lab.local.checks import assert_one_cluster, assert_signalled_once
-from lab.marks import each_engine
+from lab.marks import each_launched_engine
 from lab.local.scaling import Voters, writing_client
 
-pytestmark = each_engine
+pytestmark = each_launched_engine
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ def test_stopping_is_not_leaving(group):
     nodes = group.form(3)
     nodes[0].write("kept", "yes")
     members, roster = nodes[0].members(), group.roster()
-    keys = [(node.data / "muster/member.key").read_text() for node in nodes]
+    keys = [(node.data / group.engine.key_file).read_text() for node in nodes]
 
     running = nodes[0].engine_pid()
     agent, = (pid for pid, name in nodes[0].children().items() if name == "muster")
@@ -24,13 +24,13 @@ def test_stopping_is_not_leaving(group):
 
     assert [node.stop() for node in nodes] == [0, 0, 0]
     group.cloud.down("s3")
-    nodes[0].start().wait_log("has no quorum")
+    nodes[0].start().wait_log("no quorum")
     for node in nodes[1:]:
         node.start()
 
     assert all(node.wait_ready().members() == members for node in nodes)
     assert nodes[2].read("kept") == "yes"
-    assert [(node.data / "muster/member.key").read_text() for node in nodes] == keys
+    assert [(node.data / group.engine.key_file).read_text() for node in nodes] == keys
     assert group.roster() == roster
     assert_signalled_once(group, nodes)
 
@@ -153,7 +153,7 @@ def test_a_node_that_lost_its_data_replaces_its_member_only_with_quorum(group):
     # Nomad's leader answers until its lease runs out.
     a.wait(lambda: a.muster("members").returncode != 0, "lost its quorum")
 
-    c.start().wait_log("replacing its member needs quorum")
+    c.start().wait_log(group.engine.needs_quorum)
     assert [each["state"] for each in group.roster()["voters"]] == ["member"] * 3
     assert c.engine_pid() is None
 

@@ -85,6 +85,10 @@ class Daemon:
         return self._port is not None
 
     @property
+    def manager_run(self):
+        return self._port
+
+    @property
     def connected(self):
         return (self.state == "active" or self.state == "pending" and self.deaf) and not self.cut_off
 
@@ -179,6 +183,7 @@ class Daemon:
         if self.state == "pending" and not self.node and not self.cut_off:
             self._ask_for_certificate()
         elif self.state in ("pending", "active") and self.node:
+            self.node.daemon = self.node.daemon or self  # once a copy of it has gone
             self._follow_role()
             hindered = self.cut_off or self.stalled
             if self.node.id in self.swarm.nodes and self.swarm.leader() and not hindered:

@@ -62,6 +62,7 @@ class Swarm:
         self.issued = []
         self.holders = {}  # by the text of the certificate
         self.removed = set()
+        self.contents = {}  # stands for its services and secrets
         self.role_changes = []  # (node id, role, the id of the node whose dockerd was asked)
         self.most_promotions_at_once = 0
         self.token = self.unlock_key = ""
