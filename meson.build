@@ -20,10 +20,7 @@ add_project_arguments(
   language: 'c',
 )
 add_project_link_arguments(
-  compiler.get_supported_link_arguments(
-    '-Wl,--gc-sections', '-Wl,-z,relro', '-Wl,-z,now',
-    '-Wl,--export-dynamic-symbol=_gnutls_global_init_skip', # see agent/io/libcurl.c
-  ),
+  compiler.get_supported_link_arguments('-Wl,--gc-sections', '-Wl,-z,relro', '-Wl,-z,now'),
   language: 'c',
 )
 
@@ -40,9 +37,7 @@ libraries = [
   dependency('libudev', version: '>= 249'),
   dependency('blkid', version: '>= 2.37'),
   dependency('mount', version: '>= 2.37'),
-  # Loaded on first use, by agent/io/libcurl.c.
-  dependency('libcurl', version: '>= 7.76').partial_dependency(compile_args: true, includes: true),
-  compiler.find_library('dl'),
+  dependency('libcurl', version: '>= 7.76'),
   dependency('json-c', version: '>= 0.14'),
   dependency('libcrypto', version: '>= 3.0'),
   dependency('libssl', version: '>= 3.0'),

@@ -1,18 +1,22 @@
 #include "io/http.h"
 
+/* The oldest libcurl that muster supports lacks what newer headers advise instead. */
+#define CURL_DISABLE_DEPRECATION
+#include <curl/curl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <strings.h>
 
 #include "base/memory.h"
-#include "io/libcurl.h"
 
 enum {
-    HEADER_COUNT_MAX = 128
+    HEADER_COUNT_MAX = 128,
+    CONNECTIONS_KEPT = 32
 };
 
 struct Http {
     CURL *curl;
+    CURLM *multi; /* has connections of its own */
 };
 
 typedef struct Transfer {
@@ -24,10 +28,12 @@ typedef struct Transfer {
     FileRange unsent;
     int failure; /* of the sink or of reading the file, explained in `err` */
     Error *err;
+    struct curl_slist *headers, *route;
+    char detail[CURL_ERROR_SIZE];
+    CURLcode code;
 } Transfer;
 
 DEFINE_CLEANUP(Http *, http_free)
-DEFINE_CLEANUP(struct curl_slist *, curl_slist_free_all)
 
 Http *http_new(void) {
     return NEW(Http);
@@ -36,12 +42,9 @@ Http *http_new(void) {
 void http_free(Http *http) {
     if (http && http->curl)
         curl_easy_cleanup(http->curl);
+    if (http && http->multi)
+        (void) curl_multi_cleanup(http->multi);
     free(http);
-}
-
-void http_preload(void) {
-    if (libcurl_load(&(Error){ 0 }) >= 0)
-        curl_easy_cleanup(curl_easy_init());
 }
 
 void http_reply_clear(HttpReply *reply) {
@@ -200,58 +203,105 @@ static int explain_failure(CURL *curl, CURLcode code, const HttpRequest *request
     return error_set(err, -EIO, "%s: %s", peer, curl_easy_strerror(code));
 }
 
-int http_send(Http *http, const HttpRequest *request, HttpReply *reply, Error *err) {
-    CLEANUP(curl_slist_free_allp) struct curl_slist *headers = NULL;
-    CLEANUP(curl_slist_free_allp) struct curl_slist *route = NULL;
-    Transfer transfer = {
-        .reply = reply, .limit = request->reply_limit ?: MIB, .request = request, .err = err
+/* transfer_end() must follow, whatever the result. */
+static int transfer_begin(Transfer *transfer, CURL *curl, const HttpRequest *request, HttpReply *reply,
+                          Error *err) {
+    *transfer = (Transfer){
+        .reply = reply, .limit = request->reply_limit ?: MIB, .curl = curl, .request = request, .err = err
     };
-    char detail[CURL_ERROR_SIZE] = "";
-    CLEANUP(http_freep) Http *single_use = http ? NULL : http_new();
-
     http_reply_clear(reply);
-    int r = libcurl_load(err);
-    if (r >= 0)
-        r = build_headers(request->headers, &headers, err);
-    if (r < 0)
-        return r;
-
-    http = http ?: single_use;
-    CURL *curl = http->curl = http->curl ?: must(curl_easy_init());
-    transfer.curl = curl;
+    transfer->failure = build_headers(request->headers, &transfer->headers, err);
     apply_request(curl, request);
     if (request->body_file)
-        apply_body_file(curl, &transfer);
+        apply_body_file(curl, transfer);
     if (request->connect_to) {
         auto_free char *rule = str_printf("::%s", request->connect_to);
-        route = must(curl_slist_append(NULL, rule));
-        curl_easy_setopt(curl, CURLOPT_CONNECT_TO, route);
+        transfer->route = must(curl_slist_append(NULL, rule));
+        curl_easy_setopt(curl, CURLOPT_CONNECT_TO, transfer->route);
     }
-    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
-    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, detail);
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, transfer->headers);
+    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, transfer->detail);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
-    curl_easy_setopt(curl, CURLOPT_WRITEDATA, &transfer);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, transfer);
     curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header);
-    curl_easy_setopt(curl, CURLOPT_HEADERDATA, &transfer);
+    curl_easy_setopt(curl, CURLOPT_HEADERDATA, transfer);
+    return transfer->failure;
+}
 
-    CURLcode code = curl_easy_perform(curl);
-    if (transfer.failure < 0)
-        r = transfer.failure;
-    else if (transfer.too_large) {
-        auto_free char *origin = url_origin(request->url);
-        r = error_set(err, -EFBIG, "the reply from %s is beyond the limit of %zu KiB and %d headers", origin,
-                      transfer.limit / KIB, HEADER_COUNT_MAX);
-    } else if (code != CURLE_OK)
-        r = explain_failure(curl, code, request, detail, err);
+static int transfer_end(Transfer *transfer) {
+    int r = 0;
+
+    if (transfer->failure < 0)
+        r = transfer->failure;
+    else if (transfer->too_large) {
+        auto_free char *origin = url_origin(transfer->request->url);
+        r = error_set(transfer->err, -EFBIG,
+                      "the reply from %s is beyond the limit of %zu KiB and %d headers", origin,
+                      transfer->limit / KIB, HEADER_COUNT_MAX);
+    } else if (transfer->code != CURLE_OK)
+        r = explain_failure(transfer->curl, transfer->code, transfer->request, transfer->detail,
+                            transfer->err);
     else
-        (void) curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &reply->status);
+        (void) curl_easy_getinfo(transfer->curl, CURLINFO_RESPONSE_CODE, &transfer->reply->status);
 
-    curl_easy_reset(curl);
+    curl_easy_reset(transfer->curl);
+    curl_slist_free_all(transfer->headers);
+    curl_slist_free_all(transfer->route);
+    if (r < 0)
+        http_reply_clear(transfer->reply);
+    return r;
+}
+
+int http_send(Http *http, const HttpRequest *request, HttpReply *reply, Error *err) {
+    CLEANUP(http_freep) Http *single_use = http ? NULL : http_new();
+    Transfer transfer;
+
+    http = http ?: single_use;
+    http->curl = http->curl ?: must(curl_easy_init());
+    if (transfer_begin(&transfer, http->curl, request, reply, err) >= 0)
+        transfer.code = curl_easy_perform(http->curl);
+    int r = transfer_end(&transfer);
 
     /* A resumed TLS session would show the rejected certificate again, long after it has been replaced. */
     if (r == -EPROTO)
         curl_easy_cleanup(TAKE(http->curl));
-    if (r < 0)
-        http_reply_clear(reply);
     return r;
+}
+
+static void run_to_the_end(CURLM *multi, Transfer *transfers, size_t count) {
+    int running = 0, left = 0;
+
+    while (curl_multi_perform(multi, &running) == CURLM_OK && running > 0 &&
+           curl_multi_poll(multi, NULL, 0, 1000, NULL) == CURLM_OK)
+        continue;
+    for (const CURLMsg *message; (message = curl_multi_info_read(multi, &left));)
+        for (size_t i = 0; i < count; i++)
+            if (transfers[i].curl == message->easy_handle)
+                transfers[i].code = message->data.result;
+}
+
+void http_send_all(Http *http, HttpExchange *exchanges, size_t count) {
+    CLEANUP(http_freep) Http *single_use = http ? NULL : http_new();
+    auto_free Transfer *transfers = xcalloc(MAX(count, 1), sizeof(Transfer));
+    bool rejected = false;
+
+    http = http ?: single_use;
+    http->multi = http->multi ?: must(curl_multi_init());
+    (void) curl_multi_setopt(http->multi, CURLMOPT_MAXCONNECTS, (long) CONNECTIONS_KEPT);
+    for (size_t i = 0; i < count; i++) {
+        HttpExchange *each = &exchanges[i];
+        if (transfer_begin(&transfers[i], must(curl_easy_init()), &each->request, &each->reply, &each->err) >=
+            0)
+            (void) curl_multi_add_handle(http->multi, transfers[i].curl);
+        transfers[i].code = CURLE_FAILED_INIT; /* until libcurl reports its end */
+    }
+    run_to_the_end(http->multi, transfers, count);
+    for (size_t i = 0; i < count; i++) {
+        (void) curl_multi_remove_handle(http->multi, transfers[i].curl);
+        exchanges[i].result = transfer_end(&transfers[i]);
+        rejected |= exchanges[i].result == -EPROTO;
+        curl_easy_cleanup(transfers[i].curl);
+    }
+    if (rejected) /* as in http_send() */
+        (void) curl_multi_cleanup(TAKE(http->multi));
 }

@@ -1,4 +1,4 @@
-/* One blocking HTTP exchange, with a limit on its time and on the reply's size. Redirects are not followed.
+/* Blocking HTTP exchanges, each with a limit on its time and on the reply's size. Redirects are not followed.
  */
 #pragma once
 
@@ -50,10 +50,6 @@ typedef struct Http Http;
 Http *http_new(void);
 void http_free(Http *http);
 
-/* Loads libcurl now, for a process that has to wait before its first request. That request reports a failure.
- */
-void http_preload(void);
-
 /* 0 when the server answered, whatever the status. `http` may be NULL for a single use.
  *   -ECONNREFUSED  nothing listens there
  *   -EHOSTUNREACH  no route, or the name does not resolve
@@ -61,6 +57,16 @@ void http_preload(void);
  *   -ETIMEDOUT, -EFBIG, -EIO  the request may or may not have taken effect
  * The error names the URL's scheme and host, never its path or query, which may be secret. */
 int http_send(Http *http, const HttpRequest *request, HttpReply *reply, Error *err);
+
+typedef struct HttpExchange {
+    HttpRequest request;
+    HttpReply reply; /* start it zeroed; the caller clears it */
+    int result;      /* as from http_send() */
+    Error err;
+} HttpExchange;
+
+/* Sends the requests side by side, and returns when the last has its reply or has timed out. */
+void http_send_all(Http *http, HttpExchange *exchanges, size_t count);
 
 /* "scheme://host:port" of a URL, without user, path or query: the part that is safe to log. */
 char *url_origin(const char *url);

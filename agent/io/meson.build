@@ -3,7 +3,6 @@ sources += files(
   'http.c',
   'job.c',
   'json.c',
-  'libcurl.c',
   'process.c',
   'systemd.c',
   'task.c',

@@ -1,46 +1,38 @@
-/* Every step checks the configuration's URLs, so this does without libcurl, which is slow to load. */
-#include <arpa/inet.h>
+#include <curl/curl.h>
 #include <inttypes.h>
 
+#include "base/memory.h"
 #include "io/http.h"
 
-static bool is_host(const char *host) {
-    struct in6_addr address;
+DEFINE_CLEANUP(CURLU *, curl_url_cleanup)
+DEFINE_CLEANUP(char *, curl_free)
 
-    if (host[0] != '[')
-        return str_only(host, LETTERS DIGITS "-._");
-
-    auto_free char *inside = str_ndup(host + 1, strcspn(host + 1, "%]"));
-    return str_ends_with(host, "]") && inet_pton(AF_INET6, inside, &address) == 1;
-}
-
-/* "host[:port]", without user and password; NULL unless the URL is a sound http:// or https:// one. */
-static char *server_of(const char *url) {
+/* NULL unless the URL is a sound http:// or https:// one. */
+static char *origin_of(const char *url) {
     const char *rest = str_after(url, "http://") ?: str_after(url, "https://");
+    CLEANUP(curl_url_cleanupp) CURLU *parsed = must(curl_url());
+    CLEANUP(curl_freep) char *host = NULL;
+    CLEANUP(curl_freep) char *port = NULL;
 
-    if (!rest || strpbrk(url, WHITESPACE))
+    /* libcurl passes over a third slash and an empty port, and some of its releases over a space. */
+    if (!rest || rest[0] == '/' || strpbrk(url, WHITESPACE) || (rest + strcspn(rest, "/?#"))[-1] == ':' ||
+        curl_url_set(parsed, CURLUPART_URL, url, 0) != CURLUE_OK ||
+        curl_url_get(parsed, CURLUPART_HOST, &host, 0) != CURLUE_OK)
         return NULL;
-
-    auto_free char *authority = str_ndup(rest, strcspn(rest, "/?#"));
-    const char *at = strchr(authority, '@'), *server = at ? at + 1 : authority;
-    const char *colon = strchr(strchr(server, ']') ?: server, ':');
-    auto_free char *host = str_ndup(server, colon ? (size_t) (colon - server) : strlen(server));
-    uint64_t port = 1;
-    if (!is_host(host) || (colon && !str_to_u64(colon + 1, &port)) || port == 0 || port > UINT16_MAX)
+    (void) curl_url_get(parsed, CURLUPART_PORT, &port, 0);
+    if (str_eq(port, "0") || (host[0] != '[' && !str_only(host, LETTERS DIGITS "-._")))
         return NULL;
-    return str_dup(server);
+    return str_printf("%.*s%s%s%s", (int) (rest - url), url, host, port ? ":" : "", port ?: "");
 }
 
 char *url_origin(const char *url) {
-    auto_free char *server = server_of(url);
-
-    return server ? str_printf("%.*s://%s", (int) strcspn(url, ":"), url, server) : str_dup("an invalid URL");
+    return origin_of(url) ?: str_dup("an invalid URL");
 }
 
 bool url_is_http(const char *url) {
-    auto_free char *server = server_of(url);
+    auto_free char *origin = origin_of(url);
 
-    return server != NULL;
+    return origin != NULL;
 }
 
 char *host_and_port(const char *host, uint64_t port) {

@@ -35,12 +35,6 @@ void delivery_clear(Delivery *delivery) {
     *delivery = (Delivery){ 0 };
 }
 
-void delivery_prepare(const Delivery *delivery) {
-    FOR_EACH (recipient, delivery)
-        if (recipient->sender.signal->command.count == 0)
-            http_preload();
-}
-
 Usec delivery_hold_failure(Delivery *delivery, Usec failed_at) {
     Usec last = 0;
 

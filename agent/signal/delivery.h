@@ -23,9 +23,6 @@ Delivery delivery_open(const Config *config, const Node *node);
 void delivery_clear(Delivery *delivery);
 #define auto_delivery CLEANUP(delivery_clear)
 
-/* Does what needs no verdict, so that it is sent the sooner. */
-void delivery_prepare(const Delivery *delivery);
-
 /* Keeps a failure from each recipient until its FailureDelay= after `failed_at`. Returns when the last is
  * due. */
 Usec delivery_hold_failure(Delivery *delivery, Usec failed_at);

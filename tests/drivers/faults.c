@@ -59,17 +59,6 @@ int renameat(int from_directory, const char *from, int directory, const char *na
     return result;
 }
 
-/* muster takes libcurl's functions from the handle that it opens. The whole program's has this library first.
- */
-/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
-void *dlopen(const char *name, int flags) {
-    void *(*real)(const char *, int) = (void *(*) (const char *, int) ) dlsym(RTLD_NEXT, "dlopen");
-
-    if (!name || !strstr(name, "libcurl"))
-        return real(name, flags);
-    return real(name, flags | RTLD_GLOBAL) ? real(NULL, flags) : NULL;
-}
-
 CURLcode curl_easy_perform(CURL *curl) {
     CURLcode (*real)(CURL *) = (CURLcode(*)(CURL *)) dlsym(RTLD_NEXT, "curl_easy_perform");
     CURLcode (*get)(CURL *, CURLINFO, ...) =

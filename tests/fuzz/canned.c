@@ -18,6 +18,7 @@ static unsigned requests;
 static Usec now;
 
 typeof(http_send) __wrap_http_send;
+typeof(http_send_all) __wrap_http_send_all;
 typeof(drive_read_file) __wrap_drive_read_file;
 typeof(clock_now) __wrap_clock_now;
 typeof(clock_left) __wrap_clock_left;
@@ -45,6 +46,11 @@ static void fill_reply(const char *text, const char *end, HttpReply *reply) {
     strlist_split(&reply->headers, headers, "\r\n");
     if (blank)
         buffer_add(&reply->body, blank + 2, (size_t) (end - blank - 2));
+}
+
+void __wrap_http_send_all(Http *http, HttpExchange *exchanges, size_t count) {
+    for (HttpExchange *each = exchanges; each < exchanges + count; each++)
+        each->result = __wrap_http_send(http, &each->request, &each->reply, &each->err);
 }
 
 int __wrap_http_send(UNUSED Http *http, const HttpRequest *request, HttpReply *reply, Error *err) {

@@ -4,7 +4,7 @@ executable('fuzzer',
   dependencies: agent,
   link_args: [
     '-fsanitize=fuzzer',
-    '-Wl,--wrap=http_send,--wrap=res_nsend,--wrap=drive_read_file',
+    '-Wl,--wrap=http_send,--wrap=http_send_all,--wrap=res_nsend,--wrap=drive_read_file',
     '-Wl,--wrap=clock_now,--wrap=clock_left,--wrap=clock_sleep',
   ],
   build_by_default: false,

@@ -122,6 +122,11 @@ SEAM void http_free(UNUSED Http *http) {
 SEAM void http_preload(void) {
 }
 
+SEAM void http_send_all(Http *http, HttpExchange *exchanges, size_t count) {
+    for (HttpExchange *each = exchanges; each < exchanges + count; each++)
+        each->result = http_send(http, &each->request, &each->reply, &each->err);
+}
+
 SEAM int http_send(UNUSED Http *http, const HttpRequest *request, UNUSED HttpReply *reply,
                    UNUSED Error *err) {
     violation("simulator", "no model answers %s; give its caller a seam", request->url);

@@ -162,7 +162,6 @@ int signal_step(Step *step) {
     if (r >= 0 && verdict.delivered.count < delivery.count)
         holder_start(&holder, step->config, &step->node);
     if (r == 0) {
-        delivery_prepare(&delivery);
         unit_to_blame = watch_boot(step, watch, &verdict);
         r = keep_verdict(step, &verdict, &keep_in, &err);
     }

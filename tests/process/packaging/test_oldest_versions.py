@@ -46,7 +46,7 @@ def test_the_program_links_to_no_newer_symbol():
 
 
 def test_the_source_names_nothing_of_a_newer_libcurl():
-    """An #if is no excuse: the library is loaded at run time, and may be older than the headers were."""
+    """An #if is no excuse: libcurl's symbols carry no version, so a package also installs beside an older one."""
     if not (table := os.environ.get("CURL_SYMBOLS")):
         pytest.skip("$CURL_SYMBOLS is not set")
     with gzip.open(table, "rt") as page:
@@ -54,6 +54,12 @@ def test_the_source_names_nothing_of_a_newer_libcurl():
     used = set(re.findall(r"\bCURL(?!_DISABLE_)[A-Z]*_\w+", text_of("agent/**/*.[ch]")))
     assert "CURLOPT_URL" in used and used <= introduced.keys()
     assert [name for name in used if is_newer(introduced[name], OLDEST_CURL)] == []
+
+
+def test_the_program_exports_no_function():
+    symbols = [line.split() for line in call("readelf", "-W", "--dyn-syms", AGENT).splitlines() if " FUNC " in line]
+    assert any("curl_easy_perform" in symbol[7] for symbol in symbols)
+    assert [symbol[7] for symbol in symbols if symbol[6] != "UND"] == []
 
 
 def test_the_units_have_no_newer_setting():
