@@ -10,7 +10,7 @@
 #include "cli/output.h"
 #include "cli/verbs.h"
 #include "engine/registry.h"
-#include "io/task.h"
+#include "io/child.h"
 #include "roster/stamp.h"
 #include "steps/cluster/node_host.h"
 #include "steps/config/sources.h"
@@ -171,20 +171,19 @@ static void add_part_text(Buffer *report, const char *text, size_t size_max, con
 }
 
 static void gather(const Subject *subject, Buffer *report) {
-    Usec deadline = clock_now() + GATHERING_TIME_MAX;
     auto_strlist StrList secrets = { 0 };
-    Task tasks[ELEMENTS(parts)];
+    Child children[ELEMENTS(parts)];
 
     evidence_secrets(subject->config, &secrets);
     for (size_t i = 0; i < ELEMENTS(parts); i++)
-        tasks[i] = task_start(parts[i].print, subject);
+        child_start_captured(&children[i], parts[i].print, subject, GATHERING_TIME_MAX);
 
     buffer_add_text(report, "muster report, format 1\n");
     for (size_t i = 0; i < ELEMENTS(parts); i++) {
         auto_buffer Buffer output = { 0 };
         Error err;
 
-        int r = task_finish(&tasks[i], deadline, &output, &err);
+        int r = child_finish(&children[i], NULL, &output, &err);
         buffer_printf(report, "\n==== %s\n", parts[i].title);
         add_part_text(report, buffer_text(&output), parts[i].size_max, &secrets);
         if (r < 0)

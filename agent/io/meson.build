@@ -1,11 +1,10 @@
 sources += files(
+  'child.c',
   'dns.c',
   'http.c',
-  'job.c',
   'json.c',
   'process.c',
   'systemd.c',
-  'task.c',
   'url.c',
   'xml.c',
 )

@@ -70,9 +70,10 @@ void snapshots_tend(SnapshotSchedule *schedule, Cluster *cluster, bool ready) {
 
     if (!backup_settings(cluster->engine).every)
         return;
-    if (job_is_started(&schedule->job)) {
-        if (!job_collect(&schedule->job, &r, &newest, &err))
+    if (child_is_started(&schedule->job)) {
+        if (!child_has_ended(&schedule->job))
             return;
+        r = child_finish(&schedule->job, &newest, NULL, &err);
         if (r >= 0 || newest > 0)
             cluster->vitals.last_snapshot = (time_t) newest;
         plan_next_look(schedule, cluster, r, &err);
@@ -82,7 +83,7 @@ void snapshots_tend(SnapshotSchedule *schedule, Cluster *cluster, bool ready) {
     if (!ready || (clock_left(schedule->next_look) > 0 && !newly_leads))
         return;
     schedule->leads = cluster->facts.leads;
-    r = job_start(&schedule->job, look_and_take, cluster, SNAPSHOT_TIMEOUT, &err);
+    r = child_start(&schedule->job, look_and_take, cluster, SNAPSHOT_TIMEOUT, &err);
     if (r < 0)
         plan_next_look(schedule, cluster, r, &err);
 }

@@ -2,11 +2,11 @@
 #pragma once
 
 #include "cluster/cluster.h"
-#include "io/job.h"
+#include "io/child.h"
 
 /* Start it zeroed. */
 typedef struct SnapshotSchedule {
-    Job job;
+    Child job;
     bool leads;
     Usec next_look;
     Backoff pause;

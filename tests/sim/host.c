@@ -10,13 +10,13 @@
 #include "engine/launch.h"
 #include "events.h"
 #include "faults.h"
+#include "io/child.h"
 #include "io/http.h"
 #include "io/process.h"
-#include "io/task.h"
 #include "machine.h"
 #include "node/machine.h"
 #include "raft.h"
-#include "signal/holder.h"
+#include "signal/heartbeat.h"
 #include "steps/cluster/node_host.h"
 #include "steps/signal/failure_report.h"
 #include "store.h"
@@ -78,7 +78,7 @@ SEAM int machine_identity(char **ret, UNUSED Error *err) {
     return 0;
 }
 
-SEAM void holder_start(UNUSED Holder *holder, UNUSED const Config *config, UNUSED const Node *node) {
+SEAM void heartbeat_start(UNUSED Child *heartbeat, UNUSED const Config *config, UNUSED const Node *node) {
 }
 
 SEAM void evidence_before_failure(UNUSED Step *step, UNUSED const char *node_id, UNUSED const char *reason) {
@@ -89,12 +89,9 @@ SEAM Usec evidence_failure_time(UNUSED const Paths *paths) {
 }
 
 /* A child's work is done on the spot. */
-SEAM Task task_start(int (*work)(const void *argument), const void *argument) {
-    return (Task){ .output = work(argument) };
-}
-
-SEAM int task_finish(Task *task, UNUSED Usec deadline, UNUSED Buffer *output, UNUSED Error *err) {
-    return task->output;
+SEAM int child_run(ChildMain entry, const void *argument, UNUSED Usec timeout, UNUSED Buffer *output,
+                   UNUSED Error *err) {
+    return entry(argument);
 }
 
 SEAM char *program_find(const char *name) {

@@ -12,6 +12,8 @@ unit_tests = [
   'config/test_userdata',
   'engine/test_nomad',
   'engine/test_swarm',
+  'io/test_child',
+  'io/test_http',
   'node/test_address',
   'pki/test_certificates',
   'roster/test_roster',

@@ -197,16 +197,17 @@ static int await_staging(Etcd *etcd, const Roster *claim, Error *err) {
 
     if (staging->done && restore_is_staged(&etcd->base, claim))
         return 0;
-    if (job_is_started(&staging->job) && job_collect(&staging->job, &r, &staging->floor, &staging->problem)) {
+    if (child_is_started(&staging->job) && child_has_ended(&staging->job)) {
+        r = child_finish(&staging->job, &staging->floor, NULL, &staging->problem);
         staging->done = r >= 0;
         if (staging->done)
             return 0;
         staging->failed = true;
         staging->next_try = clock_now() + (staging->problem.permanent ? MINUTE : 2 * SECOND);
     }
-    if (!job_is_started(&staging->job) && clock_left(staging->next_try) == 0) {
+    if (!child_is_started(&staging->job) && clock_left(staging->next_try) == 0) {
         staging->floor = claim->revision_floor;
-        r = job_start(&staging->job, stage_in_background, etcd, STAGING_TIMEOUT, err);
+        r = child_start(&staging->job, stage_in_background, etcd, STAGING_TIMEOUT, err);
         if (r < 0)
             return r;
     }
@@ -257,8 +258,8 @@ void restore_discard(Etcd *etcd) {
     Staging *staging = &etcd->staging;
 
     /* Without quorum, what another process has staged may be about to be claimed. */
-    bool own = staging->done || job_is_started(&staging->job);
-    job_cancel(&staging->job);
+    bool own = staging->done || child_is_started(&staging->job);
+    child_stop(&staging->job);
     *staging = (Staging){ 0 };
     if ((!own && etcd->view.standing != STANDING_MEMBER) || access(top, F_OK) < 0)
         return;

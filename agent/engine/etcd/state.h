@@ -4,15 +4,15 @@
 #include "engine/etcd/config.h"
 #include "engine/ops.h"
 #include "engine/runner.h"
+#include "io/child.h"
 #include "io/http.h"
-#include "io/job.h"
 #include "pki/certificate_files.h"
 
 #define ETCD_UNIT "muster-etcd.service"
 
 /* The agent's own work on RestoreFrom=. */
 typedef struct Staging {
-    Job job;
+    Child job;
     bool done, failed;
     uint64_t floor;
     Error problem;

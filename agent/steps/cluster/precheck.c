@@ -2,7 +2,7 @@
 
 #include "cluster/observe.h"
 #include "cluster/storeless/storeless.h"
-#include "io/task.h"
+#include "io/child.h"
 
 #define GLANCE_PATIENCE (2 * SECOND)
 
@@ -34,7 +34,6 @@ void glance_at_roster(Cluster *cluster) {
         return;
 
     /* As if it had tried to start, the loop then reads the roster before it decides anything. */
-    Task task = task_start(look, cluster);
-    if (task_finish(&task, clock_now() + GLANCE_PATIENCE, &output, &ignored) == EXIT_GIVEN_UP)
+    if (child_run(look, cluster, GLANCE_PATIENCE, &output, &ignored) == EXIT_GIVEN_UP)
         cluster->start_tried = true;
 }

@@ -16,19 +16,19 @@
 
 #define STOP_GRACE (10 * SECOND)
 
-typedef struct Child {
+typedef struct Supervised {
     pid_t pid;
     bool ended_for_good;
     Usec not_before;
     Backoff backoff;
-} Child;
+} Supervised;
 
 typedef struct Supervisor {
     const Paths *paths;
     const char *config_file;
     int lock, signals;
     int requests; /* from the cluster step */
-    Child steps[STEP_KIND_COUNT];
+    Supervised steps[STEP_KIND_COUNT];
     pid_t engine;
 } Supervisor;
 
@@ -108,7 +108,7 @@ static void serve_request(Supervisor *supervisor) {
     (void) send(supervisor->requests, &running, 1, MSG_NOSIGNAL);
 }
 
-static void start_step(Supervisor *supervisor, const StepKind *kind, Child *child) {
+static void start_step(Supervisor *supervisor, const StepKind *kind, Supervised *child) {
     int ends[2] = { -1, -1 };
 
     /* A new pair each time, so that a reply to a step that has died reaches nobody. */
@@ -130,7 +130,7 @@ static void start_step(Supervisor *supervisor, const StepKind *kind, Child *chil
     close_fd(&ends[1]);
 }
 
-static Child *child_named(Supervisor *supervisor, const char *name) {
+static Supervised *child_named(Supervisor *supervisor, const char *name) {
     return &supervisor->steps[step_kind_find(name) - step_kinds];
 }
 
@@ -140,7 +140,7 @@ static Usec start_due_steps(Supervisor *supervisor) {
 
     for (size_t i = 0; i < STEP_KIND_COUNT; i++) {
         const StepKind *kind = &step_kinds[i];
-        Child *child = &supervisor->steps[i];
+        Supervised *child = &supervisor->steps[i];
         if (child->pid > 0 || child->ended_for_good || kind->systemd_only)
             continue;
         if (kind->after && (!child_named(supervisor, kind->after)->ended_for_good ||
@@ -161,7 +161,7 @@ static void reap_children(Supervisor *supervisor) {
         if (pid == supervisor->engine)
             supervisor->engine = 0;
         for (size_t i = 0; i < STEP_KIND_COUNT; i++) {
-            Child *child = &supervisor->steps[i];
+            Supervised *child = &supervisor->steps[i];
             if (child->pid != pid)
                 continue;
             child->pid = 0;

@@ -9,7 +9,7 @@
 #include "cloud/aws/credentials.h"
 #include "config/secrets.h"
 #include "engine/registry.h"
-#include "io/task.h"
+#include "io/child.h"
 #include "steps/run/runtime.h"
 #include "steps/run/services.h"
 #include "steps/signal/upload.h"
@@ -96,11 +96,10 @@ static int say_reason_alone(const void *argument) {
 
 /* A console can block for ever, under flow control. */
 static void tell_console(int (*work)(const void *), const Failure *failure) {
-    Task task = task_start(work, failure);
     auto_buffer Buffer output = { 0 };
     Error err;
 
-    if (task_finish(&task, clock_now() + CONSOLE_TIME_MAX, &output, &err) < 0)
+    if (child_run(work, failure, CONSOLE_TIME_MAX, &output, &err) < 0)
         log_warning("writing to the console: %s", err.text);
     (void) fputs(buffer_text(&output), stderr);
 }

@@ -3,7 +3,7 @@
 
 #include "base/log.h"
 #include "signal/delivery.h"
-#include "signal/holder.h"
+#include "signal/heartbeat.h"
 #include "signal/signal.h"
 #include "steps/cluster/leave.h"
 #include "steps/signal/await_boot.h"
@@ -22,7 +22,7 @@ static bool has_recipient(const Step *step) {
 
 /* Takes a faulty configuration too: that is a failure to report. */
 static int await_configuration(Step *step, int watch, Error *err) {
-    auto_holder Holder holder = { 0 };
+    auto_child Child heartbeat = { 0 };
 
     for (;;) {
         auto_record StepRecord config = { 0 };
@@ -38,7 +38,7 @@ static int await_configuration(Step *step, int watch, Error *err) {
         if (overdue && r >= 0 && has_recipient(step))
             return 0;
         if (r >= 0 && step->node.deadline == FOREVER)
-            holder_start(&holder, step->config, &step->node);
+            heartbeat_start(&heartbeat, step->config, &step->node);
         step_progress(step, "waiting for the configuration");
         records_wait(watch, step_pause(step, MINUTE));
     }
@@ -91,13 +91,13 @@ static int run_without_recipients(Step *step, int watch) {
 
 /* Entering service again is judged afresh, by a new deadline. The node's one verdict stays as it is. */
 static int answer_again(Step *step, int watch, Delivery *delivery, const StrList *content, Error *err) {
-    auto_holder Holder holder = { 0 };
+    auto_child Child heartbeat = { 0 };
     auto_verdict Verdict answer = { 0 };
 
     log_info("this VM is entering service again");
     step->node.began = clock_now();
     step->node.deadline = step->node.began + step->config->node.timeout;
-    holder_start(&holder, step->config, &step->node);
+    heartbeat_start(&heartbeat, step->config, &step->node);
     (void) watch_boot(step, watch, &answer);
     strlist_extend(&answer.delivered, content);
 
@@ -140,7 +140,7 @@ static int keep_verdict(const Step *step, const Verdict *verdict, const char **d
 }
 
 int signal_step(Step *step) {
-    auto_holder Holder holder = { 0 };
+    auto_child Child heartbeat = { 0 };
     auto_fd int watch = records_watch(step->paths.runtime);
     auto_verdict Verdict verdict = { 0 };
     bool unit_to_blame = false;
@@ -160,7 +160,7 @@ int signal_step(Step *step) {
     if (r == 0 && (r = verdict_load(step->paths.runtime, &step->node, &verdict, &err)) > 0)
         keep_in = step->paths.runtime;
     if (r >= 0 && verdict.delivered.count < delivery.count)
-        holder_start(&holder, step->config, &step->node);
+        heartbeat_start(&heartbeat, step->config, &step->node);
     if (r == 0) {
         unit_to_blame = watch_boot(step, watch, &verdict);
         r = keep_verdict(step, &verdict, &keep_in, &err);
@@ -174,7 +174,7 @@ int signal_step(Step *step) {
         leave_before_failure(step, watch);
     if (deliver(step, &delivery, &verdict, keep_in, &err) < 0)
         return step_fail(step, &err);
-    holder_stop(&holder);
+    child_stop(&heartbeat);
     if (unit_to_blame)
         return fail_for_unit(step, &verdict);
 

@@ -4,9 +4,9 @@
 #include <time.h>
 
 #include "base/backoff.h"
+#include "io/child.h"
 #include "io/http.h"
 #include "io/process.h"
-#include "io/task.h"
 #include "store/store.h"
 
 #define REPORT_TIME_MAX (15 * SECOND)
@@ -108,8 +108,7 @@ char *upload_report(const Step *step, const char *node_id) {
     if (write_report(&upload, &err) < 0)
         return str_printf("could not make a report: %s", err.text);
 
-    Task task = task_start(send_file, &upload);
-    int status = task_finish(&task, clock_now() + SENDING_TIME_MAX, &output, &err);
+    int status = child_run(send_file, &upload, SENDING_TIME_MAX, &output, &err);
     auto_free char *last = text_last_line(buffer_text(&output));
     if (status == EXIT_SUCCESS)
         return str_printf("sent a report to %s", last);

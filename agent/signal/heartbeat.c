@@ -1,10 +1,6 @@
-#include "signal/holder.h"
-
-#include <signal.h>
-#include <sys/wait.h>
+#include "signal/heartbeat.h"
 
 #include "base/log.h"
-#include "io/process.h"
 #include "signal/delivery.h"
 
 #define LONGEST_RETRY (10 * SECOND)
@@ -25,7 +21,9 @@ static void hold(Recipient *recipient) {
     recipient->due = clock_now() + pause;
 }
 
-static void hold_for_ever(Delivery *delivery) {
+static int hold_for_ever(void *argument, UNUSED uint64_t *ret_value, UNUSED Error *err) {
+    Delivery *delivery = argument;
+
     FOR_EACH (recipient, delivery) {
         recipient->backoff = (Backoff){ .first = 500 * MSEC, .longest = LONGEST_RETRY };
         recipient->due = recipient->sender.ops->hold ? 0 : FOREVER;
@@ -39,28 +37,17 @@ static void hold_for_ever(Delivery *delivery) {
         }
         clock_sleep(clock_left(next));
     }
+    return 0;
 }
 
-void holder_start(Holder *holder, const Config *config, const Node *node) {
+void heartbeat_start(Child *heartbeat, const Config *config, const Node *node) {
     auto_delivery Delivery delivery = delivery_open(config, node);
     bool needed = false;
+    Error err;
 
     FOR_EACH (recipient, &delivery)
         needed |= recipient->sender.ops->hold != NULL;
-    if (!needed || holder->pid > 0)
-        return;
-
-    holder->pid = process_fork();
-    if (holder->pid < 0)
-        log_warning("cannot start the heartbeats: %s", strerror(errno));
-    if (holder->pid == 0)
-        hold_for_ever(&delivery);
-}
-
-void holder_stop(Holder *holder) {
-    if (holder->pid > 0) {
-        (void) kill(holder->pid, SIGKILL);
-        (void) TEMP_FAILURE_RETRY(waitpid(holder->pid, NULL, 0));
-    }
-    holder->pid = 0;
+    if (needed && !child_is_started(heartbeat) &&
+        child_start(heartbeat, hold_for_ever, &delivery, FOREVER, &err) < 0)
+        log_warning("the heartbeats: %s", err.text);
 }
