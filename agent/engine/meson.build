@@ -1,11 +1,13 @@
 sources += files(
   'backups.c',
+  'contacts.c',
   'launch.c',
   'ownership.c',
   'peers.c',
   'registry.c',
   'remains.c',
   'runner.c',
+  'secrets.c',
 )
 subdir('etcd')
 subdir('nomad')

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "config/value.h"
+#include "engine/contacts.h"
 #include "engine/etcd/root.h"
 #include "engine/peers.h"
 
@@ -187,30 +188,27 @@ int etcd_list(Etcd *etcd, const Endpoint *voter, EtcdMembership *ret, Error *err
     return sound ? 0 : error_set(err, -EBADMSG, "%s sent a member list that makes no sense", voter->address);
 }
 
+typedef struct Inquiry {
+    Etcd *etcd;
+    const Roster *roster;
+    EtcdMembership *seen;
+} Inquiry;
+
+static int list_from_voter(void *context, const Voter *voter, Error *err) {
+    const Inquiry *inquiry = context;
+
+    int r = etcd_list(inquiry->etcd, &voter->endpoint, inquiry->seen, err);
+    if (r >= 0 && !str_eq(inquiry->seen->cluster_id, inquiry->roster->cluster_id))
+        return error_set(err, -EEXIST, "%s is in cluster %s, but the roster names cluster %s",
+                         voter->endpoint.address, inquiry->seen->cluster_id, inquiry->roster->cluster_id);
+    return r;
+}
+
 int etcd_list_from_others(Etcd *etcd, const Roster *roster, EtcdMembership *ret, Error *err) {
-    auto_strlist StrList causes = { 0 };
-    size_t count = roster ? roster->voters.count : 0;
+    int r = contacts_ask(&etcd->base, roster, &etcd->preferred_contact, list_from_voter,
+                         &(Inquiry){ etcd, roster, ret }, err);
 
-    for (size_t i = 0; i < count; i++) {
-        size_t index = (etcd->preferred_contact + i) % count;
-        const Voter *voter = &roster->voters.items[index];
-        if (!voter->member_id[0] || endpoint_equal(&voter->endpoint, &etcd->base.self))
-            continue;
-
-        int r = etcd_list(etcd, &voter->endpoint, ret, err);
-        if (r >= 0 && !str_eq(ret->cluster_id, roster->cluster_id))
-            r = error_set(err, -EEXIST, "%s is in cluster %s, but the roster names cluster %s",
-                          voter->endpoint.address, ret->cluster_id, roster->cluster_id);
-        if (r >= 0) {
-            etcd->preferred_contact = index;
-            return 0;
-        }
-        strlist_add(&causes, err->text);
-    }
-
-    auto_free char *all = strlist_join(&causes, "; ");
-    return error_set(err, -EAGAIN, "no voter with quorum answers: %s",
-                     all[0] ? all : "the roster lists no other");
+    return r < 0 ? error_wrap(err, r, "no voter with quorum answers") : 0;
 }
 
 int etcd_list_from_any(Etcd *etcd, const Roster *roster, EtcdMembership *ret, Error *err) {

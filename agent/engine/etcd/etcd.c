@@ -8,6 +8,7 @@
 #include "engine/etcd/service.h"
 #include "engine/etcd/tls.h"
 #include "engine/etcd/wal.h"
+#include "engine/secrets.h"
 #include "roster/stamp.h"
 
 static const char *data_directory(const Config *config) {
@@ -24,7 +25,7 @@ static Engine *open_engine(const Engine *base) {
         .config = config,
         .tls = !str_eq(config->tls, "off"),
         .member_directory = path_join(config->data_directory, "member"),
-        .secrets_file = path_join(home, "secrets.json"),
+        .secrets_file = engine_secrets_path(base),
         .http = http_new(),
         .runner = { base->host, "etcd", ETCD_UNIT, etcd_last_words },
     };

@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "engine/ownership.h"
+#include "engine/secrets.h"
 #include "roster/secrets.h"
 
 /* Every member's certificate has this name, and no client's has. */
@@ -121,18 +122,16 @@ static void describe_trust(const Etcd *etcd, const KeyPair *authority, json_obje
         json_set_bool(secrets, "operators_ca", true);
 }
 
-static int create_secrets(Etcd *etcd, const Roster *roster, Error *err) {
-    auto_json json_object *secrets = json_new_object();
+static int create_secrets(Engine *engine, const Roster *claim, json_object *secrets, Error *err) {
     auto_key_pair KeyPair authority = { 0 };
 
-    int r = trust_of(etcd) == TRUST_MUSTER ? authority_create(roster->name, &authority, err) : 0;
-    if (r < 0)
-        return r;
-    describe_trust(etcd, &authority, secrets);
-    return secrets_write(etcd->base.store, roster->generation, SECRETS_OF_VOTERS, secrets, true, err);
+    int r = trust_of(as_etcd(engine)) == TRUST_MUSTER ? authority_create(claim->name, &authority, err) : 0;
+    describe_trust(as_etcd(engine), &authority, secrets);
+    return r;
 }
 
-static int check_same_mode(const Etcd *etcd, json_object *secrets, Error *err) {
+static int check_same_mode(const Engine *engine, json_object *secrets, Error *err) {
+    const Etcd *etcd = (const Etcd *) engine;
     static const char *const settings[] = {
         [TRUST_NONE] = "TLS=off",
         [TRUST_MUSTER] = "TLS=auto",
@@ -149,16 +148,10 @@ static int check_same_mode(const Etcd *etcd, json_object *secrets, Error *err) {
                          settings[founded], settings[trust_of(etcd)]);
 }
 
-int etcd_fetch_secrets(Etcd *etcd, const Roster *roster, Error *err) {
-    Host *host = etcd->base.host;
-    auto_json json_object *secrets = NULL;
+static const SecretsKind secrets_kind = { .create = create_secrets, .check = check_same_mode };
 
-    int r = roster->formed ? 0 : create_secrets(etcd, roster, err);
-    if (r >= 0)
-        r = secrets_require(etcd->base.store, roster->generation, SECRETS_OF_VOTERS, &secrets, err);
-    if (r >= 0)
-        r = check_same_mode(etcd, secrets, err);
-    return r < 0 ? r : host->ops->write_record(host, etcd->secrets_file, secrets, err);
+int etcd_fetch_secrets(Etcd *etcd, const Roster *roster, Error *err) {
+    return engine_secrets_fetch(&etcd->base, &secrets_kind, roster, err);
 }
 
 int etcd_provide_secrets(Engine *engine, Error *err) {
@@ -182,15 +175,8 @@ int etcd_provide_secrets(Engine *engine, Error *err) {
     return r < 0 ? r : 1;
 }
 
-static int read_local_secrets(Etcd *etcd, json_object **ret, Error *err) {
-    return secrets_read_copy(etcd->base.host, etcd->secrets_file, ret, err);
-}
-
 int etcd_publish_secrets(Engine *engine, const char *generation, Error *err) {
-    auto_json json_object *secrets = NULL;
-
-    int r = read_local_secrets(as_etcd(engine), &secrets, err);
-    return r < 0 ? r : secrets_write(engine->store, generation, SECRETS_OF_VOTERS, secrets, true, err);
+    return engine_secrets_publish(engine, &secrets_kind, generation, err);
 }
 
 /* etcd reads its CAs only at its start. While it runs, the copy that it read stays, and nothing is issued
@@ -255,9 +241,7 @@ static int keep_fresh(Etcd *etcd, json_object *secrets, bool running, Error *err
 int etcd_ensure_certificate(Etcd *etcd, Error *err) {
     auto_json json_object *secrets = NULL;
 
-    int r = read_local_secrets(etcd, &secrets, err);
-    if (r >= 0)
-        r = check_same_mode(etcd, secrets, err);
+    int r = engine_secrets_read(&etcd->base, &secrets_kind, &secrets, err);
     if (r < 0 || !etcd->tls || is_provided(etcd->config))
         return r;
 
@@ -281,7 +265,7 @@ int etcd_ensure_root_certificate(Etcd *etcd, CertificateFiles *ret, Error *err) 
 
     /* As if etcd ran, so that its copy of the CAs is left alone. */
     *ret = certificate_files_in(home, order.holder);
-    int r = read_local_secrets(etcd, &secrets, err);
+    int r = engine_secrets_read(&etcd->base, &secrets_kind, &secrets, err);
     if (r >= 0)
         r = load_authority(etcd, secrets, true, &authority, err);
     return r < 0 ? r : certificate_keep_fresh(&authority, &order, ret, false, err);
@@ -303,11 +287,9 @@ int etcd_renew(Engine *engine, Expiry *ret, Error *err) {
         return check_provided_files(etcd, err);
     }
 
-    int r = read_local_secrets(etcd, &secrets, err);
+    int r = engine_secrets_read(&etcd->base, &secrets_kind, &secrets, err);
     if (r == -ENOENT && !etcd->view.running)
         return 0;
-    if (r >= 0)
-        r = check_same_mode(etcd, secrets, err);
     if (r >= 0)
         r = keep_fresh(etcd, secrets, etcd->view.running || etcd->runner.launched, err);
     *ret = certificate_files_expiry(&etcd->client_files);

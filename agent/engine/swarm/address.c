@@ -75,8 +75,8 @@ static int find_quorum(Swarm *swarm, const Roster *roster, Endpoint *ret, Error 
     FOR_EACH (voter, &roster->voters) {
         if (str_eq(voter->node, swarm->base.node_id))
             continue;
-        bool answers =
-            swarm_may_be_manager(swarm, voter) && !voter->moved && swarm_manager_answers(roster, voter, err);
+        bool answers = contact_is_usable(&swarm->base, voter) && !voter->moved &&
+                       swarm_manager_answers(roster, voter, err);
         if (answers)
             in_place[count++] = voter;
         voters += answers || voter->state == VOTER_MEMBER;

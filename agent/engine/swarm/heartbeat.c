@@ -61,7 +61,7 @@ ManagersWord swarm_ask_managers(Swarm *swarm, const Roster *roster) {
 
     /* All are asked, since only the leader checks for removal. */
     FOR_EACH (voter, &roster->voters)
-        if (swarm_may_be_manager(swarm, voter) && word != WORD_REMOVED) {
+        if (contact_is_usable(&swarm->base, voter) && word != WORD_REMOVED) {
             ManagersWord answer = swarm_send_heartbeat(swarm, &voter->endpoint);
             word = MAX(word, answer);
         }

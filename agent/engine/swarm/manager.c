@@ -94,31 +94,24 @@ bool swarm_manager_answers(const Roster *roster, const Voter *voter, Error *why)
            error_set(why, false, "%s, not of swarm %s", why->text, roster->cluster_id);
 }
 
+static int greet_voter(void *roster, const Voter *voter, Error *err) {
+    if (voter->state == VOTER_REMOVING)
+        return error_set(err, -EAGAIN, "%s is being removed", voter->node);
+    return swarm_manager_answers(roster, voter, err) ? 0 : -EAGAIN;
+}
+
 int swarm_find_manager(Swarm *swarm, const Roster *roster, Endpoint *ret, Error *err) {
-    auto_strlist StrList causes = { 0 };
+    if (contacts_ask(&swarm->base, roster, &swarm->next_contact, greet_voter, (void *) roster, err) < 0)
+        return error_wrap(err, -EHOSTUNREACH, "no manager is reachable");
 
-    for (size_t i = 0; i < roster->voters.count; i++) {
-        const Voter *voter = &roster->voters.items[(swarm->next_contact + i) % roster->voters.count];
-        if (!swarm_may_be_manager(swarm, voter) || voter->state == VOTER_REMOVING)
-            continue;
-        if (swarm_manager_answers(roster, voter, err)) {
-            /* One that is cut off from the leader answers too, so the next try begins after it. */
-            swarm->next_contact += i + 1;
-            *ret = voter->endpoint;
-            return 0;
-        }
-        strlist_add(&causes, err->text);
-    }
-
-    strlist_sort(&causes);
-    auto_free char *all = strlist_join(&causes, "; ");
-    return error_set(err, -EHOSTUNREACH, "no manager is reachable: %s",
-                     all[0] ? all : "the roster lists none");
+    /* One that is cut off from the leader answers too, so the next try begins after it. */
+    *ret = roster->voters.items[swarm->next_contact++].endpoint;
+    return 0;
 }
 
 int swarm_check_managers(Swarm *swarm, const Roster *roster, Error *err) {
     FOR_EACH (voter, &roster->voters)
-        if (swarm_may_be_manager(swarm, voter) && voter->state == VOTER_MEMBER &&
+        if (contact_is_usable(&swarm->base, voter) && voter->state == VOTER_MEMBER &&
             !swarm_manager_answers(roster, voter, err))
             return error_wrap(err, -EHOSTUNREACH, "node %s", voter->node);
     return 0;

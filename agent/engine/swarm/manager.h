@@ -1,6 +1,7 @@
 /* Asking another machine's manager on the swarm's own port, which a node that is no manager can do too. */
 #pragma once
 
+#include "engine/contacts.h"
 #include "engine/swarm/state.h"
 
 /* A TLS handshake, to read the manager's certificate. Nothing secret is sent. */
@@ -8,11 +9,6 @@ PeerAnswer swarm_greet(const Endpoint *peer, EngineData *ret, Error *why);
 
 /* The same, as EngineOps.probe. */
 void swarm_probe(Engine *engine, const Endpoint *peer, PeerView *ret);
-
-/* Whether the entry is another node's, and has got as far as an id. */
-static inline bool swarm_may_be_manager(const Swarm *swarm, const Voter *voter) {
-    return voter->member_id[0] && !endpoint_equal(&voter->endpoint, &swarm->base.self);
-}
 
 /* Whether it answers as a manager of the roster's swarm. */
 bool swarm_manager_answers(const Roster *roster, const Voter *voter, Error *why);
