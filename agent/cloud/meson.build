@@ -38,6 +38,8 @@ sources += files(
   'gce/platform.c',
   'nocloud.c',
   'openstack.c',
+  'pages.c',
   'registry.c',
   'rest.c',
+  'throttle.c',
 )

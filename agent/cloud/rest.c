@@ -1,22 +1,9 @@
 #include "cloud/rest.h"
 
-#include "base/backoff.h"
 #include "base/log.h"
 #include "base/memory.h"
 
-/* The loops that call have other duties, so they are not kept for longer. */
-#define SLEEP_MAX (5 * SECOND)
-#define RETRY_AFTER_MAX (10 * MINUTE)
 #define TOKEN_RECHECK (15 * SECOND)
-
-/* How one action has fared. Clouds count each kind of call apart. */
-typedef struct Standing {
-    char *action;
-    Usec calm_at;
-    Backoff calm;
-    char *denied; /* the resource on which it has been denied ever since `denied_at` */
-    Usec denied_at;
-} Standing;
 
 struct Rest {
     const RestDialect *dialect;
@@ -24,27 +11,23 @@ struct Rest {
     Http *http;
     char *token;
     Usec refresh_at, expires_at;
-    struct {
-        Standing *items;
-        size_t count;
-    } standings;
+    Throttle throttle;
 };
 
 Rest *rest_new(const RestDialect *dialect, void *context) {
     Rest *rest = NEW(Rest);
 
-    *rest = (Rest){ .dialect = dialect, .context = context, .http = http_new() };
+    *rest = (Rest){ .dialect = dialect,
+                    .context = context,
+                    .http = http_new(),
+                    .throttle = { 500 * MSEC, dialect->denial_patience } };
     return rest;
 }
 
 void rest_free(Rest *rest) {
     if (!rest)
         return;
-    FOR_EACH (standing, &rest->standings) {
-        free(standing->action);
-        free(standing->denied);
-    }
-    free(rest->standings.items);
+    throttle_clear(&rest->throttle);
     http_free(rest->http);
     free(rest->token);
     free(rest);
@@ -54,23 +37,6 @@ void rest_reply_clear(RestReply *reply) {
     http_reply_clear(&reply->http);
     json_object_put(reply->json);
     *reply = (RestReply){ 0 };
-}
-
-Usec rest_retry_after(const HttpReply *reply) {
-    const char *text = http_reply_header(reply, "Retry-After");
-    uint64_t seconds = 0;
-
-    return text && str_to_u64(text, &seconds) ? MIN(seconds, RETRY_AFTER_MAX / SECOND) * SECOND : 0;
-}
-
-static Standing *standing_of(Rest *rest, const char *action) {
-    FOR_EACH (standing, &rest->standings)
-        if (str_eq(standing->action, action))
-            return standing;
-
-    Standing *fresh = APPEND(&rest->standings);
-    *fresh = (Standing){ .action = str_dup(action), .calm = { .first = 500 * MSEC, .longest = SLEEP_MAX } };
-    return fresh;
 }
 
 /* Renews halfway through a token's life, so that the old one covers an outage of the token service. */
@@ -119,7 +85,7 @@ static int exchange(Rest *rest, const RestRequest *request, RestReply *reply, Er
     return http_send(rest->http, &to_send, &reply->http, err);
 }
 
-static void read_refusal(const RestDialect *dialect, RestReply *reply) {
+static CallOutcome read_refusal(const RestDialect *dialect, RestReply *reply) {
     auto_json json_object *document = NULL;
     long status = reply->http.status;
 
@@ -132,74 +98,40 @@ static void read_refusal(const RestDialect *dialect, RestReply *reply) {
     STR_COPY(reply->code, code && str_only(code, LETTERS DIGITS "._-") ? code : "");
     STR_FORMAT(reply->message, "%.*s", (int) strcspn(message, "\r\n"), message);
     reply->throttled = status == 429;
-    reply->transient = status == 408 || status == 409;
+    reply->transient = status / 100 != 4 || status == 408 || status == 409;
     if (dialect->interpret)
         dialect->interpret(reply);
+
+    if (reply->throttled)
+        return CALL_THROTTLED;
+    /* A refusal without a code may be a proxy's, or cut short. */
+    if (reply->transient || !reply->code[0])
+        return CALL_TRANSIENT;
+    return status == 401 || status == 403 ? CALL_DENIED : CALL_INVALID;
 }
 
-/* Limits are shared by a whole project or subscription, so this holds however eagerly the caller repeats. */
-static void note_throttling(Standing *standing, const RestReply *reply) {
-    Usec asked = reply->http.status >= 400 ? rest_retry_after(&reply->http) : 0;
-
-    if (asked || reply->throttled)
-        standing->calm_at = clock_now() + (asked ?: backoff_next(&standing->calm));
-    else
-        backoff_reset(&standing->calm);
-}
-
-static void note_denial(Standing *standing, const char *resource, bool denied) {
-    if (denied != str_eq(standing->denied, resource)) {
-        str_replace(&standing->denied, denied ? resource : NULL);
-        standing->denied_at = clock_now();
-    }
-}
-
-static int judge(Rest *rest, Standing *standing, const RestRequest *request, RestReply *reply, Error *err) {
-    long status = reply->http.status;
-
-    if (status / 100 != 2)
-        read_refusal(rest->dialect, reply);
-
-    bool passing = reply->throttled || reply->transient;
-    bool denied = !passing && (status == 401 || status == 403);
-    note_throttling(standing, reply);
-    note_denial(standing, request->resource, denied);
-    if (status / 100 == 2)
-        return 0;
-
-    /* A refusal without a code may be a proxy's. */
-    bool permanent = !passing && status / 100 == 4 && reply->code[0];
-    if (denied) {
-        permanent = clock_now() - standing->denied_at >= rest->dialect->denial_patience;
-        /* The identity may have been replaced. */
-        rest->refresh_at = MIN(rest->refresh_at, clock_now() + TOKEN_RECHECK);
-    }
-    error_write(err, permanent, "HTTP %ld%s%s%s%s", status, reply->code[0] ? " " : "", reply->code,
-                reply->message[0] ? ": " : "", reply->message);
-    return -EREMOTE;
-}
-
-static int send_when_calm(Rest *rest, const RestRequest *request, RestReply *reply, Error *err) {
-    Standing *standing = standing_of(rest, request->action);
-    Usec pause = clock_left(standing->calm_at);
-
+int rest_send(Rest *rest, const RestRequest *request, RestReply *reply, Error *err) {
     rest_reply_clear(reply);
-    if (pause > SLEEP_MAX)
-        return error_set(err, -EBUSY, "the cloud has asked for a pause (Retry-After)");
-    clock_sleep(pause);
+    int r = throttle_admit(&rest->throttle, request->action, err);
+    if (r < 0)
+        return r;
 
-    int r = exchange(rest, request, reply, err);
+    r = exchange(rest, request, reply, err);
     if (r >= 0 && reply->http.status == 401 && rest->token) {
         rest->refresh_at = rest->expires_at = 0;
         r = exchange(rest, request, reply, err);
     }
-    return r < 0 ? r : judge(rest, standing, request, reply, err);
-}
+    if (r < 0)
+        return error_wrap(err, r, "%s on %s", request->action, request->resource);
 
-int rest_send(Rest *rest, const RestRequest *request, RestReply *reply, Error *err) {
-    int r = send_when_calm(rest, request, reply, err);
-
-    return r < 0 ? error_wrap(err, r, "%s on %s", request->action, request->resource) : 0;
+    CallOutcome outcome = reply->http.status / 100 == 2 ? CALL_SUCCESS : read_refusal(rest->dialect, reply);
+    if (outcome == CALL_DENIED) /* the identity may have been replaced */
+        rest->refresh_at = MIN(rest->refresh_at, clock_now() + TOKEN_RECHECK);
+    if (outcome != CALL_SUCCESS)
+        error_write(err, false, "%s on %s: HTTP %ld%s%s%s%s", request->action, request->resource,
+                    reply->http.status, reply->code[0] ? " " : "", reply->code, reply->message[0] ? ": " : "",
+                    reply->message);
+    return throttle_record(&rest->throttle, request->action, request->resource, &reply->http, outcome, err);
 }
 
 int rest_send_json(Rest *rest, const RestRequest *request, RestReply *reply, Error *err) {

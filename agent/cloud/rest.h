@@ -2,7 +2,7 @@
  * try; the caller repeats it unless the error is permanent. */
 #pragma once
 
-#include "io/http.h"
+#include "cloud/throttle.h"
 #include "io/json.h"
 
 typedef struct RestReply {
@@ -11,7 +11,7 @@ typedef struct RestReply {
     char code[64];     /* a refusal's: error.errors[0].reason, else error.code; or "" */
     char message[400]; /* the first line of its error.message */
     bool throttled;
-    bool transient; /* a 4xx that may pass */
+    bool transient; /* it may pass, whatever its code */
 } RestReply;
 
 void rest_reply_clear(RestReply *reply);
@@ -43,15 +43,10 @@ typedef struct RestRequest {
     json_object *json;    /* if set, the body, with its Content-Type */
 } RestRequest;
 
-/* 0 for a 2xx reply. Every error names the action and the resource.
- *   -EREMOTE  any other reply, which is in `reply` for callers that expect some
- *   -EBUSY    not sent: Retry-After has more than 5 s to run for this action. A shorter pause is slept
- * Otherwise there was no reply, and the call may still take effect. After a 401 it is sent once more, with a
- * new token. */
+/* 0 for a 2xx reply. Every error names the action and the resource. A refusal is in `reply` for callers that
+ * expect some, and is -EBUSY, -EACCES or -EREMOTE as in throttle.h. Otherwise there was no reply, and the
+ * call may still take effect. After a 401 it is sent once more, with a new token. */
 int rest_send(Rest *rest, const RestRequest *request, RestReply *reply, Error *err);
 
 /* The same, and -EBADMSG unless the body of a success is a JSON object. */
 int rest_send_json(Rest *rest, const RestRequest *request, RestReply *reply, Error *err);
-
-/* The pause that a reply asks for, up to 10 minutes; 0 if it asks for none. */
-Usec rest_retry_after(const HttpReply *reply);

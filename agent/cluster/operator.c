@@ -4,6 +4,7 @@
 #include "base/random.h"
 #include "io/http.h"
 #include "roster/secrets.h"
+#include "store/backends.h"
 #include "store/store.h"
 
 bool operator_sees_running(const Voter *voter) {
@@ -16,8 +17,12 @@ bool operator_sees_running(const Voter *voter) {
 }
 
 static int swap(Store *store, const Roster *roster, Error *err) {
-    int r = roster_write(store, roster, err);
+    unsigned tries = 0;
+    int r;
 
+    do
+        r = roster_write(store, roster, err);
+    while (r == -EBUSY && store_pause_for_retry(&tries, r, err));
     if (r == STORE_CONFLICT)
         return error_set(err, -EAGAIN,
                          "the roster has changed meanwhile; look at muster members, and try again");

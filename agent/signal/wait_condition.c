@@ -24,16 +24,16 @@ static int wait_condition_send(Sender *sender, const Verdict *verdict, Error *er
     if (r < 0)
         return r;
     aws_reply_interpret(&reply);
-    AwsOutcome outcome = aws_reply_outcome(&reply);
-    if (outcome == AWS_SUCCESS)
+    CallOutcome outcome = aws_reply_outcome(&reply);
+    if (outcome == CALL_SUCCESS)
         return 0;
 
     /* Not the message, which can repeat the URL. */
     auto_free char *origin = url_origin(request.url);
-    error_write(err, outcome != AWS_TRANSIENT, "%s answered HTTP %ld%s%s%s", origin, reply.http.status,
-                reply.code[0] ? ", " : "", reply.code,
-                outcome == AWS_DENIED ? "; has the handle expired, or was URL= changed on its way here?"
-                                      : "");
+    error_write(
+        err, outcome == CALL_DENIED || outcome == CALL_INVALID || aws_reply_says_expired(&reply),
+        "%s answered HTTP %ld%s%s%s", origin, reply.http.status, reply.code[0] ? ", " : "", reply.code,
+        outcome == CALL_DENIED ? "; has the handle expired, or was URL= changed on its way here?" : "");
     return -EREMOTE;
 }
 

@@ -1,5 +1,4 @@
 /* azblob://: large objects, listing and deleting. */
-#include "base/backoff.h"
 #include "base/encoding.h"
 #include "base/random.h"
 #include "io/xml.h"
@@ -7,11 +6,6 @@
 #include "store/backends.h"
 
 #define BLOCK_SIZE (32 * MIB)
-
-enum {
-    BLOCK_TRIES = 4,
-    PAGES_MAX = 100,
-};
 
 /* Tries several times, so that one hiccup does not cost all the blocks before it. */
 static int put_block(BlobStore *self, const char *key, const char *id, FileRange block, Error *err) {
@@ -21,12 +15,12 @@ static int put_block(BlobStore *self, const char *key, const char *id, FileRange
     };
     auto_free char *query = str_printf("comp=block&blockid=%s", id);
     auto_rest_reply RestReply reply = { 0 };
-    Backoff pause = { .first = 200 * MSEC, .longest = 2 * SECOND };
-    int r = 0, tries = 0;
+    unsigned tries = 0;
+    int r;
 
-    while ((r = blob_send(self, key, query, request, &reply, err)) < 0 && ++tries < BLOCK_TRIES &&
-           !err->permanent && reply.http.status != 403)
-        clock_sleep(backoff_next(&pause));
+    do
+        r = blob_send(self, key, query, request, &reply, err);
+    while (store_pause_for_retry(&tries, r, err));
     return r;
 }
 
@@ -72,35 +66,32 @@ int blob_download(Store *store, const char *key, Sink sink, void *context, Error
                : error_set(err, -EBADMSG, "%s: HTTP %ld for %s", store->url, reply.http.status, key);
 }
 
-int blob_list(Store *store, const char *directory, StrList *names, Error *err) {
+static int read_page(void *context, char **marker, Error *err) {
     const RestRequest request = { .action = BLOB_ACTION("read"), .http = { .reply_limit = 4 * MIB } };
-    BlobStore *self = (BlobStore *) store;
-    auto_free char *parent = store_full_key(self->prefix, directory);
-    auto_free char *prefix = path_join(parent, "");
-    auto_free char *marker = NULL;
+    const StoreListing *listing = context;
+    auto_free char *from = percent_encode(*marker ?: "", "");
+    auto_free char *query =
+        str_printf("restype=container&comp=list&delimiter=/&maxresults=1000&prefix=%s%s%s", listing->prefix,
+                   *marker ? "&marker=" : "", from);
+    auto_rest_reply RestReply reply = { 0 };
+    auto_xml Xml *page = NULL;
+    int count = 0;
 
-    for (unsigned pages = 0; pages < PAGES_MAX; pages++) {
-        auto_free char *query =
-            str_printf("restype=container&comp=list&delimiter=/&maxresults=1000&prefix=%s%s%s", prefix,
-                       marker ? "&marker=" : "", marker ?: "");
-        auto_rest_reply RestReply reply = { 0 };
-        auto_xml Xml *page = NULL;
+    int r = blob_send((BlobStore *) listing->store, NULL, query, request, &reply, err);
+    if (r < 0)
+        return r;
+    if (xml_parse(buffer_text(&reply.http.body), reply.http.body.size, &page, err) < 0 ||
+        !str_eq(page->name, "EnumerationResults") || !xml_find(page, "Blobs"))
+        return error_set(err, -EBADMSG, "%s: the reply is not a list of blobs", listing->store->url);
 
-        int r = blob_send(self, NULL, query, request, &reply, err);
-        if (r < 0)
-            return r;
-        if (xml_parse(buffer_text(&reply.http.body), reply.http.body.size, &page, err) < 0 ||
-            !str_eq(page->name, "EnumerationResults"))
-            return error_set(err, -EBADMSG, "%s: the reply is not a list of blobs", store->url);
+    for (const Xml *blob = xml_find(page, "Blobs/Blob"); blob; blob = xml_next(blob), count++)
+        strlist_add(listing->names, str_after(xml_text(blob, "Name") ?: "", listing->prefix) ?: "");
+    str_replace(marker, xml_text(page, "NextMarker"));
+    return count;
+}
 
-        for (const Xml *blob = xml_find(page, "Blobs/Blob"); blob; blob = xml_next(blob))
-            strlist_add(names, str_after(xml_text(blob, "Name") ?: "", prefix) ?: "");
-        if (str_empty(xml_text(page, "NextMarker")) || names->count > STORE_LIST_MAX)
-            return 0;
-        free(marker);
-        marker = percent_encode(xml_text(page, "NextMarker"), "");
-    }
-    return error_set(err, -E2BIG, "%s lists %s in more than %d pages", store->url, directory, PAGES_MAX);
+int blob_list(Store *store, const char *directory, StrList *names, Error *err) {
+    return store_list_pages(store, ((BlobStore *) store)->prefix, directory, read_page, names, err);
 }
 
 int blob_remove(Store *store, const char *key, Error *err) {

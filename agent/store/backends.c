@@ -1,7 +1,10 @@
 #include "store/backends.h"
 
+#include "base/random.h"
+
 enum {
-    KEY_SIZE_MAX = 512
+    KEY_SIZE_MAX = 512,
+    WRITE_TRIES = 4
 };
 
 bool store_key_is_valid(const char *key) {
@@ -19,6 +22,16 @@ int store_check_object(const char *key, size_t size, Error *err) {
         return error_permanent(err, -EFBIG, "%s is larger than the limit of %zu KiB", key,
                                STORE_OBJECT_MAX / KIB);
     return 0;
+}
+
+bool store_pause_for_retry(unsigned *tries, int result, const Error *err) {
+    if (result >= 0 || result == -EACCES || err->permanent || ++*tries == WRITE_TRIES)
+        return false;
+
+    /* Cloud Storage and R2 take one write a second to one object. */
+    Usec pause = *tries * (result == -EBUSY ? SECOND : 200 * MSEC);
+    clock_sleep(pause + random_u64() % (pause / 2));
+    return true;
 }
 
 int store_found(const Buffer *content, const char *version, Buffer *body, char **ret_version) {
@@ -47,6 +60,14 @@ char *store_url_prefix(const char *url) {
 
 char *store_full_key(const char *prefix, const char *key) {
     return prefix[0] ? path_join(prefix, key) : str_dup(key);
+}
+
+int store_list_pages(Store *store, const char *root, const char *directory, PageReader reader, StrList *names,
+                     Error *err) {
+    auto_free char *parent = store_full_key(root, directory);
+    auto_free char *prefix = path_join(parent, "");
+
+    return pages_read(store->url, STORE_LIST_MAX + 1, reader, &(StoreListing){ store, prefix, names }, err);
 }
 
 int store_check_prefix(const char *url, const char *form, Error *err) {

@@ -116,7 +116,7 @@ static int lock_store(const FileStore *self, int root, Error *err) {
         if (errno != EWOULDBLOCK)
             return error_errno(err, "cannot lock the store %s", self->root);
         if (!backoff_sleep(&pause, deadline))
-            return error_set(err, -EBUSY, "another process keeps the store %s locked", self->root);
+            return error_set(err, -ETIMEDOUT, "another process keeps the store %s locked", self->root);
     }
     return take_fd(&fd);
 }

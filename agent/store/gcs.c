@@ -3,17 +3,12 @@
 
 #include "base/encoding.h"
 #include "base/memory.h"
-#include "base/random.h"
 #include "cloud/gce/client.h"
 #include "cloud/gce/config.h"
 #include "store/backends.h"
 
 #define FORM "gs://BUCKET/PREFIX"
 #define GCS_ADDRESS "https://storage.googleapis.com"
-
-enum {
-    WRITE_TRIES = 4
-};
 
 typedef struct GcsStore {
     Store store;
@@ -28,7 +23,6 @@ typedef struct Object {
 
 typedef struct Names {
     const char *prefix;
-    size_t enough;
     StrList *found;
 } Names;
 
@@ -97,7 +91,7 @@ static int gather_names(json_object *page, void *context, Error *err) {
         if (rest)
             strlist_add(names->found, rest);
     }
-    return names->found->count >= names->enough;
+    return (int) json_count(json_get_array(page, "items"));
 }
 
 /* Appends, in order, what follows `start` in the names that begin with it and have no further slash. */
@@ -106,11 +100,13 @@ static int list_names(GcsStore *self, const Object *start, size_t enough, StrLis
         self, "storage", "?prefix=%s&delimiter=%%2F&maxResults=%zu&fields=kind,nextPageToken,items/name",
         start->encoded, MIN(enough, 1000));
     const GoogleListing listing = {
+        .google = self->google,
         .request = { "storage.objects.list", start->resource, { .url = url } },
         .visit = gather_names,
-        .context = &(Names){ start->name, enough, found },
+        .context = &(Names){ start->name, found },
+        .enough = enough,
     };
-    return google_list(self->google, &listing, err);
+    return google_list(listing, err);
 }
 
 /* A 404 is the same for a missing object, for a missing bucket and from a proxy. A listing tells. */
@@ -162,17 +158,6 @@ static int gcs_download(Store *store, const char *key, Sink sink, void *context,
     return read_object((GcsStore *) store, key, http, &reply, err);
 }
 
-/* One name takes about a write a second. A caller that began its series of writes again would never get past
- * the second one, so the wait is here. */
-static int send_write(GcsStore *self, const RestRequest *request, RestReply *reply, Error *err) {
-    for (unsigned tries = 1;; tries++) {
-        int r = rest_send_json(self->google->rest, request, reply, err);
-        if (!reply->throttled || tries == WRITE_TRIES)
-            return r;
-        clock_sleep(SECOND + random_u64() % (SECOND / 2));
-    }
-}
-
 /* `generation` is the condition: "0" for no object, NULL for none. */
 static int write_object(GcsStore *self, const char *key, const char *generation, HttpRequest http,
                         Error *err) {
@@ -191,7 +176,7 @@ static int write_object(GcsStore *self, const char *key, const char *generation,
 
     const char *action =
         str_eq(generation, "0") ? "storage.objects.create" : "storage.objects.create and delete";
-    int r = send_write(self, &(RestRequest){ action, object.resource, http }, &reply, err);
+    int r = rest_send_json(self->google->rest, &(RestRequest){ action, object.resource, http }, &reply, err);
     if (generation && reply.http.status == 412)
         return STORE_CONFLICT;
     if (r >= 0 && !str_eq(json_get_string(reply.json, "size"), size))
@@ -210,8 +195,12 @@ static int gcs_put(Store *store, const char *key, const char *body, size_t size,
 
 static int gcs_upload(Store *store, const char *key, FileRange content, Error *err) {
     const HttpRequest http = { .body_file = &content, .timeout = STORE_STALL_MAX };
-    int r = write_object((GcsStore *) store, key, NULL, http, err);
+    unsigned tries = 0;
+    int r;
 
+    do
+        r = write_object((GcsStore *) store, key, NULL, http, err);
+    while (r == -EBUSY && store_pause_for_retry(&tries, r, err));
     return MIN(r, 0);
 }
 

@@ -14,7 +14,8 @@
 /* How long a transfer may stand still. */
 #define STORE_STALL_MAX MINUTE
 
-/* Outcomes. A negative result means "could not tell": a write may have landed, or may land later. */
+/* Outcomes. A negative result means "could not tell": a write may have landed, or may land later. It is
+ * -EACCES when the store itself has denied the call, and -EBUSY when it has asked for a pause. */
 enum {
     STORE_ABSENT = 0,
     STORE_FOUND = 1

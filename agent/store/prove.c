@@ -1,12 +1,18 @@
 /* Some S3 look-alikes take a conditional write and ignore its condition. On one, every node would win. */
 #include "base/random.h"
+#include "store/backends.h"
 #include "store/store.h"
 
 /* Every write has new content, so that no version comes round again. */
 static int write_noise(Store *store, const char *key, const char *version, Error *err) {
     auto_free char *noise = random_token();
+    unsigned tries = 0;
+    int r;
 
-    return store->ops->put(store, key, noise, strlen(noise), version, err);
+    do
+        r = store->ops->put(store, key, noise, strlen(noise), version, err);
+    while (r == -EBUSY && store_pause_for_retry(&tries, r, err));
+    return r;
 }
 
 /* Replaces the scratch object, whatever an earlier try left there, and gives the version that it had. */

@@ -1,7 +1,6 @@
 /* s3://: large objects, listing and deleting. Every body is signed with its hash, so S3 refuses a damaged
  * one.
  */
-#include "base/backoff.h"
 #include "base/encoding.h"
 #include "io/xml.h"
 #include "store/backends.h"
@@ -11,9 +10,7 @@
 #define PART_SIZE (32 * MIB)
 
 enum {
-    PART_TRIES = 4,
-    ETAG_SIZE_MAX = 64,
-    PAGES_MAX = 100,
+    ETAG_SIZE_MAX = 64
 };
 
 /* A 200 can hold an <Error>, or a proxy's page. */
@@ -43,16 +40,15 @@ static int put_range(S3Store *self, const char *key, const char *query, FileRang
         .body_file = &range,
         .timeout = STORE_STALL_MAX,
     };
-    Backoff pause = { .first = 200 * MSEC, .longest = 2 * SECOND };
+    unsigned tries = 0;
+    int r;
 
-    for (unsigned tries = 1;; tries++) {
-        int r = s3_send(self, key, query, &request, reply, err);
+    do {
+        r = s3_send(self, key, query, &request, reply, err);
         if (r >= 0)
             r = s3_check_success(&self->store, reply, err);
-        if (r >= 0 || tries == PART_TRIES || aws_reply_outcome(reply) == AWS_DENIED || err->permanent)
-            return r;
-        clock_sleep(backoff_next(&pause));
-    }
+    } while (store_pause_for_retry(&tries, r, err));
+    return r;
 }
 
 static int put_parts(S3Store *self, const char *key, const char *upload, FileRange rest, Error *err) {
@@ -126,33 +122,31 @@ int s3_download(Store *store, const char *key, Sink sink, void *context, Error *
     return s3_read((S3Store *) store, key, &request, &reply, err);
 }
 
-int s3_list(Store *store, const char *directory, StrList *names, Error *err) {
+static int read_page(void *context, char **token, Error *err) {
     const AwsRequest request = { .action = "s3:ListBucket", .method = "GET", .reply_limit = 2 * MIB };
-    S3Store *self = (S3Store *) store;
-    auto_free char *parent = store_full_key(self->prefix, directory);
-    auto_free char *prefix = path_join(parent, "");
-    auto_free char *encoded = percent_encode(prefix, "");
-    auto_free char *token = NULL;
+    const StoreListing *listing = context;
+    auto_free char *prefix = percent_encode(listing->prefix, "");
+    auto_free char *from = percent_encode(*token ?: "", "");
+    auto_free char *query = str_printf("%s%s%sdelimiter=%%2F&list-type=2&prefix=%s",
+                                       *token ? "continuation-token=" : "", from, *token ? "&" : "", prefix);
+    auto_xml Xml *page = NULL;
+    int count = 0;
 
-    for (unsigned pages = 0; pages < PAGES_MAX; pages++) {
-        auto_buffer Buffer query = { 0 };
-        auto_xml Xml *page = NULL;
+    int r = send_for_xml((S3Store *) listing->store, NULL, query, &request, "ListBucketResult", &page, err);
+    if (r < 0)
+        return r;
+    for (const Xml *object = xml_find(page, "Contents"); object; object = xml_next(object), count++)
+        strlist_add(listing->names, str_after(xml_text(object, "Key") ?: "", listing->prefix) ?: "");
 
-        if (token)
-            buffer_printf(&query, "continuation-token=%s&", token);
-        buffer_printf(&query, "delimiter=%%2F&list-type=2&prefix=%s", encoded);
+    bool last = str_eq(xml_text(page, "IsTruncated"), "false");
+    str_replace(token, last ? NULL : xml_text(page, "NextContinuationToken"));
+    if (!last && str_empty(*token))
+        return error_set(err, -EBADMSG, "%s: a listing neither ends nor goes on", listing->store->url);
+    return count;
+}
 
-        int r = send_for_xml(self, NULL, query.data, &request, "ListBucketResult", &page, err);
-        if (r < 0)
-            return r;
-        for (const Xml *object = xml_find(page, "Contents"); object; object = xml_next(object))
-            strlist_add(names, str_after(xml_text(object, "Key") ?: "", prefix) ?: "");
-        if (!str_eq(xml_text(page, "IsTruncated"), "true") || names->count > STORE_LIST_MAX)
-            return 0;
-        free(token);
-        token = percent_encode(xml_text(page, "NextContinuationToken") ?: "", "");
-    }
-    return error_set(err, -E2BIG, "the listing of %s in %s does not end", directory, store->url);
+int s3_list(Store *store, const char *directory, StrList *names, Error *err) {
+    return store_list_pages(store, ((S3Store *) store)->prefix, directory, read_page, names, err);
 }
 
 int s3_remove(Store *store, const char *key, Error *err) {

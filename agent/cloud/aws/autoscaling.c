@@ -33,14 +33,9 @@ int aws_target(Imds *imds, AwsTarget *ret, Error *err) {
     return 0;
 }
 
-static int visit_member(const Xml *item, void *context, Error *err) {
-    GroupMembers *members = context;
+static int visit_member(const Xml *item, void *context, UNUSED Error *err) {
+    GroupMember *member = APPEND((GroupMembers *) context);
 
-    int r = aws_check_room(members->count, err);
-    if (r < 0)
-        return r;
-
-    GroupMember *member = APPEND(members);
     STR_COPY(member->id, xml_text(item, "InstanceId"));
     STR_COPY(member->group, xml_text(item, "AutoScalingGroupName"));
     STR_COPY(member->state, xml_text(item, "LifecycleState"));

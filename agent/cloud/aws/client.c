@@ -1,6 +1,5 @@
 #include "cloud/aws/client.h"
 
-#include "base/backoff.h"
 #include "base/encoding.h"
 #include "base/log.h"
 #include "base/memory.h"
@@ -21,12 +20,8 @@ struct Aws {
     bool on_ec2;
     char *region, *instance_id;
     AwsCredentials credentials;
-    time_t skew;  /* AWS's clock less ours */
-    char *denied; /* the call that has been denied ever since `denied_at` */
-    Usec denied_at;
-    char *throttled; /* the action that must not be sent before `calm_at` */
-    Usec calm_at;
-    Backoff calm;
+    time_t skew; /* AWS's clock less ours */
+    Throttle throttle;
 };
 
 Aws *aws_new(const Config *config, const Node *node) {
@@ -35,7 +30,7 @@ Aws *aws_new(const Config *config, const Node *node) {
     *aws = (Aws){
         .http = http_new(),
         .imds = imds_make(config),
-        .calm = { .first = 100 * MSEC, .longest = 5 * SECOND },
+        .throttle = { 100 * MSEC, DENIAL_PATIENCE },
         .on_ec2 = str_eq(node->platform, "aws"),
     };
     aws->region = aws->on_ec2 ? str_dup(node->region) : NULL;
@@ -51,8 +46,7 @@ void aws_free(Aws *aws) {
     aws_credentials_clear(&aws->credentials);
     free(aws->region);
     free(aws->instance_id);
-    free(aws->denied);
-    free(aws->throttled);
+    throttle_clear(&aws->throttle);
     free(aws);
 }
 
@@ -170,61 +164,31 @@ static bool correct_clock(Aws *aws, const AwsReply *reply) {
     return true;
 }
 
-static bool denied_for_long(Aws *aws, const char *call, AwsOutcome outcome) {
-    bool same_call = str_eq(aws->denied, call);
-
-    if (outcome != AWS_DENIED) {
-        if (same_call)
-            str_replace(&aws->denied, NULL);
-        return false;
-    }
-    if (!same_call) {
-        str_replace(&aws->denied, call);
-        aws->denied_at = clock_now();
-    }
-    return clock_now() - aws->denied_at >= DENIAL_PATIENCE;
-}
-
-/* Limits are shared by the whole account, so this holds however eagerly the caller tries again. */
-static void note_throttling(Aws *aws, const char *action, const AwsReply *reply) {
-    if (aws_reply_is_throttled(reply)) {
-        str_replace(&aws->throttled, action);
-        aws->calm_at = clock_now() + backoff_next(&aws->calm);
-    } else if (str_eq(aws->throttled, action)) {
-        str_replace(&aws->throttled, NULL);
-        backoff_reset(&aws->calm);
-    }
-}
-
 int aws_send(Aws *aws, const AwsRequest *request, AwsReply *reply, Error *err) {
-    auto_free char *call = str_printf("%s on %s", request->action, request->resource);
+    aws_reply_clear(reply);
+    int r = throttle_admit(&aws->throttle, request->action, err);
+    if (r < 0)
+        return r;
 
-    if (str_eq(aws->throttled, request->action))
-        clock_sleep(clock_left(aws->calm_at));
-
-    int r = sign_and_send(aws, request, reply, err);
+    r = sign_and_send(aws, request, reply, err);
     if (r >= 0 && correct_clock(aws, reply))
         r = sign_and_send(aws, request, reply, err);
-    if (r >= 0 && aws_reply_outcome(reply) == AWS_EXPIRED) {
+    if (r >= 0 && aws_reply_says_expired(reply)) {
         aws->credentials.refresh_at = 0;
         r = sign_and_send(aws, request, reply, err);
     }
     if (r < 0)
-        return error_wrap(err, r, "%s", call);
+        return error_wrap(err, r, "%s on %s", request->action, request->resource);
 
-    note_throttling(aws, request->action, reply);
-    AwsOutcome outcome = aws_reply_outcome(reply);
-    bool permanent = denied_for_long(aws, call, outcome) || outcome == AWS_INVALID;
-    if (outcome == AWS_SUCCESS)
-        return 0;
-    if (outcome == AWS_DENIED) /* the role may have been replaced */
+    CallOutcome outcome = aws_reply_outcome(reply);
+    if (outcome == CALL_DENIED) /* the role may have been replaced */
         aws->credentials.refresh_at = MIN(aws->credentials.refresh_at, clock_now() + DENIAL_PATIENCE / 4);
-
     if (reply->code[0])
-        error_write(err, permanent, "%s: %s: %s", call, reply->code, reply->message);
-    else
-        error_write(err, permanent, "%s: HTTP %ld", call, reply->http.status);
-    return -EREMOTE;
+        error_write(err, false, "%s on %s: %s: %s", request->action, request->resource, reply->code,
+                    reply->message);
+    else if (outcome != CALL_SUCCESS)
+        error_write(err, false, "%s on %s: HTTP %ld", request->action, request->resource, reply->http.status);
+    return throttle_record(&aws->throttle, request->action, request->resource, &reply->http, outcome, err);
 }
 
 int aws_query(Aws *aws, const AwsQuery *query, AwsReply *reply, Error *err) {

@@ -35,10 +35,10 @@ typedef struct AwsRequest {
     void *sink_context;
 } AwsRequest;
 
-/* 0 for a 2xx reply. -EREMOTE for any other, with the refusal in `reply` for callers that expect some; the
- * error names the action and the resource. Otherwise there was no reply, and the call may still take effect.
- * A request refused for expired credentials or a wrong clock is corrected and sent again at once. One
- * that follows a throttled one first waits, for up to 5 s. */
+/* 0 for a 2xx reply. Every error names the action and the resource. A refusal is in `reply` for callers that
+ * expect some, and is -EBUSY, -EACCES or -EREMOTE as in throttle.h. Otherwise there was no reply, and the
+ * call may still take effect. One refused for expired credentials or a wrong clock is corrected and sent
+ * again. */
 int aws_send(Aws *aws, const AwsRequest *request, AwsReply *reply, Error *err);
 
 typedef struct AwsQuery {

@@ -133,10 +133,8 @@ static int visit_volume(const Xml *volume, void *context, Error *err) {
             return 0;
         }
 
-    int r = aws_check_room(harvest->disks->count, err);
-    if (r >= 0)
-        *APPEND(harvest->disks) = disk;
-    return r;
+    *APPEND(harvest->disks) = disk;
+    return 0;
 }
 
 static int describe(Harvest *harvest, const char *filter, const char *value, Error *err) {

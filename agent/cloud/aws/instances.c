@@ -23,28 +23,22 @@ static VmState state_of(const char *name) {
     return VM_RUNNING; /* also a state that is new to us, which must not count as gone */
 }
 
-static int visit_reservation(const Xml *reservation, void *context, Error *err) {
+static int visit_instance(const Xml *item, void *context, Error *err) {
     Harvest *harvest = context;
+    const char *id = xml_text(item, "instanceId");
+    const char *address = xml_text(item, "privateIpAddress") ?: xml_text(item, "ipv6Address");
 
-    for (const Xml *item = xml_find(reservation, "instancesSet/item"); item; item = xml_next(item)) {
-        const char *id = xml_text(item, "instanceId");
-        const char *address = xml_text(item, "privateIpAddress") ?: xml_text(item, "ipv6Address");
-        if (str_empty(id))
-            return error_set(err, -EBADMSG, "ec2:DescribeInstances: an instance has no id");
+    if (str_empty(id))
+        return error_set(err, -EBADMSG, "ec2:DescribeInstances: an instance has no id");
 
-        int r = aws_check_room(harvest->vms->count, err);
-        if (r < 0)
-            return r;
+    Vm *vm = APPEND(harvest->vms);
+    STR_COPY(vm->id, id);
+    STR_COPY(vm->address, address && address_is_literal(address) ? address : "");
+    vm->state = state_of(xml_text(item, "instanceState/name"));
 
-        Vm *vm = APPEND(harvest->vms);
-        STR_COPY(vm->id, id);
-        STR_COPY(vm->address, address && address_is_literal(address) ? address : "");
-        vm->state = state_of(xml_text(item, "instanceState/name"));
-
-        const char *value = harvest->key ? ec2_tag_value(item, harvest->key) : NULL;
-        if (value && vm->state == VM_RUNNING && (!harvest->value || str_eq(value, harvest->value)))
-            strlist_add(harvest->tagged, id);
-    }
+    const char *value = harvest->key ? ec2_tag_value(item, harvest->key) : NULL;
+    if (value && vm->state == VM_RUNNING && (!harvest->value || str_eq(value, harvest->value)))
+        strlist_add(harvest->tagged, id);
     return 0;
 }
 
@@ -59,7 +53,8 @@ static int describe(Aws *aws, const Config *config, const char *filter, const St
         .query = ec2_query(config, "ec2:DescribeInstances", filter, (const char *const *) parameters.items),
         .list = "reservationSet",
         .token = "nextToken",
-        .visit = visit_reservation,
+        .nested = "instancesSet/item",
+        .visit = visit_instance,
         .context = harvest,
     };
     return aws_list(aws, &listing, err);

@@ -1,14 +1,10 @@
 #include "cloud/aws/listing.h"
 
 #include "cloud/aws/config.h"
+#include "cloud/pages.h"
 
-enum {
-    PAGE_COUNT_MAX = 200,
-    ENTRY_COUNT_MAX = 100000
-};
-
-/* Replaces *token with that of the next page, or NULL. */
-static int read_page(Aws *aws, const AwsListing *listing, char **token, Error *err) {
+static int read_page(void *context, char **token, Error *err) {
+    const AwsListing *listing = context;
     auto_strlist StrList parameters = { 0 };
     auto_aws_reply AwsReply reply = { 0 };
     auto_xml Xml *root = NULL;
@@ -23,7 +19,7 @@ static int read_page(Aws *aws, const AwsListing *listing, char **token, Error *e
         query.parameters = (const char *const *) parameters.items;
     }
 
-    int r = aws_query(aws, &query, &reply, err);
+    int r = aws_query(listing->aws, &query, &reply, err);
     if (r < 0)
         return r;
     r = xml_parse(buffer_text(&reply.http.body), reply.http.body.size, &root, err);
@@ -33,30 +29,23 @@ static int read_page(Aws *aws, const AwsListing *listing, char **token, Error *e
     const Xml *list = xml_find(root, listing->list);
     if (!list)
         return error_set(err, -EBADMSG, "%s: the reply holds no list", query.action);
-    for (const Xml *item = list->first_child; item && r >= 0; item = xml_next(item))
-        r = listing->visit(item, listing->context, err);
 
-    const char *next = xml_text(root, listing->token);
-    str_replace(token, str_empty(next) ? NULL : next);
-    return r;
+    int count = 0;
+    for (const Xml *outer = list->first_child; outer; outer = xml_next(outer)) {
+        const Xml *first = listing->nested ? xml_find(outer, listing->nested) : outer;
+        for (const Xml *item = first; item; item = listing->nested ? xml_next(item) : NULL, count++)
+            if ((r = listing->visit(item, listing->context, err)) < 0)
+                return r;
+    }
+    str_replace(token, xml_text(root, listing->token));
+    return count;
 }
 
 int aws_list(Aws *aws, const AwsListing *listing, Error *err) {
-    auto_free char *token = NULL;
+    AwsListing own = *listing;
 
-    for (unsigned page = 0; page < PAGE_COUNT_MAX; page++) {
-        int r = read_page(aws, listing, &token, err);
-        if (r < 0 || !token)
-            return r;
-    }
-    return error_set(err, -E2BIG, "%s: the reply has more than %d pages", listing->query.action,
-                     PAGE_COUNT_MAX);
-}
-
-int aws_check_room(size_t count, Error *err) {
-    if (count >= ENTRY_COUNT_MAX)
-        return error_set(err, -E2BIG, "AWS's listing has more than %d entries", ENTRY_COUNT_MAX);
-    return 0;
+    own.aws = aws;
+    return pages_read(own.query.action, 0, read_page, &own, err);
 }
 
 AwsQuery ec2_query(const Config *config, const char *action, const char *resource,

@@ -7,16 +7,14 @@
 typedef struct AwsListing {
     AwsQuery query;
     const char *list, *token; /* paths below the reply's root: the items' parent, and the next page's token */
+    const char *nested;       /* if set, each item is a group, and this the path to its entries */
     int (*visit)(const Xml *item, void *context, Error *err);
     void *context;
+    Aws *aws; /* set by aws_list() */
 } AwsListing;
 
-/* Visits every item of every page, up to 200 pages of 4 MiB. A reply without the list is an error, so success
- * means that nothing was left out by us. */
+/* Visits every entry, as pages_read() does, in pages of up to 4 MiB. A reply without the list is an error. */
 int aws_list(Aws *aws, const AwsListing *listing, Error *err);
-
-/* For a visitor that has kept `count` entries, before it keeps another. */
-int aws_check_room(size_t count, Error *err);
 
 AwsQuery ec2_query(const Config *config, const char *action, const char *resource,
                    const char *const *parameters);

@@ -26,44 +26,41 @@ void aws_reply_interpret(AwsReply *reply) {
     STR_COPY(reply->region, aws_region_is_valid(region) ? region : "");
 }
 
-bool aws_reply_is_throttled(const AwsReply *reply) {
-    static const char *const codes[] = { "RequestLimitExceeded", "TooManyRequestsException", "SlowDown" };
-
-    for (size_t i = 0; i < ELEMENTS(codes); i++)
-        if (str_eq(reply->code, codes[i]))
-            return true;
-    return strstr(reply->code, "Throttl") || reply->http.status == 429;
+bool aws_reply_says_expired(const AwsReply *reply) {
+    return str_eq(reply->code, "ExpiredToken") || str_eq(reply->code, "RequestExpired") ||
+           str_eq(reply->code, "TokenRefreshRequired");
 }
 
-AwsOutcome aws_reply_outcome(const AwsReply *reply) {
+CallOutcome aws_reply_outcome(const AwsReply *reply) {
     /* These mean the same whatever status they come with. */
     static const struct {
         const char *code;
-        AwsOutcome outcome;
+        CallOutcome outcome;
     } known[] = {
-        { "RequestTimeout", AWS_TRANSIENT },
-        { "RequestTimeTooSkewed", AWS_TRANSIENT },
-        { "PriorRequestNotComplete", AWS_TRANSIENT },
-        { "InvalidInstanceID.NotFound", AWS_TRANSIENT }, /* EC2's reads lag behind its launches */
-        { "ExpiredToken", AWS_EXPIRED },
-        { "RequestExpired", AWS_EXPIRED },
-        { "TokenRefreshRequired", AWS_EXPIRED },
-        { "InvalidToken", AWS_DENIED },
-        { "AccessDenied", AWS_DENIED },
-        { "NotImplemented", AWS_INVALID },
+        { "RequestLimitExceeded", CALL_THROTTLED },
+        { "TooManyRequestsException", CALL_THROTTLED },
+        { "SlowDown", CALL_THROTTLED },
+        { "RequestTimeout", CALL_TRANSIENT },
+        { "RequestTimeTooSkewed", CALL_TRANSIENT },
+        { "PriorRequestNotComplete", CALL_TRANSIENT },
+        { "InvalidInstanceID.NotFound", CALL_TRANSIENT }, /* EC2's reads lag behind its launches */
+        { "InvalidToken", CALL_DENIED },
+        { "AccessDenied", CALL_DENIED },
+        { "NotImplemented", CALL_INVALID },
     };
     long status = reply->http.status;
 
     if (status / 100 == 2)
-        return AWS_SUCCESS;
-    if (aws_reply_is_throttled(reply))
-        return AWS_TRANSIENT;
+        return CALL_SUCCESS;
+    if (status == 429 || strstr(reply->code, "Throttl"))
+        return CALL_THROTTLED;
     for (size_t i = 0; i < ELEMENTS(known); i++)
         if (str_eq(reply->code, known[i].code))
             return known[i].outcome;
-    if (status == 401 || status == 403)
-        return AWS_DENIED;
-    if (!reply->code[0] || status / 100 != 4 || status == 408 || status == 409)
-        return AWS_TRANSIENT;
-    return AWS_INVALID;
+
+    /* A refusal without a code may be a proxy's, or cut short. */
+    if (!reply->code[0] || aws_reply_says_expired(reply) || status / 100 != 4 || status == 408 ||
+        status == 409)
+        return CALL_TRANSIENT;
+    return status == 401 || status == 403 ? CALL_DENIED : CALL_INVALID;
 }

@@ -1,7 +1,7 @@
 /* What an AWS service answered, and what kind of answer that is. */
 #pragma once
 
-#include "io/http.h"
+#include "cloud/throttle.h"
 
 typedef struct AwsReply {
     HttpReply http;
@@ -16,15 +16,7 @@ void aws_reply_clear(AwsReply *reply);
 /* Fills the other fields from `http`. */
 void aws_reply_interpret(AwsReply *reply);
 
-typedef enum {
-    AWS_TRANSIENT, /* busy, broken, or not AWS's answer at all */
-    AWS_SUCCESS,
-    AWS_EXPIRED, /* the credentials are too old */
-    AWS_DENIED,  /* passes only if the role or its policy is still new */
-    AWS_INVALID, /* the same request will always get this answer */
-} AwsOutcome;
+CallOutcome aws_reply_outcome(const AwsReply *reply);
 
-AwsOutcome aws_reply_outcome(const AwsReply *reply);
-
-/* Whether the service asks for fewer calls. Such a reply is AWS_TRANSIENT. */
-bool aws_reply_is_throttled(const AwsReply *reply);
+/* Whether the credentials are too old. Such a reply is CALL_TRANSIENT. */
+bool aws_reply_says_expired(const AwsReply *reply);

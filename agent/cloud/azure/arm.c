@@ -6,13 +6,12 @@
 #include "base/memory.h"
 #include "cloud/azure/config.h"
 #include "cloud/azure/environment.h"
+#include "cloud/pages.h"
 
 #define REPLY_MAX (8 * MIB)
 #define CALL_TIMEOUT (20 * SECOND)
-#define SHARED_SLEEP_MAX (5 * SECOND)
 
 enum {
-    PAGES_MAX = 100,
     LINK_LENGTH_MAX = 16384
 };
 
@@ -60,22 +59,19 @@ AzureImds *arm_imds(Arm *arm) {
     return &arm->imds;
 }
 
-static int await_shared_pause(const Arm *arm, const ArmCall *call, Error *err) {
+static int check_shared_pause(const Arm *arm, const ArmCall *call, Error *err) {
     auto_free char *text = arm->pause_file ? file_read_line(arm->pause_file) : NULL;
     uint64_t until = 0;
 
-    if (!text || !str_to_u64(text, &until))
+    if (!text || !str_to_u64(text, &until) || clock_left(until) == 0)
         return 0;
-    if (clock_left(until) > SHARED_SLEEP_MAX)
-        return error_set(err, -EBUSY, "%s on %s: Azure has asked this VM for a pause (Retry-After)",
-                         call->action, call->path);
-    clock_sleep(clock_left(until));
-    return 0;
+    return error_set(err, -EBUSY, "%s on %s: Azure has asked this VM for a pause (Retry-After)", call->action,
+                     call->path);
 }
 
 /* If it cannot be written, the others learn of the pause from Azure. */
 static void share_pause(const Arm *arm, const RestReply *reply) {
-    Usec pause = reply->throttled ? rest_retry_after(&reply->http) : 0;
+    Usec pause = reply->throttled ? throttle_retry_after(&reply->http) : 0;
     auto_free char *text = str_printf("%" PRIu64 "\n", clock_now() + pause);
 
     if (arm->pause_file && pause)
@@ -97,7 +93,7 @@ static int exchange(Arm *arm, RestSend send, const ArmCall *call, const char *ur
     };
 
     rest_reply_clear(reply);
-    int r = await_shared_pause(arm, call, err);
+    int r = check_shared_pause(arm, call, err);
     if (r >= 0)
         r = send(arm->rest, &request, reply, err);
     share_pause(arm, reply);
@@ -148,34 +144,36 @@ int arm_follow(Arm *arm, const ArmCall *call, const char *url, RestReply *reply,
     return r < 0 ? r : exchange(arm, rest_send, call, url, NULL, reply, err);
 }
 
-int arm_list(Arm *arm, const ArmCall *call, ArmVisit visit, void *context, Error *err) {
+typedef struct Listing {
+    Arm *arm;
+    const ArmCall *call;
+    ArmVisit visit;
+    void *context;
+} Listing;
+
+static int read_page(void *context, char **link, Error *err) {
+    const Listing *listing = context;
+    const ArmCall *call = listing->call;
     auto_rest_reply RestReply reply = { 0 };
-    size_t entries = 0;
 
-    int r = arm_get(arm, call, &reply, err);
-    for (int page = 1; r >= 0; page++) {
-        json_object *items = json_get_array(reply.json, "value");
-        if (!items)
-            return error_set(err, -EBADMSG, "%s on %s: the reply is not a list", call->action, call->path);
-        entries += json_count(items);
-        if (entries > JSON_ITEMS_MAX)
-            return error_set(err, -EFBIG, "%s on %s: the list has more than %d entries", call->action,
-                             call->path, JSON_ITEMS_MAX);
-        JSON_FOR_EACH (item, items)
-            if ((r = visit(item, context, err)) < 0)
-                return r;
+    int r = *link ? check_link(listing->arm, call, *link, err) : arm_get(listing->arm, call, &reply, err);
+    if (r >= 0 && *link)
+        r = exchange(listing->arm, rest_send_json, call, *link, NULL, &reply, err);
+    if (r < 0)
+        return r;
 
-        auto_free char *next = str_dup(json_get_string(reply.json, "nextLink"));
-        if (str_empty(next))
-            return 0;
-        if (page == PAGES_MAX)
-            return error_set(err, -EFBIG, "%s on %s: the list has more than %d pages", call->action,
-                             call->path, PAGES_MAX);
-        r = check_link(arm, call, next, err);
-        if (r >= 0)
-            r = exchange(arm, rest_send_json, call, next, NULL, &reply, err);
-    }
-    return r;
+    json_object *items = json_get_array(reply.json, "value");
+    if (!items)
+        return error_set(err, -EBADMSG, "%s on %s: the reply is not a list", call->action, call->path);
+    JSON_FOR_EACH (item, items)
+        if ((r = listing->visit(item, listing->context, err)) < 0)
+            return r;
+    str_replace(link, json_get_string(reply.json, "nextLink"));
+    return (int) json_count(items);
+}
+
+int arm_list(Arm *arm, const ArmCall *call, ArmVisit visit, void *context, Error *err) {
+    return pages_read(call->action, 0, read_page, &(Listing){ arm, call, visit, context }, err);
 }
 
 char *arm_vm_action(const char *vm, const char *verb) {

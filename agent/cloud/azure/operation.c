@@ -11,7 +11,7 @@
 static Usec pause_after(const HttpReply *reply) {
     if (str_eq(http_reply_header(reply, "Retry-After"), "0"))
         return POLL_PAUSE_MIN;
-    return rest_retry_after(reply) ?: POLL_EVERY;
+    return throttle_retry_after(reply) ?: POLL_EVERY;
 }
 
 /* 1 once it has succeeded. A failure comes with HTTP 200. */
@@ -49,7 +49,7 @@ static int follow(Arm *arm, const ArmCall *call, const HttpReply *accepted, Erro
         pause = pause_after(&reply.http);
 
         /* The VM's own state tells the rest, so none of these is the end of the matter. */
-        if (r < 0 && (err->permanent || reply.http.status == 403 || reply.http.status == 409)) {
+        if (r < 0 && (err->permanent || r == -EACCES || reply.http.status == 409)) {
             log_warning("%s", err->text);
             return error_set(err, -EIO, "%s", err->text);
         }
@@ -66,8 +66,7 @@ static int judge_refusal(const RestReply *reply, Error *err) {
 
     if (strcasestr(reply->message, "maximum number of data disks"))
         return error_permanent(err, -ENOSPC, "%s", err->text);
-    if (status == 404 || status == 409 || status == 429 ||
-        (status == 400 && strcasestr(reply->message, " LUN")))
+    if (status == 404 || status == 409 || (status == 400 && strcasestr(reply->message, " LUN")))
         return error_set(err, -EBUSY, "%s", err->text);
     return -EREMOTE;
 }

@@ -2,13 +2,10 @@
 
 #include "base/encoding.h"
 #include "base/memory.h"
+#include "cloud/pages.h"
 
 /* As gcloud names it. */
 #define TOKEN_VARIABLE "CLOUDSDK_AUTH_ACCESS_TOKEN"
-
-enum {
-    PAGES_MAX = 100
-};
 
 static int token_from_environment(char **ret_token, Usec *ret_lifetime, Error *err) {
     const char *token = getenv(TOKEN_VARIABLE);
@@ -51,6 +48,11 @@ static void interpret(RestReply *reply) {
         str_eq(reply->code, "rateLimitExceeded") || str_eq(reply->code, "userRateLimitExceeded");
     reply->transient |= str_eq(reply->code, "resourceNotReady");
 
+    /* Cloud Storage refuses a download in plain text. */
+    if (!reply->code[0] && reply->http.status == 403 &&
+        http_reply_header(&reply->http, "X-GUploader-UploadID"))
+        STR_COPY(reply->code, "forbidden");
+
     if (str_eq(reply->code, "insufficientPermissions"))
         STR_COPY(reply->message, "the VM's access scopes forbid this; give it the cloud-platform scope");
 }
@@ -73,29 +75,24 @@ void google_free(Google *google) {
     free(google);
 }
 
-int google_list(Google *google, const GoogleListing *listing, Error *err) {
+static int read_page(void *context, char **token, Error *err) {
+    const GoogleListing *listing = context;
     RestRequest request = listing->request;
-    auto_free char *url = str_dup(request.http.url);
+    auto_free char *encoded = percent_encode(*token ?: "", "");
+    auto_free char *url = str_printf("%s%s%s", request.http.url, *token ? "&pageToken=" : "", encoded);
+    auto_rest_reply RestReply reply = { 0 };
 
+    request.http.url = url;
     request.http.reply_limit = 4 * MIB;
-    for (unsigned pages = 0; pages < PAGES_MAX; pages++) {
-        auto_rest_reply RestReply reply = { 0 };
+    int r = rest_send_json(listing->google->rest, &request, &reply, err);
+    if (r < 0)
+        return r;
 
-        request.http.url = url;
-        int r = rest_send_json(google->rest, &request, &reply, err);
-        if (r < 0)
-            return r;
-        r = listing->visit(reply.json, listing->context, err);
-        if (r < 0)
-            return error_wrap(err, r, "%s on %s", request.action, request.resource);
+    str_replace(token, json_get_string(reply.json, "nextPageToken"));
+    r = listing->visit(reply.json, listing->context, err);
+    return r < 0 ? error_wrap(err, r, "%s on %s", request.action, request.resource) : r;
+}
 
-        const char *next = json_get_string(reply.json, "nextPageToken");
-        if (r > 0 || str_empty(next))
-            return 0;
-        auto_free char *token = percent_encode(next, "");
-        free(url);
-        url = str_printf("%s&pageToken=%s", listing->request.http.url, token);
-    }
-    return error_set(err, -E2BIG, "%s on %s: the listing has more than %d pages", request.action,
-                     request.resource, PAGES_MAX);
+int google_list(GoogleListing listing, Error *err) {
+    return pages_read(listing.request.action, listing.enough, read_page, &listing, err);
 }

@@ -17,10 +17,12 @@ Google *google_new(const Config *config, const Node *node);
 void google_free(Google *google);
 
 typedef struct GoogleListing {
+    Google *google;
     RestRequest request;                                        /* its URL has a query already */
-    int (*visit)(json_object *page, void *context, Error *err); /* a positive result ends the listing */
+    int (*visit)(json_object *page, void *context, Error *err); /* returns the number of entries */
     void *context;
+    size_t enough;
 } GoogleListing;
 
-/* Follows nextPageToken, for up to 100 pages of 4 MiB. A failed page is a failed listing. */
-int google_list(Google *google, const GoogleListing *listing, Error *err);
+/* As pages_read(), in pages of up to 4 MiB. */
+int google_list(GoogleListing listing, Error *err);

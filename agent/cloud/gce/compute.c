@@ -78,6 +78,7 @@ static int check_reached(const ComputeSearch *search, const char *scope, Error *
 static int gather_page(json_object *page, void *context, Error *err) {
     Harvest *harvest = context;
     json_object *scopes = json_get_object(page, "items");
+    size_t before = json_count(harvest->found);
 
     if (!str_ends_with(json_get_string(page, "kind") ?: "", "AggregatedList"))
         return error_set(err, -EBADMSG, "the reply is not a listing");
@@ -95,12 +96,10 @@ static int gather_page(json_object *page, void *context, Error *err) {
             harvest->weight += json_weight(item);
             if (harvest->weight > JSON_WEIGHT_MAX)
                 return error_set(err, -E2BIG, "the listing has more than %d values", JSON_WEIGHT_MAX);
-            if (json_count(harvest->found) >= JSON_ITEMS_MAX)
-                return error_set(err, -E2BIG, "the listing has more than %d entries", JSON_ITEMS_MAX);
             json_append(harvest->found, json_object_get(item));
         }
     }
-    return 0;
+    return (int) (json_count(harvest->found) - before);
 }
 
 int compute_search(Compute *compute, const ComputeSearch *search, json_object *found, Error *err) {
@@ -115,11 +114,12 @@ int compute_search(Compute *compute, const ComputeSearch *search, json_object *f
     auto_free char *url = compute_url(compute, path);
     auto_free char *resource = str_printf("projects/%s", compute->place.project);
     const GoogleListing listing = {
+        .google = compute->google,
         .request = { search->action, resource, { .url = url } },
         .visit = gather_page,
         .context = &(Harvest){ search, found },
     };
-    return google_list(compute->google, &listing, err);
+    return google_list(listing, err);
 }
 
 static bool is_label_text(const char *text) {

@@ -130,17 +130,15 @@ static int fleet_look_up(Fleet *fleet, Vms *vms, Error *err) {
 }
 
 /* An entry without an id has no VM yet, and so no cluster. */
-static int gather_members(json_object *page, void *context, Error *err) {
-    Vms *members = context;
+static int gather_members(json_object *page, void *context, UNUSED Error *err) {
+    json_object *entries = json_get_array(page, "managedInstances");
 
-    JSON_FOR_EACH (member, json_get_array(page, "managedInstances"))
+    JSON_FOR_EACH (member, entries)
         if (is_instance_id(json_get_string(member, "id"))) {
-            if (members->count == JSON_ITEMS_MAX)
-                return error_set(err, -E2BIG, "the listing has more than %d entries", JSON_ITEMS_MAX);
-            Vm *vm = APPEND(members);
+            Vm *vm = APPEND((Vms *) context);
             STR_COPY(vm->id, json_get_string(member, "id"));
         }
-    return 0;
+    return (int) json_count(entries);
 }
 
 static int discover_group(GceFleet *self, Vms *members, Error *err) {
@@ -153,11 +151,12 @@ static int discover_group(GceFleet *self, Vms *members, Error *err) {
     auto_free char *path = str_printf("%s/listManagedInstances?maxResults=500", group);
     auto_free char *url = compute_url(&self->compute, path);
     const GoogleListing listing = {
+        .google = self->compute.google,
         .request = { "compute.instanceGroupManagers.get", group, { .method = "POST", .url = url } },
         .visit = gather_members,
         .context = members,
     };
-    r = google_list(self->compute.google, &listing, err);
+    r = google_list(listing, err);
     if (r < 0)
         return r;
 

@@ -73,14 +73,14 @@ JSON_REPLIES = {
     "azure: as many objects as its size allows": (
         lambda: (ARM_LAST % items("{}", MIB // 2)).ljust(8 * MIB), "limit of 1000000 values", 1),
     "azure: 33 levels": (lambda: ARM_LAST % ("[" * 31 + "]" * 31), "nesting too deep", 1),
-    "azure: endless pages": (lambda: ARM_PAGE % "", "more than 100 pages", 100),
+    "azure: endless pages": (lambda: ARM_PAGE % "", "more than 200 pages", 200),
     "azure: endless full pages": (lambda: ARM_PAGE % items(ARM_VM, 50_000), "more than 100000 entries", 3),
     "azure: endless long ids": (lambda: ARM_PAGE % ARM_VM.replace("/vm", "/" * 7 * MIB), "without its ids", 1),
     "gce: 4 MiB at its heaviest": (lambda: heaviest(GCE_LAST, 4 * MIB), "", 1),
     "gce: over 4 MiB": (lambda: (GCE_LAST % "").ljust(4 * MIB + 1), "limit of 4096 KiB", 1),
     "gce: nothing but numbers": (lambda: GCE_LAST % items("0", 2 * MIB - 50), "limit of 1000000 values", 1),
     "gce: 33 levels": (lambda: GCE_LAST % ("[" * 31 + "]" * 31), "nesting too deep", 1),
-    "gce: endless pages": (lambda: GCE_PAGE % "", "more than 100 pages", 100),
+    "gce: endless pages": (lambda: GCE_PAGE % "", "more than 200 pages", 200),
     "gce: endless full pages": (lambda: GCE_PAGE % items('{"id":"1234567890"}', 50_000), "100000 entries", 3),
     "gce: endless heavy pages": (lambda: GCE_PAGE % f"[{items('{}'.ljust(16), 190_000)}]", "1000000 values", 2),
 }

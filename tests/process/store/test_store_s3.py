@@ -55,7 +55,7 @@ def role_fetches(cloud):
 def test_no_other_answer_means_absent_or_found(cloud, store, fault):
     cloud.inject(fault, service="s3")
     assert store.get("k").outcome in ("unknown", "refused")
-    assert store.get("k").outcome == "absent"
+    until(lambda: store.get("k").outcome == "absent", "a pause to end")
 
 
 @pytest.mark.parametrize("fault", [

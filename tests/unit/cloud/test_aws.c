@@ -79,21 +79,22 @@ TEST(refusals_are_sorted_by_whether_waiting_helps) {
     const struct {
         long status;
         const char *code;
-        AwsOutcome outcome;
+        CallOutcome outcome;
     } cases[] = {
-        { 200, "NoSuchKey", AWS_SUCCESS },
-        { 400, "Throttling", AWS_TRANSIENT },
-        { 503, "RequestLimitExceeded", AWS_TRANSIENT },
-        { 500, "InternalError", AWS_TRANSIENT },
-        { 409, "ConditionalRequestConflict", AWS_TRANSIENT },
-        { 400, "InvalidInstanceID.NotFound", AWS_TRANSIENT },
-        { 404, "", AWS_TRANSIENT },
-        { 400, "ExpiredToken", AWS_EXPIRED },
-        { 403, "AccessDenied", AWS_DENIED },
-        { 401, "AuthFailure", AWS_DENIED },
-        { 404, "NoSuchBucket", AWS_INVALID },
-        { 400, "ValidationError", AWS_INVALID },
-        { 501, "NotImplemented", AWS_INVALID },
+        { 200, "NoSuchKey", CALL_SUCCESS },
+        { 400, "Throttling", CALL_THROTTLED },
+        { 503, "RequestLimitExceeded", CALL_THROTTLED },
+        { 500, "InternalError", CALL_TRANSIENT },
+        { 409, "ConditionalRequestConflict", CALL_TRANSIENT },
+        { 400, "InvalidInstanceID.NotFound", CALL_TRANSIENT },
+        { 404, "", CALL_TRANSIENT },
+        { 403, "", CALL_TRANSIENT },
+        { 400, "ExpiredToken", CALL_TRANSIENT },
+        { 403, "AccessDenied", CALL_DENIED },
+        { 401, "AuthFailure", CALL_DENIED },
+        { 404, "NoSuchBucket", CALL_INVALID },
+        { 400, "ValidationError", CALL_INVALID },
+        { 501, "NotImplemented", CALL_INVALID },
     };
 
     for (size_t i = 0; i < ELEMENTS(cases); i++) {

@@ -7,6 +7,7 @@ import pytest
 from lab.clouds.aws import faults
 from lab.drivers import FleetDriver
 from lab.clouds.aws.moto import aws_client, run_moto
+from lab.wait import until
 
 
 @pytest.fixture
@@ -67,6 +68,7 @@ def test_a_fault_on_a_later_page_is_never_an_absence(cloud, own, fleet, fault):
     cloud.ec2.page_size = 1
     cloud.inject(fault, service="ec2", skip=1)
     assert fleet.look_up(own.id, last.id).outcome == "unknown"
+    until(lambda: fleet.look_up(own.id, last.id).outcome == "ok", "a pause to end")
     assert fleet.look_up(own.id, last.id).states[last.id] == "running"
 
 
@@ -153,8 +155,11 @@ def test_without_a_hook_nothing_is_asked(cloud, own):
 def test_an_eager_caller_that_is_throttled_is_slowed_down(cloud, own, fleet):
     throttled = "<Response><Errors><Error><Code>RequestLimitExceeded</Code></Error></Errors></Response>"
     cloud.inject(faults.reply(503, throttled), service="ec2", times=6)
-    assert [fleet.look_up(own.id).outcome for _ in range(7)] == ["unknown"] * 6 + ["ok"]
+    errors = []
+    until(lambda: errors.append(fleet.look_up(own.id).error) or not errors[-1], "the pauses to end")
     times = [request.time for request in cloud.requests_to("ec2")]
+    assert len(errors) > len(times) == 7, "a call during a pause must fail at once, and not sleep"
+    assert len(set(errors[:-1])) == 1, "an error that changes is logged again"
     for number, (earlier, later) in enumerate(zip(times, times[1:])):
         assert later - earlier >= 0.1 * 1.5 ** number / 2
 

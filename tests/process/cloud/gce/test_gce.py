@@ -16,6 +16,7 @@ from lab.clouds.gce.deployment import Deployment, GceVoters
 from lab.clouds.gce.model import Refusal
 from lab.local.aws import webhook
 from lab.local.scaling import writing_client
+from lab.wait import until
 
 GOOGLE = {"Metadata-Flavor": "Google"}
 GROUP = "zones/us-central1-a/instanceGroupManagers/voters"
@@ -204,7 +205,8 @@ def test_throttling_is_no_refusal_and_retry_after_is_kept_to(cloud, fleet_of):
     fleet = fleet_of(vm)
     for fault, least in ((refuse(403, "rateLimitExceeded"), 0.25), (refuse(429, "", {"Retry-After": "1"}), 1)):
         rule = cloud.inject(fault, service="compute")
-        assert [fleet.look_up(vm.id).outcome for _ in range(2)] == ["unknown", "ok"]
+        assert fleet.look_up(vm.id).outcome == "unknown"
+        until(lambda: fleet.look_up(vm.id).outcome == "ok", "the pause to end")
         assert cloud.requests[-1].time - rule.hits[0].time >= least
 
     rule = cloud.inject(refuse(503, "backendError", {"Retry-After": "600"}), service="compute")
