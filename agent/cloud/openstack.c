@@ -103,9 +103,36 @@ static int openstack_user_data(const Config *config, Buffer *out, Error *err) {
     return r == -ENOENT ? 0 : r;
 }
 
+static char *cinder_id(const char *value) {
+    bool fits = strlen(value) == 36;
+
+    for (size_t i = 0; fits && value[i]; i++)
+        fits = strchr(i == 8 || i == 13 || i == 18 || i == 23 ? "-" : HEX_DIGITS, value[i]);
+    return fits ? str_dup(value) : NULL;
+}
+
+static char *cinder_id_of(const Disk *disk) {
+    return cinder_id(disk->serial ?: "");
+}
+
+/* virtio cuts the id to 20 characters, and VMware shows it as a WWN. */
+static bool cinder_id_is_hinted(const char *id, const Disk *disk) {
+    auto_free char *as_wwn = str_printf("%.8s%.4s%.4s%.4s%s", id, id + 9, id + 14, id + 19, id + 24);
+
+    return (disk->serial && strlen(disk->serial) == 20 && str_after(id, disk->serial)) ||
+           str_eq(as_wwn, disk->wwn);
+}
+
+static const DiskSelector disk_selectors[] = {
+    { "openstack:", "openstack:01234567-89ab-cdef-0123-456789abcdef", cinder_id, cinder_id_of,
+      cinder_id_is_hinted },
+    { 0 },
+};
+
 const CloudOps cloud_openstack = {
     .name = "openstack",
     .detect = openstack_detect,
     .identify = openstack_identify,
     .user_data = openstack_user_data,
+    .disk_selectors = disk_selectors,
 };

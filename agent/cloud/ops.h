@@ -5,6 +5,7 @@
 #include "base/buffer.h"
 #include "cloud/attach.h"
 #include "cloud/fleet.h"
+#include "cloud/selector.h"
 #include "config/keys.h"
 #include "node/node.h"
 
@@ -28,6 +29,8 @@ typedef struct CloudOps {
     /* 1 while the VM is kept in reserve, as in a warm pool; `was` says that it has been in this boot. Asks
      * the metadata service only. NULL for a platform without such a thing. */
     int (*in_reserve)(const Config *config, bool was, Error *err);
+
+    const DiskSelector *disk_selectors; /* they work whatever Platform= says; may be NULL */
 
     const FleetOps *fleet;   /* NULL for a platform that knows nothing of other VMs */
     const AttachOps *attach; /* NULL for one that cannot attach disks; it needs `fleet` */

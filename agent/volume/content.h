@@ -13,6 +13,7 @@ typedef enum {
 
 typedef struct Content {
     ContentKind kind;
+    bool has_table;                      /* of partitions */
     char type[32], label[256], uuid[64]; /* in libblkid's words; "" if there is none */
     char description[ERROR_TEXT_MAX];    /* "a gpt partition table", or why it is unreadable */
 } Content;

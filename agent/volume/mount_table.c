@@ -20,36 +20,37 @@ static dev_t device_of(struct libmnt_fs *entry) {
 }
 
 int mount_table_read(MountTable *table, Error *err) {
-    struct libmnt_table *entries = must(mnt_new_table());
     struct libmnt_iter *walk = must(mnt_new_iter(MNT_ITER_FORWARD));
     struct libmnt_fs *entry = NULL;
 
-    int r = mnt_table_parse_file(entries, "/proc/self/mountinfo");
-    while (r >= 0 && mnt_table_next_fs(entries, walk, &entry) == 0)
+    table->entries = must(mnt_new_table());
+    int r = mnt_table_parse_file(table->entries, "/proc/self/mountinfo");
+    while (r >= 0 && mnt_table_next_fs(table->entries, walk, &entry) == 0)
         *APPEND(table) = (Mount){
             .device = device_of(entry),
-            .target = str_dup(mnt_fs_get_target(entry) ?: ""),
-            .source = str_dup(mnt_fs_get_source(entry) ?: "none"),
-            .type = str_dup(mnt_fs_get_fstype(entry) ?: ""),
-            .root = str_dup(mnt_fs_get_root(entry) ?: "/"),
+            .target = mnt_fs_get_target(entry) ?: "",
+            .source = mnt_fs_get_source(entry) ?: "none",
+            .type = mnt_fs_get_fstype(entry) ?: "",
+            .root = mnt_fs_get_root(entry) ?: "/",
             .read_only = mnt_fs_get_option(entry, "ro", NULL, NULL) == 0,
         };
     mnt_free_iter(walk);
-    mnt_unref_table(entries);
     return r < 0 ? error_code(err, r, "cannot read /proc/self/mountinfo") : 0;
 }
 
 void mount_table_clear(MountTable *table) {
-    FOR_EACH (mount, table) {
-        free(mount->target);
-        free(mount->source);
-        free(mount->type);
-        free(mount->root);
-    }
+    mnt_unref_table(table->entries);
     free(table->items);
     *table = (MountTable){ 0 };
 }
 
+const Mount *mount_at(const MountTable *table, const char *path) {
+    struct libmnt_fs *entry = mnt_table_find_target(table->entries, path, MNT_ITER_BACKWARD);
+
+    return entry ? &table->items[mnt_table_find_fs(table->entries, entry) - 1] : NULL;
+}
+
+/* mnt_table_find_mountpoint() finds nothing on a file system that has shut down. */
 const Mount *mount_holding(const MountTable *table, const char *path) {
     const Mount *found = NULL;
 
@@ -57,12 +58,6 @@ const Mount *mount_holding(const MountTable *table, const char *path) {
         if (path_within(path, mount->target) && (!found || strlen(mount->target) >= strlen(found->target)))
             found = mount;
     return found;
-}
-
-const Mount *mount_at(const MountTable *table, const char *path) {
-    const Mount *mount = mount_holding(table, path);
-
-    return mount && str_eq(mount->target, path) ? mount : NULL;
 }
 
 static int list_disks(const DiskSource *source, const MountTable *table, Disks *disks, Error *err) {

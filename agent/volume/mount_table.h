@@ -5,14 +5,15 @@
 
 typedef struct Mount {
     dev_t device;
-    char *target, *source, *type;
-    char *root; /* the directory of the file system that shows at `target` */
+    const char *target, *source, *type;
+    const char *root; /* the directory of the file system that shows at `target` */
     bool read_only;
 } Mount;
 
 typedef struct MountTable {
     Mount *items;
     size_t count;
+    struct libmnt_table *entries; /* owns the texts */
 } MountTable;
 
 int mount_table_read(MountTable *table, Error *err);

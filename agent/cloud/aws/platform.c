@@ -5,6 +5,7 @@
 #include "cloud/aws/ebs.h"
 #include "cloud/aws/fleet.h"
 #include "cloud/aws/imds.h"
+#include "cloud/aws/selectors.h"
 #include "node/machine.h"
 
 bool aws_dmi_matches(const char *sys_vendor, const char *bios_version) {
@@ -78,5 +79,6 @@ const CloudOps cloud_aws = {
     .user_data = aws_user_data,
     .in_reserve = aws_in_reserve,
     .fleet = &fleet_aws,
+    .disk_selectors = aws_disk_selectors,
     .attach = &attach_ebs,
 };

@@ -5,6 +5,7 @@
 #include "cloud/azure/disks.h"
 #include "cloud/azure/fleet.h"
 #include "cloud/azure/imds.h"
+#include "cloud/azure/selectors.h"
 #include "node/machine.h"
 
 /* The vendor and the product are those of any Hyper-V guest. */
@@ -51,5 +52,6 @@ const CloudOps cloud_azure = {
     .identify = azure_identify,
     .user_data = fetch_user_data,
     .fleet = &fleet_azure,
+    .disk_selectors = azure_disk_selectors,
     .attach = &attach_azure,
 };

@@ -5,6 +5,7 @@
 #include "cloud/gce/disks.h"
 #include "cloud/gce/fleet.h"
 #include "cloud/gce/metadata.h"
+#include "cloud/gce/selectors.h"
 #include "config/userdata.h"
 #include "node/address.h"
 #include "node/machine.h"
@@ -83,5 +84,6 @@ const CloudOps cloud_gce = {
     .identify = gce_identify,
     .user_data = gce_user_data,
     .fleet = &fleet_gce,
+    .disk_selectors = gce_disk_selectors,
     .attach = &attach_gce,
 };

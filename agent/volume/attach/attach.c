@@ -48,11 +48,10 @@ struct Attacher {
 };
 
 int attach_check_config(const VolumeConfig *volume, Error *err) {
+    auto_free char *forms = selector_examples(true);
+
     if (volume->attach && !cloud_can_attach(volume->device))
-        return section_error(
-            volume->source, "Attach", err,
-            "Attach=yes needs Device=aws:vol-ID, aws:tag:KEY=VALUE, azure:disk:NAME, azure:tag:KEY=VALUE, "
-            "or in lower case gce:NAME or gce:tag:KEY=VALUE");
+        return section_error(volume->source, "Attach", err, "Attach=yes needs Device=%s", forms);
     if (!volume->attach && selector_needs_cloud(volume->device))
         return section_error(
             volume->source, "Device", err,

@@ -1,22 +1,14 @@
 #include "volume/disk/disk.h"
 
-#include <stdio.h>
 #include <sys/sysmacros.h>
 
 #include "base/files.h"
 #include "base/memory.h"
-#include "volume/disk/hardware.h"
 
 #define SYSFS_SECTOR 512
 
 DiskSource disk_source_of_system(void) {
     return (DiskSource){ .sysfs = "/sys", .identify = nvme_identify };
-}
-
-char *disk_attribute(const Disk *disk, const char *name) {
-    auto_free char *path = path_join(disk->syspath, name);
-
-    return file_read_line(path);
 }
 
 static uint64_t number_attribute(const Disk *disk, const char *name) {
@@ -71,7 +63,7 @@ static bool disk_read(const DiskSource *source, const char *directory, const cha
         disk->whole = str_dup(strrchr(parent, '/') + 1);
     } else {
         disk->nsid = number_attribute(disk, "nsid");
-        hardware_read_names(source, disk);
+        hardware_read_names(source->identify, disk);
     }
     return true;
 }

@@ -1,39 +1,8 @@
 /* The machine's block devices, as the kernel describes them. Nothing here depends on udev's rules. */
 #pragma once
 
-#include <sys/types.h>
-
 #include "base/error.h"
-#include "base/strings.h"
-
-enum {
-    NVME_PAGE_SIZE = 4096
-};
-
-/* Texts are NULL when the disk has no such thing. A partition has no hardware names of its own. */
-typedef struct Disk {
-    char *name;    /* "nvme1n1" */
-    char *node;    /* "/dev/nvme1n1", or the path of an image file */
-    char *syspath; /* NULL for an image file */
-    char *whole;   /* for a partition, the name of its disk */
-    dev_t number;
-    uint64_t size, sequence; /* the kernel never gives two disks of a boot one sequence number */
-    uint64_t partition;      /* 0 for a whole disk */
-    bool read_only, has_partitions;
-    bool holds_root; /* it is, or shares a disk with, the root file system */
-    StrList holders; /* device-mapper and RAID devices built on it */
-
-    char *vendor, *model, *serial, *wwn;
-    char *scsi_name; /* the vendor-specific designator of page 0x83 */
-    char *vmbus;     /* the id of its Hyper-V controller */
-    bool is_scsi, serial_is_scsi_name;
-    uint64_t lun, nsid;
-
-    /* From NVMe Identify, for the models whose vendors put names there. */
-    char *controller_note, *namespace_note;
-
-    char *label; /* only after disks_read_labels() */
-} Disk;
+#include "volume/disk/hardware.h"
 
 typedef struct Disks {
     Disk *items;
@@ -42,8 +11,7 @@ typedef struct Disks {
 
 typedef struct DiskSource {
     const char *sysfs;
-    /* Reads the Identify page of the controller (nsid 0) or of a namespace. With NULL, disks get no notes. */
-    int (*identify)(const char *node, uint32_t nsid, uint8_t page[NVME_PAGE_SIZE]);
+    NvmeIdentify identify; /* with NULL, disks get no notes */
 } DiskSource;
 
 DiskSource disk_source_of_system(void);
@@ -62,9 +30,6 @@ const Disk *disks_whole_of(const Disks *disks, const Disk *disk);
 
 /* True while the kernel's device of that number is still this very disk. */
 bool disk_is_present(const Disk *disk);
-
-/* An attribute under the disk's sysfs directory, trimmed; NULL if it is missing or empty. */
-char *disk_attribute(const Disk *disk, const char *name);
 
 void disk_clear(Disk *disk);
 void disks_clear(Disks *disks);

@@ -9,20 +9,26 @@
 
 #include "base/encoding.h"
 #include "base/files.h"
+#include "cloud/azure/selectors.h"
+#include "cloud/cloud.h"
 
 enum {
     NVME_OPCODE_IDENTIFY = 0x06,
     NVME_TIMEOUT_MS = 5000,
     NAMESPACE_VENDOR_AREA = 384,
     CONTROLLER_VENDOR_AREA = 3072,
-    EBS_NAME_SIZE = 32,
-    PCI_VENDOR_AMAZON = 0x1d0f,
 
     VPD_HEADER = 4,
     DESIGNATOR_VENDOR = 0,
     DESIGNATOR_EUI = 2,
     DESIGNATOR_NAA = 3,
 };
+
+char *disk_attribute(const Disk *disk, const char *name) {
+    auto_free char *path = path_join(disk->syspath, name);
+
+    return file_read_line(path);
+}
 
 /* A field padded with spaces or NULs. */
 static char *padded_text(const void *bytes, size_t size) {
@@ -61,25 +67,30 @@ int nvme_identify(const char *node, uint32_t nsid, uint8_t page[NVME_PAGE_SIZE])
     return fd >= 0 && ioctl(fd, NVME_IOCTL_ADMIN_CMD, &command) == 0 ? 0 : -EIO;
 }
 
-static void read_nvme(const DiskSource *source, Disk *disk) {
+static bool has_notes(const char *model) {
+    for (const CloudOps *const *cloud = platforms; model && *cloud; cloud++)
+        for (const DiskSelector *form = (*cloud)->disk_selectors; form && form->prefix; form++)
+            if (str_eq(form->nvme_model, model))
+                return true;
+    return false;
+}
+
+static void read_nvme(NvmeIdentify identify, Disk *disk) {
     auto_free char *wwid = disk_attribute(disk, "wwid");
-    bool ebs = str_eq(disk->model, MODEL_EBS);
     uint8_t page[NVME_PAGE_SIZE];
 
     disk->serial = disk_attribute(disk, "device/serial");
     disk->wwn = wwid ? wwn_normalise(wwid) : NULL;
-
-    if (!source->identify ||
-        (!ebs && !str_eq(disk->model, MODEL_AZURE_NVME) && !str_eq(disk->model, MODEL_GCE_NVME)))
+    if (!identify || !has_notes(disk->model))
         return;
-    if (ebs) {
-        if (source->identify(disk->node, 0, page) < 0 || (page[0] | page[1] << 8) != PCI_VENDOR_AMAZON)
-            return;
-        disk->controller_note = padded_text(page + CONTROLLER_VENDOR_AREA, EBS_NAME_SIZE);
+    if (identify(disk->node, 0, page) >= 0) {
+        disk->pci_vendor = (uint16_t) (page[0] | page[1] << 8);
+        disk->controller_note =
+            padded_text(page + CONTROLLER_VENDOR_AREA, NVME_PAGE_SIZE - CONTROLLER_VENDOR_AREA);
     }
-    if (source->identify(disk->node, (uint32_t) disk->nsid, page) >= 0)
-        disk->namespace_note = padded_text(page + NAMESPACE_VENDOR_AREA,
-                                           ebs ? EBS_NAME_SIZE : NVME_PAGE_SIZE - NAMESPACE_VENDOR_AREA);
+    if (identify(disk->node, (uint32_t) disk->nsid, page) >= 0)
+        disk->namespace_note =
+            padded_text(page + NAMESPACE_VENDOR_AREA, NVME_PAGE_SIZE - NAMESPACE_VENDOR_AREA);
 }
 
 /* The size of the page's body, which starts at VPD_HEADER. */
@@ -135,14 +146,14 @@ static void read_scsi(Disk *disk, const char *device) {
     }
 }
 
-void hardware_read_names(const DiskSource *source, Disk *disk) {
+void hardware_read_names(NvmeIdentify identify, Disk *disk) {
     auto_free char *link = path_join(disk->syspath, "device");
     auto_free char *device = str_after(disk->name, "sd") ? realpath(link, NULL) : NULL;
     const char *last_colon = device ? strrchr(device, ':') : NULL;
 
     disk->model = disk_attribute(disk, "device/model");
     if (disk->nsid)
-        read_nvme(source, disk);
+        read_nvme(identify, disk);
     else if (last_colon && str_to_u64(last_colon + 1, &disk->lun)) /* host:channel:target:lun */
         read_scsi(disk, device);
     else

@@ -1,17 +1,21 @@
 /* The names that SCSI, NVMe and virtio disks give themselves. */
 #pragma once
 
-#include "volume/disk/disk.h"
+#include "node/disk.h"
 
-#define MODEL_EBS "Amazon Elastic Block Store"
-#define MODEL_INSTANCE_STORE "Amazon EC2 NVMe Instance Storage"
-#define MODEL_AZURE_NVME "MSFT NVMe Accelerator v1.0"
-#define MODEL_GCE_NVME "nvme_card-pd"
+enum {
+    NVME_PAGE_SIZE = 4096
+};
 
-/* Fills in the vendor, model, serial and so on of a whole disk. */
-void hardware_read_names(const DiskSource *source, Disk *disk);
-
+/* Reads the Identify page of the controller (nsid 0) or of a namespace. */
+typedef int (*NvmeIdentify)(const char *node, uint32_t nsid, uint8_t page[NVME_PAGE_SIZE]);
 int nvme_identify(const char *node, uint32_t nsid, uint8_t page[NVME_PAGE_SIZE]);
+
+/* Fills in the vendor, model, serial and so on of a whole disk. `identify` may be NULL. */
+void hardware_read_names(NvmeIdentify identify, Disk *disk);
+
+/* An attribute under the disk's sysfs directory, trimmed; NULL if it is missing or empty. */
+char *disk_attribute(const Disk *disk, const char *name);
 
 /* Lower-case hex digits alone, from "0x5000C5", "naa.5000c5", "eui.0025" or "uuid.1-2"; else NULL. */
 char *wwn_normalise(const char *text);

@@ -82,6 +82,7 @@ static int ask_blkid(int fd, Content *content, Error *err) {
     STR_COPY(content->type, type);
     STR_COPY(content->label, value_of(probe, "LABEL"));
     STR_COPY(content->uuid, value_of(probe, "UUID"));
+    content->has_table = table != NULL;
     if (table)
         return FOUND(content, CONTENT_OTHER, "a %s partition table%s%s", table, type ? " and " : "",
                      content->type);
@@ -153,7 +154,7 @@ static int examine(int fd, Content *content, Error *err) {
     if (size < SMALLEST_DISK)
         return content->kind == CONTENT_BLANK ? FOUND(content, CONTENT_OTHER, "less than 2 MiB") : 0;
 
-    bool silent = content->kind == CONTENT_BLANK, has_table = strstr(content->description, "partition table");
+    bool silent = content->kind == CONTENT_BLANK, has_table = content->has_table;
     for (const FilesystemOps *const *ops = filesystems; r >= 0 && *ops; ops++)
         if (silent || str_eq(content->type, (*ops)->name))
             r = examine_superblock(*ops, fd, !silent && !has_table, content, err);

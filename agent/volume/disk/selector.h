@@ -1,7 +1,14 @@
 /* The forms of Device=, other than a path: which disks each selects. */
 #pragma once
 
-#include "volume/disk/disk.h"
+#include "base/error.h"
+#include "cloud/selector.h"
+
+/* NULL for a path, or an unknown form. */
+const DiskSelector *selector_form(const char *device);
+
+/* For messages: every form, or those that Attach=yes takes. */
+char *selector_examples(bool to_attach);
 
 /* Rejects, permanently, a text that is neither a path nor a known form. */
 int selector_check(const char *device, Error *err);
@@ -25,10 +32,10 @@ static inline bool selector_is_label(const char *device) {
 
 /* It names disks in the cloud, of which Attach=yes takes one, and matches none of the machine's. */
 static inline bool selector_is_pool(const char *device) {
-    return str_after(device, "aws:tag:") || str_after(device, "azure:tag:") || str_after(device, "gce:tag:");
+    return selector_form(device) && selector_form(device)->is_pool;
 }
 
 /* Only the cloud can tell which of the machine's disks it is. */
 static inline bool selector_needs_cloud(const char *device) {
-    return selector_is_pool(device) || str_after(device, "azure:disk:");
+    return selector_form(device) && !selector_form(device)->of_disk;
 }

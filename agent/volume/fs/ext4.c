@@ -40,7 +40,7 @@ enum {
 };
 
 static uint64_t field(const Superblock *super, size_t at) {
-    return read_little(super->bytes + at, 4);
+    return LITTLE(32, super->bytes + at);
 }
 
 static uint64_t block_size(const Superblock *super) {
@@ -60,7 +60,7 @@ static void parse(Superblock *super) {
 
     super->length = SUPERBLOCK_SIZE;
     /* Two bytes alone would turn up in noise. */
-    super->has_magic = read_little(super->bytes + AT_MAGIC, 2) == MAGIC && field(super, AT_FIRST_BLOCK) <= 1;
+    super->has_magic = LITTLE(16, super->bytes + AT_MAGIC) == MAGIC && field(super, AT_FIRST_BLOCK) <= 1;
     super->checksum_ok = !has_checksums(super) || field(super, AT_CHECKSUM) == checksum(super);
     super->labelled_unfinished = !memcmp(super->bytes + AT_LABEL, LABEL_UNFINISHED, sizeof(LABEL_UNFINISHED));
     super->size = (high << 32 | field(super, AT_BLOCKS)) * block_size(super);
@@ -70,7 +70,7 @@ static void parse(Superblock *super) {
 static void clear_label(Superblock *super) {
     memset(super->bytes + AT_LABEL, 0, LABEL_SIZE);
     if (has_checksums(super))
-        write_little32(super->bytes + AT_CHECKSUM, checksum(super));
+        memcpy(super->bytes + AT_CHECKSUM, &(uint32_t){ htole32(checksum(super)) }, 4);
 }
 
 /* make() asks for sparse_super: group 1, and the powers of 3, 5 and 7. */
@@ -93,7 +93,7 @@ static void guess_spares(UNUSED const Superblock *remains, UNUSED uint64_t disk_
 }
 
 static int was_mounted(UNUSED int fd, const Superblock *primary, UNUSED Error *err) {
-    return field(primary, AT_MOUNT_TIME) || read_little(primary->bytes + AT_MOUNT_COUNT, 2) ||
+    return field(primary, AT_MOUNT_TIME) || LITTLE(16, primary->bytes + AT_MOUNT_COUNT) ||
            primary->bytes[AT_LAST_MOUNTED] || field(primary, AT_INCOMPAT) & INCOMPAT_RECOVER;
 }
 

@@ -34,24 +34,3 @@ uint32_t crc32c(uint32_t crc, const uint8_t *bytes, size_t size) {
     }
     return crc;
 }
-
-uint64_t read_little(const uint8_t *bytes, size_t size) {
-    uint64_t value = 0;
-
-    while (size-- > 0)
-        value = value << 8 | bytes[size];
-    return value;
-}
-
-uint64_t read_big(const uint8_t *bytes, size_t size) {
-    uint64_t value = 0;
-
-    for (size_t i = 0; i < size; i++)
-        value = value << 8 | bytes[i];
-    return value;
-}
-
-void write_little32(uint8_t *bytes, uint32_t value) {
-    for (size_t i = 0; i < sizeof(value); i++)
-        bytes[i] = (uint8_t) (value >> 8 * i);
-}

@@ -1,6 +1,7 @@
 /* What muster knows about one type of file system. */
 #pragma once
 
+#include <endian.h>
 #include <sys/types.h>
 
 #include "base/error.h"
@@ -70,6 +71,7 @@ int superblock_read(const FilesystemOps *ops, int fd, uint64_t offset, Superbloc
 /* Without the final inversion. */
 uint32_t crc32c(uint32_t crc, const uint8_t *bytes, size_t size);
 
-uint64_t read_little(const uint8_t *bytes, size_t size);
-uint64_t read_big(const uint8_t *bytes, size_t size);
-void write_little32(uint8_t *bytes, uint32_t value);
+/* A field of 16, 32 or 64 bits, at any alignment. */
+#define LOAD(bits, bytes) (*(const uint##bits##_t *) memcpy(&(uint##bits##_t){ 0 }, bytes, (bits) / 8))
+#define LITTLE(bits, bytes) ((uint64_t) le##bits##toh(LOAD(bits, bytes)))
+#define BIG(bits, bytes) ((uint64_t) be##bits##toh(LOAD(bits, bytes)))

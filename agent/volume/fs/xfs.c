@@ -50,12 +50,8 @@ enum {
 #define RECORD_MAGIC 0xfeedbabeU
 #define LARGEST_GROUP (((uint64_t) 1 << 40) - DEFAULT_BLOCK_SIZE)
 
-static uint64_t field(const Superblock *super, size_t at, size_t size) {
-    return read_big(super->bytes + at, size);
-}
-
 static bool has_checksums(const Superblock *super) {
-    return (field(super, AT_VERSION, 2) & 0x0f) == VERSION_WITH_CHECKSUMS;
+    return (BIG(16, super->bytes + AT_VERSION) & 0x0f) == VERSION_WITH_CHECKSUMS;
 }
 
 static uint32_t checksum(const Superblock *super) {
@@ -67,27 +63,26 @@ static uint32_t checksum(const Superblock *super) {
 }
 
 static void parse(Superblock *super) {
-    super->length = MIN(MAX(field(super, AT_SECTOR_SIZE, 2), LOG_SECTOR), SUPERBLOCK_MAX);
+    super->length = MIN(MAX(BIG(16, super->bytes + AT_SECTOR_SIZE), LOG_SECTOR), SUPERBLOCK_MAX);
     super->has_magic = !memcmp(super->bytes, "XFSB", 4);
-    super->checksum_ok =
-        !has_checksums(super) || read_little(super->bytes + AT_CHECKSUM, 4) == checksum(super);
+    super->checksum_ok = !has_checksums(super) || LITTLE(32, super->bytes + AT_CHECKSUM) == checksum(super);
     super->labelled_unfinished = !memcmp(super->bytes + AT_LABEL, LABEL_UNFINISHED, sizeof(LABEL_UNFINISHED));
-    super->size = field(super, AT_BLOCKS, 8) * field(super, AT_BLOCK_SIZE, 4);
+    super->size = BIG(64, super->bytes + AT_BLOCKS) * BIG(32, super->bytes + AT_BLOCK_SIZE);
     memcpy(super->uuid, super->bytes + AT_UUID, UUID_SIZE);
 }
 
 static void clear_label(Superblock *super) {
     memset(super->bytes + AT_LABEL, 0, LABEL_SIZE);
     if (has_checksums(super))
-        write_little32(super->bytes + AT_CHECKSUM, checksum(super));
+        memcpy(super->bytes + AT_CHECKSUM, &(uint32_t){ htole32(checksum(super)) }, 4);
 }
 
 static uint64_t group_size(const Superblock *super) {
-    return field(super, AT_GROUP_BLOCKS, 4) * field(super, AT_BLOCK_SIZE, 4);
+    return BIG(32, super->bytes + AT_GROUP_BLOCKS) * BIG(32, super->bytes + AT_BLOCK_SIZE);
 }
 
 static void list_spares(const Superblock *primary, Offsets *out) {
-    for (uint64_t group = 1; group < field(primary, AT_GROUPS, 4); group++)
+    for (uint64_t group = 1; group < BIG(32, primary->bytes + AT_GROUPS); group++)
         *APPEND(out) = group * group_size(primary);
 }
 
@@ -98,15 +93,15 @@ static void guess_spares(const Superblock *remains, uint64_t disk_size, Offsets 
 
     /* Growth keeps the groups' first size, which the free-space header in the next sector also records. */
     if (remains && !memcmp(remains->bytes + LOG_SECTOR, "XAGF", 4))
-        *APPEND(out) = field(remains, LOG_SECTOR + AT_FREE_SPACE_BLOCKS, 4) * DEFAULT_BLOCK_SIZE;
+        *APPEND(out) = BIG(32, remains->bytes + LOG_SECTOR + AT_FREE_SPACE_BLOCKS) * DEFAULT_BLOCK_SIZE;
 }
 
 /* The superblock keeps no trace of a mount, but the log does: mkfs leaves one record, at its very start.
  * A record is at most 256 KiB long, so any other shows within the first MiB. */
 static int was_mounted(int fd, const Superblock *primary, Error *err) {
-    uint64_t start = field(primary, AT_LOG_START, 8), bits = MIN(primary->bytes[AT_GROUP_BITS], 32);
+    uint64_t start = BIG(64, primary->bytes + AT_LOG_START), bits = MIN(primary->bytes[AT_GROUP_BITS], 32);
     uint64_t block = start & (((uint64_t) 1 << bits) - 1);
-    uint64_t offset = (start >> bits) * group_size(primary) + block * field(primary, AT_BLOCK_SIZE, 4);
+    uint64_t offset = (start >> bits) * group_size(primary) + block * BIG(32, primary->bytes + AT_BLOCK_SIZE);
 
     if (primary->bytes[AT_IN_PROGRESS])
         return 0;
@@ -116,8 +111,7 @@ static int was_mounted(int fd, const Superblock *primary, Error *err) {
     auto_free uint8_t *log = xcalloc(1, MIB);
     int r = disk_read_at(fd, offset, log, MIB, err);
     for (size_t at = LOG_SECTOR; r == 0 && at < MIB; at += LOG_SECTOR)
-        r = read_big(log + at, 4) == RECORD_MAGIC &&
-            !memcmp(log + at + AT_RECORD_UUID, primary->uuid, UUID_SIZE);
+        r = BIG(32, log + at) == RECORD_MAGIC && !memcmp(log + at + AT_RECORD_UUID, primary->uuid, UUID_SIZE);
     return r;
 }
 

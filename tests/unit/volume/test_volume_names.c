@@ -1,6 +1,9 @@
 /* Device= against sysfs trees and NVMe Identify pages laid out as the vendors describe them. */
 #include "scratch.h"
 
+#include "cloud/aws/selectors.h"
+#include "cloud/azure/selectors.h"
+#include "cloud/gce/selectors.h"
 #include "volume/disk/hardware.h"
 #include "volume/disk/match.h"
 #include "volume/disk/selector.h"

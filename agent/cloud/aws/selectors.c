@@ -1,0 +1,50 @@
+#include "cloud/aws/selectors.h"
+
+enum {
+    PCI_VENDOR_AMAZON = 0x1d0f,
+    NAME_SIZE = 32,
+};
+
+/* "sdf", "/dev/sdf" and "/dev/xvdf" are one slot. */
+static char *aws_slot(const char *value) {
+    const char *name = str_after(value, "/dev/") ?: value;
+    const char *slot = str_after(name, "sd") ?: str_after(name, "xvd");
+
+    return slot && str_only(slot, LOWER_CASE DIGITS) && strchr(LOWER_CASE, slot[0])
+               ? str_printf("/dev/sd%s", slot)
+               : NULL;
+}
+
+static char *aws_slot_of(const Disk *disk) {
+    if (str_eq(disk->model, MODEL_EBS) && disk->pci_vendor == PCI_VENDOR_AMAZON) {
+        auto_free char *name = str_trim(str_ndup(disk->namespace_note ?: disk->controller_note ?: "", NAME_SIZE));
+        return aws_slot(name);
+    }
+    return !disk->partition && str_after(disk->name, "xvd") ? aws_slot(disk->name) : NULL;
+}
+
+static char *aws_volume(const char *value) {
+    return str_only(value, HEX_DIGITS) && (strlen(value) == 8 || strlen(value) == 17) ? str_dup(value) : NULL;
+}
+
+static char *aws_volume_of(const Disk *disk) {
+    const char *id = disk->serial ? str_after(disk->serial, "vol-") ?: str_after(disk->serial, "vol") : NULL;
+
+    return id ? aws_volume(id) : NULL;
+}
+
+static char *nothing_more(const char *value) {
+    return value[0] ? NULL : str_dup("");
+}
+
+static char *instance_store_of(const Disk *disk) {
+    return str_eq(disk->model, MODEL_INSTANCE_STORE) ? str_dup("") : NULL;
+}
+
+const DiskSelector aws_disk_selectors[] = {
+    { "aws:vol-", "aws:vol-0123456789abcdef0", aws_volume, aws_volume_of, .to_attach = "aws:vol-ID" },
+    POOL_SELECTOR("aws"),
+    { "aws:instance-store", "aws:instance-store", nothing_more, instance_store_of },
+    { "aws:", "aws:/dev/sdf", aws_slot, aws_slot_of, .nvme_model = MODEL_EBS },
+    { 0 },
+};

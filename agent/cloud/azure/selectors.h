@@ -1,0 +1,8 @@
+/* How Device= names Azure's disks on the machine. */
+#pragma once
+
+#include "cloud/selector.h"
+
+#define MODEL_AZURE_NVME "MSFT NVMe Accelerator v1.0"
+
+extern const DiskSelector azure_disk_selectors[];

@@ -1,0 +1,8 @@
+/* How Device= names GCE's disks on the machine. */
+#pragma once
+
+#include "cloud/selector.h"
+
+#define MODEL_GCE_NVME "nvme_card-pd"
+
+extern const DiskSelector gce_disk_selectors[];
