@@ -24,5 +24,5 @@ sources += files(
   'mount.c',
   'mount_table.c',
   'observe.c',
-  'tend.c',
+  'run.c',
 )

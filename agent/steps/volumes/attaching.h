@@ -2,7 +2,7 @@
 #pragma once
 
 #include "steps/step.h"
-#include "volume/tend.h"
+#include "volume/run.h"
 
 /* As volume_tend(), for a site with the step's own configuration. With Attach=yes and no disk, it then stays
  * until the cloud has provided one, or never will. The cloud is not asked about a disk that is there. */

@@ -4,7 +4,7 @@
 
 #include "steps/step.h"
 #include "volume/disk/monitor.h"
-#include "volume/tend.h"
+#include "volume/run.h"
 
 typedef struct Tender {
     const VolumeConfig *volume;

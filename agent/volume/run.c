@@ -1,4 +1,4 @@
-#include "volume/tend.h"
+#include "volume/run.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
