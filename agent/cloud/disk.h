@@ -1,4 +1,4 @@
-/* A network disk, by a cloud's word. That word can lag. */
+/* A network disk, as a cloud lists it. A listing can lag. */
 #pragma once
 
 #include "base/macro.h"
@@ -16,13 +16,13 @@ typedef struct CloudDisk {
     CloudDiskState state;
     char place[32]; /* its Device= on this VM, if `device` fits none of a VM's disks; else "" */
     char zone[64];
-    char holder[65]; /* the VM that has it, or "" */
-    bool selected;   /* by the Device= that was asked about */
-    bool in_zone;    /* that of this VM */
-    bool here;       /* the holder is this VM */
-    bool shared;     /* several VMs may have it at once */
+    char attached_to[65]; /* the VM that has it, or "" */
+    bool selected;        /* by the Device= that was asked about */
+    bool in_zone;         /* that of this VM */
+    bool here;            /* it is attached to this VM */
+    bool shared;          /* several VMs may have it at once */
 
-    bool holder_gone; /* for the caller to set, on proof */
+    bool vm_is_gone; /* the one it is attached to; for the caller to set, on proof */
 } CloudDisk;
 
 DEFINE_LIST(CloudDisks, CloudDisk, cloud_disks_clear);

@@ -57,9 +57,9 @@ static VolumeDecision decide_unmounted(const VolumeConfig *volume, const VolumeF
                         disk, content->description);
     if (facts->has_partitions)
         return decision(VOLUME_REFUSE, "%s has partitions; it is left untouched: name one of them", disk);
-    if (facts->holder[0])
+    if (facts->built_into[0])
         return decision(VOLUME_REFUSE, "%s is part of %s; it is left untouched: name that device", disk,
-                        facts->holder);
+                        facts->built_into);
     if (facts->user[0])
         return decision(VOLUME_WAIT, "waiting for %s, which is %s", disk, facts->user);
     if (content->kind == CONTENT_UNREADABLE)

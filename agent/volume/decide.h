@@ -19,9 +19,9 @@ typedef struct VolumeFacts {
     Phrase disk;    /* its node, or those of all that match */
     Phrase absence; /* what is known about why nothing matches */
     bool not_a_disk, holds_root, read_only, has_partitions;
-    Phrase rival;  /* another volume that selects the same disk */
-    Phrase holder; /* a device built on it */
-    Phrase user;   /* why it is busy */
+    Phrase rival;      /* another volume that selects the same disk */
+    Phrase built_into; /* a device-mapper or RAID device that it is part of */
+    Phrase user;       /* why it is busy */
     Content content;
 
     PointState where;

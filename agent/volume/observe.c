@@ -183,7 +183,7 @@ static void observe_disk(const VolumeConfig *volume, ObservePurpose purpose, Obs
     facts->read_only = disk->read_only;
     facts->has_partitions = disk->has_partitions;
     if (disk->holders.count > 0)
-        STR_FORMAT(facts->holder, "/dev/%s", disk->holders.items[0]);
+        STR_FORMAT(facts->built_into, "/dev/%s", disk->holders.items[0]);
     if (facts->where == POINT_MOUNTED)
         observe_size(volume, seen);
     if (facts->where != POINT_EMPTY || disk->holds_root)
@@ -197,7 +197,7 @@ static void observe_disk(const VolumeConfig *volume, ObservePurpose purpose, Obs
     observe_users(seen, purpose);
 
     /* What a busy disk holds may be half written, but what something is built on is worth naming. */
-    if (!facts->user[0] || facts->holder[0] || facts->has_partitions)
+    if (!facts->user[0] || facts->built_into[0] || facts->has_partitions)
         probe_content(seen->disk_fd, &facts->content);
 }
 

@@ -21,16 +21,15 @@ const char *volume_state_name(VolumeState state) {
     return names[state];
 }
 
-static void set_state(Tending *tending, VolumeState state, const char *detail) {
-    tending->report.state = state;
-    STR_COPY(tending->report.detail, detail);
+static void set_state(VolumeRun *run, VolumeState state, const char *detail) {
+    run->report.state = state;
+    STR_COPY(run->report.detail, detail);
 }
 
-static void announce(Tending *tending, const char *doing, const Observation *seen) {
-    tending->report.state = VOLUME_PREPARING;
-    STR_FORMAT(tending->report.detail, "%s %s", doing,
-               seen->disk ? seen->disk->node : tending->site.volume->where);
-    tending->announce(&tending->report, tending->context);
+static void announce(VolumeRun *run, const char *doing, const Observation *seen) {
+    run->report.state = VOLUME_PREPARING;
+    STR_FORMAT(run->report.detail, "%s %s", doing, seen->disk ? seen->disk->node : run->site.volume->where);
+    run->announce(&run->report, run->context);
 }
 
 /* The note holds the mount point, as `muster up` may have changed it since. */
@@ -66,15 +65,15 @@ static void warn_of_kernel_name(const VolumeConfig *volume, const Disk *disk) {
                     disk->node, stable.items[0]);
 }
 
-static int enter_service(Tending *tending, const Observation *seen, Error *err) {
-    const VolumeSite *site = &tending->site;
+static int enter_service(VolumeRun *run, const Observation *seen, Error *err) {
+    const VolumeSite *site = &run->site;
     const VolumeConfig *volume = site->volume;
     auto_free char *note = site_file(site, "mounted");
     auto_free char *ledger = site_file(site, "stopped");
     bool is_new = !is_in_service(site);
 
-    if (is_new || tending->report.state != VOLUME_READY)
-        tending->report.hidden_entries = report_hidden_entries(volume, is_new);
+    if (is_new || run->report.state != VOLUME_READY)
+        run->report.hidden_entries = report_hidden_entries(volume, is_new);
     if (is_new)
         warn_of_kernel_name(volume, seen->disk);
 
@@ -84,8 +83,8 @@ static int enter_service(Tending *tending, const Observation *seen, Error *err) 
     return r < 0 || !site->systemd ? r : consumers_resume(site->systemd, ledger, err);
 }
 
-static int leave_service(Tending *tending, const char *reason, Error *err) {
-    const VolumeSite *site = &tending->site;
+static int leave_service(VolumeRun *run, const char *reason, Error *err) {
+    const VolumeSite *site = &run->site;
     auto_free char *note = site_file(site, "mounted");
 
     log_event(LOG_ERR, EVENT_VOLUME_LOST, "volume %s: %s", site->volume->name, reason);
@@ -100,30 +99,30 @@ static int leave_service(Tending *tending, const char *reason, Error *err) {
 }
 
 /* A failure on a disk that is still there and readable will not pass by itself. */
-static void record_failure(Tending *tending, const Observation *seen, int code, const Error *cause) {
+static void record_failure(VolumeRun *run, const Observation *seen, int code, const Error *cause) {
     Content content = { 0 };
 
     if (code != -EAGAIN && code != -EINTR && seen->disk && disk_is_present(seen->disk))
         probe_node(seen->disk->node, &content);
-    tending->report.gave_up = cause->permanent || content.kind != CONTENT_UNREADABLE;
-    tending->report.gave_up_on = seen->disk ? seen->disk->sequence : 0;
-    set_state(tending, tending->report.gave_up ? VOLUME_REFUSED : VOLUME_WAITING, cause->text);
+    run->report.gave_up = cause->permanent || content.kind != CONTENT_UNREADABLE;
+    run->report.gave_up_on = seen->disk ? seen->disk->sequence : 0;
+    set_state(run, run->report.gave_up ? VOLUME_REFUSED : VOLUME_WAITING, cause->text);
 }
 
-static int prepare(Tending *tending, VolumeAction action, Observation *seen, Error *err) {
-    const VolumeSite *site = &tending->site;
+static int prepare(VolumeRun *run, VolumeAction action, Observation *seen, Error *err) {
+    const VolumeSite *site = &run->site;
 
     if (action == VOLUME_BIND)
         return volume_bind(site, seen, err);
     if (action == VOLUME_MOUNT) {
-        announce(tending, "checking and mounting", seen);
+        announce(run, "checking and mounting", seen);
         return volume_mount(site, seen, false, err);
     }
 
-    announce(tending, "formatting", seen);
+    announce(run, "formatting", seen);
     int r = volume_format(site, seen, err);
     if (r >= 0 && !seen->facts.outer[0]) {
-        announce(tending, "mounting", seen);
+        announce(run, "mounting", seen);
         r = volume_mount(site, seen, true, err);
     }
 
@@ -134,75 +133,74 @@ static int prepare(Tending *tending, VolumeAction action, Observation *seen, Err
 }
 
 /* True if there may be more to do. */
-static bool act(Tending *tending, const VolumeDecision *decision, Observation *seen) {
-    VolumeReport *report = &tending->report;
+static bool act(VolumeRun *run, const VolumeDecision *decision, Observation *seen) {
+    VolumeReport *report = &run->report;
     Error err;
     int r = 0;
 
     switch (decision->action) {
     case VOLUME_WAIT:
     case VOLUME_REFUSE:
-        set_state(tending, decision->action == VOLUME_WAIT ? VOLUME_WAITING : VOLUME_REFUSED,
-                  decision->reason);
+        set_state(run, decision->action == VOLUME_WAIT ? VOLUME_WAITING : VOLUME_REFUSED, decision->reason);
         return false;
     case VOLUME_NONE:
-        if (enter_service(tending, seen, &err) < 0)
+        if (enter_service(run, seen, &err) < 0)
             log_warning("%s", err.text);
-        set_state(tending, VOLUME_READY, decision->reason);
+        set_state(run, VOLUME_READY, decision->reason);
         return false;
     case VOLUME_GROW:
         /* A volume that cannot grow still serves. */
         report->grown_to = seen->disk->size;
-        if (volume_grow(&tending->site, seen, &err) < 0)
-            log_warning("volume %s: %s", tending->site.volume->name, err.text);
+        if (volume_grow(&run->site, seen, &err) < 0)
+            log_warning("volume %s: %s", run->site.volume->name, err.text);
         return true;
     case VOLUME_RELEASE:
-        announce(tending, "releasing", seen);
+        announce(run, "releasing", seen);
         report->grown_to = 0;
-        r = leave_service(tending, decision->reason, &err);
+        r = leave_service(run, decision->reason, &err);
         if (r < 0)
-            set_state(tending, VOLUME_WAITING, err.text);
+            set_state(run, VOLUME_WAITING, err.text);
         return r >= 0;
     case VOLUME_FORMAT:
     case VOLUME_MOUNT:
     case VOLUME_BIND:
-        r = prepare(tending, decision->action, seen, &err);
+        r = prepare(run, decision->action, seen, &err);
         if (r < 0)
-            record_failure(tending, seen, r, &err);
+            record_failure(run, seen, r, &err);
         return r >= 0;
     }
     return false;
 }
 
 /* True if the kernel's picture of the disk was out of date. */
-static bool correct_kernel(Tending *tending, const Observation *seen) {
+static bool correct_kernel(VolumeRun *run, const Observation *seen) {
     const Disk *disk = disks_whole_of(&seen->disks, seen->disk);
 
     if (!disk || disk->holds_root)
         return false;
     if (scsi_is_stale(disk)) {
-        log_warning("volume %s: %s is no longer the disk at its LUN", tending->site.volume->name, disk->node);
+        log_warning("volume %s: %s is no longer the disk at its LUN", run->site.volume->name, disk->node);
         scsi_forget(disk);
         return true;
     }
-    if (tending->rescan && tending->site.volume->grow && seen->facts.where == POINT_MOUNTED)
+    if (run->rescan && run->site.volume->grow && seen->facts.where == POINT_MOUNTED)
         scsi_refresh_size(disk);
-    tending->rescan = false;
+    run->rescan = false;
     return false;
 }
 
-static bool take_one_step(Tending *tending) {
-    const VolumeSite *site = &tending->site;
-    VolumeReport *report = &tending->report;
+static bool take_one_step(VolumeRun *run) {
+    const VolumeSite *site = &run->site;
+    VolumeReport *report = &run->report;
     auto_free char *ledger = site_file(site, "stopped");
     OBSERVATION(seen);
     Error err;
 
     if (volume_observe(site->config, site->volume, OBSERVE_TO_ACT, &seen, &err) < 0) {
-        set_state(tending, VOLUME_WAITING, err.text);
+        set_state(run, VOLUME_WAITING, err.text);
         return false;
     }
-    if (correct_kernel(tending, &seen))
+    if (correct_kernel(run, &seen))
         return true;
 
     STR_COPY(report->node, seen.disk ? seen.disk->node : "");
@@ -223,20 +221,20 @@ static bool take_one_step(Tending *tending) {
     if (site->systemd && is_bare && decision.action != VOLUME_RELEASE &&
         consumers_hold_back(site->systemd, site->volume, ledger, &err) < 0)
         log_warning("%s", err.text);
-    return act(tending, &decision, &seen);
+    return act(run, &decision, &seen);
 }
 
-void volume_tend(Tending *tending) {
-    auto_free char *path = site_file(&tending->site, "lock");
+void volume_run(VolumeRun *run) {
+    auto_free char *path = site_file(&run->site, "lock");
     auto_fd int lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
 
     if (lock < 0 || flock(lock, LOCK_EX) < 0) {
         auto_free char *cause = str_printf("cannot lock %s: %s", path, strerror(errno));
-        set_state(tending, VOLUME_WAITING, cause);
+        set_state(run, VOLUME_WAITING, cause);
         return;
     }
     for (int i = 0; i < ACTIONS_MAX; i++)
-        if (!take_one_step(tending))
+        if (!take_one_step(run))
             return;
-    set_state(tending, VOLUME_WAITING, "its disk or its mount keeps changing");
+    set_state(run, VOLUME_WAITING, "its disk or its mount keeps changing");
 }

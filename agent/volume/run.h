@@ -25,7 +25,7 @@ typedef struct VolumeReport {
     uint64_t grown_to;   /* the disk's size at the last try */
 } VolumeReport;
 
-typedef struct Tending {
+typedef struct VolumeRun {
     VolumeSite site;
     VolumeReport report;
     bool rescan; /* ask the disk for its size, in case the controller kept quiet */
@@ -33,9 +33,9 @@ typedef struct Tending {
     /* Called before anything slow. */
     void (*announce)(const VolumeReport *report, void *context);
     void *context;
-} Tending;
+} VolumeRun;
 
-/* May block for as long as a disk does. Two processes that tend one volume take turns. */
-void volume_tend(Tending *tending);
+/* May block for as long as a disk does. Two processes that work on one volume take turns. */
+void volume_run(VolumeRun *run);
 
 const char *volume_state_name(VolumeState state);

@@ -97,8 +97,8 @@ static void read_attachments(Ebs *ebs, const Xml *volume, CloudDisk *disk) {
         if (str_eq(xml_text(item, "status"), "detached"))
             continue;
         disk->state = attachment_state(xml_text(item, "status"));
-        STR_COPY(disk->holder, xml_text(item, "instanceId"));
-        disk->here = str_eq(disk->holder, ebs->instance);
+        STR_COPY(disk->attached_to, xml_text(item, "instanceId"));
+        disk->here = str_eq(disk->attached_to, ebs->instance);
 
         /* A launch template's tags land on the root volume too, and on those of other sections. */
         const char *name = xml_text(item, "device") ?: "";
@@ -214,7 +214,7 @@ static int ebs_attach(DiskService *service, const CloudDisk *disk, Error *err) {
 static int ebs_detach(DiskService *service, const CloudDisk *disk, Error *err) {
     Ebs *ebs = (Ebs *) service;
     const char *id = str_after(disk->device, DEVICE_PREFIX);
-    const char *const parameters[] = { "VolumeId", id, "InstanceId", disk->holder, NULL };
+    const char *const parameters[] = { "VolumeId", id, "InstanceId", disk->attached_to, NULL };
     const AwsQuery query = ec2_query(ebs->config, "ec2:DetachVolume", id, parameters);
     auto_aws_reply AwsReply reply = { 0 };
 

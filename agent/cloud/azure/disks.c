@@ -61,7 +61,7 @@ static void name_holder(AzureDisks *self, const AzureInstance *vm, bool may_matt
     auto_free char *action = arm_vm_action(holder, "read");
     auto_rest_reply RestReply reply = { 0 };
 
-    STR_FORMAT(managed->disk.holder, "VM %s", marker ? strchr(marker + 1, '/') + 1 : basename(holder));
+    STR_FORMAT(managed->disk.attached_to, "VM %s", marker ? strchr(marker + 1, '/') + 1 : basename(holder));
     if (!may_matter || strncasecmp(holder, vm->group, strlen(vm->group)) != 0 ||
         holder[strlen(vm->group)] != '/' ||
         arm_get(self->arm, &(ArmCall){ action, holder, COMPUTE_VERSION }, &reply, &(Error){ 0 }) < 0)
@@ -69,7 +69,7 @@ static void name_holder(AzureDisks *self, const AzureInstance *vm, bool may_matt
 
     json_object *properties = json_get_object(reply.json, "properties");
     if (azure_eq(json_get_string(properties, "provisioningState"), "Deleting"))
-        STR_COPY(managed->disk.holder, json_get_string(properties, "vmId") ?: "a VM");
+        STR_COPY(managed->disk.attached_to, json_get_string(properties, "vmId") ?: "a VM");
 }
 
 /* Those that sections name, with a bit for each. */
@@ -99,7 +99,7 @@ static int disks_list(DiskService *service, const char *device, CloudDisks *out,
         if (disk->here && managed->in_model && (named_luns(self->config) >> managed->lun & 1))
             disk->selected = false;
         if (disk->here)
-            STR_COPY(disk->holder, vm->vm_id);
+            STR_COPY(disk->attached_to, vm->vm_id);
         else if (disk->state == CLOUD_DISK_ATTACHED)
             name_holder(self, vm, disk->selected && disk->in_zone, managed);
         *APPEND(out) = *disk;

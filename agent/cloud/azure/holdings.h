@@ -9,7 +9,7 @@ enum {
 };
 
 typedef struct ManagedDisk {
-    CloudDisk disk; /* `device` and `holder` are the caller's to fill */
+    CloudDisk disk; /* `device` and `attached_to` are the caller's to fill */
     char *id, *name;
     char *managed_by; /* the id of the VM that has it, or NULL */
     bool in_model;    /* this VM lists it, at `lun` */

@@ -71,7 +71,7 @@ static CloudDisk read_disk(const GcePlace *place, json_object *record) {
     JSON_FOR_EACH (user, json_get_array(record, "users")) {
         disk.state = CLOUD_DISK_ATTACHED;
         disk.here |= str_ends_with(json_as_string(user) ?: "", self);
-        STR_COPY(disk.holder, compute_last_name(json_as_string(user)));
+        STR_COPY(disk.attached_to, compute_last_name(json_as_string(user)));
     }
     return disk;
 }
@@ -141,7 +141,7 @@ static void add_own(const GcePlace *place, json_object *attachments, CloudDisks 
 
         STR_FORMAT(disk.device, DEVICE_PREFIX "%s", json_get_string(attachment, "deviceName") ?: "");
         STR_COPY(disk.zone, place->zone);
-        STR_COPY(disk.holder, place->name);
+        STR_COPY(disk.attached_to, place->name);
         if (!has_in_zone(out, disk.device))
             *APPEND(out) = disk;
     }
@@ -255,7 +255,8 @@ static int gce_attach(DiskService *service, const CloudDisk *disk, Error *err) {
 
 /* A holder that is listed is not gone, and its name may pass to a later VM. */
 static int gce_detach(UNUSED DiskService *service, const CloudDisk *disk, Error *err) {
-    return error_set(err, -EBUSY, "GCE frees %s by itself when %s is deleted", disk->device, disk->holder);
+    return error_set(err, -EBUSY, "GCE frees %s by itself when %s is deleted", disk->device,
+                     disk->attached_to);
 }
 
 const AttachOps attach_gce = {

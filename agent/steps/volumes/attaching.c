@@ -12,17 +12,17 @@
 #define LONGEST_PAUSE (30 * SECOND)
 #define LOOK_EVERY (500 * MSEC)
 
-/* How long the cloud's word on a disk's LUN is trusted: less than a detach and an attach take. */
+/* How long the LUN that the cloud lists for a disk is trusted: less than a detach and an attach take. */
 #define PLACE_HOLDS (5 * SECOND)
 
-static void tend_chosen_disk(const Step *step, Tending *tending) {
+static void run_on_chosen_disk(const Step *step, VolumeRun *run) {
     auto_resolved Resolved resolved = choices_resolve(step->config, &step->node, &step->paths);
-    VolumeSite site = tending->site;
+    VolumeSite site = run->site;
 
-    tending->site.config = &resolved.config;
-    tending->site.volume = &resolved.config.volumes.items[site.volume - site.config->volumes.items];
-    volume_tend(tending);
-    tending->site = site;
+    run->site.config = &resolved.config;
+    run->site.volume = &resolved.config.volumes.items[site.volume - site.config->volumes.items];
+    volume_run(run);
+    run->site = site;
 }
 
 static bool disk_is_there(const Step *step, const VolumeConfig *volume) {
@@ -96,8 +96,8 @@ static int await_recognition(const Step *step, const VolumeConfig *volume, const
 }
 
 /* False after a refusal. */
-static bool attach(const Step *step, Tending *tending) {
-    const VolumeConfig *volume = tending->site.volume;
+static bool attach(const Step *step, VolumeRun *run) {
+    const VolumeConfig *volume = run->site.volume;
     Clock clock = clock_of_system();
     auto_attacher Attacher *attacher = attacher_new(step->config, volume, &step->node, &step->paths, &clock);
     Usec began = clock_now();
@@ -118,24 +118,24 @@ static bool attach(const Step *step, Tending *tending) {
             has_asked = true;
             began = clock_now();
         }
-        STR_COPY(tending->report.detail, decision.reason);
-        tending->report.state = decision.action == ATTACH_REFUSE ? VOLUME_REFUSED : VOLUME_WAITING;
+        STR_COPY(run->report.detail, decision.reason);
+        run->report.state = decision.action == ATTACH_REFUSE ? VOLUME_REFUSED : VOLUME_WAITING;
         if (decision.action == ATTACH_REFUSE)
             return false;
-        tending->announce(&tending->report, tending->context);
+        run->announce(&run->report, run->context);
     } while (!await_disk(step, volume, clock_now() - began));
     return true;
 }
 
-void volume_attach_and_tend(const Step *step, Tending *tending) {
-    tend_chosen_disk(step, tending);
-    if (!tending->site.volume->attach || !tending->report.absent || tending->report.state != VOLUME_WAITING)
+void volume_attach_and_run(const Step *step, VolumeRun *run) {
+    run_on_chosen_disk(step, run);
+    if (!run->site.volume->attach || !run->report.absent || run->report.state != VOLUME_WAITING)
         return;
 
     /* The step must not wait for an optional volume while the cloud is slow to answer. */
-    tending->announce(&tending->report, tending->context);
-    if (attach(step, tending))
-        tend_chosen_disk(step, tending);
+    run->announce(&run->report, run->context);
+    if (attach(step, run))
+        run_on_chosen_disk(step, run);
 }
 
 void attaching_plan(const Config *config, const VolumeConfig *volume, const Node *node, const Paths *paths,

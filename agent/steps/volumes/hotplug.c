@@ -4,7 +4,7 @@
 #include "steps/volumes/workers.h"
 
 int hotplug_step(Step *step) {
-    auto_crew Crew crew = { 0 };
+    auto_workers VolumeWorkers workers = { 0 };
     auto_strlist StrList said = { 0 };
     Error err;
 
@@ -12,22 +12,22 @@ int hotplug_step(Step *step) {
         step_set_facts(step, NULL);
         return step_succeed(step, "no volumes to watch");
     }
-    if (crew_start(&crew, step, false, &err) < 0)
+    if (workers_start(&workers, step, false, &err) < 0)
         return step_fail(step, &err);
-    FOR_EACH (tender, &crew)
-        strlist_add(&said, tender->report.detail);
+    FOR_EACH (worker, &workers)
+        strlist_add(&said, worker->report.detail);
     (void) step_succeed(step, "watching for disks that come, go or grow");
 
     for (;;) {
-        crew_turn(&crew);
+        workers_poll(&workers);
         for (size_t i = 0; i < said.count; i++) {
-            const Tender *tender = &crew.items[i];
-            if (str_eq(said.items[i], tender->report.detail))
+            const VolumeWorker *worker = &workers.items[i];
+            if (str_eq(said.items[i], worker->report.detail))
                 continue;
-            str_replace(&said.items[i], tender->report.detail);
-            bool refused = tender->report.state == VOLUME_REFUSED;
+            str_replace(&said.items[i], worker->report.detail);
+            bool refused = worker->report.state == VOLUME_REFUSED;
             log_event(refused ? LOG_ERR : LOG_INFO, refused ? EVENT_VOLUME_REFUSED : NULL, "volume %s: %s",
-                      tender->volume->name, tender->report.detail);
+                      worker->volume->name, worker->report.detail);
         }
     }
 }

@@ -8,13 +8,13 @@
 #include "volume/fs/format.h"
 
 /* An optional volume whose disk is there is finished first, so that it is in place for the units after us. */
-static bool holds_up(const Step *step, const Tender *tender) {
-    if (tender->volume->required)
-        return tender->report.state != VOLUME_READY;
+static bool holds_up(const Step *step, const VolumeWorker *worker) {
+    if (worker->volume->required)
+        return worker->report.state != VOLUME_READY;
     return clock_left(step->node.deadline) > 0 &&
-           (!tender->reported || tender->report.state == VOLUME_PREPARING ||
-            (tender->report.state == VOLUME_WAITING && !tender->report.absent &&
-             (tender->due || tender->child)));
+           (!worker->reported || worker->report.state == VOLUME_PREPARING ||
+            (worker->report.state == VOLUME_WAITING && !worker->report.absent &&
+             (worker->due || child_is_started(&worker->child))));
 }
 
 static int open_gate(Step *step, const char *text) {
@@ -25,14 +25,14 @@ static int open_gate(Step *step, const char *text) {
     return step_succeed(step, "%s", text);
 }
 
-static int succeed(Step *step, const Crew *crew) {
+static int succeed(Step *step, const VolumeWorkers *workers) {
     auto_strlist StrList parts = { 0 };
 
-    FOR_EACH (tender, crew) {
-        if (tender->report.state == VOLUME_READY)
-            strlist_addf(&parts, "%s is mounted at %s", tender->volume->name, tender->volume->where);
+    FOR_EACH (worker, workers) {
+        if (worker->report.state == VOLUME_READY)
+            strlist_addf(&parts, "%s is mounted at %s", worker->volume->name, worker->volume->where);
         else
-            strlist_addf(&parts, "%s (optional) is not mounted", tender->volume->name);
+            strlist_addf(&parts, "%s (optional) is not mounted", worker->volume->name);
     }
 
     auto_free char *text = strlist_join(&parts, "; ");
@@ -40,32 +40,32 @@ static int succeed(Step *step, const Crew *crew) {
 }
 
 typedef struct Holdup {
-    const Tender *refused;
+    const VolumeWorker *refused;
     size_t count;
     bool waiting, preparing;
     char text[ERROR_TEXT_MAX];
 } Holdup;
 
 /* Every wait is spelled out. Several volumes that are being prepared are only named. */
-static Holdup find_holdup(const Step *step, const Crew *crew) {
+static Holdup find_holdup(const Step *step, const VolumeWorkers *workers) {
     auto_strlist StrList parts = { 0 };
     auto_strlist StrList busy = { 0 };
-    const Tender *last_busy = NULL;
+    const VolumeWorker *last_busy = NULL;
     Holdup holdup = { 0 };
 
-    FOR_EACH (tender, crew) {
-        if (!holds_up(step, tender))
+    FOR_EACH (worker, workers) {
+        if (!holds_up(step, worker))
             continue;
         holdup.count++;
-        if (tender->report.state == VOLUME_REFUSED && !holdup.refused)
-            holdup.refused = tender;
-        holdup.preparing = holdup.preparing || tender->report.state == VOLUME_PREPARING;
-        if (tender->reported && tender->report.state == VOLUME_WAITING) {
+        if (worker->report.state == VOLUME_REFUSED && !holdup.refused)
+            holdup.refused = worker;
+        holdup.preparing = holdup.preparing || worker->report.state == VOLUME_PREPARING;
+        if (worker->reported && worker->report.state == VOLUME_WAITING) {
             holdup.waiting = true;
-            strlist_addf(&parts, "volume %s: %s", tender->volume->name, tender->report.detail);
+            strlist_addf(&parts, "volume %s: %s", worker->volume->name, worker->report.detail);
         } else {
-            last_busy = tender;
-            strlist_add(&busy, tender->volume->name);
+            last_busy = worker;
+            strlist_add(&busy, worker->volume->name);
         }
     }
 
@@ -79,16 +79,16 @@ static Holdup find_holdup(const Step *step, const Crew *crew) {
     return holdup;
 }
 
-static int await_volumes(Step *step, Crew *crew) {
+static int await_volumes(Step *step, VolumeWorkers *workers) {
     bool succeeded_before = step->record.state == STEP_DONE;
     int status = EXIT_SUCCESS;
     Error err;
 
     for (;;) {
-        crew_turn(crew);
-        Holdup holdup = find_holdup(step, crew);
+        workers_poll(workers);
+        Holdup holdup = find_holdup(step, workers);
         if (holdup.count == 0)
-            return succeed(step, crew);
+            return succeed(step, workers);
         if (holdup.refused) {
             error_write(&err, true, "volume %s: %s", holdup.refused->volume->name,
                         holdup.refused->report.detail);
@@ -112,7 +112,7 @@ static int await_volumes(Step *step, Crew *crew) {
 
 int volumes_step(Step *step) {
     auto_systemd Systemd *systemd = step->under_systemd ? systemd_new() : NULL;
-    auto_crew Crew crew = { 0 };
+    auto_workers VolumeWorkers workers = { 0 };
     Error err;
 
     if (systemd && consumers_install(systemd, step->config, &err) < 0)
@@ -121,7 +121,8 @@ int volumes_step(Step *step) {
         step_set_facts(step, json_new_array());
         return open_gate(step, "no volumes are configured");
     }
-    return crew_start(&crew, step, true, &err) < 0 ? step_fail(step, &err) : await_volumes(step, &crew);
+    return workers_start(&workers, step, true, &err) < 0 ? step_fail(step, &err)
+                                                         : await_volumes(step, &workers);
 }
 
 void volumes_plan(const Config *config, const Node *node, const Paths *paths, json_object *rows) {

@@ -2,33 +2,34 @@
  * volumes are prepared side by side and a disk that hangs holds up neither the others nor the deadline. */
 #pragma once
 
+#include "io/child.h"
 #include "steps/step.h"
 #include "volume/disk/monitor.h"
 #include "volume/run.h"
 
-typedef struct Tender {
+typedef struct VolumeWorker {
     const VolumeConfig *volume;
     VolumeReport report;
-    pid_t child; /* 0 when idle */
+    Child child;
     int pipe;
     bool reported, due, rescan;
-} Tender;
+} VolumeWorker;
 
-typedef struct Crew {
+typedef struct VolumeWorkers {
     Step *step;
     bool is_gate;
     char *directory;
     Monitor *monitor;
-    Tender *items;
+    VolumeWorker *items;
     size_t count;
     Usec next_retry, next_rescan;
-    pid_t scanner;
-} Crew;
+    Child scanner;
+} VolumeWorkers;
 
-int crew_start(Crew *crew, Step *step, bool is_gate, Error *err);
+int workers_start(VolumeWorkers *workers, Step *step, bool is_gate, Error *err);
 
 /* Waits for news, at most until the step's deadline, and publishes the volumes as the step's facts. */
-void crew_turn(Crew *crew);
+void workers_poll(VolumeWorkers *workers);
 
-void crew_clear(Crew *crew);
-#define auto_crew CLEANUP(crew_clear)
+void workers_clear(VolumeWorkers *workers);
+#define auto_workers CLEANUP(workers_clear)

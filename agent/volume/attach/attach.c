@@ -19,15 +19,15 @@
 #define DETACH_EVERY (30 * SECOND)
 
 /* Since when another VM has been seen in one state. */
-typedef struct Holder {
+typedef struct WatchedVm {
     Vm vm;
     Usec since;
-} Holder;
+} WatchedVm;
 
-typedef struct Holders {
-    Holder *items;
+typedef struct WatchedVms {
+    WatchedVm *items;
     size_t count;
-} Holders;
+} WatchedVms;
 
 struct Attacher {
     const Config *config;
@@ -42,7 +42,7 @@ struct Attacher {
     AttachFacts facts;
     StrList claimed;
     char *chosen;
-    Holders holders;
+    WatchedVms watched;
     Usec locked_at, next_lock;
     Usec settled_at, missing_since, next_detach;
 };
@@ -98,7 +98,7 @@ void attacher_free(Attacher *attacher) {
     cloud_disks_clear(&attacher->facts.disks);
     strlist_clear(&attacher->claimed);
     free(attacher->chosen);
-    free(attacher->holders.items);
+    free(attacher->watched.items);
     free(attacher);
 }
 
@@ -118,35 +118,35 @@ static void observe_choices(Attacher *attacher) {
     attacher->facts.chosen = attacher->facts.is_pool ? attacher->chosen : attacher->volume->device;
 }
 
-static bool is_gone(const Attacher *attacher, const Holder *holder) {
-    Usec seen_for = now(attacher) - holder->since;
+static bool is_gone(const Attacher *attacher, const WatchedVm *other) {
+    Usec seen_for = now(attacher) - other->since;
 
-    return (holder->vm.state == VM_TERMINATED && seen_for >= TERMINATED_PATIENCE) ||
-           (holder->vm.state == VM_ABSENT && seen_for >= ABSENT_PATIENCE);
+    return (other->vm.state == VM_TERMINATED && seen_for >= TERMINATED_PATIENCE) ||
+           (other->vm.state == VM_ABSENT && seen_for >= ABSENT_PATIENCE);
 }
 
 /* Any break in the watch starts it over. */
-static int observe_holders(Attacher *attacher, Error *err) {
-    Holders earlier = attacher->holders;
+static int observe_other_vms(Attacher *attacher, Error *err) {
+    WatchedVms earlier = attacher->watched;
     auto_vms Vms vms = { 0 };
 
-    attacher->holders = (Holders){ 0 };
+    attacher->watched = (WatchedVms){ 0 };
     FOR_EACH (disk, &attacher->facts.disks)
-        if (disk->selected && disk->in_zone && disk->holder[0] && !disk->here) {
+        if (disk->selected && disk->in_zone && disk->attached_to[0] && !disk->here) {
             Vm *vm = APPEND(&vms);
-            STR_COPY(vm->id, disk->holder);
+            STR_COPY(vm->id, disk->attached_to);
         }
 
     int r = vms.count > 0 ? attacher->fleet->ops->look_up(attacher->fleet, &vms, err) : 0;
     for (size_t i = 0; r >= 0 && i < vms.count; i++) {
-        Holder holder = { vms.items[i], now(attacher) };
+        WatchedVm other = { vms.items[i], now(attacher) };
         FOR_EACH (before, &earlier)
-            if (str_eq(before->vm.id, holder.vm.id) && before->vm.state == holder.vm.state)
-                holder.since = before->since;
+            if (str_eq(before->vm.id, other.vm.id) && before->vm.state == other.vm.state)
+                other.since = before->since;
         FOR_EACH (disk, &attacher->facts.disks)
-            if (str_eq(disk->holder, holder.vm.id))
-                disk->holder_gone = is_gone(attacher, &holder);
-        *APPEND(&attacher->holders) = holder;
+            if (str_eq(disk->attached_to, other.vm.id))
+                disk->vm_is_gone = is_gone(attacher, &other);
+        *APPEND(&attacher->watched) = other;
     }
     free(earlier.items);
     return r;
@@ -189,11 +189,11 @@ AttachDecision attacher_consider(Attacher *attacher) {
     if (observe_disks(attacher, &err) < 0)
         return after_error(&err);
 
-    /* Holders matter only when there is nothing better to do than wait. */
+    /* Other VMs matter only when there is nothing better to do than wait. */
     AttachDecision decision = attach_decide(&attacher->facts);
     if (decision.action != ATTACH_WAIT)
         return decision;
-    if (observe_holders(attacher, &err) >= 0)
+    if (observe_other_vms(attacher, &err) >= 0)
         return attach_decide(&attacher->facts);
     error_write(&err, false, "%s; %s", decision.reason, err.text);
     return after_error(&err);

@@ -39,7 +39,7 @@ static bool is_free(const AttachFacts *facts, const CloudDisk *disk) {
 }
 
 static bool is_abandoned(const AttachFacts *facts, const CloudDisk *disk) {
-    return is_candidate(facts, disk) && disk->holder[0] && disk->holder_gone;
+    return is_candidate(facts, disk) && disk->attached_to[0] && disk->vm_is_gone;
 }
 
 static bool is_moving_here(UNUSED const AttachFacts *facts, const CloudDisk *disk) {
@@ -97,10 +97,11 @@ static AttachDecision wait_for(const AttachFacts *facts, const CloudDisk *disk) 
 
     if (others > 0)
         STR_FORMAT(rest, " (nor %s free)", others == 1 ? "is the other disk" : "are the other disks");
-    if (!disk->holder[0])
+    if (!disk->attached_to[0])
         return decide(ATTACH_WAIT, NULL, "%s is not available yet%s", disk->device, rest);
     return decide(ATTACH_WAIT, NULL, "%s is not free%s: it is %s %s", disk->device, rest,
-                  disk->state == CLOUD_DISK_DETACHING ? "being detached from" : "attached to", disk->holder);
+                  disk->state == CLOUD_DISK_DETACHING ? "being detached from" : "attached to",
+                  disk->attached_to);
 }
 
 static AttachDecision without_candidates(const AttachFacts *facts) {
@@ -144,7 +145,7 @@ AttachDecision attach_decide(const AttachFacts *facts) {
         return request(facts, disk);
     if ((disk = pick(facts, is_abandoned)))
         return facts->may_detach ? decide(ATTACH_TAKE_BACK, disk, "detaching %s from %s, which is gone",
-                                          disk->device, disk->holder)
+                                          disk->device, disk->attached_to)
                                  : wait_for(facts, disk);
     disk = pick(facts, is_candidate);
     return disk ? wait_for(facts, disk) : without_candidates(facts);

@@ -49,7 +49,7 @@ static const struct {
       { BLANK, .where = POINT_FOREIGN, .mounted_source = "tmpfs" } },
     { VOLUME_REFUSE, "as xfs", { DISK, .where = POINT_MOUNTED, .mounted_type = "xfs" } },
     { VOLUME_REFUSE, "partitions", { BLANK, .has_partitions = true } },
-    { VOLUME_REFUSE, "/dev/dm-0", { BLANK, .holder = "/dev/dm-0", .user = "in use" } },
+    { VOLUME_REFUSE, "/dev/dm-0", { BLANK, .built_into = "/dev/dm-0", .user = "in use" } },
     { VOLUME_REFUSE, "read-only", { BLANK, .read_only = true } },
     { VOLUME_REFUSE, "holds LUKS", { DISK, .content = { CONTENT_OTHER, .description = "LUKS" } } },
     { VOLUME_REFUSE, "Type= is ext4", { DISK, .content = { CONTENT_FILESYSTEM, "ext3" } } },
@@ -80,7 +80,7 @@ TEST(any_single_doubt_prevents_a_format) {
     VolumeFacts facts;
     bool *flags[] = { &facts.not_a_disk, &facts.holds_root, &facts.read_only, &facts.has_partitions,
                       &facts.was_in_service };
-    char *phrases[] = { facts.rival, facts.holder, facts.user, facts.obstacle, facts.hindrance };
+    char *phrases[] = { facts.rival, facts.built_into, facts.user, facts.obstacle, facts.hindrance };
 
     for (unsigned doubts = 0; doubts < 1U << (ELEMENTS(flags) + ELEMENTS(phrases)); doubts++)
         for (unsigned mix = 0; mix < 3 * 4 * 5; mix++) {
