@@ -18,13 +18,13 @@ static int load_configuration(Context *context, const char *config_file, Error *
     auto_sources Sources sources = { 0 };
 
     if (config_file || systemd_runs_the_steps(&context->paths) ||
-        settings_load(&context->paths, &sources, err) < 0) {
+        boot_sources_load(&context->paths, &sources, err) < 0) {
         sources_clear(&sources);
-        int r = settings_gather_offline(&context->paths, config_file, &sources, err);
+        int r = sources_gather_offline(&context->paths, config_file, &sources, err);
         if (r < 0)
             return r;
     }
-    return settings_check(&sources, &context->config, err);
+    return sources_check(&sources, &context->config, err);
 }
 
 /* Appends the other voters of the cluster that this node is a member of. */

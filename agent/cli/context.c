@@ -8,9 +8,9 @@ int context_load_config(Context *context, const char *config_file, Error *err) {
 
     context->paths = paths_find_active();
     int r = !config_file && supervisor_is_running(&context->paths)
-                ? settings_load(&context->paths, &sources, err)
-                : settings_gather_offline(&context->paths, config_file, &sources, err);
-    return r < 0 ? r : settings_check(&sources, &context->config, err);
+                ? boot_sources_load(&context->paths, &sources, err)
+                : sources_gather_offline(&context->paths, config_file, &sources, err);
+    return r < 0 ? r : sources_check(&sources, &context->config, err);
 }
 
 int context_identify(Context *context, Error *err) {
@@ -18,8 +18,8 @@ int context_identify(Context *context, Error *err) {
 
     int r = node_load(context->paths.runtime, node, err);
     if (r < 0 || !node->id)
-        r = settings_identify(context->config, node, err);
-    return r < 0 ? r : settings_settle_id(context->config, node, err);
+        r = identify_by_platform(context->config, node, err);
+    return r < 0 ? r : identify_by_config(context->config, node, err);
 }
 
 void context_clear(Context *context) {

@@ -135,7 +135,7 @@ static int print_engine_log(const void *argument) {
 
     if (engine && systemd_runs_the_steps(&subject->paths))
         return become_journalctl(engine->service->unit);
-    evidence_engine_log(subject->config, &subject->paths, &lines);
+    failure_report_engine_log(subject->config, &subject->paths, &lines);
     FOR_EACH (line, &lines)
         (void) puts(*line);
     return EXIT_SUCCESS;
@@ -174,7 +174,7 @@ static void gather(const Subject *subject, Buffer *report) {
     auto_strlist StrList secrets = { 0 };
     Child children[ELEMENTS(parts)];
 
-    evidence_secrets(subject->config, &secrets);
+    failure_report_secrets(subject->config, &secrets);
     for (size_t i = 0; i < ELEMENTS(parts); i++)
         child_start_captured(&children[i], parts[i].print, subject, GATHERING_TIME_MAX);
 
@@ -198,8 +198,8 @@ static Config *salvage_configuration(const Paths *paths, const char *config_file
     auto_sources Sources sources = { 0 };
     Error ignored;
 
-    if (config_file || settings_load(paths, &sources, &ignored) < 0)
-        (void) settings_gather_offline(paths, config_file, &sources, &ignored);
+    if (config_file || boot_sources_load(paths, &sources, &ignored) < 0)
+        (void) sources_gather_offline(paths, config_file, &sources, &ignored);
     return config_salvage(&sources);
 }
 

@@ -12,17 +12,17 @@
 static int read_afresh(const Paths *paths, Config **ret, Error *err) {
     auto_sources Sources sources = { 0 };
 
-    int r = settings_gather_offline(paths, NULL, &sources, err);
+    int r = sources_gather_offline(paths, NULL, &sources, err);
     if (r < 0)
         return r;
 
     auto_config Config *known = config_salvage(&sources);
-    r = settings_fetch_user_data(known, &sources, err);
+    r = sources_fetch_user_data(known, &sources, err);
     if (r < 0 && err->permanent)
         return r;
     if (r < 0 && r != -ENOMEDIUM)
         log_warning("%s; going by the user data of this boot", err->text);
-    return settings_check(&sources, ret, err);
+    return sources_check(&sources, ret, err);
 }
 
 /* A failed step starts over too: running this again is how one says that its cause has been dealt with. */
@@ -34,7 +34,7 @@ static bool is_in_effect(const Paths *paths, const Config *config) {
     for (size_t i = 0; i < STEP_KIND_COUNT; i++)
         if (step_kinds[i].gates_readiness && record_state(paths->runtime, step_kinds[i].name) == STEP_FAILED)
             return false;
-    if (settings_load(paths, &sources, &ignored) < 0 || config_parse(&sources, &current, &ignored) < 0)
+    if (boot_sources_load(paths, &sources, &ignored) < 0 || config_parse(&sources, &current, &ignored) < 0)
         return false;
 
     auto_free char *before = config_print(current, true);

@@ -26,9 +26,9 @@ typedef struct CloudOps {
     /* Appends the raw user data, or nothing if the platform says that there is none. */
     int (*user_data)(const Config *config, Buffer *out, Error *err);
 
-    /* 1 while the VM is kept in reserve, as in a warm pool; `was` says that it has been in this boot. Asks
+    /* 1 while the VM is in a warm pool; `was` says that it has been in this boot. Asks
      * the metadata service only. NULL for a platform without such a thing. */
-    int (*in_reserve)(const Config *config, bool was, Error *err);
+    int (*in_warm_pool)(const Config *config, bool was, Error *err);
 
     const DiskSelector *disk_selectors; /* they work whatever Platform= says; may be NULL */
 

@@ -1,4 +1,4 @@
-/* Each step's public word on how it is doing, in the runtime directory. Records hold no secrets. */
+/* Each step's record of how it is doing, in the runtime directory. Records hold no secrets. */
 #pragma once
 
 #include "base/clock.h"

@@ -35,7 +35,7 @@ int step_load(Step *step, bool salvage, Error *err) {
 
     int r = node_load(step->paths.runtime, &step->node, err);
     if (r >= 0)
-        r = settings_load(&step->paths, &sources, err);
+        r = boot_sources_load(&step->paths, &sources, err);
     if (r < 0)
         return error_wrap(err, r, "the config step has not run");
 

@@ -57,9 +57,9 @@ int main(int argc, char **argv) {
 
     int r = argc == 2 ? sources_add(&sources, "argument", argv[1], strlen(argv[1]), &err) : -EINVAL;
     if (r >= 0)
-        r = settings_check(&sources, &bench.config, &err);
+        r = sources_check(&sources, &bench.config, &err);
     if (r >= 0)
-        r = settings_identify(bench.config, &bench.node, &err);
+        r = identify_by_platform(bench.config, &bench.node, &err);
     if (r >= 0) {
         bench.attachers = xcalloc(bench.config->volumes.count, sizeof(Attacher *));
         r = driver_serve(answer, &bench);

@@ -41,8 +41,8 @@ static void ask_metadata(const Call *call, Error *err) {
     if (explained(call->cloud->identify(call->config, &node, err), err) >= 0)
         REQUIRE(!str_empty(node.id));
     (void) explained(call->cloud->user_data(call->config, &user_data, err), err);
-    if (call->cloud->in_reserve)
-        (void) explained(call->cloud->in_reserve(call->config, false, err), err);
+    if (call->cloud->in_warm_pool)
+        (void) explained(call->cloud->in_warm_pool(call->config, false, err), err);
 }
 
 static void ask_fleet(const Call *call, Error *err) {

@@ -33,7 +33,7 @@ void fuzz_config(const char *data, size_t size) {
         (cut && sources_add(&sources, "second", cut + 1, size - first - 1, &err) < 0))
         return;
 
-    if (explained(settings_check(&sources, &config, &err), &err) >= 0) {
+    if (explained(sources_check(&sources, &config, &err), &err) >= 0) {
         require_printable(config);
         return;
     }

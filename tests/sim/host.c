@@ -81,10 +81,10 @@ SEAM int machine_identity(char **ret, UNUSED Error *err) {
 SEAM void heartbeat_start(UNUSED Child *heartbeat, UNUSED const Config *config, UNUSED const Node *node) {
 }
 
-SEAM void evidence_before_failure(UNUSED Step *step, UNUSED const char *node_id, UNUSED const char *reason) {
+SEAM void failure_report_send(UNUSED Step *step, UNUSED const char *node_id, UNUSED const char *reason) {
 }
 
-SEAM Usec evidence_failure_time(UNUSED const Paths *paths) {
+SEAM Usec failure_report_time(UNUSED const Paths *paths) {
     return 0;
 }
 

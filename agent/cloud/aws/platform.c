@@ -40,7 +40,7 @@ static bool has_launch_hook(const Config *config) {
     return false;
 }
 
-static int aws_in_reserve(const Config *config, bool was, Error *err) {
+static int aws_in_warm_pool(const Config *config, bool was, Error *err) {
     auto_imds Imds imds = imds_make(config);
     AwsTarget target = TARGET_NONE;
 
@@ -77,7 +77,7 @@ const CloudOps cloud_aws = {
     .detect = aws_detect,
     .identify = aws_identify,
     .user_data = aws_user_data,
-    .in_reserve = aws_in_reserve,
+    .in_warm_pool = aws_in_warm_pool,
     .fleet = &fleet_aws,
     .disk_selectors = aws_disk_selectors,
     .attach = &attach_ebs,

@@ -1,4 +1,4 @@
-/* Why a node should leave its cluster: an operator's word, its own failed boot, or the cloud's notice. */
+/* Why a node should leave its cluster: an operator's order, its own failed boot, or the cloud's notice. */
 #pragma once
 
 #include "base/backoff.h"

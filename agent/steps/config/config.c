@@ -8,7 +8,7 @@
 #include "steps/steps.h"
 
 /* How long a machine that has booted before waits for the metadata service. */
-#define PATIENCE_WITH_LAST_GOOD (3 * SECOND)
+#define PATIENCE_WITH_CACHE (3 * SECOND)
 
 /* Whatever is known so far, so that even a failure can be signalled. */
 static int publish(Step *step, const Config *config, const Sources *sources, Error *err) {
@@ -17,14 +17,14 @@ static int publish(Step *step, const Config *config, const Sources *sources, Err
         step->node.deadline = step->node.began + config->node.timeout;
 
     int r = node_save(&step->node, step->paths.runtime, err);
-    return r < 0 ? r : settings_save(&step->paths, sources, err);
+    return r < 0 ? r : boot_sources_save(&step->paths, sources, err);
 }
 
 /* 1 if it was used. */
-static int use_last_good(Step *step, Sources *sources, const Error *cause, Error *err) {
+static int use_cache(Step *step, Sources *sources, const Error *cause, Error *err) {
     auto_buffer Buffer text = { 0 };
 
-    if (!last_good_load(&step->paths, &step->node, &text))
+    if (!metadata_cache_load(&step->paths, &step->node, &text))
         return 0;
     log_warning("%s; going on with what the platform said at an earlier boot", cause->text);
 
@@ -36,22 +36,22 @@ static int use_last_good(Step *step, Sources *sources, const Error *cause, Error
 
 static int consult_platform(Step *step, const Config *local, Sources *sources, Error *err) {
     Backoff backoff = { .first = 100 * MSEC, .longest = 3 * SECOND };
-    Usec patient_until = clock_now() + PATIENCE_WITH_LAST_GOOD;
+    Usec patient_until = clock_now() + PATIENCE_WITH_CACHE;
 
     for (;;) {
         Error cause = { 0 };
-        int r = settings_identify(local, &step->node, &cause);
+        int r = identify_by_platform(local, &step->node, &cause);
         bool identified = r >= 0;
         if (identified && !step->config_file)
-            r = settings_fetch_user_data(local, sources, &cause);
+            r = sources_fetch_user_data(local, sources, &cause);
         if (r >= 0)
             return 0;
         if (r == -ENOMEDIUM)
-            return use_last_good(step, sources, &cause, err);
+            return use_cache(step, sources, &cause, err);
 
         bool faulty_user_data = identified && cause.permanent;
         if (!faulty_user_data && (cause.permanent || clock_left(patient_until) == 0) &&
-            (r = use_last_good(step, sources, &cause, err)) != 0)
+            (r = use_cache(step, sources, &cause, err)) != 0)
             return r;
 
         *err = cause;
@@ -64,22 +64,21 @@ static int consult_platform(Step *step, const Config *local, Sources *sources, E
     }
 }
 
-static bool has_last_good(const Step *step) {
+static bool has_cache(const Step *step) {
     auto_node Node earlier = { .platform = str_dup(step->node.platform) };
     auto_buffer Buffer ignored = { 0 };
 
-    return last_good_load(&step->paths, &earlier, &ignored);
+    return metadata_cache_load(&step->paths, &earlier, &ignored);
 }
 
 /* A seed drive may be ejected after the first boot, or come back with nothing for muster on it. */
 static bool is_worth_keeping(const Step *step, const Node *from_platform, const Sources *sources) {
-    return from_platform->id || settings_find_user_data(sources) ||
-           (!step->config_file && has_last_good(step));
+    return from_platform->id || sources_find_user_data(sources) || (!step->config_file && has_cache(step));
 }
 
 /* Before any fault is reported, since a VM in reserve gives no verdict. */
 static int await_service(Step *step, const Config *config, Error *err) {
-    return config_is_empty(config) ? 0 : reserve_await_service(step, config, has_last_good(step), err);
+    return config_is_empty(config) ? 0 : warm_pool_wait(step, config, has_cache(step), err);
 }
 
 static int report_success(Step *step, const Sources *sources) {
@@ -109,7 +108,7 @@ int config_step(Step *step) {
     (void) node_load(step->paths.runtime, &step->node, &err);
     free(TAKE(step->node.id));
 
-    int gathered = step->config_file ? settings_add_named_file(&sources, step->config_file, &unreadable)
+    int gathered = step->config_file ? sources_add_named_file(&sources, step->config_file, &unreadable)
                                      : sources_add_local(&sources, &unreadable);
     auto_config Config *local = config_salvage(&sources);
     str_replace(&step->node.platform, cloud_select(local)->name);
@@ -124,7 +123,7 @@ int config_step(Step *step) {
     auto_config Config *merged = config_salvage(&sources);
     Error nameless, unsaved;
     node_from_json(said, &from_platform);
-    int named = settings_settle_id(merged, &step->node, &nameless);
+    int named = identify_by_config(merged, &step->node, &nameless);
     if (publish(step, merged, &sources, &unsaved) < 0)
         return step_fail(step, &unsaved);
 
@@ -135,7 +134,7 @@ int config_step(Step *step) {
 
     if (gathered < 0)
         return step_fail(step, &unreadable);
-    if (r < 0 || settings_check(&sources, &step->config, &err) < 0)
+    if (r < 0 || sources_check(&sources, &step->config, &err) < 0)
         return step_fail(step, &err);
     if (named < 0 && !config_is_empty(step->config))
         return step_fail(step, &nameless);
@@ -143,7 +142,7 @@ int config_step(Step *step) {
         return step_fail(step, &err);
 
     if (is_worth_keeping(step, &from_platform, &sources) &&
-        last_good_save(&step->paths, &from_platform, settings_find_user_data(&sources), &err) < 0)
+        metadata_cache_save(&step->paths, &from_platform, sources_find_user_data(&sources), &err) < 0)
         log_warning("the next boot will need the metadata service: %s", err.text);
     return report_success(step, &sources);
 }

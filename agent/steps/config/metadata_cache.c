@@ -3,7 +3,7 @@
 #include "node/machine.h"
 
 enum {
-    LAST_GOOD_FORMAT = 1
+    CACHE_FORMAT = 1
 };
 
 /* Most boots find it unchanged, and are spared the fsync. */
@@ -15,7 +15,7 @@ static int write_if_changed(const char *path, const char *text, size_t size, Err
     return file_write(path, text, size, 0600, WRITE_DURABLE, err);
 }
 
-int last_good_save(const Paths *paths, const Node *node, const Source *user_data, Error *err) {
+int metadata_cache_save(const Paths *paths, const Node *node, const Source *user_data, Error *err) {
     auto_free char *text_path = path_join(paths->state, "user-data");
     auto_free char *record_path = path_join(paths->state, "node.json");
     auto_json json_object *record = node_to_json(node);
@@ -34,7 +34,7 @@ int last_good_save(const Paths *paths, const Node *node, const Source *user_data
     return write_if_changed(record_path, text, strlen(text), err);
 }
 
-bool last_good_load(const Paths *paths, Node *node, Buffer *user_data) {
+bool metadata_cache_load(const Paths *paths, Node *node, Buffer *user_data) {
     auto_free char *text_path = path_join(paths->state, "user-data");
     auto_free char *record_path = path_join(paths->state, "node.json");
     auto_json json_object *record = NULL;
@@ -42,7 +42,7 @@ bool last_good_load(const Paths *paths, Node *node, Buffer *user_data) {
     Error ignored;
 
     if (json_read_file(record_path, &record, &ignored) < 0 ||
-        json_check_format(record, LAST_GOOD_FORMAT, record_path, &ignored) < 0 ||
+        json_check_format(record, CACHE_FORMAT, record_path, &ignored) < 0 ||
         machine_identity(&machine, &ignored) < 0 || !str_eq(json_get_string(record, "machine"), machine) ||
         !str_eq(json_get_string(record, "platform"), node->platform) ||
         file_read(text_path, SOURCE_SIZE_MAX, user_data, &ignored) < 0)

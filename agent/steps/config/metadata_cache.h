@@ -7,7 +7,7 @@
 #include "node/paths.h"
 
 /* `user_data` may be NULL. */
-int last_good_save(const Paths *paths, const Node *node, const Source *user_data, Error *err);
+int metadata_cache_save(const Paths *paths, const Node *node, const Source *user_data, Error *err);
 
 /* Fills in the node and appends the user data; false if nothing was kept for this machine and platform. */
-bool last_good_load(const Paths *paths, Node *node, Buffer *user_data);
+bool metadata_cache_load(const Paths *paths, Node *node, Buffer *user_data);

@@ -35,7 +35,7 @@ static int check_data_volume(const Config *config, Error *err) {
     return 0;
 }
 
-int settings_check(const Sources *sources, Config **ret, Error *err) {
+int sources_check(const Sources *sources, Config **ret, Error *err) {
     static int (*const checks[])(const Config *, Error *) = {
         cloud_check_config,   check_node,        volume_check_config,
         cluster_check_config, check_data_volume, signal_check_config,
@@ -55,7 +55,7 @@ int settings_check(const Sources *sources, Config **ret, Error *err) {
     return 0;
 }
 
-int settings_add_named_file(Sources *sources, const char *path, Error *err) {
+int sources_add_named_file(Sources *sources, const char *path, Error *err) {
     auto_buffer Buffer raw = { 0 };
     auto_buffer Buffer ours = { 0 };
 
@@ -74,22 +74,22 @@ int settings_add_named_file(Sources *sources, const char *path, Error *err) {
     return sources_add(sources, path, buffer_text(text), text->size, err);
 }
 
-const Source *settings_find_user_data(const Sources *sources) {
+const Source *sources_find_user_data(const Sources *sources) {
     const Source *last = sources->count > 0 ? &sources->items[sources->count - 1] : NULL;
 
     return last && str_eq(last->name, USER_DATA_SOURCE) ? last : NULL;
 }
 
-int settings_gather_offline(const Paths *paths, const char *config_file, Sources *sources, Error *err) {
+int sources_gather_offline(const Paths *paths, const char *config_file, Sources *sources, Error *err) {
     auto_sources Sources saved = { 0 };
 
     if (config_file)
-        return settings_add_named_file(sources, config_file, err);
+        return sources_add_named_file(sources, config_file, err);
 
     int r = sources_add_local(sources, err);
     if (r < 0)
         return r;
-    r = settings_load(paths, &saved, err);
+    r = boot_sources_load(paths, &saved, err);
     if (r == -EACCES)
         return error_wrap(err, r, "only root can see this boot's user data; use sudo, or name a file");
     if (r < 0)
@@ -97,13 +97,13 @@ int settings_gather_offline(const Paths *paths, const char *config_file, Sources
 
     FOR_EACH (source, &saved) {
         bool credential = str_after(source->name, "/run/credentials/") && !getenv("CREDENTIALS_DIRECTORY");
-        if (r >= 0 && (credential || source == settings_find_user_data(&saved)))
+        if (r >= 0 && (credential || source == sources_find_user_data(&saved)))
             r = sources_add(sources, source->name, buffer_text(&source->text), source->text.size, err);
     }
     return r;
 }
 
-int settings_fetch_user_data(const Config *local, Sources *sources, Error *err) {
+int sources_fetch_user_data(const Config *local, Sources *sources, Error *err) {
     auto_buffer Buffer raw = { 0 };
     auto_buffer Buffer ours = { 0 };
 
@@ -114,12 +114,12 @@ int settings_fetch_user_data(const Config *local, Sources *sources, Error *err) 
     if (r < 0)
         return r;
 
-    if (settings_find_user_data(sources))
+    if (sources_find_user_data(sources))
         sources_drop_last(sources);
     return r > 0 ? sources_add(sources, USER_DATA_SOURCE, buffer_text(&ours), ours.size, err) : 0;
 }
 
-int settings_identify(const Config *local, Node *node, Error *err) {
+int identify_by_platform(const Config *local, Node *node, Error *err) {
     const CloudOps *cloud = cloud_select(local);
 
     str_replace(&node->platform, cloud->name);
@@ -131,7 +131,7 @@ int settings_identify(const Config *local, Node *node, Error *err) {
     return r;
 }
 
-int settings_settle_id(const Config *config, Node *node, Error *err) {
+int identify_by_config(const Config *config, Node *node, Error *err) {
     if (config->node.id)
         str_replace(&node->id, config->node.id);
     return node->id ? 0 : machine_identity(&node->id, err);
@@ -141,13 +141,13 @@ static char *saved_path(const Paths *paths) {
     return path_join(paths->runtime, "sources");
 }
 
-int settings_save(const Paths *paths, const Sources *sources, Error *err) {
+int boot_sources_save(const Paths *paths, const Sources *sources, Error *err) {
     auto_free char *path = saved_path(paths);
 
     return sources_save(sources, path, err);
 }
 
-int settings_load(const Paths *paths, Sources *sources, Error *err) {
+int boot_sources_load(const Paths *paths, Sources *sources, Error *err) {
     auto_free char *path = saved_path(paths);
 
     return sources_load(sources, path, err);

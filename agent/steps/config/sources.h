@@ -8,27 +8,27 @@
 #define USER_DATA_SOURCE "user-data"
 
 /* Parses, then lets every layer check its own keys. Offline. */
-int settings_check(const Sources *sources, Config **ret, Error *err);
+int sources_check(const Sources *sources, Config **ret, Error *err);
 
 /* A file that the user named, which may be wrapped as user data is. */
-int settings_add_named_file(Sources *sources, const char *path, Error *err);
+int sources_add_named_file(Sources *sources, const char *path, Error *err);
 
 /* For a command: the named file if there is one; else the files as they are now, with the credential and the
  * user data that this boot found. */
-int settings_gather_offline(const Paths *paths, const char *config_file, Sources *sources, Error *err);
+int sources_gather_offline(const Paths *paths, const char *config_file, Sources *sources, Error *err);
 
 /* Replaces any user data among the sources with the platform's. -ENOMEDIUM, with nothing replaced, on a
  * plain VM that has no seed. */
-int settings_fetch_user_data(const Config *local, Sources *sources, Error *err);
+int sources_fetch_user_data(const Config *local, Sources *sources, Error *err);
 
 /* Asks the platform, if it has a metadata service, who this node is. */
-int settings_identify(const Config *local, Node *node, Error *err);
+int identify_by_platform(const Config *local, Node *node, Error *err);
 
 /* Applies Id=, or falls back on the machine's own identity. */
-int settings_settle_id(const Config *config, Node *node, Error *err);
+int identify_by_config(const Config *config, Node *node, Error *err);
 
-const Source *settings_find_user_data(const Sources *sources);
+const Source *sources_find_user_data(const Sources *sources);
 
 /* The sources of this boot, which the config step saves for the others. */
-int settings_save(const Paths *paths, const Sources *sources, Error *err);
-int settings_load(const Paths *paths, Sources *sources, Error *err);
+int boot_sources_save(const Paths *paths, const Sources *sources, Error *err);
+int boot_sources_load(const Paths *paths, Sources *sources, Error *err);

@@ -14,14 +14,14 @@ static int set_deadline(Step *step, Usec deadline, Error *err) {
     return node_save(&step->node, step->paths.runtime, err);
 }
 
-int reserve_await_service(Step *step, const Config *config, bool has_served, Error *err) {
+int warm_pool_wait(Step *step, const Config *config, bool has_served, Error *err) {
     const CloudOps *cloud = cloud_select(config);
     Backoff backoff = { .first = 100 * MSEC, .longest = POLL };
 
-    while (cloud->in_reserve) {
+    while (cloud->in_warm_pool) {
         bool waited = step->node.deadline == FOREVER;
 
-        int r = cloud->in_reserve(config, waited, err);
+        int r = cloud->in_warm_pool(config, waited, err);
         if (r == 0 && waited)
             return set_deadline(step, clock_now() + config->node.timeout, err);
         if (r == 0 || (r < 0 && has_served && !waited))

@@ -1,4 +1,4 @@
-/* A VM that its cloud keeps in reserve, as in a warm pool, must take no volume and join nothing. */
+/* A VM in a warm pool must take no volume and join nothing. */
 #pragma once
 
 #include "steps/step.h"
@@ -6,4 +6,4 @@
 /* For the config step: returns once the VM is in service, and starts the deadline afresh if it had to wait.
  * Meanwhile the deadline is FOREVER. A VM that `has_served` in an earlier boot goes on if the cloud cannot be
  * asked; any other gets -ETIMEDOUT at its deadline. */
-int reserve_await_service(Step *step, const Config *config, bool has_served, Error *err);
+int warm_pool_wait(Step *step, const Config *config, bool has_served, Error *err);

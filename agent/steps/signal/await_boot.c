@@ -78,7 +78,7 @@ static VerdictFacts observe(const Step *step, Systemd *systemd) {
     return facts;
 }
 
-bool watch_boot(Step *step, int watch, Verdict *ret) {
+bool await_boot(Step *step, int watch, Verdict *ret) {
     auto_systemd Systemd *systemd = systemd_new();
     Backoff unit_poll = { .first = 10 * MSEC, .longest = SECOND };
 
@@ -93,7 +93,7 @@ bool watch_boot(Step *step, int watch, Verdict *ret) {
         if (decision.action != VERDICT_WAIT || !decision.cause) {
             *ret = verdict_make(&step->node, decision.action == VERDICT_SUCCESS, decision.reason);
             if (!ret->success)
-                evidence_before_failure(step, ret->node, ret->reason);
+                failure_report_send(step, ret->node, ret->reason);
             return on_unit;
         }
 

@@ -27,12 +27,12 @@ typedef struct Failure {
     const char *node_id, *reason;
 } Failure;
 
-void evidence_secrets(const Config *config, StrList *out) {
+void failure_report_secrets(const Config *config, StrList *out) {
     config_secrets(config, out);
     aws_static_secrets(out);
 }
 
-void evidence_engine_log(const Config *config, const Paths *paths, StrList *lines) {
+void failure_report_engine_log(const Config *config, const Paths *paths, StrList *lines) {
     const EngineOps *engine = engine_find(config->cluster.type);
     auto_systemd Systemd *systemd = systemd_runs_the_steps(paths) ? systemd_new() : NULL;
 
@@ -43,7 +43,7 @@ void evidence_engine_log(const Config *config, const Paths *paths, StrList *line
 static char *redacted(const Config *config, const char *text) {
     auto_strlist StrList secrets = { 0 };
 
-    evidence_secrets(config, &secrets);
+    failure_report_secrets(config, &secrets);
     return redact(text, &secrets);
 }
 
@@ -72,7 +72,7 @@ static int say_cause(const void *argument) {
     auto_strlist StrList lines = { 0 };
 
     say(step, headline, 2 * ERROR_TEXT_MAX);
-    evidence_engine_log(step->config, &step->paths, &lines);
+    failure_report_engine_log(step->config, &step->paths, &lines);
 
     /* As one text, since a secret can span lines. */
     auto_free char *log = strlist_join(&lines, "\n");
@@ -108,7 +108,7 @@ static char *failure_time_path(const Paths *paths) {
     return path_join(paths->runtime, "failed-at");
 }
 
-Usec evidence_failure_time(const Paths *paths) {
+Usec failure_report_time(const Paths *paths) {
     auto_free char *path = failure_time_path(paths);
     auto_free char *text = file_read_line(path);
     Usec time = 0;
@@ -116,7 +116,7 @@ Usec evidence_failure_time(const Paths *paths) {
     return text && str_to_u64(text, &time) && time <= clock_now() ? time : 0;
 }
 
-void evidence_before_failure(Step *step, const char *node_id, const char *reason) {
+void failure_report_send(Step *step, const char *node_id, const char *reason) {
     auto_free char *time_path = failure_time_path(&step->paths);
     auto_free char *now = str_printf("%" PRIu64 "\n", clock_now());
     Failure failure = { step, node_id, reason };

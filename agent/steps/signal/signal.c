@@ -45,7 +45,7 @@ static int await_configuration(Step *step, int watch, Error *err) {
 }
 
 static int deliver(Step *step, Delivery *delivery, Verdict *verdict, const char *saved_in, Error *err) {
-    Usec failed_at = verdict->success ? 0 : evidence_failure_time(&step->paths);
+    Usec failed_at = verdict->success ? 0 : failure_report_time(&step->paths);
     Usec held_until = failed_at ? delivery_hold_failure(delivery, failed_at) : 0;
     Usec grace = MIN(DELIVERY_GRACE, step->node.deadline - step->node.began);
     Usec limit = MAX(step->node.deadline, MAX(clock_now(), held_until) + grace);
@@ -84,7 +84,7 @@ static int run_without_recipients(Step *step, int watch) {
     auto_verdict Verdict verdict = { 0 };
     const NodeConfig *node = &step->config->node;
 
-    if ((node->require.count > 0 || node->report_to) && watch_boot(step, watch, &verdict))
+    if ((node->require.count > 0 || node->report_to) && await_boot(step, watch, &verdict))
         return fail_for_unit(step, &verdict);
     return step_succeed(step, "no %ssignal is configured", step->config->signals.count > 0 ? "usable " : "");
 }
@@ -98,7 +98,7 @@ static int answer_again(Step *step, int watch, Delivery *delivery, const StrList
     step->node.began = clock_now();
     step->node.deadline = step->node.began + step->config->node.timeout;
     heartbeat_start(&heartbeat, step->config, &step->node);
-    (void) watch_boot(step, watch, &answer);
+    (void) await_boot(step, watch, &answer);
     strlist_extend(&answer.delivered, content);
 
     if (!answer.success)
@@ -162,7 +162,7 @@ int signal_step(Step *step) {
     if (r >= 0 && verdict.delivered.count < delivery.count)
         heartbeat_start(&heartbeat, step->config, &step->node);
     if (r == 0) {
-        unit_to_blame = watch_boot(step, watch, &verdict);
+        unit_to_blame = await_boot(step, watch, &verdict);
         r = keep_verdict(step, &verdict, &keep_in, &err);
     }
     if (r < 0)

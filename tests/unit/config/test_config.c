@@ -20,7 +20,7 @@ static Config *accepted(const char *first, const char *second) {
     Config *config = NULL;
     Error err;
 
-    if (settings_check(&sources, &config, &err) < 0)
+    if (sources_check(&sources, &config, &err) < 0)
         fail_msg("%s", err.text);
     return config;
 }
@@ -115,7 +115,7 @@ TEST(each_mistake_is_named_with_its_line_and_its_fix) {
         auto_sources Sources sources = sources_of(cases[i][0], NULL);
         Config *config = NULL;
         Error err;
-        if (settings_check(&sources, &config, &err) >= 0)
+        if (sources_check(&sources, &config, &err) >= 0)
             fail_msg("accepted: %s", cases[i][0]);
         assert_contains(err.text, cases[i][1]);
         assert_true(err.permanent);
@@ -131,7 +131,7 @@ TEST(a_secret_is_shown_neither_in_an_error_nor_in_print) {
     Config *refused = NULL;
     Error err;
 
-    assert_true(settings_check(&sources, &refused, &err) < 0);
+    assert_true(sources_check(&sources, &refused, &err) < 0);
     assert_null(strstr(err.text, "hunter2"));
     assert_null(strstr(printed, "hunter2"));
     assert_contains(printed, "URL=(hidden)");
