@@ -6,6 +6,7 @@
 #include "cli/context.h"
 #include "cli/output.h"
 #include "cli/verbs.h"
+#include "steps/cluster/status.h"
 #include "steps/run/runtime.h"
 
 static int last_voter(Error *err) {
@@ -24,16 +25,17 @@ static int follow(const Context *context, Error *err) {
 
     for (;;) {
         record_read(paths->runtime, "cluster", &cluster);
-        const char *departure = json_get_string(cluster.facts, "departure");
-        if (str_eq(departure, "left"))
+        DeparturePhase departure = cluster_status_from_json(cluster.facts).departure;
+        if (departure == DEPARTURE_LEFT)
             return 0;
-        if (str_eq(departure, "last-voter"))
+        if (departure == DEPARTURE_LAST_VOTER)
             return leave_cancel(paths, err) < 0 ? -EIO : last_voter(err);
         if (clock_left(deadline) == 0 || supervisor_has_ended(paths))
             return error_set(err, -ETIMEDOUT, "this node has not left yet, and will go on trying: %s",
                              cluster.detail);
 
-        if (departure && cluster.state == STEP_WORKING && !str_eq(said, cluster.detail)) {
+        if (departure == DEPARTURE_LEAVING && cluster.state == STEP_WORKING &&
+            !str_eq(said, cluster.detail)) {
             (void) puts(cluster.detail);
             (void) fflush(stdout);
             str_replace(&said, cluster.detail);

@@ -5,7 +5,7 @@
 #include "cli/timeline.h"
 #include "cli/verbs.h"
 #include "io/systemd.h"
-#include "steps/health/metrics.h"
+#include "steps/cluster/status.h"
 #include "steps/run/runtime.h"
 #include "steps/table.h"
 
@@ -88,28 +88,25 @@ static json_object *gather(const Paths *paths) {
     if (str_eq(state, "working") && node.deadline != FOREVER && clock_left(node.deadline) > 0)
         set_seconds(status, "seconds_left", clock_left(node.deadline));
     json_set(status, "volumes", facts_of(paths, "hotplug") ?: facts_of(paths, "volumes") ?: json_new_array());
-    metrics_add_ages(json_set(status, "cluster", facts_of(paths, "cluster")), time(NULL));
+    cluster_status_add_ages(json_set(status, "cluster", facts_of(paths, "cluster")), time(NULL));
     json_set(status, "signal", facts_of(paths, "signal"));
     return status;
 }
 
-static void print_cluster(json_object *cluster) {
-    uint64_t voters = json_get_u64(cluster, "voters");
-
-    printf("\n%s cluster %s (id %s): member %s at %s", json_get_string(cluster, "type"),
-           json_get_string(cluster, "name"), json_get_string(cluster, "cluster_id"),
-           json_get_string(cluster, "member_id"), json_get_string(cluster, "address"));
-    if (voters > 0)
-        printf(", %" PRIu64 " of %" PRIu64 " voters", voters, json_get_u64(cluster, "size"));
+static void print_cluster(const ClusterStatus *cluster) {
+    printf("\n%s cluster %s (id %s): member %s at %s", cluster->type, cluster->name, cluster->cluster_id,
+           cluster->member_id, cluster->address);
+    if (cluster->voters > 0)
+        printf(", %" PRIu64 " of %" PRIu64 " voters", cluster->voters, cluster->size);
     printf("\n");
-    if (json_get_string(cluster, "concern"))
-        printf("%s\n", json_get_string(cluster, "concern"));
-    if (json_get_string(cluster, "alarm"))
-        printf("writes are refused under the alarm %s\n", json_get_string(cluster, "alarm"));
-    if (json_get_string(cluster, "certificate_problem"))
-        printf("its certificate needs attention: %s\n", json_get_string(cluster, "certificate_problem"));
-    if (json_get_u64(cluster, "set_aside") > 0)
-        printf("copies of data set aside: %" PRIu64 "\n", json_get_u64(cluster, "set_aside"));
+    if (cluster->concern)
+        printf("%s\n", cluster->concern);
+    if (cluster->alarm)
+        printf("writes are refused under the alarm %s\n", cluster->alarm);
+    if (cluster->certificate_problem)
+        printf("its certificate needs attention: %s\n", cluster->certificate_problem);
+    if (cluster->set_aside > 0)
+        printf("copies of data set aside: %" PRIu64 "\n", cluster->set_aside);
 }
 
 static char *headline_of(json_object *status) {
@@ -144,8 +141,9 @@ static void print_status(json_object *status, const Timeline *timeline, const Pa
         printf("\n");
         print_table(volumes, "name where device state detail");
     }
-    if (json_get_string(json_get_object(status, "cluster"), "member_id"))
-        print_cluster(json_get_object(status, "cluster"));
+    ClusterStatus cluster = cluster_status_from_json(json_get_object(status, "cluster"));
+    if (cluster.member_id)
+        print_cluster(&cluster);
 }
 
 static int exit_status(const char *state) {

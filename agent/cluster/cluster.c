@@ -48,14 +48,6 @@ ClusterDecision cluster_consider(Cluster *cluster) {
     return decision;
 }
 
-/* Reading the certificates takes milliseconds, so a run of changes is looked at once, at its end. */
-static void keep_vitals(Cluster *cluster, bool moved_on) {
-    if (moved_on)
-        cluster->vitals.next_look = 0;
-    else if (cluster->facts.data != DATA_UNKNOWN && cluster_now(cluster) >= cluster->vitals.next_look)
-        vitals_refresh(&cluster->vitals, cluster->engine);
-}
-
 void cluster_turn(Cluster *cluster, ClusterTurn *ret) {
     ClusterDecision decision = cluster_consider(cluster);
     Error err = { 0 };
@@ -66,7 +58,6 @@ void cluster_turn(Cluster *cluster, ClusterTurn *ret) {
     cluster->roster_wanted |= decision.action != ACTION_TEND || cluster->facts.roster != ROSTER_FORMED;
 
     int r = cluster_act(cluster, &decision, &err);
-    keep_vitals(cluster, r > 0);
     cluster->turned_away = r < 0 && decision.action == ACTION_JOIN && !cluster->facts.running;
     ret->moved_on = r > 0;
     ret->troubled = r < 0;

@@ -3,7 +3,6 @@
 
 #include "base/backoff.h"
 #include "cluster/decide.h"
-#include "cluster/vitals.h"
 #include "engine/ops.h"
 #include "engine/peers.h"
 #include "roster/stamp.h"
@@ -35,7 +34,6 @@ typedef struct Cluster {
     EngineView view;
     Members members;
     ClusterFacts facts;
-    Vitals vitals;
     Error data_problem, roster_problem, asked;
 
     /* Memory between turns. Losing it costs only time. */

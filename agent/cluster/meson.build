@@ -16,5 +16,4 @@ sources += files(
   'storeless/sightings.c',
   'storeless/storeless.c',
   'survey.c',
-  'vitals.c',
 )

@@ -1,3 +1,4 @@
 sources += files(
   'snapshot_schedule.c',
+  'vitals.c',
 )

@@ -50,7 +50,7 @@ static int look_and_take(void *argument, uint64_t *ret_newest, Error *err) {
 }
 
 static void plan_next_look(SnapshotSchedule *schedule, Cluster *cluster, int result, const Error *err) {
-    Usec wait = time_until_due(cluster->engine, cluster->vitals.last_snapshot);
+    Usec wait = time_until_due(cluster->engine, schedule->newest);
 
     if (result < 0 && !str_eq(schedule->problem.text, err->text))
         log_warning("snapshots: %s", err->text);
@@ -75,7 +75,7 @@ void snapshots_tend(SnapshotSchedule *schedule, Cluster *cluster, bool ready) {
             return;
         r = child_finish(&schedule->job, &newest, NULL, &err);
         if (r >= 0 || newest > 0)
-            cluster->vitals.last_snapshot = (time_t) newest;
+            schedule->newest = (time_t) newest;
         plan_next_look(schedule, cluster, r, &err);
     }
 

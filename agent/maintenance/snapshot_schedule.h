@@ -8,6 +8,7 @@
 typedef struct SnapshotSchedule {
     Child job;
     bool leads;
+    time_t newest; /* when the newest snapshot that this node knows of was taken; or 0 */
     Usec next_look;
     Backoff pause;
     Error problem;

@@ -11,7 +11,7 @@ typedef struct Node {
     char *region;           /* or NULL */
     char *account;          /* the cloud account that the VM belongs to, or NULL */
     Usec began;             /* when this boot's work began; Timeout= counts from here */
-    Usec deadline;          /* FOREVER while the VM is kept in reserve */
+    Usec deadline;          /* FOREVER while the VM is in a warm pool */
 } Node;
 
 void node_clear(Node *node);

@@ -6,6 +6,7 @@ sources += files(
   'cluster/no_cluster.c',
   'cluster/node_host.c',
   'cluster/precheck.c',
+  'cluster/status.c',
   'config/config.c',
   'config/metadata_cache.c',
   'config/schema.c',

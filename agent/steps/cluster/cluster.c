@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/random.h"
 #include "maintenance/snapshot_schedule.h"
+#include "maintenance/vitals.h"
 #include "steps/cluster/leave.h"
 #include "steps/cluster/no_cluster.h"
 #include "steps/cluster/node_host.h"
@@ -37,6 +38,7 @@ typedef struct Loop {
     Health *health;
     Departure departure;
     SnapshotSchedule snapshots;
+    Vitals vitals;
     bool is_new;    /* it was no member when this boot began */
     bool inherited; /* its data is older than muster here, so it is not new even while unsealed */
     bool was_ready; /* the deadline no longer applies */
@@ -45,34 +47,61 @@ typedef struct Loop {
     Error last_trouble;
 } Loop;
 
-static json_object *describe(const Loop *loop, const ClusterTurn *turn) {
-    const Cluster *cluster = loop->cluster;
-    const ClusterConfig *config = &loop->step->config->cluster;
-    json_object *facts = json_new_object();
+static uint64_t count_voters_up(const Cluster *cluster) {
+    uint64_t count = 0;
 
-    json_set_string(facts, "type", config->type);
-    json_set_string(facts, "name", config->name);
-    json_set_string(facts, "role", config->role);
-    json_set_string(facts, "address", cluster->engine->self.address);
-    json_set_string(facts, "cluster_id", cluster->data.present ? cluster->data.cluster_id : NULL);
-    json_set_string(facts, "member_id", cluster->data.present ? cluster->data.member_id : NULL);
-    json_set_u64(facts, "voters", cluster->view.voters);
-    json_set_u64(facts, "size", config->size);
-    json_set_bool(facts, "new", loop->is_new);
-    json_set_bool(facts, "ready", turn->ready);
-    json_set_bool(facts, "whole", turn->whole);
-    json_set_string(facts, "concern", turn->whole || !turn->ready ? NULL : turn->concern.text);
-    json_set_string(facts, "departure",
-                    !cluster->leave_reason ? NULL
-                    : !turn->may_go        ? "leaving"
-                    : turn->ready          ? "last-voter"
-                                           : "left");
-    metrics_add_facts(facts, cluster, turn);
-    return facts;
+    FOR_EACH (member, &cluster->members)
+        count += str_eq(member->role, "voter") && str_eq(member->health, "up");
+    return cluster->facts.quorum ? count : 0;
 }
 
-static void publish_metrics(Health *health, json_object *facts) {
-    auto_free char *text = health ? metrics_format(facts, time(NULL)) : NULL;
+static ClusterHealth judge_health(const Cluster *cluster, const Vitals *vitals, const ClusterTurn *turn) {
+    bool short_handed = cluster->facts.voter && cluster->view.voters < cluster->engine->config->cluster.size;
+
+    if (!turn->ready)
+        return HEALTH_UNAVAILABLE;
+    return !turn->whole || short_handed || cluster->view.alarm || vitals->renewal_problem.text[0]
+               ? HEALTH_DEGRADED
+               : HEALTH_HEALTHY;
+}
+
+static ClusterStatus describe(const Loop *loop, const ClusterTurn *turn) {
+    const Cluster *cluster = loop->cluster;
+    const ClusterConfig *config = &loop->step->config->cluster;
+    const Vitals *vitals = &loop->vitals;
+
+    return (ClusterStatus){
+        .type = config->type,
+        .name = config->name,
+        .role = config->role,
+        .address = cluster->engine->self.address,
+        .cluster_id = cluster->data.present ? cluster->data.cluster_id : NULL,
+        .member_id = cluster->data.present ? cluster->data.member_id : NULL,
+        .concern = turn->whole || !turn->ready ? NULL : turn->concern.text,
+        .alarm = cluster->view.alarm,
+        .certificate_problem = vitals->renewal_problem.text[0] ? vitals->renewal_problem.text : NULL,
+        .voters = cluster->view.voters,
+        .voters_up = count_voters_up(cluster),
+        .size = config->size,
+        .set_aside = vitals->set_aside,
+        .certificate_expires = (uint64_t) MAX(vitals->expiry.certificate, 0),
+        .ca_expires = (uint64_t) MAX(vitals->expiry.authority, 0),
+        .last_snapshot = (uint64_t) loop->snapshots.newest,
+        .is_new = loop->is_new,
+        .live = cluster->view.running,
+        .ready = turn->ready,
+        .whole = turn->whole,
+        .leader = cluster->facts.leads,
+        .health = judge_health(cluster, vitals, turn),
+        .departure = !cluster->leave_reason ? DEPARTURE_NONE
+                     : !turn->may_go        ? DEPARTURE_LEAVING
+                     : turn->ready          ? DEPARTURE_LAST_VOTER
+                                            : DEPARTURE_LEFT,
+    };
+}
+
+static void publish_metrics(Health *health, const ClusterStatus *status) {
+    auto_free char *text = health ? metrics_format(status, time(NULL)) : NULL;
 
     health_set_metrics(health, text);
 }
@@ -108,8 +137,7 @@ static Usec pause_before_next_turn(Loop *loop, const ClusterTurn *turn) {
         return SECOND;
 
     /* With nothing amiss there is nothing to wait for, so it settles sooner. */
-    return MAX(json_get_bool(loop->step->record.facts, "whole") ? pause_after(5 * waited) : pause,
-               MEMBER_PAUSE);
+    return MAX(turn->whole ? pause_after(5 * waited) : pause, MEMBER_PAUSE);
 }
 
 /* The roster cannot prove every loss, and a member would otherwise be "still working" for ever. */
@@ -140,17 +168,19 @@ static ClusterTurn take_turn(Loop *loop) {
     if (cluster->facts.data == DATA_OWN && cluster->facts.sealed)
         health_set_member(loop->health);
     departure_answer_cloud(&loop->departure, step, cluster->engine->fleet, turn.may_go);
+    vitals_tend(&loop->vitals, cluster, turn.moved_on);
     snapshots_tend(&loop->snapshots, cluster, turn.ready);
     loop->inherited =
         cluster->facts.data == DATA_FOREIGN || (loop->inherited && cluster->facts.data != DATA_NONE);
     loop->is_new |= !loop->was_ready && !loop->inherited && cluster->facts.data != DATA_UNKNOWN &&
                     (cluster->facts.data == DATA_NONE || !cluster->facts.sealed);
 
-    json_object *facts = describe(loop, &turn);
-    publish_metrics(loop->health, facts);
-    if (step_set_facts(step, facts) || turn.moved_on || cluster->leave_reason != earlier_reason)
+    ClusterStatus status = describe(loop, &turn);
+    publish_metrics(loop->health, &status);
+    if (step_set_facts(step, cluster_status_to_json(&status)) || turn.moved_on ||
+        cluster->leave_reason != earlier_reason)
         loop->last_change = clock_now();
-    report(loop, &turn, json_get_string(facts, "concern"));
+    report(loop, &turn, status.concern);
 
     loop->was_ready |= turn.ready;
     if (!loop->was_ready && step_overdue(step))
@@ -209,7 +239,7 @@ int cluster_step(Step *step) {
     Loop loop = { .step = step,
                   .cluster = cluster,
                   .health = health,
-                  .is_new = json_get_bool(step->record.facts, "new"),
+                  .is_new = cluster_status_from_json(step->record.facts).is_new,
                   .was_ready = step->record.state == STEP_DONE };
 
     /* Without quorum the first turn is slow, and /live must not fail meanwhile. */

@@ -1,6 +1,7 @@
 #include "steps/cluster/leave.h"
 
 #include "base/log.h"
+#include "steps/cluster/status.h"
 
 #define NOTICE_POLL (5 * SECOND)
 #define HOLD_EVERY (10 * SECOND) /* a third of the shortest heartbeat time-out that a cloud allows */
@@ -73,9 +74,9 @@ void leave_before_failure(Step *step, int watch) {
     }
     for (;;) {
         record_read(step->paths.runtime, "cluster", &cluster);
-        const char *departure = json_get_string(cluster.facts, "departure");
-        bool has_member = json_get_bool(cluster.facts, "new") && json_get_string(cluster.facts, "member_id");
-        if (!has_member || (departure && !str_eq(departure, "leaving")) || clock_left(limit) == 0)
+        ClusterStatus status = cluster_status_from_json(cluster.facts);
+        if (!status.is_new || !status.member_id || status.departure == DEPARTURE_LAST_VOTER ||
+            status.departure == DEPARTURE_LEFT || clock_left(limit) == 0)
             return;
         step_progress(step, "leaving the cluster before signalling failure");
         records_wait(watch, clock_left(limit));

@@ -76,7 +76,7 @@ static bool is_worth_keeping(const Step *step, const Node *from_platform, const 
     return from_platform->id || sources_find_user_data(sources) || (!step->config_file && has_cache(step));
 }
 
-/* Before any fault is reported, since a VM in reserve gives no verdict. */
+/* Before any fault is reported, since a VM in a warm pool gives no verdict. */
 static int await_service(Step *step, const Config *config, Error *err) {
     return config_is_empty(config) ? 0 : warm_pool_wait(step, config, has_cache(step), err);
 }

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "io/systemd.h"
 #include "signal/decide.h"
+#include "steps/cluster/status.h"
 #include "steps/signal/failure_report.h"
 
 static const char *const watched_steps[] = { "config", "volumes", "cluster" };
@@ -25,10 +26,11 @@ static bool observe_step(const Step *step, Condition *condition) {
     STR_COPY(condition->detail, record.detail[0] ? record.detail : "not started");
 
     /* A member's concern about the other voters holds its success back, but not its readiness. */
-    if (record.state == STEP_DONE && json_object_object_get(record.facts, "whole") &&
-        !json_get_bool(record.facts, "whole")) {
+    ClusterStatus cluster =
+        cluster_status_from_json(str_eq(condition->name, "cluster") ? record.facts : NULL);
+    if (record.state == STEP_DONE && cluster.type && !cluster.whole) {
         *condition = (Condition){ .name = condition->name };
-        STR_COPY(condition->detail, json_get_string(record.facts, "concern"));
+        STR_COPY(condition->detail, cluster.concern);
     }
     return condition->state == CONDITION_MET;
 }

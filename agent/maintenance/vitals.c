@@ -1,4 +1,4 @@
-#include "cluster/vitals.h"
+#include "maintenance/vitals.h"
 
 #include "base/log.h"
 #include "roster/stamp.h"
@@ -28,11 +28,16 @@ Usec vitals_period(const Config *config) {
     return MIN(config->cluster.certificate_lifetime / 10, LONGEST_PAUSE);
 }
 
-void vitals_refresh(Vitals *vitals, Engine *engine) {
-    Clock *clock = &engine->host->clock;
+void vitals_tend(Vitals *vitals, const Cluster *cluster, bool moved_on) {
+    Engine *engine = cluster->engine;
 
+    /* Reading the certificates takes milliseconds, so a run of changes is looked at once, at its end. */
+    if (moved_on)
+        vitals->next_look = 0;
+    if (moved_on || cluster->facts.data == DATA_UNKNOWN || clock_left(vitals->next_look) > 0)
+        return;
     if (engine->ops->maintenance->renew)
         renew(vitals, engine);
     vitals->set_aside = count_set_aside(engine);
-    vitals->next_look = clock->now(clock) + vitals_period(engine->config);
+    vitals->next_look = clock_now() + vitals_period(engine->config);
 }
