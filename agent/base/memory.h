@@ -7,6 +7,9 @@ __attribute__((returns_nonnull)) void *must(void *allocation);
 __attribute__((returns_nonnull)) void *xcalloc(size_t count, size_t size);
 __attribute__((returns_nonnull)) void *xreallocarray(void *old, size_t count, size_t size);
 
+/* Zeroed, shared with the children forked afterwards, and kept until the process ends. */
+__attribute__((returns_nonnull)) void *shared_alloc(size_t size);
+
 #define NEW(type) ((type *) xcalloc(1, sizeof(type)))
 
 /* Grows a struct with `items` and `count` by one zeroed element, and returns its address. */

@@ -35,6 +35,25 @@ typedef struct Transfer {
 
 DEFINE_CLEANUP(Http *, http_free)
 
+static struct {
+    bool (*wanted)(const void *context);
+    const void *context;
+    pid_t process;
+} interrupt;
+
+void http_interrupt_when(bool (*wanted)(const void *context), const void *context) {
+    interrupt = (typeof(interrupt)){ wanted, context, getpid() };
+}
+
+static bool is_interrupted(void) {
+    return interrupt.wanted && interrupt.wanted(interrupt.context) && interrupt.process == getpid();
+}
+
+static int on_progress(UNUSED void *context, UNUSED curl_off_t to_receive, UNUSED curl_off_t received,
+                       UNUSED curl_off_t to_send, UNUSED curl_off_t sent) {
+    return is_interrupted();
+}
+
 Http *http_new(void) {
     return NEW(Http);
 }
@@ -188,7 +207,7 @@ static int explain_failure(CURL *curl, CURLcode code, const HttpRequest *request
     auto_free char *peer = request->unix_socket ? str_dup(request->unix_socket) : url_origin(request->url);
     long os_error = 0;
 
-    if (code == CURLE_OPERATION_TIMEDOUT)
+    if (code == CURLE_OPERATION_TIMEDOUT || code == CURLE_ABORTED_BY_CALLBACK)
         return error_set(err, -ETIMEDOUT, "%s did not answer in time", peer);
     if (code == CURLE_COULDNT_RESOLVE_HOST || code == CURLE_COULDNT_RESOLVE_PROXY)
         return error_set(err, -EHOSTUNREACH, "%s: %s", peer, curl_easy_strerror(code));
@@ -225,6 +244,10 @@ static int transfer_begin(Transfer *transfer, CURL *curl, const HttpRequest *req
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, transfer);
     curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header);
     curl_easy_setopt(curl, CURLOPT_HEADERDATA, transfer);
+    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
+    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+    if (is_interrupted())
+        transfer->failure = explain_failure(curl, CURLE_ABORTED_BY_CALLBACK, request, "", err);
     return transfer->failure;
 }
 

@@ -68,6 +68,10 @@ typedef struct HttpExchange {
 /* Sends the requests side by side, and returns when the last has its reply or has timed out. */
 void http_send_all(Http *http, HttpExchange *exchanges, size_t count);
 
+/* While `wanted` gives true, this process's exchanges end as if they had timed out: new ones at once, and
+ * those under way within a second. Child processes are not affected. */
+void http_interrupt_when(bool (*wanted)(const void *context), const void *context);
+
 /* "scheme://host:port" of a URL, without user, path or query: the part that is safe to log. */
 char *url_origin(const char *url);
 

@@ -7,6 +7,7 @@ sources += files(
   'cluster/node_host.c',
   'cluster/precheck.c',
   'cluster/status.c',
+  'cluster/watchdog.c',
   'config/config.c',
   'config/metadata_cache.c',
   'config/schema.c',

@@ -18,6 +18,7 @@
 #include "raft.h"
 #include "signal/heartbeat.h"
 #include "steps/cluster/node_host.h"
+#include "steps/cluster/watchdog.h"
 #include "steps/signal/failure_report.h"
 #include "store.h"
 
@@ -86,6 +87,14 @@ SEAM void failure_report_send(UNUSED Step *step, UNUSED const char *node_id, UNU
 
 SEAM Usec failure_report_time(UNUSED const Paths *paths) {
     return 0;
+}
+
+/* The loop alone must keep every promise. */
+SEAM void watchdog_keep_running(UNUSED Watchdog *watchdog) {
+}
+
+SEAM void *shared_alloc(size_t size) {
+    return xcalloc(1, size);
 }
 
 /* A child's work is done on the spot. */

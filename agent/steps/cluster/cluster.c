@@ -11,6 +11,7 @@
 #include "steps/cluster/no_cluster.h"
 #include "steps/cluster/node_host.h"
 #include "steps/cluster/precheck.h"
+#include "steps/cluster/watchdog.h"
 #include "steps/health/health.h"
 #include "steps/health/metrics.h"
 #include "steps/steps.h"
@@ -36,7 +37,7 @@ typedef struct Loop {
     Step *step;
     Cluster *cluster;
     Health *health;
-    Departure departure;
+    Watchdog *watchdog;
     SnapshotSchedule snapshots;
     Vitals vitals;
     bool is_new;    /* it was no member when this boot began */
@@ -111,7 +112,7 @@ static void report(Loop *loop, const ClusterTurn *turn, const char *concern) {
     const ClusterConfig *config = &step->config->cluster;
     /* A concern is older than the turn's action, which may have ended it. */
     const char *trouble = turn->troubled ? turn->report.text : turn->moved_on ? NULL : concern;
-    bool has_left = turn->may_go && !loop->departure.noticed_at;
+    bool has_left = turn->may_go && !loop->watchdog->departure.noticed_at;
 
     if (turn->ready) {
         (void) step_succeed(step, "a %s of %s cluster %s", config->role, config->type, config->name);
@@ -159,15 +160,23 @@ static ClusterTurn take_turn(Loop *loop) {
     Step *step = loop->step;
     Cluster *cluster = loop->cluster;
     const char *earlier_reason = cluster->leave_reason;
+    Departure *departure = &loop->watchdog->departure;
     ClusterTurn turn;
 
-    cluster->leave_reason = departure_reason(&loop->departure, step, cluster->engine->fleet, loop->is_new);
-    cluster->under_notice = loop->departure.noticed_at != 0;
+    health_begin_look(loop->health);
+    cluster->leave_reason = departure_reason(departure, step, cluster->engine->fleet, loop->is_new);
+    cluster->under_notice = departure->noticed_at != 0;
     cluster_turn(cluster, &turn);
+    if (watchdog_end_look(loop->watchdog, cluster))
+        return (ClusterTurn){ .moved_on = true };
+    if (loop->watchdog->given_up && turn.ready) {
+        turn.ready = turn.whole = false;
+        error_write(&turn.report, false, "the roster says that this node's cluster was given up");
+    }
     health_set(loop->health, cluster->view.running, turn.ready);
     if (cluster->facts.data == DATA_OWN && cluster->facts.sealed)
         health_set_member(loop->health);
-    departure_answer_cloud(&loop->departure, step, cluster->engine->fleet, turn.may_go);
+    departure_answer_cloud(departure, step, cluster->engine->fleet, turn.may_go);
     vitals_tend(&loop->vitals, cluster, turn.moved_on);
     snapshots_tend(&loop->snapshots, cluster, turn.ready);
     loop->inherited =
@@ -239,6 +248,7 @@ int cluster_step(Step *step) {
     Loop loop = { .step = step,
                   .cluster = cluster,
                   .health = health,
+                  .watchdog = watchdog_new(step, cluster->engine, health),
                   .is_new = cluster_status_from_json(step->record.facts).is_new,
                   .was_ready = step->record.state == STEP_DONE };
 
@@ -249,7 +259,9 @@ int cluster_step(Step *step) {
 
     glance_at_roster(cluster);
     for (;;) {
+        watchdog_begin_turn(loop.watchdog);
         ClusterTurn turn = take_turn(&loop);
+        watchdog_end_turn(loop.watchdog);
         Usec pause = pause_before_next_turn(&loop, &turn);
         records_wait(watch, MIN(pause, vitals_period(step->config)));
     }

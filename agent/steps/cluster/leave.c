@@ -83,25 +83,25 @@ void leave_before_failure(Step *step, int watch) {
     }
 }
 
-static void warn_once(Departure *departure, const char *doing, const Error *err) {
-    if (!str_eq(departure->problem.text, err->text))
+static void warn_once(Departure *departure, int result, const char *doing, const Error *err) {
+    if (result < 0 && !departure->troubled)
         log_warning("%s: %s", doing, err->text);
-    departure->problem = *err;
+    departure->troubled = result < 0;
 }
 
-static void poll_notice(Departure *departure, Fleet *fleet) {
+void departure_poll_notice(Departure *departure, Fleet *fleet) {
     Error err;
 
     if (!fleet || clock_left(departure->next_poll) > 0)
         return;
 
     int r = fleet->ops->notice(fleet, &err);
-    if (r < 0)
-        warn_once(departure, "cannot watch for a termination notice", &err);
-    else if (r == 0)
+    if (!departure->noticed_at)
+        warn_once(departure, r, "cannot watch for a termination notice", &err);
+    if (r == 0)
         *departure = (Departure){ 0 };
-    else
-        departure->noticed_at = departure->noticed_at ?: clock_now();
+    else if (r > 0 && !departure->noticed_at)
+        departure->noticed_at = clock_now();
 
     /* A little early, so that the loop's own pause does not make it skip a beat. */
     departure->next_poll = clock_now() + NOTICE_POLL * 3 / 4;
@@ -110,7 +110,7 @@ static void poll_notice(Departure *departure, Fleet *fleet) {
 const char *departure_reason(Departure *departure, const Step *step, Fleet *fleet, bool is_new) {
     auto_free char *withdrawal = withdrawal_path(&step->paths);
 
-    poll_notice(departure, fleet);
+    departure_poll_notice(departure, fleet);
     if (departure->noticed_at)
         return "the cloud is taking this VM out of service";
     if (leave_is_ordered(&step->paths, step->node.id))
@@ -127,16 +127,17 @@ void departure_answer_cloud(Departure *departure, const Step *step, Fleet *fleet
         return;
 
     bool release = may_go || clock_now() - departure->noticed_at >= step->config->node.timeout;
-    Usec *next = release ? &departure->next_release : &departure->next_hold;
+    _Atomic Usec *next = release ? &departure->next_release : &departure->next_hold;
     if (clock_left(*next) > 0)
         return;
 
+    Usec began = clock_now();
     int r = release ? fleet->ops->release(fleet, &err) : fleet->ops->hold(fleet, &err);
-    if (r < 0)
-        warn_once(departure, "cannot answer the termination hook", &err);
-    *next = clock_now() + (release ? RELEASE_RETRY : HOLD_EVERY);
-    departure->released = release && r >= 0;
-    if (departure->released)
-        log_info("%s", may_go ? "the cloud may take this VM now"
-                              : "gave up waiting to leave; the cloud may take this VM now");
+    warn_once(departure, r, "cannot answer the termination hook", &err);
+    *next = release ? clock_now() + RELEASE_RETRY : began + HOLD_EVERY;
+    if (!release || r < 0)
+        return;
+    departure->released = true;
+    log_info("%s", may_go ? "the cloud may take this VM now"
+                          : "gave up waiting to leave; the cloud may take this VM now");
 }

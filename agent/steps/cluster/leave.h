@@ -17,13 +17,16 @@ int leave_forget_withdrawal(const Paths *paths, Error *err);
  * boot first backs out of the cluster, and stays out. Waits a short while for that. */
 void leave_before_failure(Step *step, int watch);
 
-/* The cluster step's view of all this. Start it zeroed. */
+/* The cloud's notice and how it has been answered. The loop and its watchdog share it. Start it zeroed. */
 typedef struct Departure {
-    Usec noticed_at; /* 0 without a notice */
-    Usec next_poll, next_hold, next_release;
-    bool released;
-    Error problem;
+    _Atomic Usec noticed_at; /* 0 without a notice */
+    _Atomic Usec next_poll, next_hold, next_release;
+    _Atomic bool released;
+    _Atomic bool troubled; /* the last request failed, and that has been logged */
 } Departure;
+
+/* Asks the metadata service, if that is due. */
+void departure_poll_notice(Departure *departure, Fleet *fleet);
 
 /* The reason to leave now, or NULL. */
 const char *departure_reason(Departure *departure, const Step *step, Fleet *fleet, bool is_new);

@@ -13,6 +13,8 @@
 #include "node/address.h"
 
 #define CONNECTION_TIME_MAX (5 * SECOND)
+#define TICK SECOND
+#define PAUSE_MIN (10 * SECOND) /* a longer gap between ticks means that the machine stood still */
 #define AZURE_STATE(state) "{\"ApplicationHealthState\":\"" state "\"}\n"
 
 enum {
@@ -36,6 +38,9 @@ struct Health {
     pthread_t thread;
     atomic_bool live, ready;
     atomic_bool has_served; /* the engine has run as a member's */
+    Usec look_began;
+    _Atomic Usec as_of; /* when the look behind `ready` began */
+    Usec resumed_at;    /* after the machine was last paused */
     pthread_mutex_t metrics_lock;
     char metrics[METRICS_SIZE_MAX];
     Connection connections[CONNECTIONS_MAX];
@@ -64,7 +69,8 @@ static bool asks_for(const char *target, const char *path) {
 static void answer(Health *health, Connection *connection) {
     static const char ok[] = "200 OK", unavailable[] = "503 Service Unavailable";
     const char *target = str_after(connection->start, "GET ") ?: str_after(connection->start, "HEAD ");
-    bool live = atomic_load(&health->live), ready = atomic_load(&health->ready);
+    bool live = atomic_load(&health->live);
+    bool ready = atomic_load(&health->as_of) >= health->resumed_at && atomic_load(&health->ready);
 
     if (!target)
         reply(connection, "405 Method Not Allowed", "use GET or HEAD\n");
@@ -129,7 +135,7 @@ static void *serve(void *argument) {
     for (;;) {
         struct pollfd watched[CONNECTIONS_MAX + 2];
         struct pollfd *listener = &watched[CONNECTIONS_MAX], *stop = listener + 1;
-        Usec next = FOREVER;
+        Usec now = clock_now(), next = now + TICK;
 
         *listener = (struct pollfd){ health->listener, POLLIN, 0 };
         *stop = (struct pollfd){ health->stop, POLLIN, 0 };
@@ -142,7 +148,9 @@ static void *serve(void *argument) {
             watched[i] = (struct pollfd){ connection->fd, POLLIN, 0 };
         }
 
-        (void) poll(watched, ELEMENTS(watched), next == FOREVER ? -1 : (int) (clock_left(next) / MSEC) + 1);
+        (void) poll(watched, ELEMENTS(watched), (int) (clock_left(next) / MSEC) + 1);
+        if (clock_now() - now > PAUSE_MIN)
+            health->resumed_at = clock_now();
         if (stop->revents)
             return NULL;
         for (size_t i = 0; i < CONNECTIONS_MAX; i++)
@@ -217,13 +225,13 @@ int health_start(const Step *step, Health **ret, Error *err) {
     if (port == 0)
         return 0;
 
-    auto_free Health *health = NEW(Health);
+    Health *health = shared_alloc(sizeof(Health));
     int r = health->listener = open_listener(step, err);
     if (r >= 0)
         r = start_thread(health, err);
     if (r < 0)
         return error_wrap(err, r, "HealthPort=%" PRIu64, port);
-    *ret = TAKE(health);
+    *ret = health;
     return 0;
 }
 
@@ -232,8 +240,19 @@ void health_set(Health *health, bool live, bool ready) {
         return;
     atomic_store(&health->live, live);
     atomic_store(&health->ready, ready);
+    atomic_store(&health->as_of, health->look_began ?: FOREVER);
     if (ready)
         health_set_member(health);
+}
+
+void health_set_unready(Health *health) {
+    if (health)
+        atomic_store(&health->ready, false);
+}
+
+void health_begin_look(Health *health) {
+    if (health)
+        health->look_began = clock_now();
 }
 
 void health_set_member(Health *health) {
@@ -258,5 +277,4 @@ void health_stop(Health *health) {
         close_fd(&health->connections[i].fd);
     close_fd(&health->listener);
     close_fd(&health->stop);
-    free(health);
 }

@@ -10,7 +10,13 @@ typedef struct Health Health;
  * Listens on every address; under `muster run`, on Address= alone if that is one of this machine's. */
 int health_start(const Step *step, Health **ret, Error *err);
 
+/* Before the look whose result health_set() gives. One that began before a pause of the machine does not make
+ * the node ready: its cluster may have been given up meanwhile. */
+void health_begin_look(Health *health);
 void health_set(Health *health, bool live, bool ready);
+
+/* Also works from a child process. */
+void health_set_unready(Health *health);
 
 /* After health_set(), for a node that has joined, with or without quorum. Until then /azure answers 503. */
 void health_set_member(Health *health);
