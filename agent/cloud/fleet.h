@@ -31,8 +31,10 @@ typedef struct FleetOps {
     /* Sets the state of each VM, by its id. After an error none of the states means anything. */
     int (*look_up)(Fleet *fleet, Vms *vms, Error *err);
 
-    /* Appends the VMs that a Peers= item selects: "group" or "tag:K=V". */
-    int (*discover)(Fleet *fleet, const char *selector, Vms *out, Error *err);
+    /* The rest may be NULL. */
+
+    /* Appends the VMs with the tag "KEY=VALUE", or with NULL those of this VM's group. */
+    int (*discover)(Fleet *fleet, const char *tag, Vms *out, Error *err);
 
     /* 1 while this VM has notice that it is being taken out of service for good, else 0. A stop or a reboot
      * is no notice. It asks the metadata service only, and is polled every few seconds. */
@@ -52,3 +54,16 @@ struct Fleet {
      * this VM. At most 200 bytes; NULL if unknown. VM_ABSENT says nothing about a VM of another account. */
     const char *account;
 };
+
+/* These stand in for what a platform lacks. `fleet` may be NULL. */
+static inline int fleet_notice(Fleet *fleet, Error *err) {
+    return fleet && fleet->ops->notice ? fleet->ops->notice(fleet, err) : 0;
+}
+
+static inline int fleet_hold(Fleet *fleet, Error *err) {
+    return fleet && fleet->ops->hold ? fleet->ops->hold(fleet, err) : 0;
+}
+
+static inline int fleet_release(Fleet *fleet, Error *err) {
+    return fleet && fleet->ops->release ? fleet->ops->release(fleet, err) : 0;
+}

@@ -2,7 +2,6 @@
 
 #include "cloud/drive/drive.h"
 #include "io/http.h"
-#include "node/machine.h"
 
 #define METADATA_ADDRESS "http://169.254.169.254"
 #define FILE_SIZE_MAX (256 * KIB)
@@ -11,23 +10,16 @@
 #define META_DATA "openstack/latest/meta_data.json"
 #define USER_DATA "openstack/latest/user_data"
 
-bool openstack_dmi_matches(const char *product_name, const char *chassis_asset_tag) {
+static bool openstack_detect(const Dmi *dmi) {
     static const char *const marks[] = {
         "OpenStack Nova", "OpenStack Compute", "OpenTelekomCloud",
         "SAP CCloud VM",  "HUAWEICLOUD",       "Samsung Cloud Platform",
     };
 
     for (size_t i = 0; i < ELEMENTS(marks); i++)
-        if (str_eq(product_name, marks[i]) || str_eq(chassis_asset_tag, marks[i]))
+        if (str_eq(dmi->product_name, marks[i]) || str_eq(dmi->chassis_asset_tag, marks[i]))
             return true;
     return false;
-}
-
-static bool openstack_detect(void) {
-    auto_free char *product_name = machine_dmi("product_name");
-    auto_free char *chassis_asset_tag = machine_dmi("chassis_asset_tag");
-
-    return openstack_dmi_matches(product_name, chassis_asset_tag);
 }
 
 /* -ENODEV when there is none that this user could read. */

@@ -4,6 +4,3 @@
 #include "cloud/ops.h"
 
 extern const CloudOps cloud_openstack;
-
-/* Either may be NULL. */
-bool openstack_dmi_matches(const char *product_name, const char *chassis_asset_tag);

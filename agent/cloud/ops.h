@@ -9,6 +9,11 @@
 #include "config/keys.h"
 #include "node/node.h"
 
+/* The fields of /sys/class/dmi/id that platforms are known by. One that cannot be read is NULL. */
+typedef struct Dmi {
+    const char *sys_vendor, *bios_version, *product_name, *product_serial, *chassis_asset_tag;
+} Dmi;
+
 typedef struct CloudOps {
     const char *name; /* as Platform= spells it */
 
@@ -16,8 +21,8 @@ typedef struct CloudOps {
     const KeyTable *keys;
     int (*check_config)(const Config *config, Error *err);
 
-    /* By DMI alone: nothing is sent anywhere. */
-    bool (*detect)(void);
+    /* NULL for a platform that is never detected. */
+    bool (*detect)(const Dmi *dmi);
 
     /* Sets `id`, `platform_address`, `region` and `account`. NULL for a platform without a metadata service.
      */
@@ -31,6 +36,9 @@ typedef struct CloudOps {
     int (*in_warm_pool)(const Config *config, bool was, Error *err);
 
     const DiskSelector *disk_selectors; /* they work whatever Platform= says; may be NULL */
+
+    /* Appends credentials that a report must not show. May be NULL. */
+    void (*add_secrets)(StrList *out);
 
     const FleetOps *fleet;   /* NULL for a platform that knows nothing of other VMs */
     const AttachOps *attach; /* NULL for one that cannot attach disks; it needs `fleet` */

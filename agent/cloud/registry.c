@@ -5,14 +5,9 @@
 #include "cloud/gce/platform.h"
 #include "cloud/nocloud.h"
 #include "cloud/openstack.h"
+#include "node/machine.h"
 
-static bool detect_always(void) {
-    return true;
-}
-
-static const CloudOps cloud_none = { .name = "none",
-                                     .detect = detect_always,
-                                     .user_data = nocloud_user_data };
+static const CloudOps cloud_none = { .name = "none", .user_data = nocloud_user_data };
 
 const CloudOps *const platforms[] = { &cloud_aws,       &cloud_azure, &cloud_gce,
                                       &cloud_openstack, &cloud_none,  NULL };
@@ -32,13 +27,30 @@ int cloud_check_config(const Config *config, Error *err) {
     return r;
 }
 
-const CloudOps *cloud_select(const Config *config) {
-    const char *wanted = config->node.platform;
+static const CloudOps *detect(void) {
+    auto_free char *vendor = machine_dmi("sys_vendor");
+    auto_free char *bios = machine_dmi("bios_version");
+    auto_free char *product = machine_dmi("product_name");
+    auto_free char *serial = machine_dmi("product_serial");
+    auto_free char *tag = machine_dmi("chassis_asset_tag");
 
     for (size_t i = 0; platforms[i]; i++)
-        if (str_eq(wanted, "auto") ? platforms[i]->detect() : str_eq(wanted, platforms[i]->name))
+        if (platforms[i]->detect && platforms[i]->detect(&(Dmi){ vendor, bios, product, serial, tag }))
             return platforms[i];
     return &cloud_none;
+}
+
+const CloudOps *cloud_select(const Config *config) {
+    for (size_t i = 0; platforms[i]; i++)
+        if (str_eq(config->node.platform, platforms[i]->name))
+            return platforms[i];
+    return str_eq(config->node.platform, "auto") ? detect() : &cloud_none;
+}
+
+void cloud_add_secrets(StrList *out) {
+    for (size_t i = 0; platforms[i]; i++)
+        if (platforms[i]->add_secrets)
+            platforms[i]->add_secrets(out);
 }
 
 bool cloud_can_attach(const char *device) {

@@ -134,10 +134,10 @@ static int add_service(const Engine *engine, const char *name, Endpoints *peers,
 static int add_vms(const Engine *engine, const char *selector, Endpoints *peers, Error *err) {
     auto_vms Vms vms = { 0 };
 
-    if (!engine->fleet)
+    if (!engine->fleet || !engine->fleet->ops->discover)
         return error_permanent(err, -EOPNOTSUPP, "this machine is on no cloud that lists VMs");
 
-    int r = engine->fleet->ops->discover(engine->fleet, selector, &vms, err);
+    int r = engine->fleet->ops->discover(engine->fleet, str_after(selector, "tag:"), &vms, err);
     if (r < 0)
         return r;
     FOR_EACH (vm, &vms) {

@@ -14,10 +14,11 @@ static int call(Fleet *fleet, json_object *request, Vms *vms, Error *err) {
     if (str_eq(operation, "look_up"))
         return fleet->ops->look_up(fleet, vms, err);
     if (str_eq(operation, "discover"))
-        return fleet->ops->discover(fleet, json_get_string(request, "selector") ?: "", vms, err);
+        return fleet->ops->discover(fleet, str_after(json_get_string(request, "selector") ?: "", "tag:"), vms,
+                                    err);
     if (str_eq(operation, "notice"))
-        return fleet->ops->notice(fleet, err);
-    return str_eq(operation, "hold") ? fleet->ops->hold(fleet, err) : fleet->ops->release(fleet, err);
+        return fleet_notice(fleet, err);
+    return str_eq(operation, "hold") ? fleet_hold(fleet, err) : fleet_release(fleet, err);
 }
 
 static void answer(void *context, json_object *request, json_object *reply) {

@@ -55,11 +55,11 @@ static void ask_fleet(const Call *call, Error *err) {
     Vm *own = APPEND(&vms);
     STR_COPY(own->id, call->node->id);
     (void) explained(ops->look_up(fleet, &vms, err), err);
-    (void) explained(ops->discover(fleet, "group", &vms, err), err);
-    (void) explained(ops->discover(fleet, "tag:cluster=prod", &vms, err), err);
-    (void) explained(ops->notice(fleet, err), err);
-    (void) explained(ops->hold(fleet, err), err);
-    (void) explained(ops->release(fleet, err), err);
+    (void) explained(ops->discover(fleet, NULL, &vms, err), err);
+    (void) explained(ops->discover(fleet, "cluster=prod", &vms, err), err);
+    (void) explained(fleet_notice(fleet, err), err);
+    (void) explained(fleet_hold(fleet, err), err);
+    (void) explained(fleet_release(fleet, err), err);
     ops->close(fleet);
 }
 

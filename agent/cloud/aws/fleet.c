@@ -13,7 +13,7 @@ typedef struct AwsFleet {
     Hook termination;
 } AwsFleet;
 
-static Fleet *fleet_open(const Config *config, const Node *node) {
+static Fleet *open_fleet(const Config *config, const Node *node) {
     AwsFleet *self = NEW(AwsFleet);
     Aws *aws = aws_new(config, node);
 
@@ -27,7 +27,7 @@ static Fleet *fleet_open(const Config *config, const Node *node) {
     return &self->fleet;
 }
 
-static void fleet_close(Fleet *fleet) {
+static void close_fleet(Fleet *fleet) {
     AwsFleet *self = (AwsFleet *) fleet;
 
     aws_free(self->aws);
@@ -35,7 +35,7 @@ static void fleet_close(Fleet *fleet) {
     free(self);
 }
 
-static int fleet_look_up(Fleet *fleet, Vms *vms, Error *err) {
+static int look_up(Fleet *fleet, Vms *vms, Error *err) {
     AwsFleet *self = (AwsFleet *) fleet;
 
     return ec2_look_up(self->aws, self->config, vms, err);
@@ -86,16 +86,13 @@ static int discover_tagged(AwsFleet *self, const char *key, const char *value, V
     return 0;
 }
 
-static int fleet_discover(Fleet *fleet, const char *selector, Vms *out, Error *err) {
+static int discover(Fleet *fleet, const char *tag, Vms *out, Error *err) {
     AwsFleet *self = (AwsFleet *) fleet;
-    const char *tag = str_after(selector, "tag:"), *equals = strchr(selector, '=');
 
-    if (tag && equals) {
-        auto_free char *key = str_ndup(tag, (size_t) (equals - tag));
-        return discover_tagged(self, key, equals + 1, out, err);
+    if (tag) {
+        auto_free char *key = str_ndup(tag, strcspn(tag, "="));
+        return discover_tagged(self, key, str_after(tag + strlen(key), "=") ?: "", out, err);
     }
-    if (!str_eq(selector, "group"))
-        return error_permanent(err, -EINVAL, "expected group or tag:KEY=VALUE");
 
     GroupMember *own = &self->termination.self;
     int r = autoscaling_describe_self(self->aws, self->config, own, err);
@@ -114,7 +111,7 @@ static int spot_notice(Imds *imds, Error *err) {
     return str_eq(json_get_string(notice, "action"), "terminate");
 }
 
-static int fleet_notice(Fleet *fleet, Error *err) {
+static int notice(Fleet *fleet, Error *err) {
     AwsFleet *self = (AwsFleet *) fleet;
     AwsTarget target = TARGET_NONE;
 
@@ -131,20 +128,20 @@ static int answer_termination(Fleet *fleet, HookAnswer answer, Error *err) {
     return MIN(r, 0);
 }
 
-static int fleet_hold(Fleet *fleet, Error *err) {
+static int hold(Fleet *fleet, Error *err) {
     return answer_termination(fleet, HOOK_HEARTBEAT, err);
 }
 
-static int fleet_release(Fleet *fleet, Error *err) {
+static int release(Fleet *fleet, Error *err) {
     return answer_termination(fleet, HOOK_CONTINUE, err);
 }
 
 const FleetOps fleet_aws = {
-    .open = fleet_open,
-    .close = fleet_close,
-    .look_up = fleet_look_up,
-    .discover = fleet_discover,
-    .notice = fleet_notice,
-    .hold = fleet_hold,
-    .release = fleet_release,
+    .open = open_fleet,
+    .close = close_fleet,
+    .look_up = look_up,
+    .discover = discover,
+    .notice = notice,
+    .hold = hold,
+    .release = release,
 };

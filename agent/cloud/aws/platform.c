@@ -2,23 +2,16 @@
 
 #include "cloud/aws/autoscaling.h"
 #include "cloud/aws/config.h"
+#include "cloud/aws/credentials.h"
 #include "cloud/aws/ebs.h"
 #include "cloud/aws/fleet.h"
 #include "cloud/aws/imds.h"
 #include "cloud/aws/selectors.h"
-#include "node/machine.h"
 
-bool aws_dmi_matches(const char *sys_vendor, const char *bios_version) {
-    /* Nitro names itself. The older Xen hosts differ from other Xen hosts in their BIOS version. */
-    return str_eq(sys_vendor, "Amazon EC2") ||
-           (str_eq(sys_vendor, "Xen") && bios_version && str_ends_with(bios_version, ".amazon"));
-}
-
-static bool aws_detect(void) {
-    auto_free char *sys_vendor = machine_dmi("sys_vendor");
-    auto_free char *bios_version = machine_dmi("bios_version");
-
-    return aws_dmi_matches(sys_vendor, bios_version);
+/* Nitro names itself. The older Xen hosts differ from other Xen hosts in their BIOS version. */
+static bool aws_detect(const Dmi *dmi) {
+    return str_eq(dmi->sys_vendor, "Amazon EC2") ||
+           (str_eq(dmi->sys_vendor, "Xen") && str_ends_with(dmi->bios_version ?: "", ".amazon"));
 }
 
 static int aws_identify(const Config *config, Node *node, Error *err) {
@@ -78,6 +71,7 @@ const CloudOps cloud_aws = {
     .identify = aws_identify,
     .user_data = aws_user_data,
     .in_warm_pool = aws_in_warm_pool,
+    .add_secrets = aws_static_secrets,
     .fleet = &fleet_aws,
     .disk_selectors = aws_disk_selectors,
     .attach = &attach_ebs,

@@ -19,31 +19,27 @@ static Arm *arm_of(Fleet *fleet) {
     return ((AzureFleet *) fleet)->arm;
 }
 
-static Fleet *fleet_open(const Config *config, const Node *node) {
+static Fleet *open_fleet(const Config *config, const Node *node) {
     AzureFleet *self = NEW(AzureFleet);
 
     *self = (AzureFleet){ .fleet = { &fleet_azure, node->account }, .arm = arm_new(config, NULL) };
     return &self->fleet;
 }
 
-static void fleet_close(Fleet *fleet) {
+static void close_fleet(Fleet *fleet) {
     arm_free(arm_of(fleet));
     free(fleet);
 }
 
-static int fleet_look_up(Fleet *fleet, Vms *vms, Error *err) {
+static int look_up(Fleet *fleet, Vms *vms, Error *err) {
     return azure_look_up(arm_of(fleet), vms, err);
 }
 
-static int fleet_discover(Fleet *fleet, const char *selector, Vms *out, Error *err) {
-    if (str_eq(selector, "group"))
-        return azure_list_own_set(arm_of(fleet), out, err);
-    if (!str_after(selector, "tag:") || !strchr(selector, '='))
-        return error_permanent(err, -EINVAL, "expected group or tag:KEY=VALUE");
-    return azure_list_tagged(arm_of(fleet), str_after(selector, "tag:"), out, err);
+static int discover(Fleet *fleet, const char *tag, Vms *out, Error *err) {
+    return azure_discover(arm_of(fleet), tag, out, err);
 }
 
-static int fleet_notice(Fleet *fleet, Error *err) {
+static int notice(Fleet *fleet, Error *err) {
     AzureFleet *self = (AzureFleet *) fleet;
 
     if (clock_left(self->resting_until) > 0) {
@@ -59,21 +55,15 @@ static int fleet_notice(Fleet *fleet, Error *err) {
     return r;
 }
 
-/* Azure's time limit cannot be extended. */
-static int fleet_hold(UNUSED Fleet *fleet, UNUSED Error *err) {
-    return 0;
-}
-
-static int fleet_release(Fleet *fleet, Error *err) {
+static int release(Fleet *fleet, Error *err) {
     return azure_acknowledge(arm_imds(arm_of(fleet)), err);
 }
 
 const FleetOps fleet_azure = {
-    .open = fleet_open,
-    .close = fleet_close,
-    .look_up = fleet_look_up,
-    .discover = fleet_discover,
-    .notice = fleet_notice,
-    .hold = fleet_hold,
-    .release = fleet_release,
+    .open = open_fleet,
+    .close = close_fleet,
+    .look_up = look_up,
+    .discover = discover,
+    .notice = notice,
+    .release = release,
 };

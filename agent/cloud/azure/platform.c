@@ -6,15 +6,12 @@
 #include "cloud/azure/fleet.h"
 #include "cloud/azure/imds.h"
 #include "cloud/azure/selectors.h"
-#include "node/machine.h"
 
 /* The vendor and the product are those of any Hyper-V guest. */
 #define CHASSIS_ASSET_TAG "7783-7084-3265-9085-8269-3286-77"
 
-static bool azure_detect(void) {
-    auto_free char *tag = machine_dmi("chassis_asset_tag");
-
-    return str_eq(tag, CHASSIS_ASSET_TAG);
+static bool azure_detect(const Dmi *dmi) {
+    return str_eq(dmi->chassis_asset_tag, CHASSIS_ASSET_TAG);
 }
 
 static int azure_identify(const Config *config, Node *node, Error *err) {

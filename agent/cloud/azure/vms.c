@@ -226,7 +226,7 @@ int azure_look_up(Arm *arm, Vms *vms, Error *err) {
     return r;
 }
 
-static int discover(Arm *arm, const char *tag, Vms *out, Error *err) {
+int azure_discover(Arm *arm, const char *tag, Vms *out, Error *err) {
     auto_survey Survey survey = { .arm = arm, .tag = tag, .wants_addresses = true };
 
     int r = take_survey(&survey, tag ? list_group : list_own_set, err);
@@ -235,12 +235,4 @@ static int discover(Arm *arm, const char *tag, Vms *out, Error *err) {
     FOR_EACH (listed, &survey)
         *APPEND(out) = listed->vm;
     return 0;
-}
-
-int azure_list_own_set(Arm *arm, Vms *out, Error *err) {
-    return discover(arm, NULL, out, err);
-}
-
-int azure_list_tagged(Arm *arm, const char *pair, Vms *out, Error *err) {
-    return discover(arm, pair, out, err);
 }

@@ -7,9 +7,8 @@
 /* As FleetOps.look_up. Azure cannot be asked for a vmId, so this lists them all. */
 int azure_look_up(Arm *arm, Vms *vms, Error *err);
 
-/* These append. */
-int azure_list_own_set(Arm *arm, Vms *out, Error *err);
-int azure_list_tagged(Arm *arm, const char *pair, Vms *out, Error *err);
+/* As FleetOps.discover. */
+int azure_discover(Arm *arm, const char *tag, Vms *out, Error *err);
 
 /* Whether a resource has the tag "KEY=VALUE". Keys compare without case. */
 bool azure_has_tag(json_object *resource, const char *pair);

@@ -16,14 +16,14 @@ typedef struct GceFleet {
     bool fate_known, deleted_when_preempted;
 } GceFleet;
 
-static Fleet *fleet_open(const Config *config, const Node *node) {
+static Fleet *open_fleet(const Config *config, const Node *node) {
     GceFleet *self = NEW(GceFleet);
 
     *self = (GceFleet){ .fleet = { &fleet_gce, node->account }, .compute = compute_make(config, node) };
     return &self->fleet;
 }
 
-static void fleet_close(Fleet *fleet) {
+static void close_fleet(Fleet *fleet) {
     compute_clear(&((GceFleet *) fleet)->compute);
     free(fleet);
 }
@@ -120,7 +120,7 @@ static int look_up_batch(GceFleet *self, Vms *vms, Error *err) {
     return 0;
 }
 
-static int fleet_look_up(Fleet *fleet, Vms *vms, Error *err) {
+static int look_up(Fleet *fleet, Vms *vms, Error *err) {
     GceFleet *self = (GceFleet *) fleet;
 
     int r = compute_locate(&self->compute, err);
@@ -163,7 +163,7 @@ static int discover_group(GceFleet *self, Vms *members, Error *err) {
     /* The group's list has no addresses. */
     FOR_EACH (vm, members)
         if (str_eq(vm->id, self->compute.place.id))
-            return fleet_look_up(&self->fleet, members, err);
+            return look_up(&self->fleet, members, err);
     return error_set(err, -EAGAIN, "%s does not list this VM yet", group);
 }
 
@@ -180,13 +180,9 @@ static int discover_labelled(Compute *compute, const char *pair, Vms *labelled, 
     return r;
 }
 
-static int fleet_discover(Fleet *fleet, const char *selector, Vms *out, Error *err) {
+static int discover(Fleet *fleet, const char *label, Vms *out, Error *err) {
     GceFleet *self = (GceFleet *) fleet;
-    const char *label = str_after(selector, "tag:");
     auto_vms Vms listed = { 0 };
-
-    if (!label && !str_eq(selector, "group"))
-        return error_permanent(err, -EINVAL, "expected group or tag:KEY=VALUE");
 
     int r = compute_locate(&self->compute, err);
     if (r >= 0)
@@ -215,7 +211,7 @@ static int learn_fate(GceFleet *self, Error *err) {
     return r;
 }
 
-static int fleet_notice(Fleet *fleet, Error *err) {
+static int notice(Fleet *fleet, Error *err) {
     GceFleet *self = (GceFleet *) fleet;
     char preempted[8];
 
@@ -227,17 +223,10 @@ static int fleet_notice(Fleet *fleet, Error *err) {
     return r < 0 ? r : self->deleted_when_preempted;
 }
 
-/* GCE waits for nobody. */
-static int fleet_answer(UNUSED Fleet *fleet, UNUSED Error *err) {
-    return 0;
-}
-
 const FleetOps fleet_gce = {
-    .open = fleet_open,
-    .close = fleet_close,
-    .look_up = fleet_look_up,
-    .discover = fleet_discover,
-    .notice = fleet_notice,
-    .hold = fleet_answer,
-    .release = fleet_answer,
+    .open = open_fleet,
+    .close = close_fleet,
+    .look_up = look_up,
+    .discover = discover,
+    .notice = notice,
 };

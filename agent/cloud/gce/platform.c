@@ -8,18 +8,10 @@
 #include "cloud/gce/selectors.h"
 #include "config/userdata.h"
 #include "node/address.h"
-#include "node/machine.h"
 
-bool gce_dmi_matches(const char *product_name, const char *product_serial) {
-    return str_eq(product_name, "Google Compute Engine") ||
-           (product_serial && str_after(product_serial, "GoogleCloud-"));
-}
-
-static bool gce_detect(void) {
-    auto_free char *product_name = machine_dmi("product_name");
-    auto_free char *product_serial = machine_dmi("product_serial");
-
-    return gce_dmi_matches(product_name, product_serial);
+static bool gce_detect(const Dmi *dmi) {
+    return str_eq(dmi->product_name, "Google Compute Engine") ||
+           str_after(dmi->product_serial ?: "", "GoogleCloud-");
 }
 
 static int gce_identify(const Config *config, Node *node, Error *err) {

@@ -95,7 +95,7 @@ void departure_poll_notice(Departure *departure, Fleet *fleet) {
     if (!fleet || clock_left(departure->next_poll) > 0)
         return;
 
-    int r = fleet->ops->notice(fleet, &err);
+    int r = fleet_notice(fleet, &err);
     if (!departure->noticed_at)
         warn_once(departure, r, "cannot watch for a termination notice", &err);
     if (r == 0)
@@ -132,7 +132,7 @@ void departure_answer_cloud(Departure *departure, const Step *step, Fleet *fleet
         return;
 
     Usec began = clock_now();
-    int r = release ? fleet->ops->release(fleet, &err) : fleet->ops->hold(fleet, &err);
+    int r = release ? fleet_release(fleet, &err) : fleet_hold(fleet, &err);
     warn_once(departure, r, "cannot answer the termination hook", &err);
     *next = release ? clock_now() + RELEASE_RETRY : began + HOLD_EVERY;
     if (!release || r < 0)

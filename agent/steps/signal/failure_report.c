@@ -6,7 +6,7 @@
 
 #include "base/log.h"
 #include "base/redact.h"
-#include "cloud/aws/credentials.h"
+#include "cloud/cloud.h"
 #include "config/secrets.h"
 #include "engine/registry.h"
 #include "io/child.h"
@@ -29,7 +29,7 @@ typedef struct Failure {
 
 void failure_report_secrets(const Config *config, StrList *out) {
     config_secrets(config, out);
-    aws_static_secrets(out);
+    cloud_add_secrets(out);
 }
 
 void failure_report_engine_log(const Config *config, const Paths *paths, StrList *lines) {

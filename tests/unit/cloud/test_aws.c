@@ -115,12 +115,12 @@ TEST(a_bucket_is_addressed_so_that_the_certificate_fits) {
 }
 
 TEST(only_ec2s_own_dmi_strings_mean_aws) {
-    assert_true(aws_dmi_matches("Amazon EC2", "1.0"));
-    assert_true(aws_dmi_matches("Xen", "4.11.amazon"));
-    assert_false(aws_dmi_matches("Xen", "4.17"));
-    assert_false(aws_dmi_matches("Xen", NULL));
-    assert_false(aws_dmi_matches("QEMU", "1.16.2"));
-    assert_false(aws_dmi_matches(NULL, NULL));
+    assert_true(cloud_aws.detect(&(Dmi){ .sys_vendor = "Amazon EC2", .bios_version = "1.0" }));
+    assert_true(cloud_aws.detect(&(Dmi){ .sys_vendor = "Xen", .bios_version = "4.11.amazon" }));
+    assert_false(cloud_aws.detect(&(Dmi){ .sys_vendor = "Xen", .bios_version = "4.17" }));
+    assert_false(cloud_aws.detect(&(Dmi){ .sys_vendor = "Xen", .bios_version = NULL }));
+    assert_false(cloud_aws.detect(&(Dmi){ .sys_vendor = "QEMU", .bios_version = "1.16.2" }));
+    assert_false(cloud_aws.detect(&(Dmi){ .sys_vendor = NULL, .bios_version = NULL }));
 }
 
 TEST(base64_must_be_whole) {

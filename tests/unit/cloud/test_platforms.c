@@ -5,18 +5,22 @@
 #include "store/store.h"
 
 TEST(only_googles_own_dmi_strings_mean_gce) {
-    assert_true(gce_dmi_matches("Google Compute Engine", NULL));
-    assert_true(gce_dmi_matches(NULL, "GoogleCloud-0123ABCD"));
-    assert_false(gce_dmi_matches("Google Pixelbook", "Google"));
-    assert_false(gce_dmi_matches(NULL, NULL));
+    assert_true(cloud_gce.detect(&(Dmi){ .product_name = "Google Compute Engine", .product_serial = NULL }));
+    assert_true(cloud_gce.detect(&(Dmi){ .product_name = NULL, .product_serial = "GoogleCloud-0123ABCD" }));
+    assert_false(cloud_gce.detect(&(Dmi){ .product_name = "Google Pixelbook", .product_serial = "Google" }));
+    assert_false(cloud_gce.detect(&(Dmi){ .product_name = NULL, .product_serial = NULL }));
 }
 
 TEST(only_known_dmi_strings_mean_openstack) {
-    assert_true(openstack_dmi_matches("OpenStack Nova", NULL));
-    assert_true(openstack_dmi_matches("OpenStack Compute", ""));
-    assert_true(openstack_dmi_matches("Standard PC", "OpenTelekomCloud"));
-    assert_false(openstack_dmi_matches("Standard PC (Q35 + ICH9, 2009)", "OpenStack"));
-    assert_false(openstack_dmi_matches(NULL, NULL));
+    assert_true(
+        cloud_openstack.detect(&(Dmi){ .product_name = "OpenStack Nova", .chassis_asset_tag = NULL }));
+    assert_true(
+        cloud_openstack.detect(&(Dmi){ .product_name = "OpenStack Compute", .chassis_asset_tag = "" }));
+    assert_true(cloud_openstack.detect(
+        &(Dmi){ .product_name = "Standard PC", .chassis_asset_tag = "OpenTelekomCloud" }));
+    assert_false(cloud_openstack.detect(
+        &(Dmi){ .product_name = "Standard PC (Q35 + ICH9, 2009)", .chassis_asset_tag = "OpenStack" }));
+    assert_false(cloud_openstack.detect(&(Dmi){ .product_name = NULL, .chassis_asset_tag = NULL }));
 }
 
 TEST(a_gs_url_is_a_bucket_and_a_prefix) {
