@@ -8,7 +8,7 @@ typedef enum {
     VM_UNKNOWN, /* not asked about, or the id is not of a form that this cloud gives */
     VM_RUNNING, /* or starting */
     VM_STOPPED,
-    VM_ABSENT,     /* a successful query by id did not list it: just born, or long dead */
+    VM_ABSENT,     /* a listing that shows the asking VM lacks it: just born, or long dead */
     VM_TERMINATED, /* or irreversibly on its way there */
 } VmState;
 
@@ -28,7 +28,8 @@ typedef struct FleetOps {
     Fleet *(*open)(const Config *config, const Node *node);
     void (*close)(Fleet *fleet);
 
-    /* Sets the state of each VM, by its id. After an error none of the states means anything. */
+    /* Sets the state of each VM, by its id. A listing that lacks this VM, or that may hide others of its
+     * account and region, is an error. After an error none of the states means anything. */
     int (*look_up)(Fleet *fleet, Vms *vms, Error *err);
 
     /* The rest may be NULL. */
@@ -54,6 +55,10 @@ struct Fleet {
      * this VM. At most 200 bytes; NULL if unknown. VM_ABSENT says nothing about a VM of another account. */
     const char *account;
 };
+
+/* Copies into `vms` what `listed` says of them. Fails unless `listed` shows the asking VM, since it may then
+ * be another account's listing, or lag. */
+int vms_take_listing(Vms *vms, const Vms *listed, const char *own_id, Error *err);
 
 /* These stand in for what a platform lacks. `fleet` may be NULL. */
 static inline int fleet_notice(Fleet *fleet, Error *err) {

@@ -31,6 +31,7 @@ sources += files(
   'drive/fat.c',
   'drive/iso9660.c',
   'drive/medium.c',
+  'fleet.c',
   'gce/client.c',
   'gce/compute.c',
   'gce/config.c',

@@ -6,7 +6,7 @@
 #include "node/address.h"
 
 enum {
-    FILTER_VALUES_MAX = 100 /* EC2 takes 200 */
+    IDS_PER_CALL = 100 /* EC2 takes 200 */
 };
 
 typedef struct Harvest {
@@ -66,27 +66,35 @@ static bool is_instance_id(const char *id) {
     return digits && str_only(digits, HEX_DIGITS) && (strlen(digits) == 8 || strlen(digits) == 17);
 }
 
-int ec2_look_up(Aws *aws, const Config *config, Vms *vms, Error *err) {
-    auto_strlist StrList batch = { 0 };
+static int look_up_batch(Aws *aws, const Config *config, Vms *vms, Error *err) {
+    auto_strlist StrList ids = { 0 };
     auto_vms Vms listed = { 0 };
+    const char *own_id = NULL;
 
-    for (size_t i = 0; i < vms->count; i++) {
-        if (is_instance_id(vms->items[i].id))
-            strlist_add(&batch, vms->items[i].id);
-        if (batch.count == FILTER_VALUES_MAX || (batch.count > 0 && i + 1 == vms->count)) {
-            int r = describe(aws, config, "instance-id", &batch, &(Harvest){ .vms = &listed }, err);
-            if (r < 0)
-                return r;
-            strlist_clear(&batch);
-        }
-    }
     FOR_EACH (vm, vms) {
         vm->state = is_instance_id(vm->id) ? VM_ABSENT : VM_UNKNOWN;
-        FOR_EACH (found, &listed)
-            if (str_eq(found->id, vm->id))
-                *vm = *found;
+        if (vm->state == VM_ABSENT)
+            strlist_add(&ids, vm->id);
     }
-    return 0;
+    if (ids.count == 0)
+        return 0;
+
+    int r = aws_instance_id(aws, &own_id, err);
+    if (r < 0)
+        return r;
+    if (!strlist_has(&ids, own_id))
+        strlist_add(&ids, own_id);
+    r = describe(aws, config, "instance-id", &ids, &(Harvest){ .vms = &listed }, err);
+    return r < 0 ? r : vms_take_listing(vms, &listed, own_id, err);
+}
+
+int ec2_look_up(Aws *aws, const Config *config, Vms *vms, Error *err) {
+    int r = 0;
+
+    for (size_t done = 0; r >= 0 && done < vms->count; done += IDS_PER_CALL)
+        r = look_up_batch(aws, config, &(Vms){ vms->items + done, MIN(vms->count - done, IDS_PER_CALL) },
+                          err);
+    return r;
 }
 
 int ec2_list_tagged(Aws *aws, const Config *config, const char *key, const char *value, Vms *out,

@@ -4,6 +4,9 @@
 #include "base/memory.h"
 #include "node/address.h"
 
+#define INTERFACES "Microsoft.Network/networkInterfaces"
+#define NETWORK_VERSION "api-version=2024-05-01"
+
 typedef struct Listed {
     Vm vm; /* VM_UNKNOWN until its instance view is known */
     char *id;
@@ -147,8 +150,7 @@ static int list_plain(Survey *survey, const char *query, Error *err) {
                  visit_vm, err);
     if (r < 0 || !survey->wants_addresses || survey->count == 0)
         return r;
-    return list(survey, "Microsoft.Network/networkInterfaces/read", group,
-                "providers/Microsoft.Network/networkInterfaces", "api-version=2024-05-01", visit_interface,
+    return list(survey, INTERFACES "/read", group, "providers/" INTERFACES, NETWORK_VERSION, visit_interface,
                 err);
 }
 
@@ -190,6 +192,27 @@ static int ask_state(Survey *survey, Listed *listed, Error *err) {
     return r;
 }
 
+/* Azure leaves out of a list, without a word, what the caller may not read. It does deny a name that nothing
+ * has, unless the role covers that type of resource in the whole resource group. */
+static int check_nothing_hidden(Survey *survey, const char *type, const char *version, Error *err) {
+    auto_free char *action = path_join(type, "read");
+    auto_free char *path = str_printf("%s/providers/%s/muster-no-such-name", survey->self->group, type);
+    auto_rest_reply RestReply reply = { 0 };
+
+    int r = arm_get(survey->arm, &(ArmCall){ action, path, version }, &reply, err);
+    if (reply.http.status == 404 && str_ends_with(reply.code, "NotFound"))
+        return 0;
+    if (r >= 0)
+        return error_set(err, -EBADMSG, "%s should not exist", path);
+    return r == -EACCES ? error_wrap(err, r, "the role must cover the whole resource group") : r;
+}
+
+static int check_no_vm_hidden(Survey *survey, Error *err) {
+    int r = check_nothing_hidden(survey, COMPUTE "virtualMachines", COMPUTE_VERSION, err);
+
+    return r < 0 ? r : check_nothing_hidden(survey, COMPUTE "virtualMachineScaleSets", COMPUTE_VERSION, err);
+}
+
 static int take_survey(Survey *survey, int (*gather)(Survey *, Error *), Error *err) {
     int r = azure_instance(arm_imds(survey->arm), &survey->self, err);
     if (r >= 0)
@@ -197,12 +220,10 @@ static int take_survey(Survey *survey, int (*gather)(Survey *, Error *), Error *
     if (r < 0)
         return r;
 
-    /* Azure leaves out, without a word, what the caller may not read. */
     if (!survey->saw_self)
-        return error_set(err, -EAGAIN,
-                         "Azure's listing does not show this VM, and so may lack others; may it read "
-                         "every VM and scale set of %s?",
-                         survey->self->group);
+        return check_no_vm_hidden(survey, err) == -EACCES
+                   ? -EACCES
+                   : error_set(err, -EAGAIN, "Azure's listing does not show this VM, and so may lack others");
     FOR_EACH (listed, survey)
         if (listed->vm.state == VM_UNKNOWN && (r = ask_state(survey, listed, err)) < 0)
             return r;
@@ -223,6 +244,9 @@ int azure_look_up(Arm *arm, Vms *vms, Error *err) {
         FOR_EACH (listed, &survey)
             if (azure_eq(vm->id, listed->vm.id))
                 vm->state = listed->vm.state;
+    FOR_EACH (vm, vms)
+        if (r >= 0 && vm->state == VM_ABSENT)
+            return check_no_vm_hidden(&survey, err);
     return r;
 }
 

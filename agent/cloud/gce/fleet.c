@@ -95,7 +95,7 @@ static void find_deletions(GceFleet *self, Vms *vms) {
 static int look_up_batch(GceFleet *self, Vms *vms, Error *err) {
     auto_json json_object *found = json_new_array();
     auto_buffer Buffer filter = { 0 };
-    bool shows_self = false;
+    auto_vms Vms listed = { 0 };
 
     FOR_EACH (vm, vms)
         vm->state = is_instance_id(vm->id) ? VM_ABSENT : VM_UNKNOWN;
@@ -107,17 +107,12 @@ static int look_up_batch(GceFleet *self, Vms *vms, Error *err) {
     int r = search_instances(&self->compute, buffer_text(&filter), found, err);
     if (r < 0)
         return r;
-    JSON_FOR_EACH (instance, found) {
-        Vm listed = read_vm(instance);
-        shows_self |= str_eq(listed.id, self->compute.place.id);
-        FOR_EACH (vm, vms)
-            if (str_eq(vm->id, listed.id))
-                *vm = listed;
-    }
-    if (!shows_self)
-        return error_set(err, -EAGAIN, "GCE's listing does not show this VM yet");
-    find_deletions(self, vms);
-    return 0;
+    JSON_FOR_EACH (instance, found)
+        *APPEND(&listed) = read_vm(instance);
+    r = vms_take_listing(vms, &listed, self->compute.place.id, err);
+    if (r >= 0)
+        find_deletions(self, vms);
+    return r;
 }
 
 static int look_up(Fleet *fleet, Vms *vms, Error *err) {

@@ -68,7 +68,7 @@ ARM_READ = "does not show this VM"  # said once every list has been read to its 
 
 # The page, the words of the error, and how many pages are asked for.
 JSON_REPLIES = {
-    "azure: 8 MiB at its heaviest": (lambda: heaviest(ARM_LAST, 8 * MIB), ARM_READ, 2),
+    "azure: 8 MiB at its heaviest": (lambda: heaviest(ARM_LAST, 8 * MIB), ARM_READ, 3),
     "azure: over 8 MiB": (lambda: (ARM_LAST % "").ljust(8 * MIB + 1), "limit of 8192 KiB", 1),
     "azure: as many objects as its size allows": (
         lambda: (ARM_LAST % items("{}", MIB // 2)).ljust(8 * MIB), "limit of 1000000 values", 1),

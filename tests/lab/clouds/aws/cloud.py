@@ -14,7 +14,7 @@ from .ec2 import Ec2
 from .errors import ApiError
 from lab.clouds.faults import Fault, Rule
 from .imds import Imds
-from .model import Credentials, Instance, Signal
+from .model import ACCOUNT, Credentials, Instance, Signal
 from .s3 import S3
 from lab.clouds.wire import Listener, Request, Response
 
@@ -84,9 +84,9 @@ class Cloud:
             self.instances[instance.id] = instance
         return instance
 
-    def add_user(self) -> Credentials:
+    def add_user(self, account: str = ACCOUNT) -> Credentials:
         """Static keys, for callers that are no instance."""
-        credentials = Credentials.static()
+        credentials = Credentials.static(account)
         self.credentials[credentials.access_key] = credentials
         return credentials
 
@@ -94,7 +94,7 @@ class Cloud:
         """Rotates halfway through their life; the old set stays good until it expires."""
         current = instance.credentials
         if current is None or current.expires - self.now() < instance.credential_lifetime / 2:
-            current = Credentials.temporary(instance.id, self.now() + instance.credential_lifetime)
+            current = Credentials.temporary(instance.id, self.now() + instance.credential_lifetime, instance.account)
             instance.credentials = self.credentials[current.access_key] = current
         return current
 
@@ -196,6 +196,7 @@ class Cloud:
         if request.service == "wait-condition":
             return wait_condition.handle(request, self.signals.append)
         claim = sigv4.verify(request, self.credentials, self.now())
+        self.ec2.caller = self.credentials[claim.access_key].account
         iam.authorize(self, request, claim.access_key)
         if request.service == "s3":
             return self.s3.handle(request, claim.region)

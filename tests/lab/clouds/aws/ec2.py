@@ -4,7 +4,7 @@ from typing import Callable
 from xml.sax.saxutils import escape
 
 from .errors import ApiError, xml_response
-from .model import Instance
+from .model import ACCOUNT, Instance
 from .query import numbered, only_parameters, page, passes_filters
 from lab.clouds.wire import Request, Response
 
@@ -41,6 +41,7 @@ def _shows(instance: Instance) -> bool:
 class Ec2:
     def __init__(self, instances: dict[str, Instance]):
         self._instances = instances
+        self.caller = ACCOUNT  # the account of the request that is being served
         self.page_size = 1000  # pages are cut before filtering, so a small size also gives empty ones
         # Each takes the form, and returns what goes inside <ActionResponse>.
         self.actions: dict[str, Callable[[dict[str, str]], str]] = {
@@ -62,14 +63,15 @@ class Ec2:
                            "The parameter instancesSet cannot be used with the parameter maxResults")
         if not 5 <= int(form.get("MaxResults", 1000)) <= 1000:
             raise ApiError(400, "InvalidParameterValue", "maxResults must be between 5 and 1000")
+        visible = {name: vm for name, vm in self._instances.items() if vm.account == self.caller}
         for name in named:
-            if name not in self._instances or not _shows(self._instances[name]):
+            if name not in visible or not _shows(self._instances[name]):
                 raise ApiError(400, "InvalidInstanceID.NotFound", f"The instance ID '{name}' does not exist")
 
         candidates = [self._instances[name] for name in named]
         if not named:
             size = min(self.page_size, int(form.get("MaxResults", 1000)))
-            candidates, token = page(list(self._instances.values()), form.get("NextToken"), size)
+            candidates, token = page(list(visible.values()), form.get("NextToken"), size)
         found = [_describe(vm) for vm in candidates
                  if passes_filters(form, lambda name: _attribute(vm, name)) and (named or _shows(vm))]
 

@@ -5,7 +5,7 @@ import secrets
 import time
 from typing import TYPE_CHECKING
 
-from .model import ACCOUNT, Instance
+from .model import Instance
 from lab.clouds.wire import Request, Response
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ class Imds:
             return instance.tags.get(key) if key else "\n".join(instance.tags)
         zone = region + instance.zone
         document = {
-            "accountId": ACCOUNT, "architecture": "x86_64", "availabilityZone": zone,
+            "accountId": instance.account, "architecture": "x86_64", "availabilityZone": zone,
             "billingProducts": None, "imageId": "ami-0123456789abcdef0", "instanceId": instance.id,
             "instanceType": "m7i.large", "kernelId": None, "pendingTime": "2024-01-01T00:00:00Z",
             "privateIp": instance.address, "ramdiskId": None, "region": region, "version": "2017-09-30",

@@ -18,15 +18,17 @@ class Credentials:
     token: Optional[str] = None
     expires: Optional[float] = None
     instance: Optional[str] = None
+    account: str = ACCOUNT
 
     @classmethod
-    def static(cls) -> "Credentials":
-        return cls("AKIA" + secrets.token_hex(8).upper(), secrets.token_urlsafe(30))
+    def static(cls, account: str = ACCOUNT) -> "Credentials":
+        return cls("AKIA" + secrets.token_hex(8).upper(), secrets.token_urlsafe(30), account=account)
 
     @classmethod
-    def temporary(cls, instance: str, expires: float) -> "Credentials":
+    def temporary(cls, instance: str, expires: float, account: str = ACCOUNT) -> "Credentials":
         token = secrets.token_urlsafe(900) + "+/="  # as long and as awkward as real ones
-        return cls("ASIA" + secrets.token_hex(8).upper(), secrets.token_urlsafe(30), token, expires, instance)
+        return cls("ASIA" + secrets.token_hex(8).upper(), secrets.token_urlsafe(30), token, expires, instance,
+                   account)
 
     @property
     def environment(self) -> dict[str, str]:
@@ -55,6 +57,7 @@ class Instance:
     zone: str = "a"  # what follows the region in its zone's name
     target_state: Optional[str] = None  # where Auto Scaling is taking it
     spot_action: Optional[str] = None  # terminate, stop or hibernate
+    account: str = ACCOUNT  # EC2 lists it only to callers of the same one
     policy: Optional["Policy"] = None  # what its role may do; None allows everything
 
 

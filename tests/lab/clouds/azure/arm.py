@@ -3,7 +3,7 @@
 import re
 from urllib.parse import quote, urlencode
 
-from .model import COMPUTE, GROUP, Refusal, json_response
+from .model import COMPUTE, GROUP, Refusal, ScaleSet, json_response
 
 VM = r"(?P<vm>/compute/(virtualmachinescalesets/[^/]+/)?virtualmachines/[^/]+)"
 SET = r"/compute/virtualmachinescalesets/(?P<name>[^/]+)"
@@ -24,6 +24,8 @@ class Arm:
             ("GET", f"{SET}/networkinterfaces", "2018-10-01", self._list_set_interfaces),
             ("GET", "/network/networkinterfaces", "2024-05-01", self._list_interfaces),
             ("GET", "/compute/disks", "2025-01-02", self._list_disks),
+            ("GET", SET, "2025-04-01", self._get_set),
+            ("GET", "/network/networkinterfaces/(?P<name>[^/]+)", "2024-05-01", self._get_interface),
             ("GET", VM, "2025-04-01", self._get_vm),
             ("POST", f"{VM}/attachdetachdatadisks", "2025-04-01", self._change_disks),
             ("GET", r".*/locations/\w+/operations/(?P<operation>[^/]+)", "2025-04-01", self._poll),
@@ -35,8 +37,12 @@ class Arm:
         try:
             identity = self.cloud.caller(request, "https://management.azure.com")
 
-            def require(action, resource=GROUP):
-                self.cloud.authorize(request, identity, action, resource)
+            def require(action, resource=GROUP, among=None):
+                """With `among`, as for a list of the group: gives what the caller may read, and refuses only
+                one that has no role there at all."""
+                if among is None or identity.grants == []:
+                    self.cloud.authorize(request, identity, action, resource)
+                return [each for each in among or [] if identity.may(action, each.resource)]
 
             for method, pattern, version, serve in self._routes:
                 if method == request.method and (match := re.fullmatch(pattern, path)):
@@ -87,8 +93,8 @@ class Arm:
             for vm in vms for address in (vm.address, vm.second_address) if address])
 
     def _list_vms(self, request, require):
-        require("Microsoft.Compute/virtualMachines/read")
-        query, vms = request.query, [vm for vm in self._existing() if not vm.uniform]
+        query = request.query
+        vms = require("Microsoft.Compute/virtualMachines/read", among=[vm for vm in self._existing() if not vm.uniform])
         if "$filter" in query:
             vms = [vm for vm in vms if vm.scale_set
                    and query["$filter"] == f"'virtualMachineScaleSet/id' eq '{vm.scale_set.resource}'"]
@@ -97,30 +103,42 @@ class Arm:
         return self._page(request, [self._describe(request, vm) for vm in vms])
 
     def _list_sets(self, request, require):
-        require("Microsoft.Compute/virtualMachineScaleSets/read")
+        sets = require("Microsoft.Compute/virtualMachineScaleSets/read", among=self.cloud.scale_sets)
         return self._page(request, [{"id": recased(each.resource), "properties": {"orchestrationMode": each.mode}}
-                                    for each in self.cloud.scale_sets])
+                                    for each in sets])
 
     def _list_set_vms(self, request, require, name):
-        require("Microsoft.Compute/virtualMachineScaleSets/virtualMachines/read")
+        require("Microsoft.Compute/virtualMachineScaleSets/virtualMachines/read", ScaleSet(name).resource)
         return self._page(request, [self._describe(request, vm) for vm in self._members(name)])
 
     def _list_set_interfaces(self, request, require, name):
-        require("Microsoft.Compute/virtualMachineScaleSets/networkInterfaces/read")
+        require("Microsoft.Compute/virtualMachineScaleSets/networkInterfaces/read", ScaleSet(name).resource)
         return self._interfaces(request, self._members(name))
 
     def _list_interfaces(self, request, require):
-        require("Microsoft.Network/networkInterfaces/read")
-        return self._interfaces(request, [vm for vm in self._existing() if not vm.uniform])
+        return self._interfaces(request, require("Microsoft.Network/networkInterfaces/read",
+                                                 among=[vm for vm in self._existing() if not vm.uniform]))
+
+    def _get_set(self, request, require, name):
+        require("Microsoft.Compute/virtualMachineScaleSets/read", request.path)
+        if not any(each.name.lower() == name for each in self.cloud.scale_sets):
+            raise Refusal(404, "ResourceNotFound", f"{name} was not found.")
+        return json_response({"id": request.path})
+
+    def _get_interface(self, request, require, name):
+        """The stand-in's interfaces have no names."""
+        require("Microsoft.Network/networkInterfaces/read", request.path)
+        raise Refusal(404, "ResourceNotFound", f"{name} was not found.")
 
     def _list_disks(self, request, require):
         require("Microsoft.Compute/disks/read")
         return self._page(request, [disk.describe(recased) for disk in self.cloud.disks.all])
 
     def _get_vm(self, request, require, vm):
-        found = self._find_vm(vm)
-        require(f"{found.kind}/read", found.resource)
-        return json_response(self._describe(request, found))
+        """Azure checks the role before it looks for the resource."""
+        within = "virtualMachineScaleSets/" if "scalesets" in vm else ""
+        require(f"Microsoft.Compute/{within}virtualMachines/read", request.path)
+        return json_response(self._describe(request, self._find_vm(vm)))
 
     def _change_disks(self, request, require, vm):
         found = self._find_vm(vm)

@@ -41,6 +41,17 @@ def test_each_state_of_an_instance_has_its_meaning(cloud, fleet):
     assert fleet.look_up(*expected).states == expected
 
 
+def test_absence_needs_a_listing_that_shows_the_asking_vm(cloud, own, fleet):
+    peer = other(cloud)
+    own.role = None
+    with FleetDriver(cloud.endpoints(own), environment=cloud.add_user("999999999999").environment) as foreign:
+        reply = foreign.look_up(peer.id)
+    assert reply.outcome == "unknown" and "credentials are of this VM's account" in reply.error
+
+    own.role, own.unlisted = "muster", 1
+    assert [fleet.look_up("i-00000000").outcome for _ in range(2)] == ["unknown", "ok"]
+
+
 def test_names_that_are_no_instance_ids_cost_no_call(cloud, fleet):
     assert fleet.look_up("node1").states == {"node1": "unknown"}
     assert cloud.requests == []

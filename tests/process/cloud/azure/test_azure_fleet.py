@@ -56,6 +56,20 @@ def test_ids_and_tags_are_found_anywhere_in_the_resource_group(cloud, fleet):
     assert sum("oauth2" in request.path for request in cloud.requests) == 1
 
 
+@pytest.mark.parametrize("mode", ["Uniform", "Flexible"])
+@pytest.mark.parametrize("hidden_in", [None, ScaleSet("hidden", "Uniform")], ids=["lone", "in a set"])
+def test_a_vm_that_the_role_hides_is_not_absent(cloud, fleet, mode, hidden_in):
+    own, hidden = Deployment(cloud, mode).launch(), cloud.add_instance(scale_set=hidden_in)
+    [identity] = own.identities
+    narrowed = "virtualMachineScaleSets/" if hidden_in else "Compute/virtualMachines/"
+    identity.grants = [(action, scope) for action, wide in identity.grants
+                       for scope in ([own.resource, own.scale_set.resource] if narrowed in action else [wide])]
+    driver = fleet(own)
+    assert driver.look_up(own.id).states == {own.id: "running"}
+    reply = driver.look_up(hidden.id)
+    assert reply.outcome == "unknown" and "must cover the whole resource group" in reply.error
+
+
 def test_a_lone_vm_has_no_group(cloud, fleet):
     reply = fleet(cloud.add_instance()).discover("group")
     assert reply.outcome == "refused" and "in no scale set" in reply.error
