@@ -24,8 +24,9 @@ static int check_engine(const Config *config, Error *err) {
 }
 
 static int check_store(const ClusterConfig *cluster, Error *err) {
-    if (!cluster->store && (cluster->size > 1 || cluster->peers.count > 0 ||
-                            !str_eq(cluster->role, "voter") || !str_eq(cluster->found, "auto")))
+    if (!cluster->store &&
+        (cluster->size > 1 || (cluster->peers.count > 0 && !strlist_has(&cluster->peers, "none")) ||
+         !str_eq(cluster->role, "voter") || !str_eq(cluster->found, "auto")))
         return section_error(
             cluster->source, NULL, err,
             "a cluster of several nodes needs Store=, such as s3://bucket/%s, or Store=none with Peers=; "

@@ -1,5 +1,6 @@
 #include "engine/peers.h"
 
+#include "base/log.h"
 #include "base/memory.h"
 #include "cloud/cloud.h"
 #include "io/dns.h"
@@ -71,15 +72,19 @@ static const char *find_fault(const char *item) {
                        strlen(equals + 1) <= TAG_VALUE_MAX
                    ? NULL
                    : "tag:KEY=VALUE, with a key of at most 128 bytes and a value of at most 256";
-    return str_eq(item, "group") || peer_parse(item, &parsed)
+    return str_eq(item, "group") || str_eq(item, "none") || peer_parse(item, &parsed)
                ? NULL
-               : "an IP address or a full host name, with an optional :port; or dns:NAME, srv:NAME, group or "
-                 "tag:KEY=VALUE";
+               : "an IP address or a full host name, with an optional :port; or dns:NAME, srv:NAME, group, "
+                 "tag:KEY=VALUE or none";
 }
 
 int peers_check_config(const Config *config, Error *err) {
     const ClusterConfig *cluster = &config->cluster;
 
+    if (strlist_has(&cluster->peers, "none") && cluster->peers.count > 1)
+        return section_error(cluster->source, "Peers", err, "Peers=none cannot be combined with other peers");
+    if (strlist_has(&cluster->peers, "none") && str_eq(cluster->store, "none"))
+        return section_error(cluster->source, "Peers", err, "with Store=none, Peers= must list every voter");
     FOR_EACH (item, &cluster->peers) {
         const char *expected = find_fault(*item);
         if (expected)
@@ -156,6 +161,8 @@ static int add_item(const Engine *engine, const char *item, Endpoints *peers, Er
     const char *host = str_after(item, "dns:"), *service = str_after(item, "srv:");
     Endpoint listed = engine->self;
 
+    if (str_eq(item, "none"))
+        return 0;
     if (host)
         return add_addresses(engine, host, peers, err);
     if (service)
@@ -168,7 +175,26 @@ static int add_item(const Engine *engine, const char *item, Endpoints *peers, Er
     return 0;
 }
 
+/* A lone node has no Store=, and Store=none demands Peers=. */
+static bool defaults_to_group(const Engine *engine) {
+    const ClusterConfig *cluster = &engine->config->cluster;
+
+    return cluster->peers.count == 0 && cluster->store && engine->fleet && engine->fleet->ops->discover;
+}
+
+static int add_default_group(const Engine *engine, Endpoints *out, Error *err) {
+    int r = add_vms(engine, "group", out, err);
+
+    if (r == -EACCES || r == -ENOKEY || r == -EOPNOTSUPP)
+        log_info("not asking this VM's group whether it has a cluster already: %s", err->text);
+    else if (r < 0 && r != -ESRCH)
+        return error_set(err, r, "listing this VM's group: %s", err->text);
+    return 0;
+}
+
 int peers_list(const Engine *engine, Endpoints *out, Error *err) {
+    if (defaults_to_group(engine))
+        return add_default_group(engine, out, err);
     FOR_EACH (item, &engine->config->cluster.peers) {
         int r = add_item(engine, *item, out, err);
         if (r < 0)
@@ -202,6 +228,9 @@ PeerAnswer peers_ask(Engine *engine, PeerMemory *memory, Error *why) {
             *memory = (PeerMemory){ 0 };
             return PEER_NO_CLUSTER;
         }
+        if (defaults_to_group(engine))
+            error_write(&memory->why, false, "%.700s (this VM's group is asked unless you set Peers=none)",
+                        memory->why.text);
 
         memory->pause = MIN(MAX(2 * memory->pause, SHORTEST_PAUSE), LONGEST_PAUSE);
         memory->until = clock->now(clock) + memory->pause - clock->random(clock) % (memory->pause / 2);

@@ -1,4 +1,5 @@
-/* The machines that Peers= selects, asked before a founding as a second guard beside the roster. */
+/* The machines that Peers= selects, asked before a founding as a second guard beside the roster. With a
+ * store, Peers= defaults to this VM's group, if it has one and may list it. */
 #pragma once
 
 #include "engine/ops.h"

@@ -114,7 +114,7 @@ static int lifecycle_asks_again(Sender *sender, Error *err) {
         return r;
 
     r = look_at_state(&launch->hook, err);
-    if (r < 0 && r != -ENOENT)
+    if (r < 0 && r != -ESRCH)
         return r;
     launch->settled = r < 0 || !hook_is_ahead(true, launch->hook.self.state, TARGET_IN_SERVICE);
     return !launch->settled;

@@ -88,7 +88,7 @@ int autoscaling_describe_self(Aws *aws, const Config *config, GroupMember *ret, 
             *ret = *member;
             return 0;
         }
-    return error_set(err, -ENOENT, "no Auto Scaling group lists %s", id);
+    return error_set(err, -ESRCH, "no Auto Scaling group lists %s", id);
 }
 
 /* The state lags behind the target, so the state that the instance comes from counts as "not there yet". */
@@ -135,7 +135,7 @@ static int explain_refusal(Hook *hook, Error *err) {
     AwsTarget target = TARGET_NONE;
 
     int listed = autoscaling_describe_self(hook->aws, hook->config, &hook->self, err);
-    if (listed < 0 && (listed != -ENOENT || hook->launching))
+    if (listed < 0 && (listed != -ESRCH || hook->launching))
         return listed;
     if (listed < 0)
         return 0;
@@ -153,7 +153,7 @@ int hook_answer(Hook *hook, HookAnswer answer, Error *err) {
 
     int r = hook->self.group[0] ? 0 : autoscaling_describe_self(hook->aws, hook->config, &hook->self, err);
     if (r < 0)
-        return r == -ENOENT && !hook->launching ? 0 : r;
+        return r == -ESRCH && !hook->launching ? 0 : r;
 
     r = call_hook(hook, answer, &reply, err);
     if (r >= 0)

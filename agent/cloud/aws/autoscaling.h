@@ -30,7 +30,7 @@ DEFINE_LIST(GroupMembers, GroupMember, group_members_clear);
 /* Appends those of the instances that are in a group. */
 int autoscaling_describe(Aws *aws, const Config *config, const StrList *ids, GroupMembers *out, Error *err);
 
-/* -ENOENT, which may pass, when no group lists this instance. */
+/* -ESRCH, which may pass, when no group lists this instance. */
 int autoscaling_describe_self(Aws *aws, const Config *config, GroupMember *ret, Error *err);
 
 /* Start with the first four fields; the pointers are lent. */

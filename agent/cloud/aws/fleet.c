@@ -4,6 +4,7 @@
 #include "cloud/aws/autoscaling.h"
 #include "cloud/aws/config.h"
 #include "cloud/aws/instances.h"
+#include "cloud/aws/tags.h"
 
 typedef struct AwsFleet {
     Fleet fleet;
@@ -11,6 +12,7 @@ typedef struct AwsFleet {
     Aws *aws;
     Imds imds;
     Hook termination;
+    char group[256]; /* as last found */
 } AwsFleet;
 
 static Fleet *open_fleet(const Config *config, const Node *node) {
@@ -41,7 +43,8 @@ static int look_up(Fleet *fleet, Vms *vms, Error *err) {
     return ec2_look_up(self->aws, self->config, vms, err);
 }
 
-/* EC2 shows an instance of a warm pool like any other of its group. */
+/* EC2 shows an instance of a warm pool like any other of its group. A role that may not ask which ones
+ * they are takes them for peers, which is the safe side. */
 static int set_warm_pool_aside(AwsFleet *self, const StrList *grouped, Vms *vms, Error *err) {
     auto_group_members GroupMembers members = { 0 };
 
@@ -50,7 +53,7 @@ static int set_warm_pool_aside(AwsFleet *self, const StrList *grouped, Vms *vms,
         FOR_EACH (vm, vms)
             if (str_eq(vm->id, member->id) && str_after(member->state, "Warmed:"))
                 vm->state = VM_STOPPED;
-    return r;
+    return r == -EACCES ? 0 : r;
 }
 
 /* A listing that has not caught up with this VM may be missing others too. */
@@ -65,7 +68,7 @@ static int check_freshness(AwsFleet *self, const Vms *listed, const char *key, c
         if (str_eq(vm->id, own_id))
             return 0;
 
-    bool own_group = str_eq(key, AWS_GROUP_TAG) && str_eq(value, self->termination.self.group);
+    bool own_group = str_eq(key, AWS_GROUP_TAG) && str_eq(value, self->group);
     r = own_group ? 1 : ec2_has_tag(self->aws, self->config, own_id, key, value, err);
     return r > 0 ? error_set(err, -EAGAIN, "EC2's listing does not show this VM yet") : r;
 }
@@ -86,6 +89,30 @@ static int discover_tagged(AwsFleet *self, const char *key, const char *value, V
     return 0;
 }
 
+/* Auto Scaling's own word is the freshest. The tag serves a role that may only ask EC2. */
+static int find_own_group(AwsFleet *self, Error *err) {
+    auto_strlist StrList tags = { 0 };
+    GroupMember own = { 0 };
+    AwsTarget target = TARGET_NONE;
+    const char *id = NULL;
+
+    int r = autoscaling_describe_self(self->aws, self->config, &own, err);
+    if (r == -EACCES && (r = aws_instance_id(self->aws, &id, err)) >= 0)
+        r = aws_own_tags(self->aws, self->config, id, (const char *const[]){ AWS_GROUP_TAG, NULL }, &tags,
+                         err);
+    if (r >= 0)
+        STR_COPY(self->group, tags.count > 0 ? tags.items[0] : own.group);
+    if (r != -ESRCH)
+        return r;
+
+    /* An instance with a target state is in a group, and the API lags. */
+    const Error unlisted = *err;
+    r = aws_target(&self->imds, &target, err);
+    return r < 0 ? r
+                 : error_set(err, target == TARGET_NONE || target == TARGET_ASIDE ? -ESRCH : -EAGAIN, "%s",
+                             unlisted.text);
+}
+
 static int discover(Fleet *fleet, const char *tag, Vms *out, Error *err) {
     AwsFleet *self = (AwsFleet *) fleet;
 
@@ -94,9 +121,8 @@ static int discover(Fleet *fleet, const char *tag, Vms *out, Error *err) {
         return discover_tagged(self, key, str_after(tag + strlen(key), "=") ?: "", out, err);
     }
 
-    GroupMember *own = &self->termination.self;
-    int r = autoscaling_describe_self(self->aws, self->config, own, err);
-    return r < 0 ? r : discover_tagged(self, AWS_GROUP_TAG, own->group, out, err);
+    int r = find_own_group(self, err);
+    return r < 0 ? r : discover_tagged(self, AWS_GROUP_TAG, self->group, out, err);
 }
 
 static int spot_notice(Imds *imds, Error *err) {

@@ -33,7 +33,7 @@ static int tags_from_ec2(Aws *aws, const Config *config, const char *instance_id
     for (const char *const *key = keys; *key; key++) {
         const char *value = ec2_tag_value(instance, *key);
         if (!value)
-            return error_set(err, -ENOENT, "the instance has no tag %s", *key);
+            return error_set(err, -ESRCH, "the instance has no tag %s", *key);
         strlist_add(values, value);
     }
     return 0;

@@ -4,6 +4,6 @@
 #include "cloud/aws/client.h"
 
 /* Gives the value of each key of the NULL-terminated `keys`, in order: from the metadata service if it serves
- * them all, else from EC2. -ENOENT, which may pass, when one is not set. Only on EC2. */
+ * them all, else from EC2. -ESRCH, which may pass, when one is not set. Only on EC2. */
 int aws_own_tags(Aws *aws, const Config *config, const char *instance_id, const char *const *keys,
                  StrList *values, Error *err);

@@ -168,7 +168,7 @@ static int list_own_set(Survey *survey, Error *err) {
     const AzureInstance *self = survey->self;
 
     if (!self->set)
-        return error_permanent(err, -ENOENT, "this VM is in no scale set; use tag:KEY=VALUE");
+        return error_permanent(err, -ESRCH, "this VM is in no scale set; use tag:KEY=VALUE");
     if (azure_is_uniform(self->id))
         return list_uniform(survey, self->set, err);
 
@@ -256,6 +256,12 @@ int azure_discover(Arm *arm, const char *tag, Vms *out, Error *err) {
     int r = take_survey(&survey, tag ? list_group : list_own_set, err);
     if (r < 0)
         return r;
+    FOR_EACH (listed, &survey)
+        if (listed->vm.state == VM_RUNNING && !listed->vm.address[0] && !azure_is_uniform(listed->id)) {
+            if (check_nothing_hidden(&survey, INTERFACES, NETWORK_VERSION, err) == -EACCES)
+                return -EACCES;
+            break;
+        }
     FOR_EACH (listed, &survey)
         *APPEND(out) = listed->vm;
     return 0;

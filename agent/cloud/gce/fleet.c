@@ -38,7 +38,7 @@ static bool is_instance_id(const char *id) {
 static Vm read_vm(json_object *instance) {
     auto_free char *status = str_printf(" %s ", json_get_string(instance, "status") ?: "?");
     json_object *first = json_first(json_get_array(instance, "networkInterfaces"));
-    const char *address = json_get_string(first, "networkIP");
+    const char *address = json_get_string(first, "networkIP") ?: json_get_string(first, "ipv6Address");
     bool off = strstr(" PENDING STOPPING STOPPED SUSPENDING SUSPENDED DEPROVISIONING TERMINATED ", status);
     Vm vm = { .state = off ? VM_STOPPED : VM_RUNNING };
 
@@ -52,7 +52,7 @@ static int search_instances(Compute *compute, const char *filter, json_object *f
         .action = "compute.instances.list",
         .kind = "instances",
         .filter = filter,
-        .fields = "id,status,zone,networkInterfaces/networkIP",
+        .fields = "id,status,zone,networkInterfaces(networkIP,ipv6Address)",
         .must_reach = compute->place.region,
     };
     return compute_search(compute, &search, found, err);
@@ -196,7 +196,7 @@ static int learn_fate(GceFleet *self, Error *err) {
     auto_free char *group = NULL;
 
     int r = gce_own_group(self->compute.google->metadata, &group, err);
-    if (r == -ENOENT && (r = compute_locate(&self->compute, err)) >= 0)
+    if (r == -ESRCH && (r = compute_locate(&self->compute, err)) >= 0)
         r = compute_get_self(&self->compute, "scheduling", &reply, err);
 
     json_object *scheduling = json_get_object(reply.json, "scheduling");

@@ -26,7 +26,7 @@ static int exchange(const char *server, const char *item, const char *value, Htt
     bool is_google = str_eq(http_reply_header(reply, "Metadata-Flavor"), "Google");
     if (is_google && reply->status == 200)
         return 0;
-    r = !is_google ? -EIO : reply->status == 404 ? -ENOENT : reply->status == 403 ? -EACCES : -EIO;
+    r = !is_google ? -EIO : reply->status == 404 ? -ENOENT : reply->status == 403 ? -EPERM : -EIO;
     return error_set(err, r, "metadata service: HTTP %ld for %s%s", reply->status, item,
                      is_google ? "" : ", without Google's Metadata-Flavor header");
 }
@@ -105,7 +105,7 @@ int gce_own_group(const char *server, char **ret, Error *err) {
         return r;
     if (r < 0 || path.count != 6 || !str_eq(path.items[4], "instanceGroupManagers"))
         return error_permanent(
-            err, -ENOENT, "this VM is in no managed instance group; list addresses or tag:KEY=VALUE instead");
+            err, -ESRCH, "this VM is in no managed instance group; list addresses or tag:KEY=VALUE instead");
     *ret = str_printf("%s/%s/instanceGroupManagers/%s", path.items[2], path.items[3], path.items[5]);
     return 0;
 }

@@ -6,7 +6,7 @@
 /* What the names of zones, disks, groups and VMs are made of. */
 #define GCE_NAME LOWER_CASE DIGITS "-"
 
-/* Appends an item, such as "instance/id". -ENOENT when the server says that there is none, -EACCES when it
+/* Appends an item, such as "instance/id". -ENOENT when the server says that there is none, -EPERM when it
  * refuses. */
 int gce_metadata_get(const char *server, const char *item, Buffer *out, Error *err);
 int gce_metadata_put(const char *server, const char *item, const char *value, Error *err);
@@ -25,5 +25,5 @@ typedef struct GcePlace {
 int gce_locate(const char *server, GcePlace *ret, Error *err);
 
 /* The path of this VM's managed group below its project, such as "regions/R/instanceGroupManagers/NAME".
- * -ENOENT, permanent, if it is in none. */
+ * -ESRCH, permanent, if it is in none. */
 int gce_own_group(const char *server, char **ret, Error *err);

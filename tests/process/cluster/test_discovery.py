@@ -7,7 +7,12 @@ import socket
 import pytest
 
 from lab.clouds import dns
-from lab.clouds.aws import faults
+from lab.clouds.aws import Cloud, faults
+from lab.clouds.aws.iam import Policy
+from lab.clouds.azure import GROUP, AzureCloud, Identity, ScaleSet
+from lab.clouds.gce import Gcp
+from lab.drivers import AGENT
+from lab.local import Group
 
 
 @pytest.fixture
@@ -152,6 +157,129 @@ def listings(cloud):
     return [request for request in cloud.requests_to("ec2") if request.form["Filter.1.Name"] != "instance-id"]
 
 
+def aws_vm(cloud, grouped=True, **fields):
+    vm = cloud.add_instance(**fields)
+    if grouped:
+        (cloud.autoscaling.groups.get("voters") or cloud.autoscaling.create_group("voters")).launch(vm)
+    return vm
+
+
+def azure_vm(mode):
+    scale_set = ScaleSet("voters", mode)
+    return lambda cloud, grouped=True, **fields: cloud.add_instance(scale_set=scale_set if grouped else None, **fields)
+
+
+def gce_vm(cloud, grouped=True, **fields):
+    return cloud.add_instance(group="zones/us-central1-a/instanceGroupManagers/voters" if grouped else None, **fields)
+
+
+def azure_role(*actions):
+    return {"identities": [Identity(grants=[(action, GROUP) for action in actions])]}
+
+
+def aws_role(*actions):
+    return {"policy": Policy([{"Effect": "Allow", "Action": list(actions), "Resource": "*"}])}
+
+
+AZURE_UNABLE = [{"identities": []}, azure_role(), azure_role("Microsoft.Storage/storageAccounts/read"),
+                azure_role("Microsoft.Compute/virtualMachines/read")]
+
+# The stand-in, how to add a VM to it, the API that lists VMs, and the VMs that cannot list their group.
+CLOUDS = {
+    "aws": (Cloud, aws_vm, "ec2", [{"role": None}, aws_role("s3:*"), aws_role("autoscaling:*")]),
+    "azure-flexible": (AzureCloud, azure_vm("Flexible"), "arm", AZURE_UNABLE),
+    "azure-uniform": (AzureCloud, azure_vm("Uniform"), "arm", AZURE_UNABLE),
+    "gce": (Gcp, gce_vm, "compute", [{"role": None}, {"grants": []}, {"scopes": False}]),
+}
+
+
+class Site:
+    """A group of VMs whose configuration has a store and, unless a test adds it, no Peers=."""
+
+    def __init__(self, group, add_vm, api, unable):
+        self.group, self.cloud, self.api, self.unable = group, group.cloud, api, unable
+        self.vm = lambda **fields: add_vm(self.cloud, **fields)
+
+    def node(self, cluster=None, **fields):
+        vm = self.vm(address=self.group.address(len(self.group.nodes) + 1), **fields)
+        endpoints = dict(line.split("=") for line in self.cloud.endpoints(vm).splitlines()[1:])
+        node = self.group.add(Node={"Platform": self.cloud.platform, "Id": None}, Cluster=cluster or {},
+                              Etcd={"TLS": "off"}, Endpoints=endpoints)
+        node.vm = vm
+        return node
+
+    def add_busy_vm(self):
+        self.cloud.listen(self.group.address(200), 2380)
+        return self.vm(address=self.group.address(200))
+
+
+@pytest.fixture(params=CLOUDS)
+def site(request, tmp_path):
+    make_cloud, *rest = CLOUDS[request.param]
+    with make_cloud() as cloud, Group(tmp_path, cloud, AGENT) as group:
+        yield Site(group, *rest)
+
+
+def test_the_group_is_asked_by_default(site):
+    node = site.node()
+    site.vm(address=site.group.address(201))
+    assert decision(node)[0] == "found"
+    busy = site.add_busy_vm()
+    action, reason = decision(node)
+    assert action == "wait" and f"{busy.address}:2380" in reason and "Peers=none" in reason
+
+
+@pytest.mark.parametrize("cluster", [{"Peers": "none"}, {"Store": None, "Size": 1},
+                                     {"Store": None, "Size": 1, "Peers": "none"}], ids=["none", "lone", "both"])
+def test_the_group_is_not_asked_against_the_configuration(site, cluster):
+    site.add_busy_vm()
+    site.node(cluster).start().wait_log("claims the founding")
+    assert site.cloud.requests_to(site.api) == []
+
+
+def test_a_vm_in_no_group_or_without_the_permission_founds_unasked(site):
+    site.add_busy_vm()
+    for fields in [{"grouped": False}, *site.unable]:
+        assert decision(site.node(**fields))[0] == "found", fields
+
+
+@pytest.mark.parametrize("fault", [faults.reply(503), faults.reply(403, "<html>Blocked"), faults.drop(),
+                                   faults.reply(200, '{"value": [')], ids=["503", "a proxy", "dropped", "cut short"])
+def test_an_outage_is_no_denial(site, fault):
+    site.cloud.inject(fault, service=site.api, times=None)
+    action, reason = decision(site.node())
+    assert action == "wait" and "listing this VM's group" in reason and "Peers=none" in reason
+
+
+@pytest.mark.parametrize("site", ["aws"], indirect=True)
+def test_the_permission_to_see_who_is_gone_suffices_on_aws(site):
+    busy = site.add_busy_vm()
+    assert f"{busy.address}:2380" in decision(site.node(**aws_role("ec2:DescribeInstances")))[1]
+    assert decision(site.node(grouped=False, **aws_role("ec2:DescribeInstances")))[0] == "found"
+
+
+@pytest.mark.parametrize("site", ["aws"], indirect=True)
+def test_a_vm_that_its_group_does_not_list_yet_is_not_in_no_group(site):
+    node = site.node()
+    del site.cloud.autoscaling.groups["voters"].states[node.vm.id]
+    assert decision(node)[0] == "wait"
+    node.vm.target_state = "Detached"
+    assert decision(node)[0] == "found"
+
+
+def test_by_default_a_node_with_the_wrong_store_waits_beside_its_groups_cluster(site, tmp_path):
+    member = site.node().start().wait_ready()
+    (wrong := tmp_path / "wrong").mkdir()
+    node = site.node({"Store": f"file://{wrong}"})
+    node.start().wait_log("not founding")
+    detail = node.step("cluster")["detail"]
+    assert member.address in detail and "Peers=none" in detail and not (wrong / "roster.json").exists()
+
+
+def test_peers_none_is_refused_without_a_store(mistake_in):
+    assert "must list every voter" in mistake_in("[Cluster]\nType=etcd\nName=prod\nStore=none\nPeers=none\n")
+
+
 def test_a_node_with_the_wrong_store_founds_nothing_beside_the_cluster_that_dns_shows(group, resolver, tmp_path):
     [member] = group.form(1)
     resolver.records = {"peers.test": [("A", member.address)]}
@@ -166,7 +294,7 @@ def test_a_node_with_the_wrong_store_founds_nothing_beside_the_cluster_that_dns_
     ("Peers=dns:a..test", "full host name"), (f"Peers=srv:{'a' * 64}.test", "full name"),
     ("Peers=tag:name", "tag:KEY=VALUE"), ("Peers=tag:=x", "tag:KEY=VALUE"), ("Peers=tag:x=", "tag:KEY=VALUE"),
     ("Peers=groups", "or dns:NAME"), ("Peers=group", "needs a cloud"), ("Resolver=dns.test", "IPv4 address"),
-    ("TerminationHook=leave", "Platform= is none"),
+    ("Peers=none 10.0.0.1", "cannot be combined"), ("TerminationHook=leave", "Platform= is none"),
 ])
 def test_a_mistake_is_found_offline(mistake_in, line, cause):
     said = mistake_in(f"[Node]\nPlatform=none\n[Cluster]\nType=etcd\nName=prod\nStore=file:///store\n{line}\n")

@@ -69,7 +69,8 @@ class Compute:
 
     def _instance(self, vm):
         return {"id": vm.id, "name": vm.name, "zone": f"{LINK}/zones/{vm.zone}", "labels": vm.tags,
-                "status": STATUS.get(vm.state, vm.state), "networkInterfaces": [{"networkIP": vm.address}],
+                "status": STATUS.get(vm.state, vm.state),
+                "networkInterfaces": [{"ipv6Address" if ":" in vm.address else "networkIP": vm.address}],
                 "scheduling": {"instanceTerminationAction": vm.termination_action},
                 "disks": [{"source": disk.link, "deviceName": disk.device_name, "boot": disk.boot}
                           for disk in self._disks_of(vm)]}

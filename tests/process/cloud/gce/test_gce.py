@@ -146,6 +146,7 @@ def test_a_listing_that_may_have_gaps_proves_nothing(cloud, fleet_of):
 def test_peers_are_found_by_group_and_by_label(cloud, fleet_of):
     labels = {"cluster": "prod"}
     members = [cloud.add_instance(f"10.0.0.{n}", group=GROUP, tags=labels) for n in (1, 2, 3)]
+    members.append(cloud.add_instance("fd20::4", group=GROUP, tags=labels))
     loner = cloud.add_instance("10.0.0.4", tags=labels, zone="us-central1-f")
     cloud.add_instance(tags=labels, zone="europe-west1-c")
     cloud.add_instance(group=GROUP + "-2", tags={"cluster": "prod-2"})
