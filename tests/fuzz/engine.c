@@ -43,7 +43,7 @@ static void ask_nomad(Error *err) {
     (void) explained(nomad_get_status(&nomad, agent, &status, err), err);
     (void) explained(nomad_get_raft(&nomad, agent, &servers, err), err);
     (void) explained(nomad_get_pool(&nomad, agent, &servers, err), err);
-    (void) explained(nomad_get_peers(&nomad, &servers, err), err);
+    (void) explained(nomad_get_peers(&nomad, agent, &servers, err), err);
     (void) explained(nomad_list_clients(&nomad, agent, false, &clients, err), err);
     (void) explained(nomad_get_client(&nomad, &client, err), err);
     (void) explained(nomad_count_allocations(&nomad, &client, err), err);

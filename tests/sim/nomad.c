@@ -258,6 +258,10 @@ SEAM int nomad_get_status(UNUSED Nomad *nomad, const Endpoint *agent, NomadStatu
     if (r < 0)
         return r;
 
+    /* An agent knows the token only once a leader has had it replay its log. */
+    if (!server->daemon.has_served)
+        return error_set(err, -EACCES, "Nomad says: Permission denied");
+
     const Seat *seat = server->daemon.seat;
     *ret = (NomadStatus){ .has_leader = seat && seat->in_touch, .knows_its_vote = seat && seat->votes };
     STR_COPY(ret->id, server->worker ? "" : seat ? seat->id : own_id(server));
@@ -288,8 +292,20 @@ SEAM int nomad_get_raft(UNUSED Nomad *nomad, const Endpoint *agent, NomadServers
     return network_reply(FORWARDED_TIMEOUT, 0);
 }
 
-SEAM int nomad_get_peers(Nomad *nomad, NomadServers *out, Error *err) {
-    return nomad_get_raft(nomad, &nomad->base.self, out, err);
+SEAM int nomad_get_peers(Nomad *nomad, const Endpoint *agent, NomadServers *out, Error *err) {
+    return nomad_get_raft(nomad, agent, out, err);
+}
+
+SEAM bool nomad_knows_leader(UNUSED Nomad *nomad, const Endpoint *agent) {
+    Group *group = NULL;
+
+    return dial_leader(agent, &group, &(Error){ 0 }) >= 0;
+}
+
+SEAM int nomad_bootstrap_acl(Nomad *nomad, Error *err) {
+    Group *group = NULL;
+
+    return dial_leader(&nomad->base.self, &group, err);
 }
 
 SEAM int nomad_get_pool(UNUSED Nomad *nomad, const Endpoint *agent, NomadServers *out, Error *err) {
@@ -447,7 +463,7 @@ SEAM int nomad_purge_client(UNUSED Nomad *nomad, const Endpoint *agent, const ch
     return change(agent, (Call){ "purge", serve_purge }, id, err);
 }
 
-SEAM int nomad_set_drain(Nomad *nomad, bool drain, Error *err) {
+SEAM int nomad_set_drain(Nomad *nomad, bool drain, UNUSED bool mark_eligible, Error *err) {
     return change(&nomad->base.self, (Call){ "drain", serve_drain, .number = drain }, drain ? "on" : "off",
                   err);
 }

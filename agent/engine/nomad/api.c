@@ -18,11 +18,15 @@ typedef struct Call {
     void *context;
 } Call;
 
-static int explain_refusal(const char *authority, const HttpReply *reply, Error *err) {
-    auto_free char *line =
-        str_ndup(buffer_text(&reply->body), MIN(strcspn(buffer_text(&reply->body), "\n"), 300));
+/* Nomad gives most refusals the status 400 or 500, so only their text tells them apart. */
+static int classify_refusal(const char *authority, const HttpReply *reply, Error *err) {
+    const char *body = buffer_text(&reply->body);
+    auto_free char *line = str_ndup(body, MIN(strcspn(body, "\n"), 300));
     auto_free char *words = str_visible(line);
-    int code = reply->status == 403 ? -EACCES : reply->status == 404 ? -ENOENT : -EREMOTE;
+    int code = reply->status == 403                                     ? -EACCES
+               : reply->status == 404 || strstr(body, "node not found") ? -ENOENT
+               : strstr(body, "bootstrap already done")                 ? -EEXIST
+                                                                        : -EREMOTE;
 
     return error_set(err, code, "Nomad at %s says: %s (HTTP %ld)", authority, words, reply->status);
 }
@@ -57,7 +61,7 @@ static int send_call(Nomad *nomad, const Endpoint *agent, Call call, json_object
     if (r < 0)
         return r;
     if (reply.status != 200)
-        return explain_refusal(authority, &reply, err);
+        return classify_refusal(authority, &reply, err);
     if (call.visit)
         r = json_parse_items(&reply.body, call.visit, call.context, err);
     else if (ret)
@@ -105,6 +109,13 @@ int nomad_get_status(Nomad *nomad, const Endpoint *agent, NomadStatus *ret, Erro
     auto_free char *vote = str_printf("{Suffrage:Voter ID:%s ", ret->id);
     ret->knows_its_vote = configuration && strstr(configuration, vote);
     return 0;
+}
+
+bool nomad_knows_leader(Nomad *nomad, const Endpoint *agent) {
+    const Call call = { .path = "/v1/status/leader?stale", .answered_locally = true };
+    auto_json json_object *leader = NULL;
+
+    return send_call(nomad, agent, call, &leader, &(Error){ 0 }) >= 0 && !str_empty(json_as_string(leader));
 }
 
 /* Whatever it replies, the handshake has shown a name that no server's certificate has. */
@@ -158,10 +169,10 @@ int nomad_get_pool(Nomad *nomad, const Endpoint *agent, NomadServers *out, Error
     return r;
 }
 
-int nomad_get_peers(Nomad *nomad, NomadServers *out, Error *err) {
+int nomad_get_peers(Nomad *nomad, const Endpoint *agent, NomadServers *out, Error *err) {
     auto_json json_object *peers = NULL;
 
-    int r = send_call(nomad, &nomad->base.self, (Call){ .path = "/v1/status/peers" }, &peers, err);
+    int r = send_call(nomad, agent, (Call){ .path = "/v1/status/peers" }, &peers, err);
     JSON_FOR_EACH (peer, peers)
         APPEND(out)->endpoint = parse_endpoint(json_as_string(peer));
     return r;
@@ -191,8 +202,7 @@ int nomad_bootstrap_acl(Nomad *nomad, Error *err) {
     auto_json json_object *body = json_new_object();
 
     json_set_string(body, "BootstrapSecret", nomad_token(nomad));
-    int r = send_call(nomad, &nomad->base.self, (Call){ "PUT", "/v1/acl/bootstrap", body }, NULL, err);
-    return r == -EREMOTE && strstr(err->text, "bootstrap already done") ? -EEXIST : r;
+    return send_call(nomad, &nomad->base.self, (Call){ "PUT", "/v1/acl/bootstrap", body }, NULL, err);
 }
 
 static int add_client(json_object *node, void *context, UNUSED Error *err) {
@@ -223,7 +233,7 @@ int nomad_purge_client(Nomad *nomad, const Endpoint *agent, const char *id, Erro
     auto_free char *path = path_with("/v1/node/", id, "/purge");
 
     int r = send_call(nomad, agent, (Call){ "PUT", path }, NULL, err);
-    return r == -EREMOTE && strstr(err->text, "node not found") ? 0 : r;
+    return r == -ENOENT ? 0 : r;
 }
 
 int nomad_get_client(Nomad *nomad, NomadClient *ret, Error *err) {
@@ -240,32 +250,28 @@ int nomad_get_client(Nomad *nomad, NomadClient *ret, Error *err) {
     return r == -ENOENT || r == -EACCES ? 0 : r;
 }
 
-static int count_allocation(json_object *allocation, void *context, UNUSED Error *err) {
-    const char *status = json_get_string(allocation, "ClientStatus");
-    bool runs = str_eq(status, "running") || str_eq(status, "pending");
-    bool wanted = str_eq(json_get_string(allocation, "DesiredStatus"), "run");
-    NomadClient *client = context;
-
-    client->to_move += runs && wanted;
-    client->stopping += runs && !wanted;
-    return 0;
-}
-
+/* With ACLs the servers show a client none of its allocations, so this reads the client's own gauges. They
+ * are up to 10 s old. */
 int nomad_count_allocations(Nomad *nomad, NomadClient *client, Error *err) {
-    auto_free char *path = path_with("/v1/node/", nomad->data.member_id, "/allocations");
-    const Call call = { .path = path, .visit = count_allocation, .context = client };
+    const Call call = { .path = "/v1/metrics", .answered_locally = true };
+    auto_json json_object *metrics = NULL;
 
-    client->to_move = client->stopping = 0;
-    return send_call(nomad, &nomad->base.self, call, NULL, err);
+    int r = send_call(nomad, &nomad->base.self, call, &metrics, err);
+    client->running = 0;
+    JSON_FOR_EACH (gauge, json_get_array(metrics, "Gauges"))
+        if (str_ends_with(json_get_string(gauge, "Name") ?: "", ".client.allocations.running"))
+            client->running =
+                MAX(client->running, json_object_get_uint64(json_object_object_get(gauge, "Value")));
+    return r;
 }
 
-int nomad_set_drain(Nomad *nomad, bool drain, Error *err) {
+int nomad_set_drain(Nomad *nomad, bool drain, bool mark_eligible, Error *err) {
     auto_free char *path = path_with("/v1/node/", nomad->data.member_id, "/drain");
     auto_json json_object *body = json_new_object();
 
     if (drain)
         json_set_u64(json_set(body, "DrainSpec", json_new_object()), "Deadline",
                      nomad->config->drain_deadline * 1000);
-    json_set_bool(body, "MarkEligible", !drain);
+    json_set_bool(body, "MarkEligible", mark_eligible);
     return send_call(nomad, &nomad->base.self, (Call){ "PUT", path, body }, NULL, err);
 }

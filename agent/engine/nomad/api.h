@@ -1,6 +1,6 @@
 /* Nomad's HTTP API. Each call asks one agent, which forwards to the leader where it must.
- * Failures are those of http_send(), or -EACCES, -ENOENT or -EREMOTE for an agent's 403, 404 or other
- * refusal. */
+ * Failures are those of http_send(), or an agent's refusal: -EACCES for the token, -ENOENT for something that
+ * it does not have, -EEXIST for a second ACL bootstrap, and -EREMOTE for any other. */
 #pragma once
 
 #include "engine/nomad/state.h"
@@ -15,6 +15,9 @@ static inline bool nomad_answers_as(Nomad *nomad, const Endpoint *agent, const c
     return r == -EACCES || (r >= 0 && str_eq(status.id, id));
 }
 
+/* Needs no token. */
+bool nomad_knows_leader(Nomad *nomad, const Endpoint *agent);
+
 /* Whether it shows the certificate of this cluster's clients, for which any other call fails with -EPROTO. */
 bool nomad_is_client(Nomad *nomad, const Endpoint *agent);
 
@@ -22,8 +25,8 @@ bool nomad_is_client(Nomad *nomad, const Endpoint *agent);
 int nomad_get_raft(Nomad *nomad, const Endpoint *agent, NomadServers *out, Error *err);
 int nomad_get_pool(Nomad *nomad, const Endpoint *agent, NomadServers *out, Error *err);
 
-/* The servers' places and no more, through this node's agent. It takes no token. */
-int nomad_get_peers(Nomad *nomad, NomadServers *out, Error *err);
+/* The servers' addresses and no more, from the leader. Needs no token. */
+int nomad_get_peers(Nomad *nomad, const Endpoint *agent, NomadServers *out, Error *err);
 
 int nomad_delete_peer(Nomad *nomad, const Endpoint *agent, const char *id, Error *err);
 int nomad_force_leave(Nomad *nomad, const Endpoint *agent, const NomadServer *gossiper, Error *err);
@@ -40,4 +43,4 @@ int nomad_purge_client(Nomad *nomad, const Endpoint *agent, const char *id, Erro
 /* These are about this node's own client. */
 int nomad_get_client(Nomad *nomad, NomadClient *ret, Error *err);
 int nomad_count_allocations(Nomad *nomad, NomadClient *client, Error *err);
-int nomad_set_drain(Nomad *nomad, bool drain, Error *err);
+int nomad_set_drain(Nomad *nomad, bool drain, bool mark_eligible, Error *err);

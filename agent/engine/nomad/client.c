@@ -1,5 +1,7 @@
 #include "engine/nomad/client.h"
 
+#include <inttypes.h>
+
 #include "base/log.h"
 #include "engine/nomad/api.h"
 #include "engine/nomad/contacts.h"
@@ -30,15 +32,19 @@ Standing nomad_observe_client(Nomad *nomad, Error *why) {
 
 /* The note is made first and cleared last, so that muster undoes its own drain and never an operator's. */
 static int set_drain(Nomad *nomad, NomadNote *note, bool drain, Error *err) {
+    if (drain && !note->draining)
+        note->was_ineligible = !nomad->client.eligible;
     note->draining = drain;
 
     int r = drain ? nomad_write_note(nomad, note, err) : 0;
     if (r >= 0)
-        r = nomad_set_drain(nomad, drain, err);
+        r = nomad_set_drain(nomad, drain, !drain && !note->was_ineligible, err);
+    nomad->drain_accepted = drain && r >= 0;
     if (r >= 0 && !drain)
         r = nomad_write_note(nomad, note, err);
     if (r >= 0)
-        log_info("%s", drain ? "draining this client" : "this client stays after all, and takes work again");
+        log_info("%s",
+                 drain ? "draining this client" : "this client stays after all, so its drain is called off");
     return r;
 }
 
@@ -56,7 +62,7 @@ int nomad_tend_client(Nomad *nomad, Error *err) {
         return r;
 
     nomad->next_note = nomad_now(nomad) + NOTE_PAUSE;
-    r = nomad_get_peers(nomad, &servers, err);
+    r = nomad_get_peers(nomad, &nomad->base.self, &servers, err);
     return r < 0 ? r : nomad_note_servers(nomad, &servers, err);
 }
 
@@ -76,7 +82,7 @@ int nomad_leave_as_client(Nomad *nomad, Error *err) {
     if (r < 0)
         return r;
 
-    switch (nomad_decide_drain(client)) {
+    switch (nomad_decide_drain(client, nomad->drain_accepted)) {
     case DRAIN_BEGIN:
         r = nomad_read_note(nomad, &note, err);
         return r < 0 ? r : set_drain(nomad, &note, true, err);
@@ -86,6 +92,6 @@ int nomad_leave_as_client(Nomad *nomad, Error *err) {
     case DRAIN_WAIT:
         break;
     }
-    return error_set(err, -EAGAIN, "draining: %zu allocations are still running here",
-                     client->to_move + client->stopping);
+    return error_set(err, -EAGAIN, "draining: %" PRIu64 " allocations are still running here",
+                     client->running);
 }

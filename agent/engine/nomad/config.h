@@ -7,7 +7,7 @@ typedef struct NomadConfig {
     const Section *source;
     const char *data_directory, *binary, *config_directory, *region, *datacenter, *tls;
     uint64_t port;
-    bool acl;
+    bool acl; /* counts only if it is written; otherwise the cluster's secrets decide */
     Usec drain_deadline, prune_after;
 } NomadConfig;
 

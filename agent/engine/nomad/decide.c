@@ -78,12 +78,12 @@ const NomadServer *nomad_find_ghost(const NomadServers *raft, const NomadServers
     return NULL;
 }
 
-DrainMove nomad_decide_drain(const NomadClient *client) {
+DrainMove nomad_decide_drain(const NomadClient *client, bool drain_accepted) {
     if (!client->registered)
         return DRAIN_DONE;
     if (client->draining)
         return DRAIN_WAIT;
-    if (client->eligible || client->to_move > 0)
+    if (client->eligible || !drain_accepted)
         return DRAIN_BEGIN;
-    return client->stopping > 0 ? DRAIN_WAIT : DRAIN_DONE;
+    return client->running > 0 ? DRAIN_WAIT : DRAIN_DONE;
 }

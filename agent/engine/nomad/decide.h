@@ -48,4 +48,5 @@ typedef enum {
     DRAIN_DONE,
 } DrainMove;
 
-DrainMove nomad_decide_drain(const NomadClient *client);
+/* An ineligible client may still have work, so each is drained at least once. */
+DrainMove nomad_decide_drain(const NomadClient *client, bool drain_accepted);

@@ -28,6 +28,7 @@ int nomad_read_note(const Nomad *nomad, NomadNote *ret, Error *err) {
     STR_COPY(ret->cluster_id, json_get_string(record, "cluster_id"));
     STR_COPY(ret->name, json_get_string(record, "name"));
     ret->draining = json_get_bool(record, "draining");
+    ret->was_ineligible = json_get_bool(record, "was_ineligible");
     JSON_FOR_EACH (server, json_get_array(record, "servers"))
         strlist_add(&ret->servers, json_as_string(server) ?: "");
     return 0;
@@ -41,6 +42,7 @@ static int write_note_in(Host *host, const char *directory, const NomadNote *not
     json_set_string(record, "cluster_id", note->cluster_id);
     json_set_string(record, "name", note->name);
     json_set_bool(record, "draining", note->draining);
+    json_set_bool(record, "was_ineligible", note->was_ineligible);
     json_set(record, "servers", json_from_strlist(&note->servers));
     return host->ops->write_record(host, path, record, err);
 }

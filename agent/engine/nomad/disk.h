@@ -22,6 +22,7 @@ typedef struct NomadNote {
     char cluster_id[ID_SIZE];
     char name[NOMAD_NAME_SIZE]; /* stays with the data, since the pool takes a new name for a new server */
     bool draining;              /* at muster's request */
+    bool was_ineligible;        /* before that drain, by an operator's choice */
     StrList servers;            /* to join at the next start, as HOST:PORT; Nomad's clients remember none */
 } NomadNote;
 

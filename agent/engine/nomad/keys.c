@@ -51,15 +51,20 @@ static int add_certificates(const Nomad *nomad, const char *cluster_name, json_o
     return r;
 }
 
+static bool wants_acl(const NomadConfig *config, bool if_unset) {
+    return section_has(config->source, "ACL") ? config->acl : if_unset;
+}
+
 static int create_secrets(Nomad *nomad, const Roster *roster, Error *err) {
     auto_json json_object *secrets = json_new_object();
     auto_free char *first_half = nomad_random_uuid(nomad);
     auto_free char *second_half = nomad_random_uuid(nomad);
     auto_free char *seed = str_printf("%s-%s", first_half, second_half);
-    auto_free char *token = nomad->config->acl ? nomad_random_uuid(nomad) : NULL;
+    bool acl = wants_acl(nomad->config, true);
+    auto_free char *token = acl ? nomad_random_uuid(nomad) : NULL;
 
     json_set_string(secrets, "region", nomad->config->region);
-    json_set_bool(secrets, "acl", nomad->config->acl);
+    json_set_bool(secrets, "acl", acl);
     json_set_string(secrets, "acl_token", token);
     json_set_string(secrets, "gossip_secret", seed);
     int r = nomad->tls ? add_certificates(nomad, roster->name, secrets, err) : 0;
@@ -70,11 +75,12 @@ static int create_secrets(Nomad *nomad, const Roster *roster, Error *err) {
 
 static int check_agreement(const Nomad *nomad, json_object *secrets, Error *err) {
     const NomadConfig *config = nomad->config;
+    bool acl = json_get_bool(secrets, "acl");
     const struct {
         const char *key, *founded, *here;
     } settings[] = {
         { "TLS", json_get_string(secrets, "ca_certificate") ? "auto" : "off", config->tls },
-        { "ACL", json_get_bool(secrets, "acl") ? "yes" : "no", config->acl ? "yes" : "no" },
+        { "ACL", acl ? "yes" : "no", wants_acl(config, acl) ? "yes" : "no" },
         { "Region", json_get_string(secrets, "region") ?: "", config->region },
     };
 
@@ -106,6 +112,8 @@ static int read_secrets(const Nomad *nomad, json_object **ret, Error *err) {
     auto_free char *path = secrets_path(nomad);
 
     int r = secrets_read_copy(nomad->base.host, path, ret, err);
+    if (r >= 0 && nomad->server && !json_get_string(*ret, "gossip_secret"))
+        return error_permanent(err, -EBADMSG, "%s is not a server's; copy it from one", path);
     return r < 0 ? r : check_agreement(nomad, *ret, err);
 }
 
@@ -128,31 +136,27 @@ int nomad_publish_secrets(Engine *engine, const char *generation, Error *err) {
 const char *nomad_token(Nomad *nomad) {
     auto_json json_object *secrets = NULL;
 
-    if (!nomad->config->acl || nomad->token)
-        return nomad->token;
-    if (!nomad->server)
-        nomad->token = nomad_client_secret(nomad);
-    else if (read_secrets(nomad, &secrets, &(Error){ 0 }) >= 0)
-        nomad->token = str_dup(json_get_string(secrets, "acl_token"));
-    return nomad->token;
+    if (!nomad->token && read_secrets(nomad, &secrets, &(Error){ 0 }) >= 0)
+        nomad->token = !json_get_bool(secrets, "acl") ? str_dup("")
+                       : nomad->server                ? str_dup(json_get_string(secrets, "acl_token"))
+                                                      : nomad_client_secret(nomad);
+    return str_empty(nomad->token) ? NULL : nomad->token;
 }
 
-/* `muster found` carries the secrets over, and the servers of the cluster that it gave up must not get in. */
-int nomad_gossip_key(Nomad *nomad, char **ret, Error *err) {
+int nomad_read_security(const Nomad *nomad, bool *ret_acl, char **ret_gossip_key, Error *err) {
     auto_json json_object *secrets = NULL;
     unsigned char key[SHA256_DIGEST_LENGTH];
 
     int r = read_secrets(nomad, &secrets, err);
-    if (r < 0)
+    *ret_acl = json_get_bool(secrets, "acl");
+    if (r < 0 || !nomad->server)
         return r;
 
-    const char *seed = json_get_string(secrets, "gossip_secret");
-    if (!seed)
-        return error_permanent(err, -EBADMSG, "%s/secrets.json is not a server's; copy it from one",
-                               nomad->home);
-    auto_free char *text = str_printf("%s %s", seed, nomad->data.cluster_id);
+    /* `muster found` carries the secrets over, so the cluster id keeps the old cluster's servers out. */
+    auto_free char *text =
+        str_printf("%s %s", json_get_string(secrets, "gossip_secret"), nomad->data.cluster_id);
     SHA256((const unsigned char *) text, strlen(text), key);
-    *ret = base64_encode(key, sizeof(key));
+    *ret_gossip_key = base64_encode(key, sizeof(key));
     return 0;
 }
 

@@ -16,10 +16,11 @@ int nomad_fetch_secrets(Nomad *nomad, const Roster *roster, Error *err);
 
 int nomad_publish_secrets(Engine *engine, const char *generation, Error *err);
 
-/* Lent: the management token on a server, its own secret on a client. NULL without ACL=yes. */
+/* Lent: the management token on a server, its own secret on a client. NULL in a cluster without ACLs. */
 const char *nomad_token(Nomad *nomad);
 
-int nomad_gossip_key(Nomad *nomad, char **ret, Error *err);
+/* Whether the cluster has ACLs, and on a server the gossip key. */
+int nomad_read_security(const Nomad *nomad, bool *ret_acl, char **ret_gossip_key, Error *err);
 
 /* Leaves a certificate that fits this node, keeping the one that is there if it does. */
 int nomad_ensure_certificate(Nomad *nomad, Error *err);

@@ -45,5 +45,5 @@ typedef struct NomadStatus {
 /* A client, as the servers have it. */
 typedef struct NomadClient {
     bool registered, ready, eligible, draining;
-    size_t to_move, stopping; /* its allocations that still run */
+    uint64_t running; /* allocations, by its own count */
 } NomadClient;

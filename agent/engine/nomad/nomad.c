@@ -69,7 +69,7 @@ static void observe(Engine *engine, const EngineData *data, const Roster *roster
 
     if (!str_eq(nomad->data.member_id, data->member_id)) {
         str_replace(&nomad->token, NULL);
-        nomad->drained = false;
+        nomad->drain_accepted = nomad->drained = false;
     }
     nomad->observed = true;
     nomad->data = *data;

@@ -105,7 +105,9 @@ Standing nomad_observe_server(Nomad *nomad, const Roster *roster, Error *why) {
     int r = ask_status(nomad, &nomad->base.self, nomad->data.member_id, &status, why);
     nomad->denied = r == -EACCES;
     nomad->answers = r >= 0 || r == -ENOLINK || r == -EACCES;
-    if (r == -ENOLINK)
+
+    /* A restarted server replays its log, tokens included, only once it has a leader. */
+    if (r == -ENOLINK || (r == -EACCES && !nomad_knows_leader(nomad, &nomad->base.self)))
         return error_set(why, STANDING_UNKNOWN, "Nomad has no quorum, or has not found its leader");
     if (r == -EACCES)
         return error_wrap(why, STANDING_UNKNOWN, "this server does not know muster's ACL token");
@@ -143,6 +145,29 @@ void nomad_probe(Engine *engine, const Endpoint *peer, PeerView *ret) {
     STR_FORMAT(ret->detail, "%s is in a Nomad cluster", peer->address);
 }
 
+/* ACLs keep Raft's list from a client, but not the voters' addresses, which the roster puts names to. */
+static int list_as_client(Nomad *nomad, const Roster *roster, Members *out, Error *err) {
+    int r = error_set(err, -EAGAIN, "no server is known");
+
+    for (size_t i = 0; roster && i < roster->voters.count; i++) {
+        const Endpoint *agent = &roster->voters.items[i].endpoint;
+        auto_servers NomadServers peers = { 0 };
+        if ((r = nomad_get_peers(nomad, agent, &peers, err)) < 0)
+            continue;
+        FOR_EACH (peer, &peers) {
+            Member *member = APPEND(out);
+            *member = (Member){ .endpoint = peer->endpoint, .role = "voter", .health = "unknown" };
+            FOR_EACH (voter, &roster->voters)
+                if (endpoint_equal(&voter->endpoint, &peer->endpoint))
+                    STR_COPY(member->id, voter->member_id);
+        }
+        if (!nomad->observed)
+            (void) nomad_list_clients(nomad, agent, false, out, &(Error){ 0 });
+        return 0;
+    }
+    return r;
+}
+
 int nomad_members(Engine *engine, const Roster *roster, Members *out, Error *err) {
     Nomad *nomad = as_nomad(engine);
     auto_listing Listing seen = { 0 };
@@ -150,7 +175,7 @@ int nomad_members(Engine *engine, const Roster *roster, Members *out, Error *err
 
     int r = list_through_any(nomad, roster, &seen, err);
     if (r < 0)
-        return r;
+        return nomad->server ? r : list_as_client(nomad, roster, out, err);
 
     FOR_EACH (server, &seen.raft) {
         Member *member = APPEND(out);

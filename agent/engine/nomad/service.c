@@ -89,10 +89,11 @@ static int write_settings(Nomad *nomad, const char *path, Error *err) {
     auto_json json_object *settings = json_new_object();
     auto_note NomadNote note = { 0 };
     auto_free char *gossip_key = NULL;
+    bool acl = true;
 
     int r = nomad_read_note(nomad, &note, err);
-    if (r >= 0 && nomad->server)
-        r = nomad_gossip_key(nomad, &gossip_key, err);
+    if (r >= 0)
+        r = nomad_read_security(nomad, &acl, &gossip_key, err);
     if (r < 0)
         return r;
 
@@ -103,7 +104,7 @@ static int write_settings(Nomad *nomad, const char *path, Error *err) {
     add_addresses(nomad, settings);
     if (nomad->tls)
         add_tls(nomad, settings);
-    json_set_bool(add_block(settings, "acl"), "enabled", nomad->config->acl);
+    json_set_bool(add_block(settings, "acl"), "enabled", acl);
 
     /* Nobody but muster finds servers, or removes them. */
     json_object *consul = add_block(settings, "consul");

@@ -18,7 +18,7 @@ typedef struct Nomad {
     char *state_directory; /* Nomad's own for that role, within the data directory */
     char *home;            /* muster's, beside it */
     CertificateFiles files;
-    char *token; /* with ACL=yes, once it has been read */
+    char *token; /* NULL until it has been read; "" without ACLs */
     Http *http;
     Runner runner;
 
@@ -35,7 +35,7 @@ typedef struct Nomad {
     Usec next_entry_check;
     char ghost[ID_SIZE]; /* "", or the id of one that is being watched */
     Usec ghost_since;
-    bool drained;
+    bool drain_accepted, drained;
     size_t preferred_contact;
 } Nomad;
 

@@ -24,9 +24,11 @@ def main(directory):
         heading("The nodes start together; Nomad gives new servers their vote after about 10 s")
         follow({node.name: node.log for node in group.nodes}, cloud, began)
 
+        token = {"NOMAD_TOKEN": group.engine.token(first)}
         show_command(first.name, "muster members", first.muster("members").stdout)
         show_command(first.name, "nomad operator raft list-peers",
-                     group.engine.cli(first, "operator", "raft", "list-peers"))
+                     group.engine.cli(first, "operator", "raft", "list-peers", environment=token))
         if with_client:
             Job(first, 1).wait_healthy(first)
-            show_command(first.name, "nomad job allocs hold", group.engine.cli(first, "job", "allocs", "hold"))
+            show_command(first.name, "nomad job allocs hold",
+                         group.engine.cli(first, "job", "allocs", "hold", environment=token))

@@ -151,17 +151,21 @@ class Nomad:
     def with_unknown_setting(self, name):
         return self.with_own(f"{name} = 1\n")
 
+    def token(self, server):
+        """The management token, if there is one."""
+        secrets = server.data / "muster/secrets.json"
+        return json.loads(secrets.read_text()).get("acl_token") if secrets.exists() else None
+
     def ask(self, node, method, path, body=None, timeout=20):
-        """Asks a server, with the management token if there is one."""
-        secrets = node.data / "muster/secrets.json"
-        token = json.loads(secrets.read_text()).get("acl_token") if secrets.exists() else None
+        token = self.token(node)
         return request(node, 4646, method, path, body, {"X-Nomad-Token": token} if token else {}, timeout)
 
     def call(self, node, path, method="GET", body=None):
         """Tries again through an election, so the request must be safe to repeat."""
         def attempt():
             status, text = self.ask(node, method, path, body)
-            assert status in (0, 200, 500), (path, status, text)
+            # A restarted server knows the token only once it has a leader.
+            assert status in (0, 200, 403, 500), (path, status, text)
             return status == 200 and [json.loads(text or "null")]
 
         return node.wait(attempt, f"answered {path}")[0]

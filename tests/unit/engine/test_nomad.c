@@ -98,18 +98,20 @@ TEST(a_ghost_is_out_and_musters_and_its_going_costs_no_voter) {
 TEST(a_client_goes_only_once_nothing_runs_or_can_be_placed_on_it) {
     static const struct {
         NomadClient client;
+        bool drain_accepted;
         DrainMove move;
     } rows[] = {
-        { { .registered = false }, DRAIN_DONE },
-        { { .registered = true }, DRAIN_DONE },
-        { { .registered = true, .eligible = true }, DRAIN_BEGIN },
-        { { .registered = true, .to_move = 1 }, DRAIN_BEGIN },
-        { { .registered = true, .stopping = 1 }, DRAIN_WAIT },
-        { { .registered = true, .draining = true }, DRAIN_WAIT },
+        { { .registered = false }, false, DRAIN_DONE },
+        { { .registered = true }, true, DRAIN_DONE },
+        { { .registered = true }, false, DRAIN_BEGIN },
+        { { .registered = true, .eligible = true }, true, DRAIN_BEGIN },
+        { { .registered = true, .running = 1 }, false, DRAIN_BEGIN },
+        { { .registered = true, .running = 1 }, true, DRAIN_WAIT },
+        { { .registered = true, .draining = true }, false, DRAIN_WAIT },
     };
 
     for (size_t i = 0; i < ELEMENTS(rows); i++)
-        if (nomad_decide_drain(&rows[i].client) != rows[i].move)
+        if (nomad_decide_drain(&rows[i].client, rows[i].drain_accepted) != rows[i].move)
             fail_msg("row %zu", i);
 }
 

@@ -17,6 +17,7 @@ pytestmark = pytest.mark.long
 
 UNIT = "muster-nomad.service"
 MOUNT_POINT = "/var/lib/nomad"
+SECRETS = f"{MOUNT_POINT}/data/muster/secrets.json"
 COMMON = f"""\
 [Nomad]
 ConfigDirectory=/etc/muster/nomad.d
@@ -37,6 +38,9 @@ def aws(suite, make_lab):
 
 
 def api(guest, path, *options):
+    """With the management token, from the secrets of the guest's server."""
+    secrets = guest.out("sh", "-c", f"cat /run/server/data/muster/secrets.json || cat {SECRETS}")
+    options = ("--header", f"X-Nomad-Token: {json.loads(secrets)['acl_token']}", *options)
     settings = dict(line.split("=", 1) for line in guest.read("/run/muster/nomad.env").split())
     return json.loads(guest.insist("curl", "-sSf", "--cacert", settings["NOMAD_CACERT"], "--key",
                                    settings["NOMAD_CLIENT_KEY"], "--cert", settings["NOMAD_CLIENT_CERT"], *options,
