@@ -1,10 +1,18 @@
 #include "engine/nomad/disk.h"
 
-#include "engine/nomad/keys.h"
+#include <inttypes.h>
 
 enum {
     NOTE_FORMAT = 1
 };
+
+char *nomad_random_uuid(const Nomad *nomad) {
+    Clock *clock = &nomad->base.host->clock;
+    uint64_t high = clock->random(clock), low = clock->random(clock);
+    auto_free char *digits = str_printf("%016" PRIx64 "%016" PRIx64, high, low);
+
+    return str_printf("%.8s-%.4s-%.4s-%.4s-%.12s", digits, digits + 8, digits + 12, digits + 16, digits + 20);
+}
 
 static char *id_path(const Nomad *nomad, const char *directory) {
     return path_join(directory, nomad->server ? "node-id" : "client-id");

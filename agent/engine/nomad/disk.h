@@ -7,6 +7,8 @@
 
 #include "engine/nomad/state.h"
 
+char *nomad_random_uuid(const Nomad *nomad);
+
 int nomad_read_data(Engine *engine, EngineData *ret, Error *err);
 
 /* In one rename. A founder takes its generation for the cluster's id. */

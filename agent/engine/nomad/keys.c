@@ -1,27 +1,14 @@
 #include "engine/nomad/keys.h"
 
-#include <inttypes.h>
 #include <openssl/sha.h>
 
 #include "base/encoding.h"
 #include "base/log.h"
 #include "engine/nomad/disk.h"
-#include "roster/secrets.h"
+#include "engine/secrets.h"
 
 /* Cut short at the CA's own end. */
 #define CLIENTS_CERTIFICATE_LIFETIME (HOUR * 24 * 366 * 100)
-
-char *nomad_random_uuid(const Nomad *nomad) {
-    Clock *clock = &nomad->base.host->clock;
-    uint64_t high = clock->random(clock), low = clock->random(clock);
-    auto_free char *digits = str_printf("%016" PRIx64 "%016" PRIx64, high, low);
-
-    return str_printf("%.8s-%.4s-%.4s-%.4s-%.12s", digits, digits + 8, digits + 12, digits + 16, digits + 20);
-}
-
-static char *secrets_path(const Nomad *nomad) {
-    return path_join(nomad->home, "secrets.json");
-}
 
 char *nomad_certified_name(const Nomad *nomad, const char *role) {
     return str_printf("%s.%s.nomad", role, nomad->config->region);
@@ -55,8 +42,8 @@ static bool wants_acl(const NomadConfig *config, bool if_unset) {
     return section_has(config->source, "ACL") ? config->acl : if_unset;
 }
 
-static int create_secrets(Nomad *nomad, const Roster *roster, Error *err) {
-    auto_json json_object *secrets = json_new_object();
+static int create_secrets(Engine *engine, const Roster *claim, json_object *secrets, Error *err) {
+    const Nomad *nomad = as_nomad(engine);
     auto_free char *first_half = nomad_random_uuid(nomad);
     auto_free char *second_half = nomad_random_uuid(nomad);
     auto_free char *seed = str_printf("%s-%s", first_half, second_half);
@@ -67,14 +54,11 @@ static int create_secrets(Nomad *nomad, const Roster *roster, Error *err) {
     json_set_bool(secrets, "acl", acl);
     json_set_string(secrets, "acl_token", token);
     json_set_string(secrets, "gossip_secret", seed);
-    int r = nomad->tls ? add_certificates(nomad, roster->name, secrets, err) : 0;
-    return r < 0
-               ? r
-               : secrets_write(nomad->base.store, roster->generation, SECRETS_OF_VOTERS, secrets, true, err);
+    return nomad->tls ? add_certificates(nomad, claim->name, secrets, err) : 0;
 }
 
-static int check_agreement(const Nomad *nomad, json_object *secrets, Error *err) {
-    const NomadConfig *config = nomad->config;
+static int check_secrets(const Engine *engine, json_object *secrets, Error *err) {
+    const NomadConfig *config = nomad_config(engine->config);
     bool acl = json_get_bool(secrets, "acl");
     const struct {
         const char *key, *founded, *here;
@@ -90,47 +74,33 @@ static int check_agreement(const Nomad *nomad, json_object *secrets, Error *err)
                 config->source, settings[i].key, err,
                 "the cluster was founded with %s=%s, but this node has %s=%s; make them the same",
                 settings[i].key, settings[i].founded, settings[i].key, settings[i].here);
+    if (str_eq(engine->config->cluster.role, "voter") && !json_get_string(secrets, "gossip_secret"))
+        return error_permanent(err, -EBADMSG, "%s/muster/secrets.json is not a server's; copy it from one",
+                               config->data_directory);
     return 0;
 }
 
-int nomad_fetch_secrets(Nomad *nomad, const Roster *roster, Error *err) {
-    Host *host = nomad->base.host;
-    auto_free char *path = secrets_path(nomad);
-    auto_json json_object *secrets = NULL;
-
-    int r = roster->formed ? 0 : create_secrets(nomad, roster, err);
-    if (r >= 0)
-        r = secrets_require(nomad->base.store, roster->generation,
-                            nomad->server ? SECRETS_OF_VOTERS : SECRETS_OF_WORKERS, &secrets, err);
-    if (r >= 0)
-        r = check_agreement(nomad, secrets, err);
-    str_replace(&nomad->token, NULL);
-    return r < 0 ? r : host->ops->write_record(host, path, secrets, err);
-}
-
-static int read_secrets(const Nomad *nomad, json_object **ret, Error *err) {
-    auto_free char *path = secrets_path(nomad);
-
-    int r = secrets_read_copy(nomad->base.host, path, ret, err);
-    if (r >= 0 && nomad->server && !json_get_string(*ret, "gossip_secret"))
-        return error_permanent(err, -EBADMSG, "%s is not a server's; copy it from one", path);
-    return r < 0 ? r : check_agreement(nomad, *ret, err);
-}
-
-int nomad_publish_secrets(Engine *engine, const char *generation, Error *err) {
+static void share_with_clients(json_object *of_voters, json_object *of_workers) {
     static const char *const shared[] = { "region", "ca_certificate", "client_certificate", "client_key" };
-    auto_json json_object *of_voters = NULL;
-    auto_json json_object *of_workers = json_new_object();
 
-    int r = read_secrets(as_nomad(engine), &of_voters, err);
-    if (r < 0)
-        return r;
     for (size_t i = 0; i < ELEMENTS(shared); i++)
         json_set_string(of_workers, shared[i], json_get_string(of_voters, shared[i]));
     json_set_bool(of_workers, "acl", json_get_bool(of_voters, "acl"));
+}
 
-    r = secrets_write(engine->store, generation, SECRETS_OF_VOTERS, of_voters, true, err);
-    return r < 0 ? r : secrets_write(engine->store, generation, SECRETS_OF_WORKERS, of_workers, true, err);
+static const SecretsKind secrets_kind = { create_secrets, check_secrets, share_with_clients };
+
+int nomad_fetch_secrets(Nomad *nomad, const Roster *roster, Error *err) {
+    str_replace(&nomad->token, NULL);
+    return engine_secrets_fetch(&nomad->base, &secrets_kind, roster, err);
+}
+
+static int read_secrets(const Nomad *nomad, json_object **ret, Error *err) {
+    return engine_secrets_read(&nomad->base, &secrets_kind, ret, err);
+}
+
+int nomad_publish_secrets(Engine *engine, const char *generation, Error *err) {
+    return as_nomad(engine)->server ? engine_secrets_publish(engine, &secrets_kind, generation, err) : 0;
 }
 
 const char *nomad_token(Nomad *nomad) {

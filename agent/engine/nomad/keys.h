@@ -6,8 +6,6 @@
 
 #include "engine/nomad/state.h"
 
-char *nomad_random_uuid(const Nomad *nomad);
-
 /* The host name by which Nomad knows a certificate for that of a "server" or a "client". */
 char *nomad_certified_name(const Nomad *nomad, const char *role);
 
