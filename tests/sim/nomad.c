@@ -58,7 +58,9 @@ static void come_up(Machine *machine) {
 
     machine->first_arguments = (StrList){ 0 };
     machine->daemon.phase = DAEMON_UP;
-    file_touch(machine, machine->worker ? DATA_DIRECTORY "/client/state.db" : DATA_DIRECTORY "/server/raft");
+    file_put(machine,
+             machine->worker ? DATA_DIRECTORY "/client/state.db" : DATA_DIRECTORY "/server/raft/raft.db",
+             json_new_object());
 
     /* A server remembers its pool. A client remembers nothing. */
     data->known_peers = read_retry_join(machine) | (machine->worker ? 0 : data->known_peers);

@@ -2,9 +2,15 @@
 
 #include <inttypes.h>
 
+#include "engine/nomad/tasks.h"
+#include "engine/remains.h"
+#include "roster/stamp.h"
+
 enum {
     NOTE_FORMAT = 1
 };
+
+const char *const nomad_state_paths[] = { "server", "client", "alloc", NULL };
 
 char *nomad_random_uuid(const Nomad *nomad) {
     Clock *clock = &nomad->base.host->clock;
@@ -59,32 +65,107 @@ int nomad_write_note(const Nomad *nomad, const NomadNote *note, Error *err) {
     return write_note_in(nomad->base.host, nomad->state_directory, note, err);
 }
 
-int nomad_has_run(const Nomad *nomad, Error *err) {
-    auto_free char *path = path_join(nomad->state_directory, nomad->server ? "raft" : "state.db");
+/* 1 if that file of the state directory is there and not empty. Nomad would take an empty one for new. */
+static int has_content(const Nomad *nomad, const char *name, Error *err) {
+    auto_free char *path = path_join(nomad->state_directory, name);
+    auto_buffer Buffer content = { 0 };
+    Error why = { 0 };
 
-    return path_exists(path, err);
+    int r = file_read(path, 0, &content, &why);
+    if (r >= 0 || r == -ENOENT || r == -EFBIG)
+        return r == -EFBIG || content.size > 0;
+    *err = why;
+    return r;
+}
+
+int nomad_has_run(const Nomad *nomad, Error *err) {
+    if (!nomad->server)
+        return has_content(nomad, "state.db", err);
+    return has_content(nomad, "raft/raft.db", err) ?: has_content(nomad, "raft/wal/wal-meta.db", err);
+}
+
+/* Leaves `ret` empty if the file is missing, or is far too long to be an id. */
+static int read_id(const Nomad *nomad, EngineData *ret, Error *err) {
+    auto_free char *path = id_path(nomad, nomad->state_directory);
+    auto_buffer Buffer id = { 0 };
+
+    int r = file_read(path, KIB, &id, err);
+    auto_free char *text = buffer_take(&id);
+    if (r >= 0)
+        STR_COPY(ret->member_id, str_trim(text));
+    return r == -ENOENT || r == -EFBIG ? 0 : r;
+}
+
+static int find_remains(const Nomad *nomad, Error *err) {
+    int r = 0;
+
+    for (const char *const *name = nomad_state_paths; r == 0 && *name; name++) {
+        auto_free char *path = path_join(nomad->config->data_directory, *name);
+        r = tree_holds_files(path, err);
+    }
+    return r;
+}
+
+/* 1 if a member can start from data that has its id. A server with its id but not its log could vote twice in
+ * one term, and a client without its database would run its tasks twice. */
+static int is_whole(const Nomad *nomad, const EngineData *data, bool has_note, Error *err) {
+    auto_free char *gossip = path_join(nomad->state_directory, "serf/snapshot");
+    Stamp stamp;
+
+    int r = stamp_read(nomad->base.host, nomad->config->data_directory, &stamp, err);
+    if (r >= 0)
+        r = nomad->server ? 1 : has_content(nomad, "secret-id", err);
+    if (r <= 0)
+        return r;
+    if (stamp.sealed && str_eq(stamp.member_id, data->member_id))
+        return has_note ? nomad_has_run(nomad, err) : 0;
+
+    /* Nomad makes its log before it begins to gossip. */
+    r = path_exists(gossip, err);
+    return r > 0 ? nomad_has_run(nomad, err) : r < 0 ? r : 1;
 }
 
 int nomad_read_data(Engine *engine, EngineData *ret, Error *err) {
     Nomad *nomad = as_nomad(engine);
-    auto_free char *path = id_path(nomad, nomad->state_directory);
-    auto_buffer Buffer id = { 0 };
     auto_note NomadNote note = { 0 };
 
     *ret = (EngineData){ 0 };
-    int r = file_read(path, KIB, &id, err);
-    if (r == -ENOENT && (r = nomad_has_run(nomad, err)) == 0)
-        return 0;
-    if (r >= 0 && (r = nomad_read_note(nomad, &note, err)) == -ENOENT)
-        r = 0;
-    if (r < 0)
+    int r = read_id(nomad, ret, err);
+    if (r >= 0)
+        r = ret->member_id[0] ? 1 : find_remains(nomad, err);
+    if (r <= 0)
         return r;
 
-    auto_free char *text = buffer_take(&id);
+    r = nomad_read_note(nomad, &note, err);
+    if (r >= 0 || r == -ENOENT || r == -EBADMSG || r == -EFBIG)
+        r = strlen(ret->member_id) == NOMAD_ID_LENGTH ? is_whole(nomad, ret, note.cluster_id[0], err) : 0;
     ret->present = true;
-    STR_COPY(ret->member_id, str_trim(text));
-    STR_COPY(ret->cluster_id, note.cluster_id[0] && ret->member_id[0] ? note.cluster_id : "unknown");
-    return 0;
+    ret->incomplete = r == 0;
+    STR_COPY(ret->cluster_id, note.cluster_id[0] || ret->incomplete ? note.cluster_id : "unknown");
+    return MIN(r, 0);
+}
+
+static int move_state(const Nomad *nomad, const char *name, const char *destination, Error *err) {
+    auto_free char *from = path_join(nomad->config->data_directory, name);
+    auto_free char *to = path_join(destination, name);
+
+    int r = file_move(from, to, err);
+    return r == -ENOENT ? 0 : r;
+}
+
+/* The directory with the id goes last, so that after a crash the same decision is made again. */
+int nomad_set_aside(Engine *engine, const char *destination, Error *err) {
+    Nomad *nomad = as_nomad(engine);
+
+    int r = runner_stop(&nomad->runner, err);
+    if (r >= 0)
+        r = nomad_end_tasks(nomad->config->data_directory, err);
+    if (r >= 0)
+        r = directory_make(destination, 0700, err);
+    for (const char *const *name = nomad_state_paths; r >= 0 && *name; name++)
+        if (!str_eq(*name, nomad->role))
+            r = move_state(nomad, *name, destination, err);
+    return r < 0 ? r : move_state(nomad, nomad->role, destination, err);
 }
 
 int nomad_make_data(Nomad *nomad, const char *cluster_id, Error *err) {

@@ -9,7 +9,10 @@
 
 char *nomad_random_uuid(const Nomad *nomad);
 
+/* As in ServiceOps. */
+extern const char *const nomad_state_paths[];
 int nomad_read_data(Engine *engine, EngineData *ret, Error *err);
+int nomad_set_aside(Engine *engine, const char *destination, Error *err);
 
 /* In one rename. A founder takes its generation for the cluster's id. */
 int nomad_make_data(Nomad *nomad, const char *cluster_id, Error *err);

@@ -11,4 +11,5 @@ sources += files(
   'nomad.c',
   'server.c',
   'service.c',
+  'tasks.c',
 )

@@ -4,6 +4,7 @@
 #include "roster/member.h"
 
 enum {
+    NOMAD_ID_LENGTH = 36, /* of a server, a client or an allocation: a UUID */
     NOMAD_NAME_SIZE = 2 * ID_SIZE + 16,
     NOMAD_NAME_ID_DIGITS = 8 /* a server's name ends with a dash and this much of its id */
 };

@@ -167,15 +167,7 @@ static int join(Engine *engine, const Roster *roster, Error *err) {
 }
 
 static int start(Engine *engine, Error *err) {
-    Nomad *nomad = as_nomad(engine);
-
-    /* With its id but not its log, it could vote twice in one term. */
-    int r = nomad->server ? nomad_has_run(nomad, err) : 1;
-    if (r == 0)
-        return error_permanent(err, -ENOENT,
-                               "%s has no Raft log; move that directory away, to join as a new server",
-                               nomad->state_directory);
-    return r < 0 ? r : nomad_launch(nomad, false, err);
+    return nomad_launch(as_nomad(engine), false, err);
 }
 
 static int leave(Engine *engine, const Roster *roster, Error *err) {
@@ -188,28 +180,20 @@ static int leave(Engine *engine, const Roster *roster, Error *err) {
     return r != 0 ? r : nomad_leave_as_client(nomad, err);
 }
 
-static int set_aside(Engine *engine, const char *destination, Error *err) {
-    Nomad *nomad = as_nomad(engine);
-
-    return runner_set_aside(&nomad->runner, nomad->state_directory, destination, err);
-}
-
 static int stop(Engine *engine, Error *err) {
     return runner_stop(&as_nomad(engine)->runner, err);
 }
 
-static const char *const state_paths[] = { "server", "client", "alloc", NULL };
-
 static const ServiceOps service_ops = {
     .unit = NOMAD_UNIT,
-    .state_paths = state_paths,
+    .state_paths = nomad_state_paths,
     .data_directory = data_directory,
     .check_machine = nomad_check_machine,
     .read_data = nomad_read_data,
     .observe = observe,
     .start = start,
     .stop = stop,
-    .set_aside = set_aside,
+    .set_aside = nomad_set_aside,
 };
 
 static const MembershipOps membership_ops = {

@@ -157,6 +157,10 @@ int nomad_launch(Nomad *nomad, bool founding, Error *err) {
     auto_free char *settings = path_join(nomad->home, "nomad.json");
     auto_free char *binary = NULL;
 
+    if (nomad->data.incomplete)
+        return error_permanent(err, -ENOENT, "Nomad cannot start from what is left of its data in %s",
+                               nomad->config->data_directory);
+
     int r = runner_may_launch(&nomad->runner, err);
     if (r >= 0)
         r = check_installation(nomad, &binary, err);
@@ -194,10 +198,10 @@ int nomad_renew(Engine *engine, Expiry *ret, Error *err) {
     if (!nomad->tls)
         return 0;
 
-    /* Each start brings the certificate up to date, and until Nomad answers, SIGHUP would end it. One that
-     * has expired keeps it from answering muster. */
+    /* SIGHUP would end a Nomad that does not answer yet, and each start brings the certificate up to date.
+     * But with an expired one, muster can ask neither this Nomad nor any other. */
     Expiry before = certificate_files_expiry(&nomad->files);
-    bool expired = nomad->view.running && before.certificate > 0 && before.certificate <= time(NULL);
+    bool expired = nomad->data.present && before.certificate > 0 && before.certificate <= time(NULL);
     int r = nomad->answers || expired ? nomad_ensure_certificate(nomad, err) : 0;
     *ret = certificate_files_expiry(&nomad->files);
     if (r < 0 || !nomad->view.running)
