@@ -1,6 +1,7 @@
 #include "engine/nomad/contacts.h"
 
 #include "base/log.h"
+#include "engine/nomad/api.h"
 #include "engine/nomad/disk.h"
 #include "node/address.h"
 
@@ -62,6 +63,15 @@ int nomad_note_roster(Nomad *nomad, const Roster *roster, Error *err) {
     return add_members(nomad, roster, &places) ? note_places(nomad, &places, err) : 0;
 }
 
+/* A client replaces its list of servers at each heartbeat, so it may have dropped those of the note. */
+static bool has_lost_its_servers(Nomad *nomad, const Roster *roster) {
+    if (!nomad->server && nomad->view.standing == STANDING_UNKNOWN)
+        FOR_EACH (voter, &roster->voters)
+            if (voter->state == VOTER_MEMBER && nomad_knows_leader(nomad, &voter->endpoint))
+                return true;
+    return false;
+}
+
 int nomad_find_way_back(Nomad *nomad, const Roster *roster, Error *err) {
     auto_strlist StrList places = { 0 };
     auto_note NomadNote note = { 0 };
@@ -71,11 +81,12 @@ int nomad_find_way_back(Nomad *nomad, const Roster *roster, Error *err) {
         return 0;
 
     int r = nomad_read_note(nomad, &note, err);
-    if (r < 0 || !has_news(&note, &places))
+    if (r < 0 || (!has_news(&note, &places) && !has_lost_its_servers(nomad, roster)))
         return r;
 
     /* The note last: once it is written, nothing shows that the running Nomad has not read it. */
     log_info("restarting Nomad, which reaches no leader, with the servers that the roster now lists");
+    nomad->cut_off_since = 0;
     r = runner_stop(&nomad->runner, err);
     if (r >= 0)
         r = note_places(nomad, &places, err);

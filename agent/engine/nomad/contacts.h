@@ -7,6 +7,6 @@
 int nomad_note_servers(Nomad *nomad, const NomadServers *servers, Error *err);
 int nomad_note_roster(Nomad *nomad, const Roster *roster, Error *err);
 
-/* An agent that has long reached no leader is stopped, to be started again, once the roster has a server that
- * it was not told of: then this gives 1. Its tasks keep running. */
+/* Stops an agent that has reached no leader for 20 s, if a new start with the roster's servers may help, and
+ * then gives 1. A client's tasks keep running. */
 int nomad_find_way_back(Nomad *nomad, const Roster *roster, Error *err);
