@@ -125,9 +125,6 @@ SEAM Http *http_new(void) {
 SEAM void http_free(UNUSED Http *http) {
 }
 
-SEAM void http_preload(void) {
-}
-
 SEAM void http_send_all(Http *http, HttpExchange *exchanges, size_t count) {
     for (HttpExchange *each = exchanges; each < exchanges + count; each++)
         each->result = http_send(http, &each->request, &each->reply, &each->err);
