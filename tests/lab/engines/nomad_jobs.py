@@ -3,22 +3,25 @@
 import fcntl
 
 
-def job_document(directory, count):
+def job_document(directory, count, kind="service", shutdown_delay=0):
     command = [f"{directory}/${{NOMAD_ALLOC_ID}}", "sleep", "infinity"]
     task = {"Name": "hold", "Driver": "raw_exec", "Config": {"command": "flock", "args": command},
-            "Resources": {"CPU": 10, "MemoryMB": 32}, "LogConfig": {"Disabled": True}}
-    group = {"Name": "holders", "Count": count, "Tasks": [task], "Spreads": [{"Attribute": "${node.unique.id}"}],
-             "Update": {"MinHealthyTime": 10**8}, "Migrate": {"MinHealthyTime": 10**8}}
-    return {"Job": {"ID": "hold", "TaskGroups": [group]}}
+            "Resources": {"CPU": 10, "MemoryMB": 32}, "LogConfig": {"Disabled": True},
+            "ShutdownDelay": shutdown_delay * 10**9}
+    group = {"Name": "holders", "Count": count, "Tasks": [task]}
+    if kind == "service":
+        group.update(Spreads=[{"Attribute": "${node.unique.id}"}], Update={"MinHealthyTime": 10**8},
+                     Migrate={"MinHealthyTime": 10**8})
+    return {"Job": {"ID": "hold", "Type": kind, "TaskGroups": [group]}}
 
 
 class Job:
-    def __init__(self, server, count):
+    def __init__(self, server, count, **options):
         self.nomad = server.group.engine
         self.count = count
         self.directory = server.group.directory / "locks"
         self.directory.mkdir()
-        self.nomad.call(server, "/v1/jobs", "PUT", job_document(self.directory, count))
+        self.nomad.call(server, "/v1/jobs", "PUT", job_document(self.directory, count, **options))
 
     def allocations(self, server):
         """{id: (client's name, state, restarts)} of every one that the job has had."""

@@ -9,6 +9,7 @@ import socket
 import ssl
 import subprocess
 import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -17,7 +18,9 @@ from lab.clouds.aws import Cloud
 from lab.drivers import AGENT
 from lab.local import Group, render
 from lab.local.aws import AwsNode
-from lab.engines.nomad_jobs import Job
+from lab.local.fixtures import edit
+from lab.engines import request
+from lab.engines.nomad_jobs import Job, job_document
 from lab.engines.pki import expiry
 from lab.local.scaling import Voters
 from lab.local.strikes import Strike
@@ -63,7 +66,7 @@ def secrets_of(node):
 
 
 def test_a_job_runs_on_while_every_server_is_replaced_and_a_broken_client_fails(tmp_path, cloud):
-    with Fleet(tmp_path, cloud, ACL="yes") as fleet:
+    with Fleet(tmp_path, cloud) as fleet:
         clients = [fleet.launch_client() for _ in range(2)]
         old = fleet.form(3)
         for client in clients:
@@ -94,7 +97,7 @@ def test_a_job_runs_on_while_every_server_is_replaced_and_a_broken_client_fails(
 class TestAServerAndAClient:
     @pytest.fixture(scope="class")
     def group(self, tmp_path_factory):
-        settings = {"Nomad": {"ACL": "yes", "Region": "north", "Datacenter": "shed"}}
+        settings = {"Nomad": {"Region": "north", "Datacenter": "shed"}}
         with Cloud() as cloud, Group(tmp_path_factory.mktemp("nomad"), cloud, AGENT, None, settings, "nomad") as group:
             group.configure(**group.engine.with_own('client { meta { rack = "r7" } }'))
             for node in (group.add(Cluster={"CertificateLifetime": "30s"}).start(), group.add_worker().start()):
@@ -109,10 +112,28 @@ class TestAServerAndAClient:
         assert group.engine.call(server, "/v1/agent/self")["stats"]["serf"]["encrypted"] == "true"
         assert group.engine.call(server, "/v1/operator/autopilot/configuration")["CleanupDeadServers"] is False
 
-    def test_members_lists_both(self, group):
-        rows = json.loads(group.nodes[0].muster("members", "--json").stdout)["members"]
+    @pytest.mark.parametrize("asked, health", [(0, "up"), (1, "unknown")], ids=["on-the-server", "on-the-client"])
+    def test_members_lists_both(self, group, asked, health):
+        rows = json.loads(group.nodes[asked].muster("members", "--json").stdout)["members"]
         assert [(row["node"], row["role"], row["health"]) for row in rows] == [
-            ("node1", "voter", "up"), ("node2", "worker", "up")]
+            ("node1", "voter", health), ("node2", "worker", "up")]
+
+    @pytest.mark.parametrize("method, path, body", [
+        ("PUT", "/v1/jobs", job_document("/nonexistent", 0)),
+        ("GET", "/v1/var/private", None),
+        ("GET", "/v1/operator/snapshot", None),
+    ], ids=["job", "variable", "snapshot"])
+    def test_what_a_client_holds_opens_nothing(self, group, method, path, body):
+        server, client = group.nodes[:2]
+        server.write("private", "yes")
+        with_clients_key = SimpleNamespace(data=client.data, address=server.address)
+
+        def status(token):
+            return request(with_clients_key, 4646, method, path, body, {"X-Nomad-Token": token or ""})[0]
+
+        refusal = status(None)
+        assert refusal == 403 and status((client.data / "client/secret-id").read_text()) == refusal
+        assert status(group.engine.token(server)) == 200
 
     def test_the_command_line_needs_the_token_which_is_the_only_one(self, group):
         server, client = group.nodes[:2]
@@ -173,6 +194,57 @@ class TestAServerAndAClient:
         assert server.wait_ready().engine_pid() == pid
 
 
+def test_a_cluster_without_acls_stays_so_and_a_new_founding_ends_its_tasks(group):
+    """The first release founded so by default, and stored the same secrets as ACL=no does."""
+    old = group.add(Nomad={"ACL": "no"}).start().wait_ready()
+    old.stop()
+    old.settings = {}
+    old.start().wait_ready()
+    client = group.add_worker().start().wait_ready()
+    job = Job(old, 1)
+    task, = job.wait_healthy(old)
+    assert request(old, 4646, "GET", "/v1/jobs")[0] == 200
+
+    old.kill()
+    new = group.add().start()
+    new.wait(lambda: new.muster("found", "--yes").returncode == 0, "claimed the founding")
+    assert request(new.wait_ready(), 4646, "GET", "/v1/jobs") == (200, b"[]")
+
+    client.wait(lambda: client_states(new) == {client.name: "ready"}, "joined the new cluster")
+    assert not job.is_running(task)
+    aside, = client.set_aside()
+    assert (aside / "alloc" / task).is_dir() and (aside / "client/state.db").exists()
+
+
+def test_a_lone_server_keeps_whatever_is_left_of_its_data_and_mends_the_secrets(group):
+    node, = group.form(1)
+    node.write("kept", "yes")
+    node.stop()
+
+    def files():
+        return {path: path.read_bytes() for path in (node.data / "server").rglob("*") if path.is_file()}
+
+    whole = files()
+    for lost in (["raft/raft.db"], ["node-id"], ["muster.json"], ["node-id", "muster.json", "raft/raft.db"]):
+        for name in lost:
+            (node.data / "server" / name).unlink()
+        left = files()
+        assert str(node.data) in node.start().wait_failed(), lost
+        assert node.engine_pid() is None and files() == left and node.set_aside() == [], lost
+        node.stop()
+        for name in lost:
+            (node.data / "server" / name).write_bytes(whole[node.data / "server" / name])
+
+    stored = {path: json.loads(path.read_text()) for path in group.store.glob("secrets/*/*.json")}
+    of_voters, of_workers = sorted(stored)
+    of_voters.unlink()
+    of_workers.write_text(json.dumps({**stored[of_workers], "acl": False}))
+    (group.store / "roster.json").unlink()
+    assert node.start().wait_ready().read("kept") == "yes"
+    node.wait(lambda: all(path.exists() and json.loads(path.read_text()) == stored[path] for path in stored),
+              "wrote the secrets back")
+
+
 @pytest.mark.parametrize("name, text, cause", [
     ("own.hcl", "server {\n  bootstrap_expect = 3\n}\n", "own.hcl:2: muster manages Nomad's server.bootstrap_expect"),
     ("own.json", '{"datacenter": "a"}', "json:1: muster manages Nomad's datacenter; remove it, and use Datacenter="),
@@ -228,7 +300,7 @@ def strace(output):
 
 @long
 def test_a_client_drains_before_it_lets_its_vm_go_and_is_pruned_after(tmp_path, cloud):
-    with Fleet(tmp_path, cloud, ACL="yes", PruneAfter="1s") as fleet:
+    with Fleet(tmp_path, cloud, PruneAfter="1s") as fleet:
         server, = fleet.form(1)
         leaving = fleet.succeed(fleet.launch_client())
         job = Job(server, 1)
@@ -242,6 +314,39 @@ def test_a_client_drains_before_it_lets_its_vm_go_and_is_pruned_after(tmp_path, 
 
         fleet.destroy(leaving)
         server.wait(lambda: client_states(server) == {staying.name: "ready"}, "pruned the client")
+
+
+@long
+def test_a_client_that_an_operator_made_ineligible_is_drained_to_its_last_system_task(group):
+    server, = group.form(1)
+    client = group.add_worker().start().wait_ready()
+    job = Job(server, 1, kind="system", shutdown_delay=5)
+    server.wait(lambda: [state for _, state, _ in job.allocations(server).values()] == ["running"], "ran the job")
+    task, = job.allocations(server)
+    client.wait(lambda: any(each["Name"].endswith(".allocations.running") and each["Value"]
+                            for each in group.engine.call(client, "/v1/metrics")["Gauges"]), "counted the task")
+    group.engine.call(server, f"/v1/node/{client.member_id()}/eligibility", "PUT", {"Eligibility": "ineligible"})
+
+    assert client.muster("leave", "--yes").returncode == 0
+    assert job.allocations(server)[task][1] == "complete" and not job.is_running(task)
+
+
+@long
+def test_a_client_that_has_forgotten_the_servers_of_its_note_finds_them_again(group):
+    first, = group.form(1)
+    client = group.add_worker().start().wait_ready()
+    member = client.member_id()
+    client.send(signal.SIGSTOP)
+    second, = group.form(1)
+    assert first.muster("leave", "--yes").returncode == 0
+    first.kill()
+
+    # As if the new server had the address of an earlier one.
+    edit(client.data / "client/muster.json", servers=[f"{second.address}:4647"])
+    client.send(signal.SIGCONT)
+    client.wait(lambda: client.status()["state"] != "ready", "stopped being ready")
+    assert client.wait_ready().member_id() == member
+    assert client_states(second) == {client.name: "ready"}
 
 
 @long
@@ -358,13 +463,12 @@ def test_only_the_founders_first_start_may_bootstrap(group):
 
     node.stop()
     shutil.rmtree(node.data / "server/raft")
-    assert "has no Raft log" in node.start().wait_failed()
+    assert str(node.data) in node.start().wait_failed()
     assert node.engine_pid() is None
 
 
 @long
 def test_an_acl_bootstrap_whose_reply_is_lost_is_not_repeated(group):
-    group.configure(Nomad={"ACL": "yes"})
     strike = Strike(group.directory / "changes", 1, "lose")
     node = group.add().start(strike.environment).wait_ready()
     first, *later = strike.changes()
