@@ -145,11 +145,14 @@ int nomad_read_data(Engine *engine, EngineData *ret, Error *err) {
     return MIN(r, 0);
 }
 
+/* Moves the directory if it holds anything. This node's own is moved as it is. */
 static int move_state(const Nomad *nomad, const char *name, const char *destination, Error *err) {
     auto_free char *from = path_join(nomad->config->data_directory, name);
     auto_free char *to = path_join(destination, name);
 
-    int r = file_move(from, to, err);
+    int r = str_eq(name, nomad->role) ? 1 : tree_holds_files(from, err);
+    if (r > 0)
+        r = file_move(from, to, err);
     return r == -ENOENT ? 0 : r;
 }
 
