@@ -324,7 +324,8 @@ def test_a_client_that_an_operator_made_ineligible_is_drained_to_its_last_system
     server.wait(lambda: [state for _, state, _ in job.allocations(server).values()] == ["running"], "ran the job")
     task, = job.allocations(server)
     client.wait(lambda: any(each["Name"].endswith(".allocations.running") and each["Value"]
-                            for each in group.engine.call(client, "/v1/metrics")["Gauges"]), "counted the task")
+                            for each in json.loads(group.engine.cli(client, "operator", "metrics"))["Gauges"]),
+                "counted the task")
     group.engine.call(server, f"/v1/node/{client.member_id()}/eligibility", "PUT", {"Eligibility": "ineligible"})
 
     assert client.muster("leave", "--yes").returncode == 0
