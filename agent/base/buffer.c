@@ -1,10 +1,10 @@
 #include "base/buffer.h"
 
 #include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/memory.h"
-#include "base/strings.h"
 
 void buffer_add(Buffer *buffer, const void *bytes, size_t size) {
     size_t needed = buffer->size + size + 1;
@@ -25,12 +25,13 @@ void buffer_add_text(Buffer *buffer, const char *text) {
 }
 
 void buffer_printf(Buffer *buffer, const char *format, ...) {
+    auto_free char *text = NULL;
     va_list args;
 
     va_start(args, format);
-    auto_free char *text = str_vprintf(format, args);
+    int size = vasprintf(&text, format, args);
     va_end(args);
-    buffer_add_text(buffer, text);
+    buffer_add_text(buffer, must(size < 0 ? NULL : text));
 }
 
 const char *buffer_text(const Buffer *buffer) {
@@ -38,7 +39,7 @@ const char *buffer_text(const Buffer *buffer) {
 }
 
 char *buffer_take(Buffer *buffer) {
-    char *text = buffer->data ?: str_dup("");
+    char *text = buffer->data ?: xcalloc(1, 1);
 
     *buffer = (Buffer){ 0 };
     return text;

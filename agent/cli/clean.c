@@ -11,6 +11,7 @@
 #include "steps/cluster/node_host.h"
 #include "steps/config/sources.h"
 #include "steps/run/runtime.h"
+#include "steps/step.h"
 #include "steps/table.h"
 
 /* What the node ran with, which is what says where its data is. */

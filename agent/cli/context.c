@@ -2,6 +2,7 @@
 
 #include "steps/config/sources.h"
 #include "steps/run/runtime.h"
+#include "steps/step.h"
 
 int context_load_config(Context *context, const char *config_file, Error *err) {
     auto_sources Sources sources = { 0 };

@@ -16,6 +16,7 @@
 #include "steps/config/sources.h"
 #include "steps/run/runtime.h"
 #include "steps/signal/failure_report.h"
+#include "steps/step.h"
 
 #define GATHERING_TIME_MAX (10 * SECOND)
 

@@ -7,6 +7,7 @@
 #include "steps/cluster/leave.h"
 #include "steps/config/sources.h"
 #include "steps/run/runtime.h"
+#include "steps/step.h"
 #include "steps/table.h"
 
 static int read_afresh(const Paths *paths, Config **ret, Error *err) {

@@ -6,7 +6,7 @@
 #include "cloud/attach.h"
 #include "cloud/fleet.h"
 #include "cloud/selector.h"
-#include "config/keys.h"
+#include "config/config.h"
 #include "node/node.h"
 
 /* The fields of /sys/class/dmi/id that platforms are known by. One that cannot be read is NULL. */

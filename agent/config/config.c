@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "config/ini.h"
-#include "config/section.h"
+#include "config/settings.h"
 
 enum {
     SECTION_COUNT_MAX = 64
@@ -85,6 +85,17 @@ static int read_source(Config *config, const Source *source, bool salvage, Error
     return 0;
 }
 
+static void store_values(Config *config, const Section *section) {
+    void *own = section->kind->place ? section->kind->place(config, section->name) : NULL;
+
+    FOR_EACH (setting, &section->settings) {
+        void *target = config->values.items[key_table_index(setting->table)] ?: own;
+        if (!setting->key->section)
+            *(const Section **) target = section;
+        value_store(setting->key, &setting->value, target);
+    }
+}
+
 static int parse(const Sources *sources, bool salvage, Config **ret, Error *err) {
     auto_config Config *config = NEW(Config);
 
@@ -100,8 +111,10 @@ static int parse(const Sources *sources, bool salvage, Config **ret, Error *err)
             return r;
     }
     FOR_EACH (section, &config->sections) {
-        int r = section_finish(*section, config, err);
-        if (r < 0 && !salvage)
+        int r = section_finish(*section, err);
+        if (r >= 0)
+            store_values(config, *section);
+        else if (!salvage)
             return r;
     }
     *ret = TAKE(config);
@@ -137,6 +150,10 @@ void config_free(Config *config) {
 bool config_is_empty(const Config *config) {
     return config->volumes.count == 0 && !config->cluster.type && config->signals.count == 0 &&
            config->node.require.count == 0;
+}
+
+const void *config_values(const Config *config, const KeyTable *table) {
+    return config->values.items[key_table_index(table)];
 }
 
 const Section *config_section(const Config *config, const char *kind) {

@@ -4,10 +4,9 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/strings.h"
+#include "config/keys.h"
+#include "config/section.h"
 #include "config/sources.h"
-
-/* The settings of one section as they were written, with their files and lines. */
-typedef struct Section Section;
 
 /* Every section's struct starts with `source`, so that any layer can point at the line it rejects. */
 
@@ -55,7 +54,7 @@ typedef struct EndpointsConfig {
     const char *metadata, *drive;
 } EndpointsConfig;
 
-typedef struct Config {
+struct Config {
     NodeConfig node;
     struct {
         VolumeConfig *items;
@@ -76,7 +75,12 @@ typedef struct Config {
         void **items; /* by the index of key_table(); see config_values() */
         size_t count;
     } values;
-} Config;
+};
+
+extern const KeyTable node_keys, volume_keys, cluster_keys, signal_keys, endpoints_keys;
+
+/* The values of a table without `place`, defaults included. */
+const void *config_values(const Config *config, const KeyTable *table);
 
 /* Later sources override earlier ones. The error reads "file:line: cause", and is permanent. */
 int config_parse(const Sources *sources, Config **ret, Error *err);
@@ -97,20 +101,6 @@ char *config_print(const Config *config, bool reveal);
 
 /* The section of this kind that has no name, written or not; NULL for any other. */
 const Section *config_section(const Config *config, const char *kind);
-
-/* Whether the user wrote this section, or this key of it. */
-bool section_is_written(const Section *section);
-bool section_has(const Section *section, const char *key);
-
-/* A permanent error at the line that set `key`, or at the section's header if none did (or `key` is NULL).
- * Evaluates to -EINVAL. */
-#define section_error(section, key, err, ...)                                                                \
-    (error_write(err, true, __VA_ARGS__), section_locate(section, key, err), -EINVAL)
-void section_locate(const Section *section, const char *key, Error *err);
-
-/* The error for a value that is not among `choices`; it lists them and names the nearest. */
-int section_error_choice(const Section *section, const char *key, const char *value, const StrList *choices,
-                         Error *err);
 
 static inline bool cluster_is_storeless(const Config *config) {
     return str_eq(config->cluster.store, "none");

@@ -1,7 +1,10 @@
 /* The tables of keys. Each engine and cloud brings its own. */
 #pragma once
 
-#include "config/config.h"
+#include "base/clock.h"
+#include "base/strings.h"
+
+typedef struct Config Config;
 
 typedef enum {
     KEY_TEXT,     /* const char * */
@@ -52,17 +55,12 @@ typedef struct KeyTable {
     void *(*place)(Config *config, const char *name);
 } KeyTable;
 
-extern const KeyTable node_keys, volume_keys, cluster_keys, signal_keys, endpoints_keys;
-
 /* Every table of this build, then NULL. steps/config/schema.c, which sees all layers, defines it. */
 const KeyTable *key_table(size_t index);
 
 #define FOR_EACH_TABLE(table)                                                                                \
     for (const KeyTable *table = key_table(0); table; table = key_table(key_table_index(table) + 1))
 size_t key_table_index(const KeyTable *table);
-
-/* The values of a table without `place`, defaults included. */
-const void *config_values(const Config *config, const KeyTable *table);
 
 static inline const char *key_section(const KeyTable *table, const Key *key) {
     return key->section ?: table->section;

@@ -1,4 +1,5 @@
 sources += files(
+  'common_keys.c',
   'config.c',
   'ini.c',
   'keys.c',

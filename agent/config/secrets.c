@@ -1,6 +1,6 @@
 #include "config/secrets.h"
 
-#include "config/section.h"
+#include "config/settings.h"
 
 static void add_word(const char *word, StrList *out) {
     const char *authority = str_after(word, "https://") ?: str_after(word, "http://");

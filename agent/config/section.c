@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/redact.h"
+#include "config/settings.h"
 
 static Setting *setting_named(const Section *section, const char *name) {
     FOR_EACH (setting, &section->settings)
@@ -86,7 +87,7 @@ int section_assign(Section *section, const char *key_name, const char *text, con
     return 0;
 }
 
-int section_finish(Section *section, Config *config, Error *err) {
+int section_finish(Section *section, Error *err) {
     const KeyTable *kind = section->kind;
     int r = 0;
 
@@ -100,17 +101,7 @@ int section_finish(Section *section, Config *config, Error *err) {
         else if (key->fallback)
             r = value_parse(key, key->fallback, &setting->value, err);
     }
-    if (r < 0)
-        return r;
-
-    void *own = kind->place ? kind->place(config, section->name) : NULL;
-    FOR_EACH (setting, &section->settings) {
-        void *target = config->values.items[key_table_index(setting->table)] ?: own;
-        if (!setting->key->section)
-            *(const Section **) target = section;
-        value_store(setting->key, &setting->value, target);
-    }
-    return 0;
+    return r;
 }
 
 static void print_line(const Key *key, const char *text, bool reveal, Buffer *out) {

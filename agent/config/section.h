@@ -1,39 +1,22 @@
-/* One section's settings, merged over all sources. Private to config/. */
+/* What any layer may ask of a section, to point at the line that it rejects. */
 #pragma once
 
-#include "config/value.h"
+#include "base/error.h"
+#include "base/strings.h"
 
-typedef struct Origin {
-    char *file; /* NULL: never written */
-    unsigned line;
-} Origin;
+/* The settings of one section as they were written, with their files and lines. */
+typedef struct Section Section;
 
-typedef struct Setting {
-    const KeyTable *table;
-    const Key *key;
-    Origin origin;
-    StrList lines; /* as written */
-    Value value;
-} Setting;
+/* Whether the user wrote this section, or this key of it. */
+bool section_is_written(const Section *section);
+bool section_has(const Section *section, const char *key);
 
-struct Section {
-    const KeyTable *kind;
-    char *name;
-    Origin origin;
-    struct {
-        Setting *items; /* one for each key that the section takes */
-        size_t count;
-    } settings;
-};
+/* A permanent error at the line that set `key`, or at the section's header if none did (or `key` is NULL).
+ * Evaluates to -EINVAL. */
+#define section_error(section, key, err, ...)                                                                \
+    (error_write(err, true, __VA_ARGS__), section_locate(section, key, err), -EINVAL)
+void section_locate(const Section *section, const char *key, Error *err);
 
-Section *section_new(const KeyTable *kind, const char *name);
-void section_free(Section *section);
-
-/* Applies one line. A later file replaces a key; the same file may repeat only a list. */
-int section_assign(Section *section, const char *key, const char *text, const char *file, unsigned line,
-                   Error *err);
-
-/* Adds the defaults and fills the structs in `config`, unless a required key is missing. */
-int section_finish(Section *section, Config *config, Error *err);
-
-void section_print(const Section *section, bool reveal, Buffer *out);
+/* The error for a value that is not among `choices`; it lists them and names the nearest. */
+int section_error_choice(const Section *section, const char *key, const char *value, const StrList *choices,
+                         Error *err);

@@ -1,6 +1,7 @@
 /* From the text after "Key=" to a checked value. */
 #pragma once
 
+#include "base/error.h"
 #include "config/keys.h"
 
 enum {

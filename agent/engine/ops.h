@@ -7,7 +7,7 @@
 #pragma once
 
 #include "cloud/fleet.h"
-#include "config/keys.h"
+#include "config/config.h"
 #include "node/host.h"
 #include "pki/certificates.h"
 #include "roster/roster.h"

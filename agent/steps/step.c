@@ -5,7 +5,6 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "io/systemd.h"
-#include "steps/config/sources.h"
 
 Step *step_new(const char *name, Paths paths) {
     Step *step = NEW(Step);
@@ -27,6 +26,22 @@ void step_free(Step *step) {
     record_clear(&step->record);
     free(step->progress);
     free(step);
+}
+
+static char *saved_path(const Paths *paths) {
+    return path_join(paths->runtime, "sources");
+}
+
+int boot_sources_save(const Paths *paths, const Sources *sources, Error *err) {
+    auto_free char *path = saved_path(paths);
+
+    return sources_save(sources, path, err);
+}
+
+int boot_sources_load(const Paths *paths, Sources *sources, Error *err) {
+    auto_free char *path = saved_path(paths);
+
+    return sources_load(sources, path, err);
 }
 
 int step_load(Step *step, bool salvage, Error *err) {

@@ -34,6 +34,10 @@ void step_free(Step *step);
 DEFINE_CLEANUP(Step *, step_free)
 #define auto_step CLEANUP(step_freep)
 
+/* The sources of this boot, which the config step saves for the others. */
+int boot_sources_save(const Paths *paths, const Sources *sources, Error *err);
+int boot_sources_load(const Paths *paths, Sources *sources, Error *err);
+
 /* Loads what the config step saved; again on each call. With `salvage`, a faulty configuration gives what
  * config_salvage() makes of it. */
 int step_load(Step *step, bool salvage, Error *err);

@@ -3,7 +3,7 @@
 #include "fuzz.h"
 
 #include "cloud/drive/drive.h"
-#include "config/keys.h"
+#include "config/config.h"
 #include "io/http.h"
 
 #define SEPARATOR "\n=== "

@@ -1,7 +1,7 @@
 /* The keys that concern only AWS. */
 #pragma once
 
-#include "config/keys.h"
+#include "config/config.h"
 
 typedef struct AwsConfig {
     const Section *source;

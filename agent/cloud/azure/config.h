@@ -1,7 +1,7 @@
 /* The keys that concern only Azure. */
 #pragma once
 
-#include "config/keys.h"
+#include "config/config.h"
 
 typedef struct AzureConfig {
     const Section *source;

@@ -1,7 +1,7 @@
 /* The keys that concern only Google Cloud. */
 #pragma once
 
-#include "config/keys.h"
+#include "config/config.h"
 
 typedef struct GceConfig {
     const Section *source;

@@ -1,7 +1,7 @@
 /* The [Etcd] section. */
 #pragma once
 
-#include "config/keys.h"
+#include "config/config.h"
 
 typedef struct EtcdConfig {
     const Section *source;

@@ -1,7 +1,7 @@
 /* The [Nomad] section. */
 #pragma once
 
-#include "config/keys.h"
+#include "config/config.h"
 
 typedef struct NomadConfig {
     const Section *source;

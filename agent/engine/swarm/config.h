@@ -1,7 +1,7 @@
 /* The [Swarm] section. */
 #pragma once
 
-#include "config/keys.h"
+#include "config/config.h"
 
 typedef struct SwarmConfig {
     const Section *source;

@@ -10,6 +10,7 @@
 #include "signal/signal.h"
 #include "steps/cluster/node_host.h"
 #include "steps/signal/upload.h"
+#include "steps/step.h"
 #include "volume/volume.h"
 
 static int check_node(const Config *config, Error *err) {
@@ -135,20 +136,4 @@ int identify_by_config(const Config *config, Node *node, Error *err) {
     if (config->node.id)
         str_replace(&node->id, config->node.id);
     return node->id ? 0 : machine_identity(&node->id, err);
-}
-
-static char *saved_path(const Paths *paths) {
-    return path_join(paths->runtime, "sources");
-}
-
-int boot_sources_save(const Paths *paths, const Sources *sources, Error *err) {
-    auto_free char *path = saved_path(paths);
-
-    return sources_save(sources, path, err);
-}
-
-int boot_sources_load(const Paths *paths, Sources *sources, Error *err) {
-    auto_free char *path = saved_path(paths);
-
-    return sources_load(sources, path, err);
 }

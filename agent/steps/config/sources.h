@@ -28,7 +28,3 @@ int identify_by_platform(const Config *local, Node *node, Error *err);
 int identify_by_config(const Config *config, Node *node, Error *err);
 
 const Source *sources_find_user_data(const Sources *sources);
-
-/* The sources of this boot, which the config step saves for the others. */
-int boot_sources_save(const Paths *paths, const Sources *sources, Error *err);
-int boot_sources_load(const Paths *paths, Sources *sources, Error *err);

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <systemd/sd-daemon.h>
 
-#include "steps/table.h"
+#include "node/record.h"
 
 /* Two bytes of one file: the first keeps a second supervisor out, and the second, taken once the old records
  * are gone, tells `muster status` that the records are live. */
@@ -43,7 +43,7 @@ bool systemd_runs_the_steps(const Paths *paths) {
     return str_eq(paths->runtime, "/run/muster") && sd_booted() > 0 && !supervisor_has_run(paths);
 }
 
-int runtime_take_over(const Paths *paths, int *ret_lock, Error *err) {
+int runtime_take_over(const Paths *paths, int (*clear)(const Paths *, Error *), int *ret_lock, Error *err) {
     struct flock exclusive = lock_byte(LOCK_EXCLUSIVE), live = lock_byte(LOCK_LIVE);
 
     if (systemd_runs_the_steps(paths) && record_state(paths->runtime, "config") != STEP_PENDING)
@@ -64,7 +64,7 @@ int runtime_take_over(const Paths *paths, int *ret_lock, Error *err) {
             "another muster run is using %s; give each its own RUNTIME_DIRECTORY and STATE_DIRECTORY",
             paths->runtime);
 
-    r = steps_forget_boot(paths, err);
+    r = clear(paths, err);
     if (r < 0)
         return r;
     if (fcntl(lock, F_OFD_SETLK, &live) < 0)

@@ -13,6 +13,6 @@ bool systemd_runs_the_steps(const Paths *paths);
 /* Whether the records there were left by a `muster run` that has ended. */
 bool supervisor_has_ended(const Paths *paths);
 
-/* For `muster run`: makes the directories and clears the old records. They are its own while `*ret_lock`
- * stays open. */
-int runtime_take_over(const Paths *paths, int *ret_lock, Error *err);
+/* For `muster run`: makes the directories and has `clear` remove the old records. They are its own while
+ * `*ret_lock` stays open. */
+int runtime_take_over(const Paths *paths, int (*clear)(const Paths *, Error *), int *ret_lock, Error *err);

@@ -1,15 +1,29 @@
 #include "steps/run/services.h"
 
 #include <fcntl.h>
+#include <sys/socket.h>
 
 #include "base/backoff.h"
 #include "base/files.h"
-#include "steps/run/supervisor.h"
 
 /* Enough to reach back over etcd's usage text. */
 enum {
     OUTPUT_LINES = 400
 };
+
+char *supervisor_log_path(const char *runtime_directory, const char *unit) {
+    return str_printf("%s/%.*s.log", runtime_directory, (int) strcspn(unit, "."), unit);
+}
+
+static int supervisor_ask(int socket, SupervisorRequest request, const char *unit, Error *err) {
+    auto_free char *message = str_printf("%c%s", request, unit);
+    char running = 0;
+
+    if (send(socket, message, strlen(message), MSG_NOSIGNAL) < 0 ||
+        TEMP_FAILURE_RETRY(recv(socket, &running, 1, 0)) != 1)
+        return error_set(err, -EPIPE, "muster run does not answer");
+    return running;
+}
 
 int services_running(Services *services, const char *unit, Error *err) {
     if (!services->systemd)

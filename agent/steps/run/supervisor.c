@@ -12,6 +12,7 @@
 #include "engine/launch.h"
 #include "io/process.h"
 #include "steps/run/runtime.h"
+#include "steps/run/services.h"
 #include "steps/table.h"
 
 #define STOP_GRACE (10 * SECOND)
@@ -31,20 +32,6 @@ typedef struct Supervisor {
     Supervised steps[STEP_KIND_COUNT];
     pid_t engine;
 } Supervisor;
-
-char *supervisor_log_path(const char *runtime_directory, const char *unit) {
-    return str_printf("%s/%.*s.log", runtime_directory, (int) strcspn(unit, "."), unit);
-}
-
-int supervisor_ask(int socket, SupervisorRequest request, const char *unit, Error *err) {
-    auto_free char *message = str_printf("%c%s", request, unit);
-    char running = 0;
-
-    if (send(socket, message, strlen(message), MSG_NOSIGNAL) < 0 ||
-        TEMP_FAILURE_RETRY(recv(socket, &running, 1, 0)) != 1)
-        return error_set(err, -EPIPE, "muster run does not answer");
-    return running;
-}
 
 static pid_t fork_child(Supervisor *supervisor) {
     pid_t pid = process_fork();
@@ -208,7 +195,7 @@ int supervisor_run(const Paths *paths, const char *config_file) {
     supervisor.signals = signalfd(-1, &handled, SFD_NONBLOCK | SFD_CLOEXEC);
 
     int r = supervisor.signals < 0 ? error_errno(&err, "cannot watch for signals")
-                                   : runtime_take_over(paths, &supervisor.lock, &err);
+                                   : runtime_take_over(paths, steps_forget_boot, &supervisor.lock, &err);
     if (r < 0) {
         log_error("%s", err.text);
         return EXIT_FAILURE;
