@@ -2,9 +2,9 @@
 
 #include "cli/output.h"
 #include "cli/verbs.h"
-#include "volume/disk/probe.h"
 #include "volume/disk/selector.h"
 #include "volume/mount_table.h"
+#include "volume/probe.h"
 
 static void set_text(json_object *row, const char *key, const char *text) {
     auto_free char *visible = str_empty(text) ? NULL : str_visible(text);

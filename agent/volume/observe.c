@@ -8,11 +8,11 @@
 
 #include "base/files.h"
 #include "volume/directory.h"
-#include "volume/disk/match.h"
-#include "volume/disk/probe.h"
 #include "volume/disk/selector.h"
 #include "volume/fs/registry.h"
 #include "volume/layout.h"
+#include "volume/match.h"
+#include "volume/probe.h"
 
 #define OPEN_DISK (O_RDONLY | O_CLOEXEC | O_NONBLOCK)
 

@@ -7,10 +7,10 @@
 #include "base/log.h"
 #include "volume/consumers.h"
 #include "volume/directory.h"
-#include "volume/disk/probe.h"
 #include "volume/disk/scsi.h"
 #include "volume/disk/selector.h"
 #include "volume/layout.h"
+#include "volume/probe.h"
 
 /* Release, format, mount, bind and grow, with room to spare. More means that something undoes our work. */
 #define ACTIONS_MAX 12

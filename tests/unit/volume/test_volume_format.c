@@ -4,9 +4,9 @@
 #include "scratch.h"
 
 #include "io/process.h"
-#include "volume/disk/probe.h"
 #include "volume/fs/format.h"
 #include "volume/fs/registry.h"
+#include "volume/probe.h"
 
 static const TopDirectory plain = { .mode = 0755 }, special = { .uid = 1234, .gid = 70000, .mode = 03750 };
 

@@ -5,8 +5,8 @@
 #include "cloud/azure/selectors.h"
 #include "cloud/gce/selectors.h"
 #include "volume/disk/hardware.h"
-#include "volume/disk/match.h"
 #include "volume/disk/selector.h"
+#include "volume/match.h"
 #include "volume/mount.h"
 
 #define AZURE_OS "{f8b3781a-1e82-4818-a1c3-63d806ec15bb}"

@@ -1,4 +1,4 @@
-#include "volume/disk/match.h"
+#include "volume/match.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>

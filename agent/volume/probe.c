@@ -1,4 +1,4 @@
-#include "volume/disk/probe.h"
+#include "volume/probe.h"
 
 #include <blkid.h>
 #include <ctype.h>
