@@ -23,6 +23,7 @@ static const Verb verbs[] = {
     { "plan", plan_verb, OPTION_CONFIG | OPTION_JSON, NULL,
       "say what each step would do now, and why; change nothing" },
     { "disks", disks_verb, OPTION_JSON, NULL, "list the disks, what they hold, and how Device= names them" },
+    { "wipe", wipe_verb, OPTION_YES, "DEVICE", "show what a disk holds, ask, and make it blank" },
     { "up", up_verb, 0, NULL, "read the configuration again and start the units" },
     { "run", run_verb, OPTION_CONFIG, NULL, "do the same steps in the foreground, without systemd" },
     { "members", members_verb, OPTION_CONFIG | OPTION_STORE | OPTION_JSON, NULL,

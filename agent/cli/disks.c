@@ -56,7 +56,8 @@ static json_object *usable_selectors(const Disk *disk, const Disks *disks) {
 static void describe(const Disk *disk, const Disks *disks, const MountTable *table, json_object *row) {
     static const char *const kinds[] = {
         [CONTENT_UNREADABLE] = "unreadable", [CONTENT_BLANK] = "blank", [CONTENT_UNFINISHED] = "unfinished",
-        [CONTENT_FILESYSTEM] = "filesystem", [CONTENT_OTHER] = "other",
+        [CONTENT_FILESYSTEM] = "filesystem", [CONTENT_OTHER] = "other", [CONTENT_NOISE] = "noise",
+        [CONTENT_UNRECOGNISED] = "other",
     };
     Content content;
 

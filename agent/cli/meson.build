@@ -27,4 +27,5 @@ sources += files(
   'timeline.c',
   'units.c',
   'up.c',
+  'wipe.c',
 )

@@ -9,6 +9,7 @@ int check_verb(const Options *options);
 int plan_verb(const Options *options);
 int status_verb(const Options *options);
 int disks_verb(const Options *options);
+int wipe_verb(const Options *options);
 int up_verb(const Options *options);
 int run_verb(const Options *options);
 int members_verb(const Options *options);

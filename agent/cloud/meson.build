@@ -9,6 +9,7 @@ sources += files(
   'aws/imds.c',
   'aws/instances.c',
   'aws/listing.c',
+  'aws/origin.c',
   'aws/platform.c',
   'aws/reply.c',
   'aws/selectors.c',

@@ -40,6 +40,14 @@ typedef struct CloudOps {
     /* Appends credentials that a report must not show. May be NULL. */
     void (*add_secrets)(StrList *out);
 
+    /* 1 for a kind of disk that is documented to read as noise when new, 0 for any other; an error if the
+     * cloud says that this one cannot. `config` is NULL when this is not the platform: nothing is asked then.
+     * May be NULL. */
+    int (*arrives_as_noise)(const Config *config, const Disk *disk, Error *err);
+
+    /* Asks for the id of a disk that shows none; it stays NULL if there is none to be had. May be NULL. */
+    int (*disk_id)(const Config *config, const Disk *disk, char **ret, Error *err);
+
     const FleetOps *fleet;   /* NULL for a platform that knows nothing of other VMs */
     const AttachOps *attach; /* NULL for one that cannot attach disks; it needs `fleet` */
 } CloudOps;

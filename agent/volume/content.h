@@ -8,7 +8,9 @@ typedef enum {
     CONTENT_BLANK,
     CONTENT_UNFINISHED, /* our own mkfs, cut short and never mounted */
     CONTENT_FILESYSTEM,
-    CONTENT_OTHER,
+    CONTENT_OTHER,        /* known, and not to be mounted */
+    CONTENT_NOISE,        /* random throughout: encrypted data, or a new disk of some kinds */
+    CONTENT_UNRECOGNISED, /* written to, in no known format */
 } ContentKind;
 
 typedef struct Content {

@@ -34,7 +34,9 @@ static VolumeDecision decide_mounted(const VolumeConfig *volume, const VolumeFac
 
 static VolumeDecision decide_unformatted(const VolumeConfig *volume, const VolumeFacts *facts,
                                          const char *disk) {
-    const char *state = facts->content.kind == CONTENT_BLANK ? "is blank" : "holds an unfinished file system";
+    auto_free char *state = facts->content.kind == CONTENT_BLANK
+                                ? str_dup("is blank")
+                                : str_printf("holds %s", facts->content.description);
 
     if (str_eq(volume->format, "never"))
         return decision(VOLUME_REFUSE, "%s %s, and Format=never", disk, state);
@@ -47,14 +49,16 @@ static VolumeDecision decide_unmounted(const VolumeConfig *volume, const VolumeF
                                        const char *disk) {
     const Content *content = &facts->content;
     bool wanted = content->kind == CONTENT_FILESYSTEM && str_eq(content->type, volume->type);
+    bool unknown = content->kind == CONTENT_NOISE || content->kind == CONTENT_UNRECOGNISED;
 
     if (content->kind == CONTENT_FILESYSTEM && !wanted)
         return decision(VOLUME_REFUSE, "%s holds %s, but Type= is %s; it is left untouched", disk,
                         content->description, volume->type);
-    if (content->kind == CONTENT_OTHER)
+    if (content->kind == CONTENT_OTHER || (unknown && !str_eq(volume->format, "if-unrecognised")))
         return decision(VOLUME_REFUSE,
-                        "%s holds %s; it is left untouched: name another device, or erase this one yourself",
-                        disk, content->description);
+                        "%s holds %s; it is left untouched: name another device, or make this one blank with "
+                        "`muster wipe %s`",
+                        disk, content->description, facts->disk);
     if (facts->has_partitions)
         return decision(VOLUME_REFUSE, "%s has partitions; it is left untouched: name one of them", disk);
     if (facts->built_into[0])

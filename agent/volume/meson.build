@@ -9,7 +9,10 @@ sources += files(
   'directory.c',
   'disk/disk.c',
   'disk/hardware.c',
+  'disk/io.c',
+  'disk/mark.c',
   'disk/monitor.c',
+  'disk/sample.c',
   'disk/scsi.c',
   'disk/selector.c',
   'fs/ext4.c',
@@ -25,4 +28,5 @@ sources += files(
   'observe.c',
   'probe.c',
   'run.c',
+  'wipe.c',
 )

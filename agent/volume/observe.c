@@ -1,12 +1,10 @@
 #include "volume/observe.h"
 
 #include <fcntl.h>
-#include <signal.h>
-#include <sys/file.h>
-#include <sys/stat.h>
 #include <sys/sysmacros.h>
 
 #include "base/files.h"
+#include "cloud/cloud.h"
 #include "volume/directory.h"
 #include "volume/disk/selector.h"
 #include "volume/fs/registry.h"
@@ -15,9 +13,6 @@
 #include "volume/probe.h"
 
 #define OPEN_DISK (O_RDONLY | O_CLOEXEC | O_NONBLOCK)
-
-/* udev holds the lock while it examines a disk. */
-#define LOCK_PATIENCE_SECONDS 5
 
 bool observation_is_dead(const Observation *seen, const char *path) {
     const Mount *mount = mount_at(&seen->mounts, path);
@@ -110,29 +105,12 @@ static void observe_points(const VolumeConfig *volume, Observation *seen) {
     }
 }
 
-static int open_disk(const Disk *disk, Error *err) {
-    auto_fd int fd = open(disk->node, OPEN_DISK);
-    struct stat st;
-
-    if (fd < 0 || fstat(fd, &st) < 0)
-        return error_errno(err, "cannot open it");
-    if (disk->syspath ? st.st_rdev != disk->number || !disk_is_present(disk) : st.st_ino != disk->sequence)
-        return error_set(err, -ENODEV, "it has just been replaced");
-    return take_fd(&fd);
-}
-
-static void interrupt(UNUSED int signal) {
-}
-
 static bool lock_disk(Observation *seen) {
     const Disk *whole = disks_whole_of(&seen->disks, seen->disk);
 
     seen->lock_fd = whole ? open(whole->node, OPEN_DISK) : -1;
-    (void) sigaction(SIGALRM, &(struct sigaction){ .sa_handler = interrupt }, NULL);
-    (void) alarm(LOCK_PATIENCE_SECONDS);
-    if (seen->lock_fd >= 0 && flock(seen->lock_fd, LOCK_EX) < 0)
+    if (seen->lock_fd >= 0 && !disk_lock(seen->lock_fd))
         close_fd(&seen->lock_fd);
-    (void) alarm(0);
     return seen->lock_fd >= 0;
 }
 
@@ -173,7 +151,25 @@ static void observe_size(const VolumeConfig *volume, Observation *seen) {
         seen->facts.filesystem_size = 0;
 }
 
-static void observe_disk(const VolumeConfig *volume, ObservePurpose purpose, Observation *seen) {
+/* Noise is blank only on a kind of disk that arrives so. */
+static void judge_noise(const Config *config, const Disk *disk, Content *content) {
+    const CloudOps *here = cloud_select(config);
+    Error err = { .text = "" };
+    int r = 0;
+
+    for (const CloudOps *const *cloud = platforms; r == 0 && disk && *cloud; cloud++)
+        if ((*cloud)->arrives_as_noise)
+            r = (*cloud)->arrives_as_noise(*cloud == here ? config : NULL, disk, &err);
+    if (r > 0)
+        content->kind = CONTENT_BLANK;
+    if (r < 0 && !err.permanent)
+        content->kind = CONTENT_UNREADABLE;
+    if (r < 0)
+        STR_FORMAT(content->description, "noise throughout, and %s", err.text);
+}
+
+static void observe_disk(const Config *config, const VolumeConfig *volume, ObservePurpose purpose,
+                         Observation *seen) {
     VolumeFacts *facts = &seen->facts;
     const Disk *disk = seen->disk;
     Error err;
@@ -189,7 +185,7 @@ static void observe_disk(const VolumeConfig *volume, ObservePurpose purpose, Obs
     if (facts->where != POINT_EMPTY || disk->holds_root)
         return;
 
-    seen->disk_fd = open_disk(disk, &err);
+    seen->disk_fd = disk_open(disk, O_RDONLY, &err);
     if (seen->disk_fd < 0) {
         STR_COPY(facts->content.description, err.text);
         return;
@@ -199,6 +195,8 @@ static void observe_disk(const VolumeConfig *volume, ObservePurpose purpose, Obs
     /* What a busy disk holds may be half written, but what something is built on is worth naming. */
     if (!facts->user[0] || facts->built_into[0] || facts->has_partitions)
         probe_content(seen->disk_fd, &facts->content);
+    if (facts->content.kind == CONTENT_NOISE && str_eq(volume->format, "if-blank"))
+        judge_noise(config, disks_whole_of(&seen->disks, disk), &facts->content);
 }
 
 int volume_observe(const Config *config, const VolumeConfig *volume, ObservePurpose purpose,
@@ -223,7 +221,7 @@ int volume_observe(const Config *config, const VolumeConfig *volume, ObservePurp
         observe_neighbours(config, volume, seen);
     observe_points(volume, seen);
     if (seen->disk)
-        observe_disk(volume, purpose, seen);
+        observe_disk(config, volume, purpose, seen);
     return 0;
 }
 

@@ -3,13 +3,12 @@
 #include <blkid.h>
 #include <ctype.h>
 #include <fcntl.h>
+#include <inttypes.h>
 
 #include "base/memory.h"
+#include "volume/disk/mark.h"
+#include "volume/disk/sample.h"
 #include "volume/fs/registry.h"
-
-#define EDGE MIB
-#define SMALLEST_DISK (2 * MIB)
-#define SECTOR 512
 
 enum {
     BLKID_FOUND = 0,
@@ -72,7 +71,7 @@ static int ask_blkid(int fd, Content *content, Error *err) {
 
     int r = blkid_do_safeprobe(probe);
     if (r == BLKID_NOTHING)
-        return FOUND(content, CONTENT_BLANK, "nothing");
+        return FOUND(content, CONTENT_UNRECOGNISED, "no signature");
     if (r == BLKID_CONFLICT)
         return FOUND(content, CONTENT_OTHER, "conflicting signatures (wipefs lists them)");
     if (r != BLKID_FOUND)
@@ -107,63 +106,94 @@ static int examine_superblock(const FilesystemOps *ops, int fd, bool alone, Cont
     }
     if (!primary.checksum_ok)
         return FOUND(content, CONTENT_OTHER, "%s with a bad superblock checksum", ops->name);
-    if (content->kind == CONTENT_BLANK)
+    if (content->kind == CONTENT_UNRECOGNISED)
         return FOUND(content, CONTENT_OTHER, "a damaged %s superblock", ops->name);
     return 0;
 }
 
 /* A file system whose start was overwritten can still be repaired from a spare superblock. One that wipefs
- * erased has lost nothing but its magic number, and was meant to go. */
-static int examine_spares(const FilesystemOps *ops, int fd, uint64_t size, Content *content, Error *err) {
+ * erased has lost only its magic number, and stays unrecognised. 1 if what is there is the start of a mkfs.
+ */
+static int examine_spares(const FilesystemOps *ops, int fd, uint64_t size, const uint8_t *start,
+                          Content *content, Error *err) {
     Offsets offsets = { 0 };
     Superblock primary, spare;
+    bool begun = ops->is_begun && ops->is_begun(start), finished = false;
 
     int r = superblock_read(ops, fd, ops->primary_offset, &primary, err);
     ops->guess_spares(r < 0 ? NULL : &primary, size, &offsets);
     FOR_EACH (offset, &offsets) {
-        if (r < 0 || *offset + SUPERBLOCK_MAX > size)
+        if (r < 0 || *offset + SUPERBLOCK_MAX > size ||
+            (r = superblock_read(ops, fd, *offset, &spare, err)) < 0 || !spare.has_magic)
             continue;
-        r = superblock_read(ops, fd, *offset, &spare, err);
-        if (r >= 0 && spare.has_magic && !spare.labelled_unfinished &&
-            memcmp(spare.uuid, primary.uuid, UUID_SIZE) != 0)
+        begun = begun || spare.labelled_unfinished;
+        finished = finished || !spare.labelled_unfinished;
+        if (!spare.labelled_unfinished && memcmp(spare.uuid, primary.uuid, UUID_SIZE) != 0)
             r = FOUND(content, CONTENT_OTHER,
                       "the remains of a file system of type %s, which may be repairable", ops->name);
     }
     free(offsets.items);
-    return r;
+    return r < 0 ? r : begun && !finished;
+}
+
+static int examine_without_signature(int fd, uint64_t size, const uint8_t *edges, Content *content,
+                                     Error *err) {
+    Texture texture = TEXTURE_DATA;
+    uint64_t offset = 0;
+    char uuid[64];
+
+    int r = mark_find(fd, uuid, err);
+    bool begun = r > 0;
+    for (const FilesystemOps *const *ops = filesystems; r >= 0 && *ops; ops++) {
+        r = examine_spares(*ops, fd, size, edges, content, err);
+        begun = begun || r > 0;
+    }
+    if (r < 0 || content->kind != CONTENT_UNRECOGNISED)
+        return r;
+    if (describe_start(edges))
+        return FOUND(content, CONTENT_OTHER, "%s", describe_start(edges));
+
+    /* Data in the first sector is the work of someone who came after the interruption. */
+    if (begun && sector_texture(edges) != TEXTURE_DATA)
+        return FOUND(content, CONTENT_UNFINISHED, "the start of a format that was cut short");
+
+    r = sample_disk(fd, size, edges, &texture, &offset, err);
+    if (r < 0)
+        return r;
+    if (texture == TEXTURE_UNIFORM)
+        return FOUND(content, CONTENT_BLANK, "nothing");
+    if (texture == TEXTURE_NOISE)
+        return FOUND(content, CONTENT_NOISE, "noise throughout, as encrypted data does");
+    return FOUND(content, CONTENT_UNRECOGNISED, "data of no known format, at byte %" PRIu64, offset);
 }
 
 static int examine(int fd, Content *content, Error *err) {
-    auto_free uint8_t *edge = xcalloc(1, EDGE);
-    off_t end = lseek(fd, 0, SEEK_END);
-
-    if (end <= 0)
-        return end < 0 ? error_errno(err, "cannot find its size") : error_set(err, -EIO, "its size is zero");
+    auto_free uint8_t *edges = xcalloc(2, SAMPLE_EDGE);
+    uint64_t size = 0;
 
     /* Some of libblkid's probers take a failed read for an absent signature, so read where they look. */
-    uint64_t size = (uint64_t) end, edge_size = MIN(size, EDGE);
+    int r = disk_size(fd, &size, err);
+    uint64_t edge = MIN(size, SAMPLE_EDGE);
     (void) posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
     (void) posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
-    int r = disk_read_at(fd, size - edge_size, edge, edge_size, err);
     if (r >= 0)
-        r = disk_read_at(fd, 0, edge, edge_size, err);
+        r = disk_read_at(fd, size - edge, edges + SAMPLE_EDGE, edge, err);
+    if (r >= 0)
+        r = disk_read_at(fd, 0, edges, edge, err);
     if (r >= 0)
         r = ask_blkid(fd, content, err);
     if (r < 0)
         return r;
-    if (size < SMALLEST_DISK)
-        return content->kind == CONTENT_BLANK ? FOUND(content, CONTENT_OTHER, "less than 2 MiB") : 0;
 
-    bool silent = content->kind == CONTENT_BLANK, has_table = content->has_table;
+    bool silent = content->kind == CONTENT_UNRECOGNISED;
+    if (size < 2 * SAMPLE_EDGE)
+        return silent ? FOUND(content, CONTENT_OTHER, "less than 2 MiB") : 0;
     for (const FilesystemOps *const *ops = filesystems; r >= 0 && *ops; ops++)
         if (silent || str_eq(content->type, (*ops)->name))
-            r = examine_superblock(*ops, fd, !silent && !has_table, content, err);
-    for (const FilesystemOps *const *ops = filesystems; r >= 0 && *ops; ops++)
-        if (content->kind == CONTENT_BLANK)
-            r = examine_spares(*ops, fd, size, content, err);
-    if (r >= 0 && content->kind == CONTENT_BLANK && describe_start(edge))
-        return FOUND(content, CONTENT_OTHER, "%s", describe_start(edge));
-    return r;
+            r = examine_superblock(*ops, fd, !silent && !content->has_table, content, err);
+    return r >= 0 && content->kind == CONTENT_UNRECOGNISED
+               ? examine_without_signature(fd, size, edges, content, err)
+               : r;
 }
 
 void probe_content(int fd, Content *content) {

@@ -6,6 +6,7 @@
 #include "cloud/aws/ebs.h"
 #include "cloud/aws/fleet.h"
 #include "cloud/aws/imds.h"
+#include "cloud/aws/origin.h"
 #include "cloud/aws/selectors.h"
 
 /* Nitro names itself. The older Xen hosts differ from other Xen hosts in their BIOS version. */
@@ -74,5 +75,7 @@ const CloudOps cloud_aws = {
     .add_secrets = aws_static_secrets,
     .fleet = &fleet_aws,
     .disk_selectors = aws_disk_selectors,
+    .arrives_as_noise = aws_arrives_as_noise,
+    .disk_id = aws_disk_id,
     .attach = &attach_ebs,
 };

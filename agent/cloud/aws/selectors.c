@@ -5,8 +5,7 @@ enum {
     NAME_SIZE = 32,
 };
 
-/* "sdf", "/dev/sdf" and "/dev/xvdf" are one slot. */
-static char *aws_slot(const char *value) {
+char *aws_slot(const char *value) {
     const char *name = str_after(value, "/dev/") ?: value;
     const char *slot = str_after(name, "sd") ?: str_after(name, "xvd");
 
@@ -15,10 +14,13 @@ static char *aws_slot(const char *value) {
                : NULL;
 }
 
-static char *aws_slot_of(const Disk *disk) {
+char *aws_slot_of(const Disk *disk) {
     if (str_eq(disk->model, MODEL_EBS) && disk->pci_vendor == PCI_VENDOR_AMAZON) {
-        auto_free char *name = str_trim(str_ndup(disk->namespace_note ?: disk->controller_note ?: "", NAME_SIZE));
-        return aws_slot(name);
+        /* Amazon's released tool reads only the controller's name, so other text in the namespace is no name.
+         */
+        auto_free char *of_namespace = str_trim(str_ndup(disk->namespace_note ?: "", NAME_SIZE));
+        auto_free char *of_controller = str_trim(str_ndup(disk->controller_note ?: "", NAME_SIZE));
+        return aws_slot(of_namespace) ?: aws_slot(of_controller);
     }
     return !disk->partition && str_after(disk->name, "xvd") ? aws_slot(disk->name) : NULL;
 }
@@ -27,7 +29,7 @@ static char *aws_volume(const char *value) {
     return str_only(value, HEX_DIGITS) && (strlen(value) == 8 || strlen(value) == 17) ? str_dup(value) : NULL;
 }
 
-static char *aws_volume_of(const Disk *disk) {
+char *aws_volume_of(const Disk *disk) {
     const char *id = disk->serial ? str_after(disk->serial, "vol-") ?: str_after(disk->serial, "vol") : NULL;
 
     return id ? aws_volume(id) : NULL;

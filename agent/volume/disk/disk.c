@@ -1,11 +1,18 @@
 #include "volume/disk/disk.h"
 
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/file.h>
+#include <sys/stat.h>
 #include <sys/sysmacros.h>
 
 #include "base/files.h"
 #include "base/memory.h"
 
 #define SYSFS_SECTOR 512
+
+/* udev holds the lock while it examines a disk. */
+#define LOCK_PATIENCE_SECONDS 5
 
 DiskSource disk_source_of_system(void) {
     return (DiskSource){ .sysfs = "/sys", .identify = nvme_identify };
@@ -132,6 +139,28 @@ bool disk_is_present(const Disk *disk) {
     if (!disk->syspath)
         return access(disk->node, F_OK) == 0;
     return device_number(disk) == disk->number && sequence_number(disk) == disk->sequence;
+}
+
+int disk_open(const Disk *disk, int flags, Error *err) {
+    auto_fd int fd = open(disk->node, flags | O_CLOEXEC | O_NONBLOCK);
+    struct stat st;
+
+    if (fd < 0 || fstat(fd, &st) < 0)
+        return error_errno(err, "cannot open it");
+    if (disk->syspath ? st.st_rdev != disk->number || !disk_is_present(disk) : st.st_ino != disk->sequence)
+        return error_set(err, -ENODEV, "it has just been replaced");
+    return take_fd(&fd);
+}
+
+static void interrupt(UNUSED int signal) {
+}
+
+bool disk_lock(int fd) {
+    (void) sigaction(SIGALRM, &(struct sigaction){ .sa_handler = interrupt }, NULL);
+    (void) alarm(LOCK_PATIENCE_SECONDS);
+    bool locked = flock(fd, LOCK_EX) == 0;
+    (void) alarm(0);
+    return locked;
 }
 
 void disk_clear(Disk *disk) {

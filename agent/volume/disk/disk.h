@@ -31,6 +31,12 @@ const Disk *disks_whole_of(const Disks *disks, const Disk *disk);
 /* True while the kernel's device of that number is still this very disk. */
 bool disk_is_present(const Disk *disk);
 
+/* Gives a descriptor of this very disk. While that is open, the kernel cannot give the node to another. */
+int disk_open(const Disk *disk, int flags, Error *err);
+
+/* Takes the lock that keeps udev and other careful programs off a whole disk; false after a short wait. */
+bool disk_lock(int fd);
+
 void disk_clear(Disk *disk);
 void disks_clear(Disks *disks);
 #define auto_disks CLEANUP(disks_clear)

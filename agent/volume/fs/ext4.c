@@ -88,8 +88,22 @@ static void list_spares(const Superblock *primary, Offsets *out) {
 
 static void guess_spares(UNUSED const Superblock *remains, UNUSED uint64_t disk_size, Offsets *out) {
     *APPEND(out) = 8 * MIB + KIB; /* blocks of 1 KiB */
+    *APPEND(out) = 24 * MIB + KIB;
     *APPEND(out) = 32 * MIB;
     *APPEND(out) = 128 * MIB;
+    *APPEND(out) = 384 * MIB;
+}
+
+/* mke2fs starts with the blocks that it reserves for growth. Each lists its copies in groups 1, 3 and so on.
+ */
+static bool is_begun(const uint8_t *start) {
+    for (size_t size = KIB; size <= BLOCK; size *= 4)
+        for (size_t block = 2; block < MIB / size; block++) {
+            uint64_t first = LITTLE(32, start + block * size), second = LITTLE(32, start + block * size + 4);
+            if (first == block + 8 * size && (second == block + 3 * 8 * size || second == 0))
+                return true;
+        }
+    return false;
 }
 
 static int was_mounted(UNUSED int fd, const Superblock *primary, UNUSED Error *err) {
@@ -156,6 +170,7 @@ const FilesystemOps ext4_ops = {
     .clear_label = clear_label,
     .list_spares = list_spares,
     .guess_spares = guess_spares,
+    .is_begun = is_begun,
     .was_mounted = was_mounted,
     .make = make,
     .check = check,

@@ -4,9 +4,8 @@
 #include <grp.h>
 #include <pwd.h>
 
+#include "volume/disk/mark.h"
 #include "volume/fs/registry.h"
-
-#define SECTOR 512
 
 static bool parse_id(const char *text, uint64_t *ret) {
     return str_to_u64(text, ret) && *ret < UINT32_MAX;
@@ -39,23 +38,11 @@ int top_directory_resolve(const char *owner, const char *mode, TopDirectory *top
     return 0;
 }
 
-static int write_at(int fd, uint64_t offset, const uint8_t *bytes, size_t size, Error *err) {
-    ssize_t written = TEMP_FAILURE_RETRY(pwrite(fd, bytes, size, (off_t) offset));
-
-    return written == (ssize_t) size ? 0 : error_code(err, written < 0 ? -errno : -EIO, "cannot write");
-}
-
-static int flush(int fd, Error *err) {
-    return fsync(fd) < 0 ? error_errno(err, "cannot flush") : 0;
-}
-
-/* After wipefs, the old spares would make a cut-short mkfs look like a damaged file system. */
-static int erase_old_spares(int fd, Error *err) {
-    static const uint8_t zeros[SECTOR];
-    uint64_t size = (uint64_t) MAX(lseek(fd, 0, SEEK_END), 0);
+int format_erase_spares(int fd, Error *err) {
+    uint64_t size = 0;
     bool erased = false;
-    int r = 0;
 
+    int r = disk_size(fd, &size, err);
     for (const FilesystemOps *const *ops = filesystems; *ops; ops++) {
         Offsets offsets = { 0 };
         Superblock spare;
@@ -64,12 +51,12 @@ static int erase_old_spares(int fd, Error *err) {
         FOR_EACH (offset, &offsets)
             if (r >= 0 && *offset + SUPERBLOCK_MAX <= size &&
                 (r = superblock_read(*ops, fd, *offset, &spare, err)) >= 0 && spare.has_magic) {
-                r = write_at(fd, *offset, zeros, sizeof(zeros), err);
+                r = disk_zero(fd, *offset, SECTOR, err);
                 erased = true;
             }
         free(offsets.items);
     }
-    return r < 0 || !erased ? r : flush(fd, err);
+    return r < 0 || !erased ? r : disk_flush(fd, err);
 }
 
 static int read_unfinished(const FilesystemOps *ops, int fd, uint64_t offset, Superblock *super, Error *err) {
@@ -90,7 +77,7 @@ static int relabel_spares(const FilesystemOps *ops, int fd, const Superblock *pr
     FOR_EACH (offset, &offsets)
         if (r >= 0 && (r = read_unfinished(ops, fd, *offset, &spare, err)) >= 0) {
             ops->clear_label(&spare);
-            r = write_at(fd, spare.offset, spare.bytes, spare.length, err);
+            r = disk_write_at(fd, spare.offset, spare.bytes, spare.length, err);
         }
     free(offsets.items);
     return r;
@@ -101,23 +88,23 @@ static int relabel_spares(const FilesystemOps *ops, int fd, const Superblock *pr
 static int commit(const FilesystemOps *ops, int fd, Error *err) {
     Superblock primary;
 
-    /* mkfs.xfs writes around the page cache. */
-    int r = flush(fd, err);
-    (void) posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
+    int r = disk_flush(fd, err);
     if (r >= 0)
         r = read_unfinished(ops, fd, ops->primary_offset, &primary, err);
+    if (r >= 0)
+        r = mark_erase(fd, err);
     if (r >= 0)
         r = relabel_spares(ops, fd, &primary, err);
     if (r < 0)
         return r;
 
     ops->clear_label(&primary);
-    r = write_at(fd, primary.offset + SECTOR, primary.bytes + SECTOR, primary.length - SECTOR, err);
+    r = disk_write_at(fd, primary.offset + SECTOR, primary.bytes + SECTOR, primary.length - SECTOR, err);
     if (r >= 0)
-        r = flush(fd, err);
+        r = disk_flush(fd, err);
     if (r >= 0)
-        r = write_at(fd, primary.offset, primary.bytes, SECTOR, err);
-    return r < 0 ? r : flush(fd, err);
+        r = disk_write_at(fd, primary.offset, primary.bytes, SECTOR, err);
+    return r < 0 ? r : disk_flush(fd, err);
 }
 
 int format_disk(const FilesystemOps *ops, const char *node, const TopDirectory *top, Error *err) {
@@ -127,7 +114,10 @@ int format_disk(const FilesystemOps *ops, const char *node, const TopDirectory *
         return error_errno(err, "cannot open it for writing");
     (void) posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
 
-    int r = erase_old_spares(fd, err);
+    /* Old spares would make a cut-short mkfs look like a damaged file system. */
+    int r = mark_write(fd, MARK_FILESYSTEM, "", err);
+    if (r >= 0)
+        r = format_erase_spares(fd, err);
     if (r >= 0)
         r = ops->make(node, top, err);
     return r < 0 ? r : commit(ops, fd, err);

@@ -8,3 +8,6 @@ int top_directory_resolve(const char *owner, const char *mode, TopDirectory *top
 
 /* The caller holds the disk's lock, and has just found it blank or unfinished. */
 int format_disk(const FilesystemOps *ops, const char *node, const TopDirectory *top, Error *err);
+
+/* Destroys the spare superblocks by which the probe knows the remains of a file system. */
+int format_erase_spares(int fd, Error *err);

@@ -1,21 +1,6 @@
 #include "volume/fs/ops.h"
 
-#include <inttypes.h>
-
 #define CASTAGNOLI 0x82f63b78U
-
-int disk_read_at(int fd, uint64_t offset, void *bytes, size_t size, Error *err) {
-    for (size_t done = 0; done < size;) {
-        ssize_t got =
-            TEMP_FAILURE_RETRY(pread(fd, (char *) bytes + done, size - done, (off_t) (offset + done)));
-        if (got < 0)
-            return error_errno(err, "cannot read at byte %" PRIu64, offset + done);
-        if (got == 0)
-            return error_set(err, -EIO, "it ends early, at byte %" PRIu64, offset + done);
-        done += (size_t) got;
-    }
-    return 0;
-}
 
 int superblock_read(const FilesystemOps *ops, int fd, uint64_t offset, Superblock *super, Error *err) {
     *super = (Superblock){ .offset = offset };

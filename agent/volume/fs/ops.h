@@ -4,8 +4,8 @@
 #include <endian.h>
 #include <sys/types.h>
 
-#include "base/error.h"
 #include "base/strings.h"
+#include "volume/disk/io.h"
 
 /* mkfs gives this label, and it is taken off only when everything else is safely on the disk. */
 #define LABEL_UNFINISHED "muster-new"
@@ -46,9 +46,12 @@ typedef struct FilesystemOps {
     /* Empties the label in `bytes`, and mends the checksum. */
     void (*clear_label)(Superblock *super);
 
-    /* Where the spare superblocks are, and where the first would be by mkfs's defaults. */
+    /* Where the spare superblocks are, and where the first ones would be by mkfs's defaults. */
     void (*list_spares)(const Superblock *primary, Offsets *out);
     void (*guess_spares)(const Superblock *remains, uint64_t disk_size, Offsets *out);
+
+    /* Whether a disk's first MiB holds what mkfs writes before any superblock. May be NULL. */
+    bool (*is_begun)(const uint8_t *start);
 
     /* Whether a kernel has ever mounted it for writing: 1, 0 or negative. */
     int (*was_mounted)(int fd, const Superblock *primary, Error *err);
@@ -64,8 +67,6 @@ typedef struct FilesystemOps {
     int (*grow)(int top_fd, uint64_t size, Error *err);
 } FilesystemOps;
 
-/* Reads exactly `size` bytes. */
-int disk_read_at(int fd, uint64_t offset, void *bytes, size_t size, Error *err);
 int superblock_read(const FilesystemOps *ops, int fd, uint64_t offset, Superblock *super, Error *err);
 
 /* Without the final inversion. */

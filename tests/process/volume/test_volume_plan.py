@@ -1,5 +1,6 @@
 """`muster plan` and `muster check` on image files that the real tools made. Nothing here mounts."""
 
+import fcntl
 import json
 import os
 import random
@@ -50,6 +51,11 @@ def ext4_beside_btrfs(path):
     overwrite(path, 65536, superblock)
 
 
+def wipe(device, *options):
+    return subprocess.run([os.environ["MUSTER"], "wipe", *options, device], stdin=subprocess.DEVNULL,
+                          capture_output=True, text=True)
+
+
 def tar_archive(path):
     overwrite(path, 0,
               subprocess.check_output(["tar", "-c", "-C", Path(__file__).parent, Path(__file__).name]))
@@ -82,36 +88,85 @@ REFUSED = {
     "two signatures": (ext4_beside_btrfs, "conflicting signatures"),
     "tar": (tar_archive, "tar archive"),
     "text": (lambda path: overwrite(path, 0, b"Dear diary,\n" * 100), "text"),
+    "an unknown superblock": (lambda path: overwrite(path, 4096, b"\xc6\x85\x73\xf6"), "format, at byte 4096"),
+    "one byte at the end": (lambda path: overwrite(path, 320 * MIB - 1, b"\1"), "no known format"),
+    "data in the middle": (lambda path: overwrite(path, 201 * MIB, b"\1\2" * 2 * MIB), "no known format"),
+    "two fills": (lambda path: overwrite(path, 0, b"\xff" * MIB), "no known format"),
+    "btrfs without its start": (made_by("mkfs.btrfs", then=(0, bytes(MIB))), "no known format"),
+    "odd ext4 without its start": (made_by("mkfs.ext4", "-b2048", "-g8000", then=(0, bytes(MIB))), "no known"),
+    "luks without its headers": (made_by("cryptsetup", "luksFormat", *QUICK_LUKS, stdin="a", then=(0, bytes(32768))),
+                                 "no known format"),
 }
 
 
 @pytest.mark.parametrize("kind", REFUSED)
-def test_anything_else_is_refused_by_name_and_left_alone(kind, tmp_path):
+def test_anything_else_is_refused_by_name_and_left_alone_until_it_is_wiped(kind, tmp_path):
     make, words = REFUSED[kind]
     path = image(tmp_path)
     make(path)
     before = checksum(path)
     row = plan(tmp_path, path)
     assert row["action"] == "refuse" and words in row["reason"] and str(path) in row["reason"]
+    assert f"muster wipe {path}" in row["reason"] or "but Type= is" in row["reason"]
+    unasked = wipe(path)
+    assert unasked.returncode == 1 and words in unasked.stderr and "--yes" in unasked.stderr
     assert checksum(path) == before
+
+    assert wipe(path, "--yes").returncode == 0
+    assert plan(tmp_path, path)["action"] == "format"
 
 
 @pytest.mark.parametrize("kind", ["ext4", "xfs"])
-def test_the_wanted_file_system_is_mounted_until_wipefs_erases_it(kind, tmp_path):
+def test_the_wanted_file_system_is_mounted_and_wipefs_does_not_make_it_blank(kind, tmp_path):
     path = image(tmp_path)
     tool(f"mkfs.{kind}", path)
     assert plan(tmp_path, path, Type=kind)["action"] == "mount"
     assert plan(tmp_path, path, Type={"ext4": "xfs", "xfs": "ext4"}[kind])["action"] == "refuse"
     tool("wipefs", "--all", path)
-    assert plan(tmp_path, path, Type=kind)["action"] == "format"
+    assert plan(tmp_path, path, Type=kind)["action"] == "refuse"
+    assert plan(tmp_path, path, Type=kind, Format="if-unrecognised")["action"] == "format"
 
 
-def test_zeros_and_noise_are_blank(tmp_path):
+def test_one_repeated_byte_is_blank_and_noise_is_not(tmp_path):
     path = image(tmp_path, 16 * MIB)
     assert plan(tmp_path, path)["action"] == "format"
     assert plan(tmp_path, path, Format="never")["action"] == "refuse"
-    path.write_bytes(random.Random(1).randbytes(16 * MIB))
+    path.write_bytes(b"\xff" * 16 * MIB)
     assert plan(tmp_path, path)["action"] == "format"
+    path.write_bytes(random.Random(1).randbytes(16 * MIB))
+    row = plan(tmp_path, path)
+    assert row["action"] == "refuse" and "noise throughout" in row["reason"]
+    assert plan(tmp_path, path, Format="if-unrecognised")["action"] == "format"
+    tool("mkswap", path)
+    assert plan(tmp_path, path, Format="if-unrecognised")["action"] == "refuse"
+
+
+@pytest.mark.parametrize("size, block", [(320 * MIB, 1024), (10240 * MIB, 4096)])
+def test_a_mkfs_that_the_first_release_began_without_a_mark_is_done_again(size, block, tmp_path):
+    """mke2fs writes its reserved blocks, then the spare superblocks, and the first one last."""
+    path = image(tmp_path, size)
+    tool("mkfs.ext4", "-L", "muster-new", path)
+    overwrite(path, 1024, bytes(1024))
+    assert "cut short" in plan(tmp_path, path)["reason"]
+    for group in 1, 3:
+        overwrite(path, group * 8 * block * block + (block == 1024) * 1024, bytes(1024))
+    assert plan(tmp_path, path)["action"] == "format"
+    overwrite(path, 0, b"\1")
+    assert plan(tmp_path, path)["action"] == "refuse"
+
+
+def test_wipe_takes_only_one_idle_disk(tmp_path):
+    path = image(tmp_path)
+    assert "blank already" in wipe(path).stdout
+    tool("mkfs.ext4", "-L", "precious", path)
+    assert "labelled precious" in wipe(path).stderr
+    before = checksum(path)
+    with open(path) as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        assert "locked" in wipe(path, "--yes").stderr and checksum(path) == before
+    assert "matches 0 disks" in wipe(tmp_path / "missing", "--yes").stderr
+    assert "less than 2 MiB" in wipe(image(tmp_path, 4096, "tiny.img"), "--yes").stderr
+    assert wipe("no such form", "--yes").returncode == 64
 
 
 def test_what_cannot_be_read_is_waited_for(tmp_path):

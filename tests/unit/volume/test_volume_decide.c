@@ -4,7 +4,7 @@
 
 #define DISK .matches = 1, .disk = "/dev/vdb"
 #define BLANK DISK, .content = { CONTENT_BLANK }
-#define EXT4 DISK, .content = { CONTENT_FILESYSTEM, "ext4", .description = "ext4" }
+#define EXT4 DISK, .content = { CONTENT_FILESYSTEM, .type = "ext4", .description = "ext4" }
 #define MOUNTED DISK, .where = POINT_MOUNTED, .mounted_type = "ext4"
 
 static const VolumeConfig usual = { .name = "data",
@@ -28,7 +28,9 @@ static const struct {
     { VOLUME_WAIT, "open file", { MOUNTED, .unbound = "/a", .hindrance = "open file" } },
     { VOLUME_FORMAT, "serial:data (/dev/vdb) is blank", { BLANK } },
     { VOLUME_FORMAT, "is blank", { BLANK, .outer = "top" } },
-    { VOLUME_FORMAT, "unfinished", { DISK, .content = { CONTENT_UNFINISHED, "xfs" } } },
+    { VOLUME_FORMAT,
+      "unfinished",
+      { DISK, .content = { CONTENT_UNFINISHED, .description = "unfinished xfs" } } },
     { VOLUME_MOUNT, "holds ext4", { EXT4 } },
     { VOLUME_MOUNT, "holds ext4", { EXT4, .read_only = true } },
     { VOLUME_BIND, "/a", { MOUNTED, .unbound = "/a" } },
@@ -52,7 +54,9 @@ static const struct {
     { VOLUME_REFUSE, "/dev/dm-0", { BLANK, .built_into = "/dev/dm-0", .user = "in use" } },
     { VOLUME_REFUSE, "read-only", { BLANK, .read_only = true } },
     { VOLUME_REFUSE, "holds LUKS", { DISK, .content = { CONTENT_OTHER, .description = "LUKS" } } },
-    { VOLUME_REFUSE, "Type= is ext4", { DISK, .content = { CONTENT_FILESYSTEM, "ext3" } } },
+    { VOLUME_REFUSE, "Type= is ext4", { DISK, .content = { CONTENT_FILESYSTEM, .type = "ext3" } } },
+    { VOLUME_REFUSE, "muster wipe /dev/vdb", { DISK, .content = { CONTENT_NOISE } } },
+    { VOLUME_REFUSE, "muster wipe /dev/vdb", { DISK, .content = { CONTENT_UNRECOGNISED } } },
 };
 
 TEST(each_row_of_the_table) {
@@ -83,7 +87,7 @@ TEST(any_single_doubt_prevents_a_format) {
     char *phrases[] = { facts.rival, facts.built_into, facts.user, facts.obstacle, facts.hindrance };
 
     for (unsigned doubts = 0; doubts < 1U << (ELEMENTS(flags) + ELEMENTS(phrases)); doubts++)
-        for (unsigned mix = 0; mix < 3 * 4 * 5; mix++) {
+        for (unsigned mix = 0; mix < 3 * 4 * 7; mix++) {
             facts = (VolumeFacts){ .matches = mix % 3, .where = mix / 3 % 4, .content.kind = mix / 12 };
             for (size_t i = 0; i < ELEMENTS(flags); i++)
                 *flags[i] = doubts >> i & 1;

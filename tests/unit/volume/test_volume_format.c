@@ -4,6 +4,7 @@
 #include "scratch.h"
 
 #include "io/process.h"
+#include "volume/disk/mark.h"
 #include "volume/fs/format.h"
 #include "volume/fs/registry.h"
 #include "volume/probe.h"
@@ -116,6 +117,29 @@ static void mkfs_without_the_commit_is_unfinished_and_can_be_redone_as_either_ty
         }
 }
 
+static int scribble_and_die(const char *node, UNUSED const TopDirectory *top, Error *err) {
+    overwrite(node, 8192, "half a table", 12);
+    return error_set(err, -EINTR, "killed");
+}
+
+static void a_mkfs_that_leaves_no_superblock_is_known_by_the_mark_which_a_finished_one_lacks(void **state) {
+    for (const FilesystemOps *const *ops = filesystems; *ops; ops++) {
+        auto_free char *path = blank_image(*state, 320 * MIB);
+        auto_fd int fd = open(path, O_RDONLY | O_CLOEXEC);
+        FilesystemOps doomed = **ops;
+        char uuid[64];
+        Error err;
+
+        doomed.make = scribble_and_die;
+        assert_int_equal(format_disk(&doomed, path, &plain, &err), -EINTR);
+        assert_int_equal(kind_of(path), CONTENT_UNFINISHED);
+        assert_int_equal((*ops)->make(path, &plain, &err), 0);
+        assert_int_equal(mark_find(fd, uuid, &err), 1);
+        format(*ops, path, &plain);
+        assert_int_equal(mark_find(fd, uuid, &err), 0);
+    }
+}
+
 TEST(owners_are_names_or_numbers) {
     TopDirectory top;
     Error err;
@@ -135,6 +159,7 @@ int main(void) {
         scratch_test(xfs_is_sound_and_unlabelled),
         scratch_test(a_repair_from_a_spare_superblock_is_not_taken_for_unfinished),
         scratch_test(mkfs_without_the_commit_is_unfinished_and_can_be_redone_as_either_type),
+        scratch_test(a_mkfs_that_leaves_no_superblock_is_known_by_the_mark_which_a_finished_one_lacks),
         cmocka_unit_test(owners_are_names_or_numbers),
     };
 

@@ -25,6 +25,7 @@ static const struct {
     { "/dev/nvme2n1", 0, 0x1d0f, 3072, "/dev/sdg                        " },
     { "/dev/nvme3n1", 0, 0x1d0f, 3072, "sdz" },
     { "/dev/nvme3n1", 1, 0, 384, "/dev/xvdh                       vol-0123456789abcdef3" },
+    { "/dev/nvme2n1", 1, 0, 384, "vol-0123456789abcdef2" },
     { "/dev/nvme4n1", 0, 0x1b36, 3072, "sdi" },
     { "/dev/nvme5n1", 0, 0x1d0f, 3072, "sdj" },
     { "/dev/nvme6n4", 9, 0, 384, "type=data,lun=4,name=db" },

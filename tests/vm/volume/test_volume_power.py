@@ -48,14 +48,15 @@ def first_mount_epoch(kind, epochs):
     return labels[last_labelled + 1][0] + 1
 
 
-@pytest.mark.parametrize("start", ["noise", pytest.param("unfinished", marks=pytest.mark.long)])
+@pytest.mark.parametrize("start", ["blank", pytest.param("unfinished", marks=pytest.mark.long)])
 @pytest.mark.parametrize("kind", SIZES)
 def test_a_cut_at_any_write_leaves_a_disk_to_format_or_a_sound_one(booted, kind, start, tmp_path):
     rig, chance = booted, random.Random(1)
     rig.reset()
     disk = RecordedDisk(rig.lab.disk("", SIZES[kind]).path, "data", "virtio")
     with open(disk.path, "r+b") as file:
-        file.write(chance.randbytes(4 * MIB))
+        for _ in range(SIZES[kind] // MIB if start == "unfinished" else 0):
+            file.write(chance.randbytes(MIB))
     if start == "unfinished":
         tool(f"mkfs.{kind}", "-L", "muster-new", *{"ext4": ["-E", "nodiscard"], "xfs": ["-K"]}[kind],
              disk.path)
