@@ -1,6 +1,7 @@
 #include "cloud/openstack.h"
 
 #include "cloud/drive/drive.h"
+#include "cloud/selector.h"
 #include "io/http.h"
 
 #define METADATA_ADDRESS "http://169.254.169.254"

@@ -5,7 +5,6 @@
 #include "base/buffer.h"
 #include "cloud/attach.h"
 #include "cloud/fleet.h"
-#include "cloud/selector.h"
 #include "config/config.h"
 #include "node/node.h"
 
@@ -13,6 +12,8 @@
 typedef struct Dmi {
     const char *sys_vendor, *bios_version, *product_name, *product_serial, *chassis_asset_tag;
 } Dmi;
+
+struct Disk;
 
 typedef struct CloudOps {
     const char *name; /* as Platform= spells it */
@@ -35,7 +36,7 @@ typedef struct CloudOps {
      * the metadata service only. NULL for a platform without such a thing. */
     int (*in_warm_pool)(const Config *config, bool was, Error *err);
 
-    const DiskSelector *disk_selectors; /* they work whatever Platform= says; may be NULL */
+    const struct DiskSelector *disk_selectors; /* they work whatever Platform= says; may be NULL */
 
     /* Appends credentials that a report must not show. May be NULL. */
     void (*add_secrets)(StrList *out);
@@ -43,10 +44,10 @@ typedef struct CloudOps {
     /* 1 for a kind of disk that is documented to read as noise when new, 0 for any other; an error if the
      * cloud says that this one cannot. `config` is NULL when this is not the platform: nothing is asked then.
      * May be NULL. */
-    int (*arrives_as_noise)(const Config *config, const Disk *disk, Error *err);
+    int (*arrives_as_noise)(const Config *config, const struct Disk *disk, Error *err);
 
     /* Asks for the id of a disk that shows none; it stays NULL if there is none to be had. May be NULL. */
-    int (*disk_id)(const Config *config, const Disk *disk, char **ret, Error *err);
+    int (*disk_id)(const Config *config, const struct Disk *disk, char **ret, Error *err);
 
     const FleetOps *fleet;   /* NULL for a platform that knows nothing of other VMs */
     const AttachOps *attach; /* NULL for one that cannot attach disks; it needs `fleet` */

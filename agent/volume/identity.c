@@ -1,11 +1,17 @@
+#include "volume/identity.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/sysmacros.h>
 
 #include "base/files.h"
-#include "volume/disk/hardware.h"
+#include "base/log.h"
+#include "cloud/cloud.h"
+#include "io/child.h"
+#include "node/paths.h"
 #include "volume/mount_table.h"
-#include "volume/volume.h"
+
+#define CLOUD_PATIENCE (5 * SECOND)
 
 static int nearest_existing(const char *path, char **ret, Error *err) {
     auto_free char *candidate = str_dup(path);
@@ -17,6 +23,45 @@ static int nearest_existing(const char *path, char **ret, Error *err) {
         str_replace(&candidate, parent);
     }
     return 0;
+}
+
+/* The sequence number keeps it from the next disk of that name. */
+static char *note_path(const char *notes, const Disk *whole) {
+    return str_printf("%s/%s-%" PRIu64 ".id", notes, whole->name, whole->sequence);
+}
+
+static char *portable_identity(const Disk *whole, const char *notes) {
+    auto_free char *own = hardware_portable_identity(whole);
+    auto_free char *path = note_path(notes, whole);
+
+    return own[0] ? TAKE(own) : file_read_line(path) ?: str_dup("");
+}
+
+typedef struct Question {
+    const Config *config;
+    const Disk *disk;
+    const char *path;
+} Question;
+
+static int ask_cloud(void *argument, UNUSED uint64_t *ret_value, Error *err) {
+    const Question *question = argument;
+    auto_free char *id = NULL;
+
+    int r = cloud_select(question->config)->disk_id(question->config, question->disk, &id, err);
+    return r < 0 || !id ? r : file_write(question->path, id, strlen(id), 0644, WRITE_VOLATILE, err);
+}
+
+void identity_learn(const Config *config, const Disk *whole, const char *notes) {
+    auto_free char *known = portable_identity(whole, notes);
+    auto_free char *path = note_path(notes, whole);
+    Child child;
+    Error err;
+
+    if (known[0] || !whole->sequence || !cloud_select(config)->disk_id)
+        return;
+    if (child_start(&child, ask_cloud, &(Question){ config, whole, path }, CLOUD_PATIENCE, &err) < 0 ||
+        child_finish(&child, NULL, NULL, &err) < 0)
+        log_warning("cannot learn the cloud's id for %s: %s", whole->node, err.text);
 }
 
 static void name_part(char out[256], const char *of_whole, const Disk *disk) {
@@ -54,7 +99,9 @@ int volume_identity_of_path(const char *path, DiskIdentity *ret, Error *err) {
         return 0;
 
     auto_free char *hardware = hardware_identity(whole);
-    auto_free char *portable = hardware_portable_identity(whole);
+    auto_paths Paths paths = paths_find_active();
+    auto_free char *notes = path_join(paths.runtime, VOLUME_NOTES);
+    auto_free char *portable = portable_identity(whole, notes);
     name_part(ret->hardware, hardware, disk);
     name_part(ret->portable, portable, disk);
     return 0;

@@ -9,11 +9,14 @@
 #include "volume/directory.h"
 #include "volume/disk/scsi.h"
 #include "volume/disk/selector.h"
+#include "volume/identity.h"
 #include "volume/layout.h"
 #include "volume/probe.h"
 
 /* Release, format, mount, bind and grow, with room to spare. More means that something undoes our work. */
 #define ACTIONS_MAX 12
+
+#define ID_TRIES_MAX 3
 
 const char *volume_state_name(VolumeState state) {
     static const char *const names[] = { "waiting", "preparing", "mounted", "refused" };
@@ -76,6 +79,12 @@ static int enter_service(VolumeRun *run, const Observation *seen, Error *err) {
         run->report.hidden_entries = report_hidden_entries(volume, is_new);
     if (is_new)
         warn_of_kernel_name(volume, seen->disk);
+
+    /* Only a cluster needs it. Azure can list a disk some time after the guest has it. */
+    if (is_new)
+        run->report.id_tries = 0;
+    if (site->config->cluster.type && seen->disk->syspath && run->report.id_tries++ < ID_TRIES_MAX)
+        identity_learn(site->config, disks_whole_of(&seen->disks, seen->disk), site->directory);
 
     int r = is_new ? file_write(note, volume->where, strlen(volume->where), 0644, WRITE_VOLATILE, err) : 0;
     if (r >= 0 && is_new && site->systemd && !volume->required)

@@ -18,6 +18,7 @@ typedef struct VolumeReport {
     uint64_t size;
     size_t hidden_entries;
     bool absent;
+    unsigned id_tries; /* at learning the cloud's id for the disk */
 
     /* Repairs and failed mounts cause udev events, so trying again at each event would never end. */
     bool gave_up;

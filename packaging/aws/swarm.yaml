@@ -156,7 +156,7 @@ Resources:
                 Resource: !GetAtt Bucket.Arn
               - Sid: FindPeersAndSeeWhoIsGone
                 Effect: Allow
-                Action: [ec2:DescribeInstances, autoscaling:DescribeAutoScalingInstances]
+                Action: [ec2:DescribeInstances, ec2:DescribeVolumes, autoscaling:DescribeAutoScalingInstances]
                 Resource: "*"
               # By tag, because the group refers to this role and so the role cannot refer to the group.
               - Sid: AnswerHooks

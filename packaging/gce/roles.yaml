@@ -4,6 +4,11 @@ fleet:
   scope: project
   permissions: [compute.instanceGroupManagers.get, compute.instances.list, compute.globalOperations.list]
 
+# Learn the number of the data disk, by which a recreated VM knows its member's data.
+disks:
+  scope: project
+  permissions: [compute.instances.get, compute.disks.list]
+
 # Tell a missing object from a missing bucket, and list snapshots. IAM cannot narrow this to a prefix.
 list:
   scope: bucket

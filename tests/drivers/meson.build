@@ -1,5 +1,5 @@
 # Small programs through which the process tests reach one layer of the agent.
-foreach name : ['attach', 'aws', 'fleet', 'store']
+foreach name : ['attach', 'aws', 'disk', 'fleet', 'store']
   executable(name + '-driver', name + '.c', dependencies: agent)
 endforeach
 

@@ -5,6 +5,7 @@
 #include "cloud/azure/disks.h"
 #include "cloud/azure/fleet.h"
 #include "cloud/azure/imds.h"
+#include "cloud/azure/origin.h"
 #include "cloud/azure/selectors.h"
 
 /* The vendor and the product are those of any Hyper-V guest. */
@@ -50,5 +51,6 @@ const CloudOps cloud_azure = {
     .user_data = fetch_user_data,
     .fleet = &fleet_azure,
     .disk_selectors = azure_disk_selectors,
+    .disk_id = azure_disk_id,
     .attach = &attach_azure,
 };

@@ -27,7 +27,7 @@ static bool is_azure_data_controller(const char *id) {
     return rest && rest[0] >= 'b' && rest[0] <= 'd' && str_eq(rest + 1, "-1e82-4818-a1c3-63d806ec15bb}");
 }
 
-static char *azure_lun_of(const Disk *disk) {
+char *azure_lun_of(const Disk *disk) {
     auto_strlist StrList fields = { 0 };
 
     if (is_azure_data_controller(disk->vmbus))

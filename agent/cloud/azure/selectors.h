@@ -6,3 +6,6 @@
 #define MODEL_AZURE_NVME "MSFT NVMe Accelerator v1.0"
 
 extern const DiskSelector azure_disk_selectors[];
+
+/* The LUN of a data disk; NULL for any other disk. */
+char *azure_lun_of(const Disk *disk);

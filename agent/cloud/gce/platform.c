@@ -5,6 +5,7 @@
 #include "cloud/gce/disks.h"
 #include "cloud/gce/fleet.h"
 #include "cloud/gce/metadata.h"
+#include "cloud/gce/origin.h"
 #include "cloud/gce/selectors.h"
 #include "config/userdata.h"
 #include "node/address.h"
@@ -77,5 +78,6 @@ const CloudOps cloud_gce = {
     .user_data = gce_user_data,
     .fleet = &fleet_gce,
     .disk_selectors = gce_disk_selectors,
+    .disk_id = gce_disk_id,
     .attach = &attach_gce,
 };

@@ -2,7 +2,7 @@
 
 #include "io/json.h"
 
-static char *gce_name_of(const Disk *disk) {
+char *gce_name_of(const Disk *disk) {
     auto_json json_object *note = NULL;
     Error ignored;
 

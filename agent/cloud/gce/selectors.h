@@ -6,3 +6,6 @@
 #define MODEL_GCE_NVME "nvme_card-pd"
 
 extern const DiskSelector gce_disk_selectors[];
+
+/* The device name of a persistent disk; NULL for any other disk. */
+char *gce_name_of(const Disk *disk);

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "steps/volumes/attaching.h"
 #include "volume/disk/scsi.h"
+#include "volume/identity.h"
 #include "volume/layout.h"
 #include "volume/mount_table.h"
 
@@ -24,7 +25,7 @@ int workers_start(VolumeWorkers *workers, Step *step, bool is_gate, Error *err) 
     *workers = (VolumeWorkers){
         .step = step,
         .is_gate = is_gate,
-        .directory = path_join(step->paths.runtime, "volume-notes"),
+        .directory = path_join(step->paths.runtime, VOLUME_NOTES),
         .monitor = monitor_new(),
         .next_retry = clock_now() + RETRY_EVERY,
     };

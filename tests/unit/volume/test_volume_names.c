@@ -290,6 +290,39 @@ static void serials_and_wwns_match_whole_and_only_the_disks_own(void **state) {
     assert_selects(&disks, "wwn:50aa", "");
 }
 
+static void assert_portable(const Disks *disks, const char *name, const char *expected) {
+    auto_free char *identity = hardware_portable_identity(disks_find_name(disks, name));
+
+    assert_string_equal(identity, expected);
+}
+
+static void a_portable_identity_never_names_a_slot_or_a_controller(void **state) {
+    add_scsi(*state, "sda",
+             (Scsi){ NULL, "0:0:0:1", "QEMU", "QEMU HARDDISK", DESIGNATORS("\2\0\0\013drive-scsi1") });
+    add_scsi(*state, "sdb",
+             (Scsi){ NULL, "0:0:0:2", "QEMU", "QEMU HARDDISK",
+                     DESIGNATORS("\2\0\0\013drive-scsi2\1\3\0\2\x50\xbb") });
+    add_scsi(*state, "sdc", (Scsi){ NULL, "0:0:0:3", "ATA", "QEMU HARDDISK", "QM00003" });
+    add_scsi(*state, "sdd", (Scsi){ NULL, "0:0:0:4", "QEMU", "QEMU HARDDISK", CINDER_ID });
+    add_plain(*state, "virtio2", "vdb", "serial", "01234567-89ab-cdef-0");
+    add_scsi(*state, "sde", (Scsi){ AZURE_DATA, "1:0:0:0", DESIGNATORS("\1\3\0\4\x60\x02\x24\x80") });
+    add_nvme(*state, "nvme6n2", "5", MODEL_AZURE_NVME, "SN: 00000", "uuid.0a0b-0c0d");
+    add_nvme(*state, "nvme7n2", "2", MODEL_GCE_NVME, "nvme_card-pd", "eui.00ff");
+    add_nvme(*state, "nvme1n1", "1", MODEL_EBS, "vol0123456789abcdef1", NULL);
+    auto_disks Disks disks = list(*state);
+
+    assert_identity(&disks, "sda", "serial:drive-scsi1"); /* as stamps have it */
+    assert_portable(&disks, "sda", "");
+    assert_portable(&disks, "sdb", "wwn:50bb");
+    assert_portable(&disks, "sdc", "");
+    assert_portable(&disks, "sdd", "serial:01234567-89ab-cdef-0");
+    assert_portable(&disks, "vdb", "serial:01234567-89ab-cdef-0");
+    assert_portable(&disks, "sde", "");
+    assert_portable(&disks, "nvme6n2", "");
+    assert_portable(&disks, "nvme7n2", "");
+    assert_portable(&disks, "nvme1n1", "serial:vol0123456789abcdef1");
+}
+
 static void the_root_is_traced_through_every_layer(void **state) {
     add_plain(*state, "virtio1", "vda", "ro", "0");
     add_plain(*state, "virtio1/vda", "vda1", "partition", "1");
@@ -322,6 +355,7 @@ int main(void) {
         scratch_test(google_disks_go_by_device_name),
         scratch_test(a_cinder_id_matches_whole_or_cut_to_twenty),
         scratch_test(serials_and_wwns_match_whole_and_only_the_disks_own),
+        scratch_test(a_portable_identity_never_names_a_slot_or_a_controller),
         scratch_test(the_root_is_traced_through_every_layer),
         cmocka_unit_test(mount_units_are_named_as_systemd_names_them),
     };

@@ -20,6 +20,8 @@ class Volume:
     tags: dict[str, str] = field(default_factory=dict)
     zone: str = "a"
     multi_attach: bool = False
+    encrypted: bool = False
+    snapshot: str = ""
     status: str = "available"  # while it has no holder; or creating, error, deleting
     holder: Optional[str] = None
     device: str = "/dev/sdf"
@@ -83,6 +85,7 @@ class Ebs:
         return (f"<item><attachmentSet>{attachments}</attachmentSet><volumeId>{volume.id}</volumeId>"
                 f"<availabilityZone>{self._region}{volume.zone}</availabilityZone>"
                 f"<status>{'in-use' if volume.holder else volume.status}</status><tagSet>{tags}</tagSet>"
+                f"<encrypted>{str(volume.encrypted).lower()}</encrypted><snapshotId>{volume.snapshot}</snapshotId>"
                 f"<multiAttachEnabled>{str(volume.multi_attach).lower()}</multiAttachEnabled></item>")
 
     def _describe(self, form: dict[str, str]) -> str:

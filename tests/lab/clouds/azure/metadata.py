@@ -49,6 +49,9 @@ class Metadata:
                 "azEnvironment": self.environment, "vmId": vm.id, "name": vm.name, "resourceId": vm.resource,
                 "location": LOCATION, "zone": vm.zone, "evictionPolicy": vm.eviction_policy, "customData": "",
                 "userData": base64.b64encode(data).decode(),
+                "storageProfile": {"dataDisks": [
+                    {"lun": str(entry.lun), "name": entry.disk.name, "managedDisk": {"id": entry.disk.resource}}
+                    for entry in self.cloud.disks.entries if entry.vm is vm and entry.plugged]},
                 "vmScaleSetName": vm.scale_set.name if vm.scale_set else "",
                 "virtualMachineScaleSet": {"id": vm.scale_set.resource if vm.scale_set and not vm.uniform else ""},
             },

@@ -80,7 +80,8 @@ class Compute:
         home = {"zone": f"{LINK}/{disk.scope}"} if len(disk.zones) == 1 else {
             "region": f"{LINK}/{disk.scope}", "replicaZones": [f"{LINK}/zones/{zone}" for zone in disk.zones]}
         return {"name": disk.name, "selfLink": disk.link, "status": disk.status, "labels": disk.labels, **home,
-                "accessMode": disk.access_mode, **({"users": [disk.holder.link]} if disk.holder else {})}
+                "id": disk.id, "accessMode": disk.access_mode,
+                **({"users": [disk.holder.link]} if disk.holder else {})}
 
     def _search(self, query, kind):
         if self.unreachable and query.get("returnPartialSuccess") != "true":

@@ -1,6 +1,7 @@
 """The records that the services share."""
 
 import json
+import secrets
 from dataclasses import dataclass, field
 from typing import Optional
 
@@ -45,6 +46,7 @@ class Disk:
     holder: Optional[Vm] = None
     device_name: str = ""
     boot: bool = False
+    id: str = field(default_factory=lambda: str(secrets.randbits(63)))
 
     @property
     def scope(self):

@@ -1,0 +1,7 @@
+/* Which persistent disk one of this machine's disks is. This is a CloudOps call. */
+#pragma once
+
+#include "config/config.h"
+#include "node/disk.h"
+
+int gce_disk_id(const Config *config, const Disk *disk, char **ret, Error *err);
