@@ -43,6 +43,7 @@ sources += files(
   'gce/origin.c',
   'gce/platform.c',
   'gce/selectors.c',
+  'metadata.c',
   'nocloud.c',
   'openstack.c',
   'pages.c',

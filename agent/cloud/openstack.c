@@ -1,10 +1,9 @@
 #include "cloud/openstack.h"
 
 #include "cloud/drive/drive.h"
+#include "cloud/metadata.h"
 #include "cloud/selector.h"
-#include "io/http.h"
 
-#define METADATA_ADDRESS "http://169.254.169.254"
 #define FILE_SIZE_MAX (256 * KIB)
 
 /* What we read has been the same in every version, and some makers of drives write only this one. */
@@ -39,9 +38,9 @@ static int from_service(const Config *config, const char *path, Buffer *out, Err
     const HttpRequest request = { .url = url, .timeout = 10 * SECOND, .reply_limit = FILE_SIZE_MAX };
     auto_reply HttpReply reply = { 0 };
 
-    int r = http_send(NULL, &request, &reply, err);
+    int r = metadata_send(&request, str_eq(path, USER_DATA), &reply, err);
     if (r < 0)
-        return error_wrap(err, r, "no config drive, and the metadata service");
+        return error_wrap(err, r, "no config drive");
     if (reply.status != 200)
         return error_set(err, reply.status == 404 ? -ENOENT : -EIO, "metadata service: HTTP %ld for %s",
                          reply.status, path);

@@ -16,7 +16,7 @@ static int gce_send(Sender *sender, const Verdict *verdict, Error *err) {
     /* Beyond ten calls a minute, the server may drop a write without saying so. */
     int r = gce_metadata_put(server, ITEM, json_text(report), err);
     if (r >= 0)
-        r = gce_metadata_get(server, ITEM, &stored, err);
+        r = gce_metadata_get(server, ITEM, false, &stored, err);
     if (r == -EPERM)
         return error_permanent(err, r, "%s; set the metadata key enable-guest-attributes=TRUE", err->text);
     if (r >= 0 && !str_eq(buffer_text(&stored), json_text(report)))

@@ -53,6 +53,7 @@ static void answer(void *context, json_object *request, json_object *reply) {
 
     json_set_string(reply, "outcome", r >= 0 ? outcome : err.permanent ? "refused" : "unknown");
     json_set_string(reply, "error", r >= 0 ? "" : err.text);
+    json_set_bool(reply, "denied", r == -EACCES);
     json_set_string(reply, "body", content.data);
     json_set_string(reply, "version", version);
 }

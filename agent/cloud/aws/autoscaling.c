@@ -14,15 +14,15 @@ bool aws_hook_name_is_valid(const char *name) {
     return str_only(name, LETTERS DIGITS "-_/") && strlen(name) <= 255;
 }
 
-int aws_target(Imds *imds, AwsTarget *ret, Error *err) {
+static int read_target(Imds *imds, bool twice, AwsTarget *ret, Error *err) {
     auto_buffer Buffer text = { 0 };
 
-    int r = imds_get(imds, "meta-data/autoscaling/target-lifecycle-state", &text, err);
+    int r = imds_get(imds, "meta-data/autoscaling/target-lifecycle-state", twice, &text, err);
     if (r < 0 && r != -ENOENT)
         return r;
 
     auto_free char *state = str_trim(buffer_take(&text));
-    if (!state[0])
+    if (r == -ENOENT)
         *ret = TARGET_NONE;
     else if (str_eq(state, "InService"))
         *ret = TARGET_IN_SERVICE;
@@ -31,6 +31,13 @@ int aws_target(Imds *imds, AwsTarget *ret, Error *err) {
     else
         *ret = str_after(state, "Warmed:") ? TARGET_WARM_POOL : TARGET_ASIDE;
     return 0;
+}
+
+/* A state that is new to us may be a known one, cut short. */
+int aws_target(Imds *imds, AwsTarget *ret, Error *err) {
+    int r = read_target(imds, false, ret, err);
+
+    return r >= 0 && *ret == TARGET_ASIDE ? read_target(imds, true, ret, err) : r;
 }
 
 static int visit_member(const Xml *item, void *context, UNUSED Error *err) {

@@ -43,7 +43,7 @@ static int from_role(Imds *imds, AwsCredentials *found, Error *err) {
         return error_set(err, -EBADMSG, "metadata service: the reply is not a role's name");
 
     auto_free char *item = str_printf(ROLE_ITEM "%s", role);
-    r = imds_get(imds, item, &text, err);
+    r = imds_get(imds, item, false, &text, err);
     if (r < 0)
         return r;
     r = json_parse_buffer(&text, &document, err);

@@ -53,7 +53,7 @@ static int locate(Ebs *ebs, Error *err) {
 
     int r = aws_instance_id(ebs->aws, &ebs->instance, err);
     if (r >= 0)
-        r = imds_get(aws_imds(ebs->aws), "meta-data/placement/availability-zone", &text, err);
+        r = imds_get(aws_imds(ebs->aws), "meta-data/placement/availability-zone", true, &text, err);
     if (r < 0)
         return r;
 

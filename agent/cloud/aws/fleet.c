@@ -129,7 +129,7 @@ static int spot_notice(Imds *imds, Error *err) {
     auto_buffer Buffer text = { 0 };
     auto_json json_object *notice = NULL;
 
-    int r = imds_get(imds, "meta-data/spot/instance-action", &text, err);
+    int r = imds_get(imds, "meta-data/spot/instance-action", false, &text, err);
     if (r < 0)
         return r == -ENOENT ? 0 : r;
     if (json_parse_buffer(&text, &notice, err) < 0)

@@ -1,15 +1,14 @@
 #include "cloud/aws/imds.h"
 
 #include "cloud/aws/endpoint.h"
-#include "io/http.h"
+#include "cloud/metadata.h"
 #include "node/address.h"
 
-#define IMDS_ADDRESS "http://169.254.169.254"
 #define IMDS_TIMEOUT (3 * SECOND)
 #define IMDS_REPLY_MAX (128 * KIB)
 
 Imds imds_make(const Config *config) {
-    return (Imds){ .base = str_dup(config->endpoints.metadata ?: IMDS_ADDRESS) };
+    return (Imds){ .base = str_dup(config->endpoints.metadata ?: METADATA_ADDRESS) };
 }
 
 void imds_clear(Imds *imds) {
@@ -18,7 +17,7 @@ void imds_clear(Imds *imds) {
     *imds = (Imds){ 0 };
 }
 
-static int exchange(const Imds *imds, const char *method, const char *item, const char *header,
+static int exchange(const Imds *imds, const char *method, const char *item, const char *header, bool twice,
                     HttpReply *reply, Error *err) {
     auto_free char *path = path_join("latest", item);
     auto_free char *url = path_join(imds->base, path);
@@ -32,14 +31,14 @@ static int exchange(const Imds *imds, const char *method, const char *item, cons
         .timeout = IMDS_TIMEOUT,
         .reply_limit = IMDS_REPLY_MAX,
     };
-    int r = http_send(NULL, &request, reply, err);
-    return r < 0 ? error_wrap(err, r, "metadata service") : 0;
+    return metadata_send(&request, twice, reply, err);
 }
 
 static int fetch_token(Imds *imds, Error *err) {
     auto_reply HttpReply reply = { 0 };
 
-    int r = exchange(imds, "PUT", "api/token", "X-aws-ec2-metadata-token-ttl-seconds: 21600", &reply, err);
+    int r =
+        exchange(imds, "PUT", "api/token", "X-aws-ec2-metadata-token-ttl-seconds: 21600", false, &reply, err);
     if (r < 0)
         return r;
     if (reply.status != 200)
@@ -53,24 +52,24 @@ static int fetch_token(Imds *imds, Error *err) {
     return 0;
 }
 
-static int get_with_token(Imds *imds, const char *item, HttpReply *reply, Error *err) {
+static int get_with_token(Imds *imds, const char *item, bool twice, HttpReply *reply, Error *err) {
     int r = imds->token ? 0 : fetch_token(imds, err);
     if (r < 0)
         return r;
 
     auto_free char *header = str_printf("X-aws-ec2-metadata-token: %s", imds->token);
-    r = exchange(imds, "GET", item, header, reply, err);
+    r = exchange(imds, "GET", item, header, twice, reply, err);
     if (r >= 0 && reply->status == 401)
         free(TAKE(imds->token));
     return r;
 }
 
-int imds_get(Imds *imds, const char *item, Buffer *out, Error *err) {
+int imds_get(Imds *imds, const char *item, bool twice, Buffer *out, Error *err) {
     auto_reply HttpReply reply = { 0 };
 
-    int r = get_with_token(imds, item, &reply, err);
+    int r = get_with_token(imds, item, twice, &reply, err);
     if (r >= 0 && reply.status == 401)
-        r = get_with_token(imds, item, &reply, err);
+        r = get_with_token(imds, item, twice, &reply, err);
     if (r < 0)
         return r;
     if (reply.status != 200)
@@ -83,14 +82,14 @@ int imds_get(Imds *imds, const char *item, Buffer *out, Error *err) {
 int imds_get_optional(Imds *imds, const char *item, Buffer *out, Error *err) {
     auto_buffer Buffer always_there = { 0 };
 
-    int r = imds_get(imds, item, out, err);
+    int r = imds_get(imds, item, true, out, err);
     if (r == -ENOENT) {
         /* A service that is still starting says 404 to everything. Believe only one that has just served
          * something else. */
-        r = imds_get(imds, "meta-data/instance-id", &always_there, err);
+        r = imds_get(imds, "meta-data/instance-id", false, &always_there, err);
         if (r < 0)
             return -EIO;
-        r = imds_get(imds, item, out, err);
+        r = imds_get(imds, item, true, out, err);
     }
     if (r == -ENOENT)
         return 0;
@@ -101,7 +100,7 @@ int imds_identify(Imds *imds, Node *node, Error *err) {
     auto_buffer Buffer text = { 0 };
     auto_json json_object *document = NULL;
 
-    int r = imds_get(imds, "dynamic/instance-identity/document", &text, err);
+    int r = imds_get(imds, "dynamic/instance-identity/document", false, &text, err);
     if (r < 0)
         return r;
     r = json_parse_buffer(&text, &document, err);

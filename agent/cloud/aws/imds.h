@@ -14,8 +14,9 @@ Imds imds_make(const Config *config);
 void imds_clear(Imds *imds);
 #define auto_imds CLEANUP(imds_clear)
 
-/* Appends the item, a path under /latest/. Any status but 200 is a failure that may pass; 404 is -ENOENT. */
-int imds_get(Imds *imds, const char *item, Buffer *out, Error *err);
+/* Appends the item, a path under /latest/. Any status but 200 is a failure that may pass; 404 is -ENOENT.
+ * `twice` is as for metadata_send(). */
+int imds_get(Imds *imds, const char *item, bool twice, Buffer *out, Error *err);
 
 /* For items that an instance need not have: 1 and appended, 0 proven absent, or negative. */
 int imds_get_optional(Imds *imds, const char *item, Buffer *out, Error *err);

@@ -7,7 +7,7 @@ static int tags_from_metadata(Imds *imds, const char *const *keys, StrList *valu
         auto_free char *item = path_join("meta-data/tags/instance", *key);
         auto_buffer Buffer value = { 0 };
 
-        int r = imds_get(imds, item, &value, err);
+        int r = imds_get(imds, item, true, &value, err);
         if (r < 0)
             return r;
         strlist_add(values, buffer_text(&value));

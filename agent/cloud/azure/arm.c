@@ -125,9 +125,9 @@ static int check_link(const Arm *arm, const ArmCall *call, const char *url, Erro
 
     if (strlen(url) <= LINK_LENGTH_MAX && (azure_eq(theirs, ours) || azure_eq(theirs, ours_in_full)))
         return 0;
-    return error_permanent(
-        err, -EPERM, "%s on %s: the reply's link leads to %.200s; it must lead to %s, in at most %d bytes",
-        call->action, call->path, theirs, ours, LINK_LENGTH_MAX);
+    return error_set(err, -EPERM,
+                     "%s on %s: the reply's link leads to %.200s; it must lead to %s, in at most %d bytes",
+                     call->action, call->path, theirs, ours, LINK_LENGTH_MAX);
 }
 
 int arm_get(Arm *arm, const ArmCall *call, RestReply *reply, Error *err) {

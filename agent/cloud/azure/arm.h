@@ -35,7 +35,7 @@ int arm_list(Arm *arm, const ArmCall *call, ArmVisit visit, void *context, Error
 /* As rest_send(). A 202 has only begun the work: see operation.h. */
 int arm_post(Arm *arm, const ArmCall *call, json_object *body, RestReply *reply, Error *err);
 
-/* As rest_send(), for a URL that a reply gave. -EPERM, permanent, if it would take the token elsewhere. */
+/* As rest_send(), for a URL that a reply gave. -EPERM if it would take the token elsewhere. */
 int arm_follow(Arm *arm, const ArmCall *call, const char *url, RestReply *reply, Error *err);
 
 /* "Microsoft.Compute/virtualMachines/VERB", or the same for a VM of a Uniform set. */

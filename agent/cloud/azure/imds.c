@@ -4,9 +4,9 @@
 
 #include "base/encoding.h"
 #include "cloud/azure/config.h"
+#include "cloud/metadata.h"
 #include "node/address.h"
 
-#define IMDS_ADDRESS "http://169.254.169.254"
 #define IMDS_TIMEOUT (3 * SECOND)
 #define IMDS_REPLY_MAX (512 * KIB)
 #define INSTANCE_ITEM "instance?api-version=2021-08-01"
@@ -35,7 +35,7 @@ static void instance_clear(AzureInstance *instance) {
 }
 
 AzureImds azure_imds_make(const Config *config) {
-    return (AzureImds){ .base = path_join(config->endpoints.metadata ?: IMDS_ADDRESS, "metadata"),
+    return (AzureImds){ .base = path_join(config->endpoints.metadata ?: METADATA_ADDRESS, "metadata"),
                         .identity = str_dup(azure_config(config)->azure_identity) };
 }
 
@@ -74,9 +74,9 @@ static int exchange(const AzureImds *imds, const char *item, json_object *body, 
         .timeout = timeout,
         .reply_limit = IMDS_REPLY_MAX,
     };
-    int r = http_send(NULL, &request, reply, err);
+    int r = metadata_send(&request, false, reply, err);
     if (r < 0)
-        return error_wrap(err, r, "metadata service");
+        return r;
     if (reply->status != 200)
         return error_set(err, -EREMOTE, "metadata service: HTTP %ld for %.*s", reply->status,
                          (int) strcspn(item, "?"), item);
@@ -174,7 +174,7 @@ int azure_user_data(const AzureImds *imds, Buffer *out, Error *err) {
     if (!encoded)
         return error_set(err, -EBADMSG, "metadata service: the reply says nothing of user data");
     if (!base64_decode(encoded, strlen(encoded), out))
-        return error_permanent(err, -EBADMSG, "the VM's userData is not whole base64");
+        return error_set(err, -EBADMSG, "metadata service: the VM's userData is not whole base64");
     return 0;
 }
 

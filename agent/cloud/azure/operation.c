@@ -49,7 +49,7 @@ static int follow(Arm *arm, const ArmCall *call, const HttpReply *accepted, Erro
         pause = pause_after(&reply.http);
 
         /* The VM's own state tells the rest, so none of these is the end of the matter. */
-        if (r < 0 && (err->permanent || r == -EACCES || reply.http.status == 409)) {
+        if (r < 0 && (err->permanent || r == -EACCES || r == -EPERM || reply.http.status == 409)) {
             log_warning("%s", err->text);
             return error_set(err, -EIO, "%s", err->text);
         }

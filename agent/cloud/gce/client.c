@@ -29,7 +29,7 @@ static int fetch_token(void *context, char **ret_token, Usec *ret_lifetime, Erro
         return token_from_environment(ret_token, ret_lifetime, err);
 
     /* Only a stopped VM can be given an account. */
-    int r = gce_metadata_get(google->metadata, "instance/service-accounts/default/token", &text, err);
+    int r = gce_metadata_get(google->metadata, "instance/service-accounts/default/token", false, &text, err);
     if (r == -ENOENT)
         return error_permanent(err, -ENOKEY,
                                "this VM has no service account; give it one, with the cloud-platform scope");

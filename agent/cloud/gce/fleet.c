@@ -55,7 +55,13 @@ static int search_instances(Compute *compute, const char *filter, json_object *f
         .fields = "id,status,zone,networkInterfaces(networkIP,ipv6Address)",
         .must_reach = compute->place.region,
     };
-    return compute_search(compute, &search, found, err);
+    int r = compute_search(compute, &search, found, err);
+
+    /* Passing over it would make a VM look absent. */
+    JSON_FOR_EACH (instance, found)
+        if (r >= 0 && !is_instance_id(json_get_string(instance, "id")))
+            return error_set(err, -EBADMSG, "GCE lists a VM without its id");
+    return r;
 }
 
 static void add_terms(Buffer *filter, const char *field, const Vms *vms, VmState state) {

@@ -1,10 +1,12 @@
 #include "cloud/gce/metadata.h"
 
-#define METADATA_ADDRESS "http://169.254.169.254"
+#include "cloud/metadata.h"
+
 #define METADATA_TIMEOUT (5 * SECOND)
 #define METADATA_VALUE_MAX (256 * KIB)
 
-static int exchange(const char *server, const char *item, const char *value, HttpReply *reply, Error *err) {
+static int exchange(const char *server, const char *item, const char *value, bool twice, HttpReply *reply,
+                    Error *err) {
     auto_free char *path = path_join("computeMetadata/v1", item);
     auto_free char *url = path_join(server ?: METADATA_ADDRESS, path);
     auto_strlist StrList headers = { 0 };
@@ -19,9 +21,9 @@ static int exchange(const char *server, const char *item, const char *value, Htt
         .timeout = METADATA_TIMEOUT,
         .reply_limit = METADATA_VALUE_MAX,
     };
-    int r = http_send(NULL, &request, reply, err);
+    int r = metadata_send(&request, twice, reply, err);
     if (r < 0)
-        return error_wrap(err, r, "metadata service");
+        return r;
 
     bool is_google = str_eq(http_reply_header(reply, "Metadata-Flavor"), "Google");
     if (is_google && reply->status == 200)
@@ -31,10 +33,10 @@ static int exchange(const char *server, const char *item, const char *value, Htt
                      is_google ? "" : ", without Google's Metadata-Flavor header");
 }
 
-int gce_metadata_get(const char *server, const char *item, Buffer *out, Error *err) {
+int gce_metadata_get(const char *server, const char *item, bool twice, Buffer *out, Error *err) {
     auto_reply HttpReply reply = { 0 };
 
-    int r = exchange(server, item, NULL, &reply, err);
+    int r = exchange(server, item, NULL, twice, &reply, err);
     if (r >= 0)
         buffer_add(out, buffer_text(&reply.body), reply.body.size);
     return r;
@@ -43,14 +45,14 @@ int gce_metadata_get(const char *server, const char *item, Buffer *out, Error *e
 int gce_metadata_put(const char *server, const char *item, const char *value, Error *err) {
     auto_reply HttpReply reply = { 0 };
 
-    return exchange(server, item, value, &reply, err);
+    return exchange(server, item, value, false, &reply, err);
 }
 
 int gce_metadata_word(const char *server, const char *item, const char *characters, char *out, size_t size,
                       Error *err) {
     auto_buffer Buffer text = { 0 };
 
-    int r = gce_metadata_get(server, item, &text, err);
+    int r = gce_metadata_get(server, item, true, &text, err);
     if (r < 0)
         return r;
 

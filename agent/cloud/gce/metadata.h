@@ -7,8 +7,8 @@
 #define GCE_NAME LOWER_CASE DIGITS "-"
 
 /* Appends an item, such as "instance/id". -ENOENT when the server says that there is none, -EPERM when it
- * refuses. */
-int gce_metadata_get(const char *server, const char *item, Buffer *out, Error *err);
+ * refuses. `twice` is as for metadata_send(). */
+int gce_metadata_get(const char *server, const char *item, bool twice, Buffer *out, Error *err);
 int gce_metadata_put(const char *server, const char *item, const char *value, Error *err);
 
 /* As gce_metadata_get(), for a value that must be made of `characters` and fit into `size`. */

@@ -25,7 +25,7 @@ static int gce_identify(const Config *config, Node *node, Error *err) {
         return r;
 
     /* A VM with only IPv6 has none. */
-    r = gce_metadata_get(server, "instance/network-interfaces/0/ip", &address, err);
+    r = gce_metadata_get(server, "instance/network-interfaces/0/ip", true, &address, err);
     if (r < 0 && r != -ENOENT)
         return r;
 
@@ -43,9 +43,9 @@ static int shared_user_data(const char *server, Buffer *out, Error *err) {
     auto_buffer Buffer raw = { 0 };
     auto_buffer Buffer encoding = { 0 };
 
-    int r = gce_metadata_get(server, "instance/attributes/user-data", &raw, err);
+    int r = gce_metadata_get(server, "instance/attributes/user-data", true, &raw, err);
     if (r >= 0)
-        r = gce_metadata_get(server, "instance/attributes/user-data-encoding", &encoding, err);
+        r = gce_metadata_get(server, "instance/attributes/user-data-encoding", true, &encoding, err);
     if (r < 0 && r != -ENOENT)
         return r;
 
@@ -60,7 +60,7 @@ static int shared_user_data(const char *server, Buffer *out, Error *err) {
 static int gce_user_data(const Config *config, Buffer *out, Error *err) {
     auto_buffer Buffer ours = { 0 };
 
-    int r = gce_metadata_get(config->endpoints.metadata, "instance/attributes/muster", out, err);
+    int r = gce_metadata_get(config->endpoints.metadata, "instance/attributes/muster", true, out, err);
     if (r == -ENOENT)
         return shared_user_data(config->endpoints.metadata, out, err);
 

@@ -30,6 +30,20 @@ def lose_reply() -> Fault:
     return after(lambda request: None, deliver=False)
 
 
+def spoil_first_replies(spoil: Callable[[bytes], bytes]) -> Fault:
+    """Changes the body of the first reply to each distinct request, and gives it a length that fits."""
+    seen = set()
+
+    def fault(request: Request, apply: Apply) -> Response:
+        response, key = apply(), (request.method, request.target, request.body)
+        if key not in seen:
+            seen.add(key)
+            response.body = spoil(response.body.encode() if isinstance(response.body, str) else response.body)
+        return response
+
+    return fault
+
+
 def ignore_conditions() -> Fault:
     """Behaves like an S3 look-alike that takes every write."""
 

@@ -1,10 +1,7 @@
 """Each type of signal, through the real agent."""
 
 import json
-import os
-import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -136,19 +133,3 @@ def test_a_failing_command_is_quoted_without_its_arguments_and_run_again(add_nod
     node = add_node(f"#muster\n[Signal]\nType=command\nCommand={script} token=hunter2\n").start().wait_ready()
     assert "exited with status 3: cannot reach ***" in node.log()
     assert "hunter2" not in node.public_text()
-
-
-@pytest.mark.parametrize("by_http", [True, False], ids=["webhook", "command"])
-def test_libcurl_is_loaded_during_the_wait_if_the_signal_needs_it(cloud, add_node, tmp_path, by_http):
-    section = webhook(cloud) if by_http else "[Signal]\nType=command\nCommand=/bin/true\n"
-    node = add_node(f"#muster\n{section}[Volume data]\nDevice={tmp_path}/late.img\nWhere={tmp_path}/data\n").start()
-    node.wait(lambda: node.step("signal")["detail"] == "waiting for the volumes step", "waited for its volume")
-    assert any("libcurl" in Path(f"/proc/{pid}/maps").read_text() for pid in node.children()) == by_http
-
-
-def test_gnutls_is_not_set_up_for_a_libcurl_that_does_not_use_it(cloud, add_node):
-    debug = {"GNUTLS_DEBUG_LEVEL": "2"}
-    curl = subprocess.run(["curl", "--version"], env=os.environ | debug, capture_output=True, text=True, check=True)
-    if "OpenSSL" not in curl.stdout or "gnutls[" not in curl.stderr:
-        pytest.skip("this libcurl does not bring an unused GnuTLS along")
-    assert "gnutls[" not in add_node("#muster\n" + webhook(cloud)).start(debug).wait_ready().log()

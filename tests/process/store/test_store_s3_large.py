@@ -40,8 +40,10 @@ def test_a_listing_follows_its_pages_as_botocore_does(cloud, store):
     assert list(listed) == sorted(cloud.bucket.objects)
 
 
-def test_a_page_from_a_proxy_is_no_empty_listing(cloud, store):
-    cloud.inject(faults.reply(200, "<html><body>Sign in</body></html>"), service="s3")
+@pytest.mark.parametrize("page", ["<html><body>Sign in</body></html>", "<ListBucketResult/>",
+                                  "<ListBucketResult><IsTruncated>true</IsTruncated></ListBucketResult>"])
+def test_a_page_that_does_not_say_that_it_is_the_last_is_no_empty_listing(cloud, store, page):
+    cloud.inject(faults.reply(200, page), service="s3")
     assert store.list("a").outcome == "unknown"
 
 
