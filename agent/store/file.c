@@ -3,6 +3,7 @@
  * write.
  */
 #include <fcntl.h>
+#include <libmount.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
@@ -41,14 +42,38 @@ static void file_close(Store *store) {
     free(self);
 }
 
+DEFINE_CLEANUP(struct libmnt_table *, mnt_unref_table)
+
+/* A mount point whose share is not mounted would pass for a store with no cluster in it. */
+static int check_mounted(const char *root, Error *err) {
+    CLEANUP(mnt_unref_tablep) struct libmnt_table *fstab = must(mnt_new_table());
+    auto_free char *real = realpath(root, NULL);
+    struct statx st;
+
+    struct libmnt_fs *entry = real && mnt_table_parse_fstab(fstab, NULL) >= 0
+                                  ? mnt_table_find_mountpoint(fstab, real, MNT_ITER_BACKWARD)
+                                  : NULL;
+    const char *target = entry ? mnt_fs_get_target(entry) : "/";
+    if (str_eq(target, "/") || statx(AT_FDCWD, target, 0, 0, &st) < 0 ||
+        !(st.stx_attributes_mask & ~st.stx_attributes & STATX_ATTR_MOUNT_ROOT))
+        return 0;
+    return error_set(err, -ENOMEDIUM, "the store %s lies on %s, which fstab lists but which is not mounted",
+                     root, target);
+}
+
 /* Never created here: it may be a share that is not mounted yet. */
 static int open_root(const FileStore *self, Error *err) {
-    int fd = open(self->root, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    auto_fd int fd = open(self->root, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
     if (fd < 0 && errno == ENOENT)
         return error_set(err, -ENOENT, "the store's directory %s is not there; create or mount it",
                          self->root);
-    return fd < 0 ? error_errno(err, "cannot open the store %s", self->root) : fd;
+    if (fd < 0)
+        return error_errno(err, "cannot open the store %s", self->root);
+
+    /* A store that has been written to has its lock file, and needs no check. */
+    int r = faccessat(fd, ".lock", F_OK, 0) == 0 ? 0 : check_mounted(self->root, err);
+    return r < 0 ? r : take_fd(&fd);
 }
 
 static int open_object(int root, const char *key, const char *path, FileRange *ret, Error *err) {

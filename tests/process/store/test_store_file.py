@@ -4,6 +4,7 @@ import fcntl
 import os
 import random
 import stat
+import tempfile
 import time
 
 import pytest
@@ -21,6 +22,26 @@ def test_nothing_is_readable_by_others_whatever_the_umask(store, tmp_path):
     assert store.put("secrets/g1/ca.key", "secret").outcome == "written"
     modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in tmp_path.rglob("*")}
     assert modes == {".lock": 0o600, "secrets": 0o700, "g1": 0o700, "ca.key": 0o600}
+
+
+@pytest.mark.parametrize("below", ["", "prod"])
+def test_a_share_that_is_not_mounted_is_not_an_empty_store(tmp_path, below):
+    (root := tmp_path / "share" / below).mkdir(parents=True)
+    (fstab := tmp_path / "fstab").write_text(f"/dev/vda / ext4 rw\nnas.test:/muster {tmp_path}/share nfs nofail\n")
+    with StoreDriver(f"file://{root}", environment={"LIBMOUNT_FSTAB": str(fstab)}) as store:
+        for reply in (store.get("k"), store.put("k", "x"), store.list("a")):
+            assert reply.outcome == "unknown" and "not mounted" in reply.error
+        assert list(root.iterdir()) == []
+
+        (root / ".lock").touch()
+        assert store.get("k").outcome == "absent"
+
+
+def test_a_share_that_is_mounted_may_be_empty(tmp_path):
+    (fstab := tmp_path / "fstab").write_text("none /dev/shm tmpfs rw\n")
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as root:
+        with StoreDriver(f"file://{root}", environment={"LIBMOUNT_FSTAB": str(fstab)}) as store:
+            assert store.get("k").outcome == "absent"
 
 
 def test_a_directory_that_comes_late_is_waited_for(tmp_path):
