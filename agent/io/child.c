@@ -144,9 +144,14 @@ int child_run(ChildMain entry, const void *argument, Usec timeout, Buffer *outpu
     return child_finish(&child, NULL, output, err);
 }
 
-void child_stop(Child *child) {
+void child_terminate(Child *child, Usec grace) {
     if (!child_is_started(child))
         return;
-    (void) reap(child, 0);
+    (void) kill(child->pid, grace > 0 ? SIGTERM : SIGKILL);
+    (void) reap(child, grace);
     release(child);
+}
+
+void child_stop(Child *child) {
+    child_terminate(child, 0);
 }

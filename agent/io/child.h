@@ -42,6 +42,9 @@ int child_finish(Child *child, uint64_t *ret_value, Buffer *output, Error *err);
 /* child_start_captured(), then child_finish(). */
 int child_run(ChildMain entry, const void *argument, Usec timeout, Buffer *output, Error *err);
 
-/* Kills it, if it is started, and leaves it idle. */
+/* Sends SIGTERM, and SIGKILL after `grace`, if it is started; and leaves it idle. */
+void child_terminate(Child *child, Usec grace);
+
+/* The same, without grace. */
 void child_stop(Child *child);
 #define auto_child CLEANUP(child_stop)

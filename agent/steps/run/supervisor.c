@@ -1,16 +1,15 @@
 #include "steps/run/supervisor.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
-#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
+#include <systemd/sd-event.h>
 
 #include "base/backoff.h"
 #include "base/log.h"
 #include "engine/launch.h"
-#include "io/process.h"
+#include "io/child.h"
 #include "steps/run/runtime.h"
 #include "steps/run/services.h"
 #include "steps/table.h"
@@ -18,7 +17,7 @@
 #define STOP_GRACE (10 * SECOND)
 
 typedef struct Supervised {
-    pid_t pid;
+    Child process;
     bool ended_for_good;
     Usec not_before;
     Backoff backoff;
@@ -27,98 +26,87 @@ typedef struct Supervised {
 typedef struct Supervisor {
     const Paths *paths;
     const char *config_file;
-    int lock, signals;
-    int requests; /* from the cluster step */
+    int lock;
+    sd_event *event;
+    sd_event_source *requests; /* from the cluster step; owns its socket */
     Supervised steps[STEP_KIND_COUNT];
-    pid_t engine;
+    Child engine;
+    bool stopping;
 } Supervisor;
 
-static pid_t fork_child(Supervisor *supervisor) {
-    pid_t pid = process_fork();
+typedef struct Start {
+    Supervisor *supervisor;
+    const char *name; /* of a step or of the engine's unit */
+    int socket;
+} Start;
 
-    if (pid < 0)
-        log_error("cannot start a process: %s", strerror(errno));
-    if (pid == 0) {
-        close_fd(&supervisor->lock);
-        close_fd(&supervisor->signals);
-        close_fd(&supervisor->requests);
-    }
-    return pid;
-}
-
-static void end_process(pid_t *pid) {
-    Backoff backoff = { .first = MSEC, .longest = 50 * MSEC };
-    Usec deadline = clock_now() + STOP_GRACE;
-
-    if (*pid <= 0)
-        return;
-    (void) kill(*pid, SIGTERM);
-    while (waitpid(*pid, NULL, WNOHANG) == 0)
-        if (!backoff_sleep(&backoff, deadline)) {
-            (void) kill(*pid, SIGKILL);
-            (void) waitpid(*pid, NULL, 0);
-        }
-    *pid = 0;
-}
-
-static void start_engine(Supervisor *supervisor, const char *unit) {
-    supervisor->engine = fork_child(supervisor);
-    if (supervisor->engine != 0)
-        return;
-
-    auto_free char *path = supervisor_log_path(supervisor->paths->runtime, unit);
+static int run_engine(void *argument, UNUSED uint64_t *ret_value, Error *err) {
+    const Start *start = argument;
+    const char *runtime = start->supervisor->paths->runtime;
+    auto_free char *path = supervisor_log_path(runtime, start->name);
     int output = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0600);
-    Error err;
-    if (output >= 0 && dup2(output, STDOUT_FILENO) >= 0 && dup2(output, STDERR_FILENO) >= 0)
-        (void) launch_exec(supervisor->paths->runtime, unit, &err);
-    else
-        error_write_errno(&err, errno, "cannot write %s", path);
-    log_error("%s", err.text);
-    _exit(EXIT_FAILURE);
+
+    int r = output < 0 || dup2(output, STDOUT_FILENO) < 0 || dup2(output, STDERR_FILENO) < 0
+                ? error_errno(err, "cannot write %s", path)
+                : launch_exec(runtime, start->name, err);
+    log_error("%s", err->text);
+    return r;
 }
 
-static void serve_request(Supervisor *supervisor) {
+static int run_step(void *argument, UNUSED uint64_t *ret_value, UNUSED Error *err) {
+    const Start *start = argument;
+    const Paths *paths = start->supervisor->paths;
+
+    close_fd(&start->supervisor->lock);
+    Step *step = step_new(start->name, (Paths){ str_dup(paths->runtime), str_dup(paths->state) });
+    step->supervisor = start->socket;
+    step->config_file = start->supervisor->config_file;
+    return step_kind_run(step_kind_find(start->name), step);
+}
+
+static void start_child(Child *child, ChildWork work, Start start) {
+    Error err;
+
+    if (child_start(child, work, &start, FOREVER, &err) < 0)
+        log_error("%s", err.text);
+}
+
+static int on_request(UNUSED sd_event_source *source, int fd, UNUSED uint32_t events, void *context) {
+    Supervisor *supervisor = context;
+    Child *engine = &supervisor->engine;
     char message[256] = "";
 
-    if (recv(supervisor->requests, message, sizeof(message) - 1, 0) <= 0) {
-        close_fd(&supervisor->requests);
-        return;
-    }
-    if (message[0] == SUPERVISOR_START && supervisor->engine <= 0)
-        start_engine(supervisor, message + 1);
-    else if (message[0] == SUPERVISOR_RELOAD && supervisor->engine > 0)
-        (void) kill(supervisor->engine, SIGHUP);
+    if (recv(fd, message, sizeof(message) - 1, 0) <= 0)
+        return -EPIPE; /* which disables the source */
+    if (child_is_started(engine) && child_has_ended(engine))
+        child_stop(engine);
+    if (message[0] == SUPERVISOR_START && !child_is_started(engine))
+        start_child(engine, run_engine, (Start){ supervisor, message + 1, -1 });
+    else if (message[0] == SUPERVISOR_RELOAD && child_is_started(engine))
+        (void) kill(engine->pid, SIGHUP);
     else if (message[0] == SUPERVISOR_STOP)
-        end_process(&supervisor->engine);
-
-    char running = (char) (supervisor->engine > 0);
-    (void) send(supervisor->requests, &running, 1, MSG_NOSIGNAL);
+        child_terminate(engine, STOP_GRACE);
+    (void) send(fd, &(char){ (char) child_is_started(engine) }, 1, MSG_NOSIGNAL);
+    return 0;
 }
 
-static void start_step(Supervisor *supervisor, const StepKind *kind, Supervised *child) {
-    int ends[2] = { -1, -1 };
+/* Gives the step's end. A new pair each time, so that a reply to a step that has died reaches nobody. */
+static int listen_for_requests(Supervisor *supervisor) {
+    int ends[2];
 
-    /* A new pair each time, so that a reply to a step that has died reaches nobody. */
-    if (kind->starts_engines) {
-        close_fd(&supervisor->requests);
-        if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0)
-            supervisor->requests = ends[0];
-    }
-
-    child->not_before = clock_now() + backoff_next(&child->backoff);
-    child->pid = fork_child(supervisor);
-    if (child->pid == 0) {
-        Step *step = step_new(
-            kind->name, (Paths){ str_dup(supervisor->paths->runtime), str_dup(supervisor->paths->state) });
-        step->supervisor = ends[1];
-        step->config_file = supervisor->config_file;
-        _exit(step_kind_run(kind, step));
-    }
-    close_fd(&ends[1]);
+    supervisor->requests = sd_event_source_unref(supervisor->requests);
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return -1;
+    if (sd_event_add_io(supervisor->event, &supervisor->requests, ends[0], EPOLLIN, on_request, supervisor) <
+        0)
+        close_fd(&ends[0]);
+    else
+        (void) sd_event_source_set_io_fd_own(supervisor->requests, true);
+    return ends[1];
 }
 
-static Supervised *child_named(Supervisor *supervisor, const char *name) {
-    return &supervisor->steps[step_kind_find(name) - step_kinds];
+static bool has_ended(const Supervisor *supervisor, const char *name) {
+    return supervisor->steps[step_kind_find(name) - step_kinds].ended_for_good;
 }
 
 /* Returns how long nothing needs starting. */
@@ -127,85 +115,101 @@ static Usec start_due_steps(Supervisor *supervisor) {
 
     for (size_t i = 0; i < STEP_KIND_COUNT; i++) {
         const StepKind *kind = &step_kinds[i];
-        Supervised *child = &supervisor->steps[i];
-        if (child->pid > 0 || child->ended_for_good || kind->systemd_only)
+        Supervised *step = &supervisor->steps[i];
+        if (child_is_started(&step->process) || step->ended_for_good || kind->systemd_only)
             continue;
-        if (kind->after && (!child_named(supervisor, kind->after)->ended_for_good ||
+        if (kind->after && (!has_ended(supervisor, kind->after) ||
                             record_state(supervisor->paths->runtime, kind->after) != STEP_DONE))
             continue;
-        if (clock_left(child->not_before) == 0)
-            start_step(supervisor, kind, child);
-        if (child->pid <= 0)
-            idle = MIN(idle, clock_left(child->not_before));
+        if (clock_left(step->not_before) == 0) {
+            auto_fd int socket = kind->starts_engines ? listen_for_requests(supervisor) : -1;
+            step->not_before = clock_now() + backoff_next(&step->backoff);
+            start_child(&step->process, run_step, (Start){ supervisor, kind->name, socket });
+        }
+        if (!child_is_started(&step->process))
+            idle = MIN(idle, clock_left(step->not_before));
     }
     return idle;
 }
 
-static void reap_children(Supervisor *supervisor) {
-    int status = 0;
+/* As a container's first process it also inherits orphans. */
+static void reap(Supervisor *supervisor, const siginfo_t *ended) {
+    pid_t pid = ended->si_pid;
 
-    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
-        if (pid == supervisor->engine)
-            supervisor->engine = 0;
-        for (size_t i = 0; i < STEP_KIND_COUNT; i++) {
-            Supervised *child = &supervisor->steps[i];
-            if (child->pid != pid)
-                continue;
-            child->pid = 0;
-            child->ended_for_good = WIFEXITED(status) && (WEXITSTATUS(status) == EXIT_SUCCESS ||
-                                                          WEXITSTATUS(status) == EXIT_PERMANENT);
-            auto_free char *end = process_describe_end(status);
-            if (WIFSIGNALED(status))
-                log_warning("the %s step %s; starting it again", step_kinds[i].name, end);
-        }
+    for (size_t i = 0; i < STEP_KIND_COUNT; i++) {
+        Supervised *step = &supervisor->steps[i];
+        if (step->process.pid != pid)
+            continue;
+
+        int status = child_finish(&step->process, NULL, NULL, &(Error){ 0 });
+        step->ended_for_good = status == EXIT_SUCCESS || status == EXIT_PERMANENT;
+        if (ended->si_code != CLD_EXITED)
+            log_warning("the %s step was killed by SIG%s; starting it again", step_kinds[i].name,
+                        sigabbrev_np(ended->si_status) ?: "RT");
+        return;
     }
+    if (supervisor->engine.pid == pid)
+        child_stop(&supervisor->engine);
+    else
+        (void) waitpid(pid, NULL, WNOHANG);
+}
+
+static int on_signal(UNUSED sd_event_source *source, const struct signalfd_siginfo *signal, void *context) {
+    Supervisor *supervisor = context;
+    siginfo_t ended = { 0 };
+
+    supervisor->stopping |= signal->ssi_signo != SIGCHLD;
+    while (waitid(P_ALL, 0, &ended, WEXITED | WNOHANG | WNOWAIT) == 0 && ended.si_pid > 0)
+        reap(supervisor, &ended);
+    return 0;
+}
+
+static int watch_signals(Supervisor *supervisor, Error *err) {
+    static const int numbers[] = { SIGCHLD, SIGTERM, SIGINT };
+    sigset_t handled;
+
+    sigemptyset(&handled);
+    int r = sd_event_new(&supervisor->event);
+    for (size_t i = 0; r >= 0 && i < ELEMENTS(numbers); i++) {
+        sigaddset(&handled, numbers[i]);
+        (void) sigprocmask(SIG_BLOCK, &handled, NULL);
+        r = sd_event_add_signal(supervisor->event, NULL, numbers[i], on_signal, supervisor);
+    }
+    return r < 0 ? error_code(err, r, "cannot watch for signals") : 0;
 }
 
 static int supervise(Supervisor *supervisor) {
-    for (;;) {
-        if (child_named(supervisor, "config")->ended_for_good &&
-            child_named(supervisor, "signal")->ended_for_good &&
+    while (!supervisor->stopping) {
+        if (has_ended(supervisor, "config") && has_ended(supervisor, "signal") &&
             record_state(supervisor->paths->runtime, "config") == STEP_FAILED)
             return EXIT_PERMANENT;
 
-        Usec idle = start_due_steps(supervisor);
-        struct pollfd watched[] = { { supervisor->signals, POLLIN, 0 }, { supervisor->requests, POLLIN, 0 } };
-        struct signalfd_siginfo signal;
-        (void) poll(watched, ELEMENTS(watched), (int) (idle / MSEC) + 1);
-
-        while (read(supervisor->signals, &signal, sizeof(signal)) > 0)
-            if (signal.ssi_signo != SIGCHLD)
-                return EXIT_SUCCESS;
-        reap_children(supervisor);
-        if (watched[1].revents)
-            serve_request(supervisor);
+        int r = sd_event_run(supervisor->event, start_due_steps(supervisor));
+        if (r < 0) {
+            log_error("cannot wait for the steps: %s", strerror(-r));
+            return EXIT_FAILURE;
+        }
     }
+    return EXIT_SUCCESS;
 }
 
 int supervisor_run(const Paths *paths, const char *config_file) {
-    Supervisor supervisor = { .paths = paths, .config_file = config_file, .lock = -1, .requests = -1 };
-    sigset_t handled;
+    Supervisor supervisor = { .paths = paths, .config_file = config_file, .lock = -1 };
+    int status = EXIT_FAILURE;
     Error err;
 
-    sigemptyset(&handled);
-    sigaddset(&handled, SIGCHLD);
-    sigaddset(&handled, SIGTERM);
-    sigaddset(&handled, SIGINT);
-    (void) sigprocmask(SIG_BLOCK, &handled, NULL);
-    supervisor.signals = signalfd(-1, &handled, SFD_NONBLOCK | SFD_CLOEXEC);
-
-    int r = supervisor.signals < 0 ? error_errno(&err, "cannot watch for signals")
-                                   : runtime_take_over(paths, steps_forget_boot, &supervisor.lock, &err);
-    if (r < 0) {
-        log_error("%s", err.text);
-        return EXIT_FAILURE;
-    }
     for (size_t i = 0; i < STEP_KIND_COUNT; i++)
         supervisor.steps[i].backoff = (Backoff){ .first = 100 * MSEC, .longest = 5 * SECOND };
+    if (watch_signals(&supervisor, &err) < 0 ||
+        runtime_take_over(paths, steps_forget_boot, &supervisor.lock, &err) < 0)
+        log_error("%s", err.text);
+    else
+        status = supervise(&supervisor);
 
-    int status = supervise(&supervisor);
     for (size_t i = STEP_KIND_COUNT; i-- > 0;)
-        end_process(&supervisor.steps[i].pid);
-    end_process(&supervisor.engine);
+        child_terminate(&supervisor.steps[i].process, STOP_GRACE);
+    child_terminate(&supervisor.engine, STOP_GRACE);
+    sd_event_source_unref(supervisor.requests);
+    sd_event_unref(supervisor.event);
     return status;
 }
