@@ -1,5 +1,6 @@
 #include "base/encoding.h"
 
+#include <limits.h>
 #include <openssl/evp.h>
 #include <openssl/sha.h>
 
@@ -63,28 +64,20 @@ char *base64_encode(const void *bytes, size_t size) {
 }
 
 bool base64_decode(const char *text, size_t size, Buffer *out) {
-    static const char alphabet[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz" DIGITS "+/";
-    size_t symbols = 0, padding = 0;
-    unsigned bits = 0, bit_count = 0;
+    auto_free char *terminated = str_ndup(text, size);
 
-    for (size_t i = 0; i < size; i++) {
-        if (text[i] && strchr(WHITESPACE, text[i]))
-            continue;
-        if (text[i] == '=') {
-            padding++;
-            continue;
-        }
+    /* OpenSSL would take a dash for the end, and ignore the rest. */
+    if (size > INT_MAX || strspn(terminated, LETTERS DIGITS "+/=" WHITESPACE) < size)
+        return false;
 
-        const char *symbol = memchr(alphabet, text[i], sizeof(alphabet) - 1);
-        if (!symbol || padding > 0)
-            return false;
-        symbols++;
-        bits = (bits & 0xff) << 6 | (unsigned) (symbol - alphabet);
-        bit_count += 6;
-        if (bit_count >= 8) {
-            bit_count -= 8;
-            buffer_add(out, &(uint8_t){ (uint8_t) (bits >> bit_count) }, 1);
-        }
-    }
-    return padding <= 2 && (symbols + padding) % 4 == 0;
+    auto_free unsigned char *bytes = xcalloc(size, 1);
+    EVP_ENCODE_CTX *context = must(EVP_ENCODE_CTX_new());
+    int most = 0, rest = 0;
+    EVP_DecodeInit(context);
+    bool whole = EVP_DecodeUpdate(context, bytes, &most, (const unsigned char *) text, (int) size) >= 0 &&
+                 EVP_DecodeFinal(context, bytes + most, &rest) >= 0;
+    EVP_ENCODE_CTX_free(context);
+    if (whole)
+        buffer_add(out, bytes, (size_t) most + (size_t) rest);
+    return whole;
 }

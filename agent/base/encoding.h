@@ -13,6 +13,5 @@ char *percent_encode(const char *text, const char *keep);
 
 char *base64_encode(const void *bytes, size_t size);
 
-/* Skips white space. False when the text is not whole, padded base64; `out` then has what came before the
- * fault. */
+/* Skips white space. False, with nothing appended, when the text is not whole, padded base64. */
 bool base64_decode(const char *text, size_t size, Buffer *out);

@@ -1,6 +1,7 @@
 #include "base/strings.h"
 
 #include <ctype.h>
+#include <openssl/asn1.h>
 #include <stdio.h>
 
 #include "base/buffer.h"
@@ -94,26 +95,33 @@ char *str_trim(char *text) {
     return text;
 }
 
-/* The length of the printable UTF-8 character here, or 0. */
+const char *str_skip_bom(const char *text) {
+    return str_after(text, "\xef\xbb\xbf") ?: text;
+}
+
+/* The length of the UTF-8 character here, or 0. */
+static size_t decode_utf8(const unsigned char *p, unsigned long *ret) {
+    int length = UTF8_getc(p, (int) strnlen((const char *) p, 4), ret);
+
+    return length > 0 && *ret <= 0x10ffff && (*ret < 0xd800 || *ret > 0xdfff) ? (size_t) length : 0;
+}
+
+bool str_is_utf8(const char *text, size_t size) {
+    unsigned long point = 0;
+
+    for (size_t at = 0, length; at < size; at += length)
+        if ((length = decode_utf8((const unsigned char *) text + at, &point)) == 0)
+            return false;
+    return true;
+}
+
 static size_t printable_length(const unsigned char *p) {
-    if (p[0] < 0x80)
-        return p[0] >= ' ' && p[0] != 0x7f ? 1 : 0;
-    if (p[0] < 0xc2 || p[0] > 0xf4)
-        return 0;
-
-    size_t length = p[0] < 0xe0 ? 2 : p[0] < 0xf0 ? 3 : 4;
-    uint32_t point = p[0] & (0xffU >> (length + 1));
-    for (size_t i = 1; i < length; i++) {
-        if ((p[i] & 0xc0) != 0x80)
-            return 0;
-        point = point << 6 | (p[i] & 0x3f);
-    }
-
-    bool malformed = (length == 3 && point < 0x800) || (length == 4 && point < 0x10000) || point > 0x10ffff ||
-                     (point >= 0xd800 && point <= 0xdfff);
-    bool unseen = point <= 0xa0 || (point >= 0x2000 && point <= 0x200f) ||
+    unsigned long point = 0;
+    size_t length = decode_utf8(p, &point);
+    bool unseen = point < ' ' || (point >= 0x7f && point <= 0xa0) || (point >= 0x2000 && point <= 0x200f) ||
                   (point >= 0x2028 && point <= 0x202f) || point == 0xfeff;
-    return malformed || unseen ? 0 : length;
+
+    return unseen ? 0 : length;
 }
 
 char *str_visible(const char *text) {

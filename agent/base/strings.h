@@ -11,7 +11,6 @@
 #define LOWER_CASE "abcdefghijklmnopqrstuvwxyz"
 #define LETTERS LOWER_CASE "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define WHITESPACE " \t\r\n"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 /* NULL equals only NULL. */
 static inline bool str_eq(const char *a, const char *b) {
@@ -54,6 +53,12 @@ char *str_lower(char *text);
 
 /* Spells control characters and invalid UTF-8 as \xNN, so that a message shows what is really there. */
 char *str_visible(const char *text);
+
+/* False for a NUL among the bytes, too. One must follow them. */
+bool str_is_utf8(const char *text, size_t size);
+
+/* The text after its byte order mark, if it has one. */
+const char *str_skip_bom(const char *text);
 
 /* Decimal digits alone; false on anything else, or on overflow. */
 bool str_to_u64(const char *text, uint64_t *ret);

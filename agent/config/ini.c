@@ -19,8 +19,7 @@ static const char *take_line(IniReader *reader, size_t *ret_size) {
     reader->lines_read++;
 
     /* On any line: files that were saved with one get concatenated. */
-    if (end - start >= 3 && memcmp(start, BYTE_ORDER_MARK, 3) == 0)
-        start += 3;
+    start = str_skip_bom(start);
     while (start < end && is_blank(*start))
         start++;
     while (end > start && is_blank(end[-1]))

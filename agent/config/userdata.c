@@ -15,16 +15,16 @@
 #define UNPACKED_MAX (8 * MIB) /* over all layers, so that a small input cannot take much memory or time */
 
 enum {
-    DEPTH_MAX = 8
+    DEPTH_MAX = 8,
+    WORD_SIZE_MAX = 64
 };
 
 typedef struct Layer {
     Buffer bytes;
     unsigned depth;
-    bool is_part;         /* of a multipart document, so it begins with headers */
-    bool ours;            /* inside a part of our type, where the marker is optional */
-    bool damaged;         /* what could be saved of something that may have been meant as base64 */
-    const char *obstacle; /* why our text, if it is in here, cannot be taken as it is; or NULL */
+    bool is_part;       /* of a multipart document, so it begins with headers */
+    bool ours;          /* inside a part of our type, where the marker is optional */
+    bool may_be_binary; /* inside a part whose type says so */
 } Layer;
 
 typedef struct Search {
@@ -67,30 +67,23 @@ static void layer_clear(Layer *layer) {
 #define auto_layer CLEANUP(layer_clear)
 
 static Layer layer_inside(const Layer *outer) {
-    return (Layer){
-        .depth = outer->depth + 1, .ours = outer->ours, .damaged = outer->damaged, .obstacle = outer->obstacle
-    };
+    return (Layer){ .depth = outer->depth + 1, .ours = outer->ours, .may_be_binary = outer->may_be_binary };
 }
 
 static Span span_of(const Buffer *bytes) {
     return (Span){ buffer_text(bytes), bytes->size };
 }
 
-static bool starts_with(Span span, const char *prefix, size_t size) {
-    return span.size >= size && memcmp(span.data, prefix, size) == 0;
-}
-#define STARTS_WITH(span, literal) starts_with(span, literal, sizeof(literal) - 1)
-
 /* Templates and editors put blank lines, indentation and a byte order mark in front. */
 static Span skip_lead_in(const Buffer *bytes) {
-    const char *text = buffer_text(bytes), *start = str_after(text, BYTE_ORDER_MARK) ?: text;
+    const char *text = buffer_text(bytes), *start = str_skip_bom(text);
 
     start += strspn(start, WHITESPACE);
     return (Span){ start, bytes->size - (size_t) (start - text) };
 }
 
 static bool is_gzip(Span bytes) {
-    return STARTS_WITH(bytes, "\x1f\x8b\x08");
+    return str_after(bytes.data, "\x1f\x8b\x08") != NULL;
 }
 
 static bool has_marker(Span text) {
@@ -113,26 +106,15 @@ static bool is_on_one_line(Span text) {
     return has_marker(text) && memchr(text.data, '[', size) && memchr(text.data, '=', size);
 }
 
-static bool is_wide_text(Span bytes) {
-    return STARTS_WITH(bytes, "\xff\xfe") || STARTS_WITH(bytes, "\xfe\xff") || STARTS_WITH(bytes, "#\0") ||
-           STARTS_WITH(bytes, "\0#");
+/* A script or a cloud-config may hold any bytes after its first. */
+static bool is_text(Span text) {
+    return (text.data[0] == '#' && text.data[1]) || str_is_utf8(text.data, text.size);
 }
 
-static int queue_narrowed(Search *search, Span wide, Layer *inner, Error *err) {
-    for (size_t i = 0; i < wide.size; i++)
-        if (wide.data[i] && (unsigned char) wide.data[i] < 0x80)
-            buffer_add(&inner->bytes, &wide.data[i], 1);
-    inner->obstacle = "it is UTF-16; save it as UTF-8";
-    return queue(search, inner, err);
-}
-
-/* No tool that shares user data reads these, so they are not somebody else's. */
-static const char *foreign_compression(Span bytes) {
-    return STARTS_WITH(bytes, "\3757zXZ")           ? "xz"
-           : STARTS_WITH(bytes, "\x28\xb5\x2f\xfd") ? "zstd"
-           : STARTS_WITH(bytes, "BZh") && bytes.size > 10 && memcmp(bytes.data + 4, "1AY&SY", 6) == 0
-               ? "bzip2"
-               : NULL;
+/* As base64 renders the marker, a gzip stream and a MIME document. */
+static bool starts_as_our_base64(Span text) {
+    return str_after(text.data, "I211c3Rl") || str_after(text.data, "H4sI") ||
+           str_after(text.data, "Q29udGVudC1") || str_after(text.data, "TUlNRS1W");
 }
 
 static int gunzip(Span packed, size_t limit, Buffer *out, Error *err) {
@@ -206,6 +188,7 @@ static int peel_mime(Search *search, const Layer *layer, Span text, Error *err) 
         return queue_parts(search, layer, &entity, err);
 
     body.ours |= str_eq(entity.type, OUR_TYPE);
+    body.may_be_binary = entity.type && str_after(entity.type, "application/");
     r = mime_decode(&entity, &body.bytes, err);
     return r < 0 ? r : queue(search, &body, err);
 }
@@ -236,8 +219,6 @@ static bool looks_like_configuration(Span text) {
 }
 
 static int keep(Search *search, const Layer *layer, Error *err) {
-    if (layer->obstacle)
-        return error_permanent(err, -EINVAL, "%s", layer->obstacle);
     if (is_on_one_line(skip_lead_in(&layer->bytes)))
         return error_permanent(err, -EINVAL, "its line breaks have been lost; in YAML, use | for the block");
     if (search->found)
@@ -251,8 +232,6 @@ static int peel(Search *search, const Layer *layer, Error *err) {
     Span bytes = span_of(&layer->bytes), text = skip_lead_in(&layer->bytes);
     auto_layer Layer inner = layer_inside(layer);
 
-    if (layer->damaged && (is_gzip(bytes) || has_marker(text) || mime_detect(text)))
-        return error_permanent(err, -EBADMSG, "the base64 is damaged or cut short");
     if (layer->is_part || mime_detect(text))
         return peel_mime(search, layer, layer->is_part ? bytes : text, err);
     if (is_gzip(bytes)) {
@@ -261,23 +240,24 @@ static int peel(Search *search, const Layer *layer, Error *err) {
     }
     if (has_marker(text))
         return keep(search, layer, err);
-    if (is_wide_text(bytes))
-        return queue_narrowed(search, bytes, &inner, err);
-    if (foreign_compression(bytes))
-        return error_permanent(err, -EBADMSG, "it is packed with %s; use gzip", foreign_compression(bytes));
-
-    /* Any word looks like the start of base64. Only what it decodes to tells whether it was. */
-    bool whole = base64_decode(text.data, text.size, &inner.bytes);
-    if (layer->ours && (!whole || inner.bytes.size == 0) && !is_gzip(span_of(&inner.bytes)))
+    if (base64_decode(text.data, text.size, &inner.bytes) && inner.bytes.size > 0) {
+        inner.may_be_binary |= text.size <= WORD_SIZE_MAX; /* any word can pass for base64 */
+        return queue(search, &inner, err);
+    }
+    if (starts_as_our_base64(text))
+        return error_permanent(err, -EBADMSG, "the base64 is damaged or cut short");
+    if (!is_text(text) && (layer->ours || !layer->may_be_binary))
+        return error_permanent(
+            err, -EBADMSG,
+            "it is not UTF-8 text, gzip, base64 or MIME; muster reads nothing else, such as UTF-16 or xz");
+    if (layer->ours)
         return keep(search, layer, err);
     if (is_escaped(text))
         return error_permanent(err, -EINVAL, "its line breaks are escaped; give the text itself");
     if (looks_like_configuration(text))
-        return error_permanent(err, -EINVAL, "%s",
-                               layer->obstacle
-                                   ?: "it is a muster configuration, but its first line is not " MARKER);
-    inner.damaged |= !whole;
-    return inner.bytes.size > 0 ? queue(search, &inner, err) : 0;
+        return error_permanent(err, -EINVAL,
+                               "it is a muster configuration, but its first line is not " MARKER);
+    return 0;
 }
 
 int userdata_extract(const char *data, size_t size, Buffer *out, Error *err) {

@@ -216,6 +216,8 @@ static int explain_failure(CURL *curl, CURLcode code, const HttpRequest *request
         return error_set(err, os_error == ECONNREFUSED || os_error == ENOENT ? -ECONNREFUSED : -EHOSTUNREACH,
                          "cannot connect to %s: %s", peer, strerror((int) os_error ?: EHOSTUNREACH));
     }
+    /* Under TLS 1.3 a rejected certificate shows only after the handshake, and libcurl has no code for that.
+     */
     if (code == CURLE_SSL_CONNECT_ERROR || code == CURLE_PEER_FAILED_VERIFICATION ||
         code == CURLE_SSL_CERTPROBLEM || code == CURLE_SSL_CACERT_BADFILE || strstr(detail, "SSL"))
         return error_set(err, -EPROTO, "TLS with %s failed: %s", peer, detail);

@@ -52,7 +52,7 @@ int bundle_export(Store *store, const Roster *roster, SecretsAudience audience, 
 }
 
 int bundle_parse(const Buffer *text, const ClusterConfig *config, json_object **ret, Error *err) {
-    const char *start = str_after(buffer_text(text), BYTE_ORDER_MARK) ?: buffer_text(text);
+    const char *start = str_skip_bom(buffer_text(text));
     auto_json json_object *bundle = NULL;
 
     int r = json_parse(start, text->size - (size_t) (start - buffer_text(text)), &bundle, err);

@@ -151,7 +151,7 @@ static unsigned line_at(const char *text, const char *at) {
 }
 
 static int check_text(const char *file, const char *text, size_t *tokens, Error *err) {
-    Scan scan = { .at = str_after(text, BYTE_ORDER_MARK) ?: text, .tokens = tokens };
+    Scan scan = { .at = str_skip_bom(text), .tokens = tokens };
 
     while (next_name(&scan))
         for (size_t i = 0; i < ELEMENTS(reserved); i++)

@@ -2,6 +2,7 @@
 
 #include "cloud/cloud.h"
 #include "cluster/check.h"
+#include "config/ini.h"
 #include "config/userdata.h"
 #include "config/value.h"
 #include "engine/registry.h"
@@ -65,8 +66,8 @@ int sources_add_named_file(Sources *sources, const char *path, Error *err) {
         return error_permanent(err, r, "%s", err->text);
 
     /* Unlike user data, a file needs no #muster line. */
-    const char *start = str_after(buffer_text(&raw), BYTE_ORDER_MARK) ?: buffer_text(&raw);
-    bool is_plain = start[strspn(start, WHITESPACE)] == '[';
+    IniReader reader = { .text = buffer_text(&raw), .size = raw.size };
+    bool is_plain = ini_next(&reader, err) == INI_SECTION;
     r = is_plain ? 0 : userdata_extract(buffer_text(&raw), raw.size, &ours, err);
     if (r < 0)
         return error_wrap(err, r, "%s:1", path);

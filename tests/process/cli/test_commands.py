@@ -86,6 +86,11 @@ def test_a_file_that_cannot_be_read_as_text_exits_78(machine, tmp_path, content,
     assert result.returncode == 78 and cause in result.stderr
 
 
+def test_a_named_file_may_begin_with_a_comment(machine, tmp_path):
+    (tmp_path / "muster.conf").write_text("# The build farm\n[Node]\nId=commented\n")
+    assert "Id=commented\n" in machine("check", tmp_path / "muster.conf", "--print").stdout
+
+
 def test_check_unwraps_user_data(machine, tmp_path):
     (tmp_path / "data.gz").write_bytes(gzip.compress(b"#muster\n[Node]\nId=wrapped\n"))
     assert "Id=wrapped\n" in machine("check", tmp_path / "data.gz", "--print").stdout

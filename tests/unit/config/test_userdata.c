@@ -11,6 +11,8 @@
 #define MULTIPART "Content-Type: multipart/mixed; boundary=\"==B==\"\nMIME-Version: 1.0\n\n"
 #define SCRIPT_PART "--==B==\nContent-Type: text/x-shellscript\n\n#!/bin/sh\necho '\n#muster\n'\n"
 #define OUR_PART "--==B==\nContent-Type: text/x-muster\n\n" OURS "\n"
+#define PACKED "\x9c\x01 stands for the fifty bytes that the least configuration packs to"
+#define UNREADABLE "not UTF-8 text, gzip, base64 or MIME"
 #define CLOSE "--==B==--\n"
 
 static Buffer bytes_of(const char *text) {
@@ -104,6 +106,9 @@ TEST(somebody_elses_data_is_not_ours) {
         "#!/bin/sh\ncat <<E\n#muster\nE\n",
         "#cloud-config\nruncmd: [muster up]\n",
         "#mustered\n",
+        "#!/bin/sh\necho caf\xe9\n",
+        "Content-Type: application/octet-stream\n\n" PACKED,
+        "role-web",
         "prod",
         "role=web",
         "name: web\nsize: 3\n",
@@ -140,9 +145,9 @@ TEST(no_slip_of_an_editor_or_a_template_passes_for_somebody_elses_data) {
         { "\"#muster\\r\\n[Signal]\"", "line breaks are escaped" },
         { "%23muster%0A%5BSignal%5D", "line breaks are escaped" },
         { MULTIPART "--==B==\nContent-Type: text/cloud-config\n\n" OURS CLOSE, "make it text/x-muster" },
-        { "\3757zXZ", "packed with xz" },
-        { "\x28\xb5\x2f\xfd", "packed with zstd" },
-        { "BZh91AY&SY...", "packed with bzip2" },
+        { "\3757zXZ" PACKED, UNREADABLE },
+        { "\x28\xb5\x2f\xfd" PACKED, UNREADABLE },
+        { "BZh91AY&SY" PACKED, UNREADABLE },
     };
 
     for (size_t i = 0; i < ELEMENTS(slips); i++)
@@ -160,15 +165,12 @@ static Buffer widened(const char *text, const char *layers) {
     return wide;
 }
 
-TEST(utf16_is_named_around_any_wrapping_unless_it_is_somebody_elses) {
+TEST(utf16_is_named_around_any_wrapping) {
     auto_buffer Buffer encoded = widened(OURS, "gb");
     auto_buffer Buffer shared = widened(MULTIPART SCRIPT_PART OUR_PART CLOSE, "");
-    auto_buffer Buffer script = widened("<powershell>\r\n", "");
-    auto_buffer Buffer out = { 0 };
 
     assert_bytes_refused(encoded.data, encoded.size, "UTF-16");
     assert_bytes_refused(shared.data, shared.size, "UTF-16");
-    assert_int_equal(userdata_extract(script.data, script.size, &out, &(Error){ 0 }), 0);
 }
 
 TEST(no_cut_of_a_gzip_stream_is_taken_or_ignored) {
@@ -302,7 +304,7 @@ int main(void) {
         cmocka_unit_test(somebody_elses_data_is_not_ours),
         cmocka_unit_test(what_was_plainly_meant_for_us_is_not_ignored),
         cmocka_unit_test(no_slip_of_an_editor_or_a_template_passes_for_somebody_elses_data),
-        cmocka_unit_test(utf16_is_named_around_any_wrapping_unless_it_is_somebody_elses),
+        cmocka_unit_test(utf16_is_named_around_any_wrapping),
         cmocka_unit_test(no_cut_of_a_gzip_stream_is_taken_or_ignored),
         cmocka_unit_test(gzip_streams_may_follow_one_another),
         cmocka_unit_test(damaged_base64_is_named),
