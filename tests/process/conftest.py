@@ -5,7 +5,6 @@ import subprocess
 import pytest
 
 from lab.clouds.aws import Cloud
-from lab.engines.dockerd import Site
 from lab.drivers import AGENT
 from lab.local import Group
 from lab.local.aws import aws_nodes
@@ -49,19 +48,18 @@ def engine():
 
 
 @pytest.fixture
-def group(tmp_path, cloud, engine):
-    if engine == "swarm":
-        with Site() as site, SwarmGroup(tmp_path, cloud, AGENT, site, whole_machines=True) as group:
-            yield group
-    else:
-        with Group(tmp_path, cloud, AGENT, engine=engine) as group:
-            yield group
+def group(request, tmp_path, cloud, engine):
+    """etcd admits a member without its wait of 5 s, unless the test is marked strict_admission."""
+    with Group(tmp_path, cloud, AGENT, engine=engine) as group:
+        if not request.node.get_closest_marker("strict_admission"):
+            group.configure(**group.engine.eager)
+        yield group
 
 
 @pytest.fixture
 def swarms(tmp_path, cloud):
     """A group with Type=swarm. Whatever the test does, no secret may reach a log, a record or a signal."""
-    with Site() as site, SwarmGroup(tmp_path, cloud, AGENT, site) as group:
+    with SwarmGroup(tmp_path, cloud, AGENT) as group:
         yield group
     said = [signal.reason or "" for signal in cloud.signals] + [node.log() for node in group.nodes]
     said += [record.read_text() for node in group.nodes for record in node.runtime.glob("**/*.json")]
@@ -71,6 +69,8 @@ def swarms(tmp_path, cloud):
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items):
     """Workers take runs of neighbouring tests, so slow repeats that stand together would all fall to one."""
+    items[:] = [item for item in items
+                if not any(item.callspec.params["engine"] in mark.args for mark in item.iter_markers("not_on"))]
     repeats = [item for item in items if "attempt" in item.fixturenames]
     items[:] = [item for item in items if "attempt" not in item.fixturenames]
     stride = len(items) // (len(repeats) + 1) + 1

@@ -13,6 +13,8 @@ import subprocess
 import unittest
 from pathlib import Path
 
+from lab.engines.dockerd import Daemon, Site
+from lab.engines.dockerd.service import Service
 from lab.engines.dockerd.swarm import Refusal
 
 Member = collections.namedtuple("Member", "name address votes")
@@ -36,7 +38,23 @@ def request(node, port, method, path, body=None, headers=None, timeout=20):
         return 0, str(error).encode()
 
 
-class Etcd:
+class Engine:
+    """The defaults suit an engine that `muster run` launches itself."""
+    secrets_prefix = "/secrets/voters/"
+    lacks_quorum = "has no quorum"
+    kept_by_found = ["muster/ca.crt"]
+
+    def node_settings(self, node):
+        return {self.section: {"DataDirectory": node.data}}
+
+    def service(self, node):
+        """What must run beside the node's agent, or None."""
+
+    def close(self):
+        pass
+
+
+class Etcd(Engine):
     type = "etcd"
     section = "Etcd"
     template = "etcd"
@@ -44,7 +62,7 @@ class Etcd:
     key_file = "muster/member.key"
     needs_quorum = "replacing its member needs quorum"
     join_requests = ["/member/add", "/member/promote"]
-    start_files = []
+    start_files = ["/secrets.json", "/member.key", "/muster-etcd.service.json"]
     unknown_setting = "flag provided but not defined: -"
 
     # Without these, etcd admits a member only after 5 s of steady connections, and elects in a second or two.
@@ -118,14 +136,15 @@ autopilot {
 """
 
 
-class Nomad:
+class Nomad(Engine):
     type = "nomad"
     section = "Nomad"
     template = "swarm"  # for its roles and its group of workers
     log_files = "server/raft/raft.db"
     key_file, needs_quorum = Etcd.key_file, Etcd.needs_quorum
     join_requests = []
-    start_files = ["/node-id", "/data/server", "/nomad.json"]
+    start_files = ["/secrets.json", "/member.key", "/node-id", "/data/server", "/nomad.json",
+                   "/muster-nomad.service.json"]
     unknown_setting = "unexpected keys "
     eager = brisk = {}
 
@@ -209,18 +228,34 @@ class Nomad:
         return {each["Path"] for each in self.call(node, f"/v1/vars?prefix={prefix}")}
 
 
-class Swarm:
+class Swarm(Engine):
     """On the stand-in dockerd, which is the node's `docker`."""
     type = template = "swarm"
     section = "Swarm"
     log_files = "swarm/raft/wal-v3-encrypted/*.wal"
     key_file = "swarm/certificates/swarm-node.key"
     needs_quorum = "the swarm has no leader"
-    join_requests = start_files = client_launcher = []
+    join_requests = ["/swarm/join"]
+    start_files = ["/daemon.json"]
+    secrets_prefix = "/secrets/workers/"
+    lacks_quorum = "has not yet registered with the swarm's leader"
+    kept_by_found = []
+    client_launcher = []
     settings = eager = brisk = {}
 
     def __init__(self, directory, binary=None):
-        pass
+        self.site = Site()
+
+    def node_settings(self, node):
+        return {"Swarm": {"DataDirectory": node.data, "Socket": node.docker.socket,
+                          "ConfigFile": node.docker.config_file}}
+
+    def service(self, node):
+        node.docker = Daemon(self.site, node.name, node.address, node.data)
+        return Service(node, node.docker)
+
+    def close(self):
+        self.site.close()
 
     def ask(self, node, method, path, query=None, body=None):
         """The answer in a list, or None for a refusal."""
@@ -230,16 +265,21 @@ class Swarm:
     def call(self, node, path):
         return node.wait(lambda: self.ask(node, "GET", path), f"answered {path}")[0]
 
-    def members(self, node):
-        """The managers, and the nodes that are to be promoted."""
+    def voters(self, node):
+        """The managers, and the nodes that are to be promoted or have been demoted."""
         def labels(each):
             return each["Description"]["Engine"].get("Labels", {})
 
         return {each["ID"]: Member(labels(each).get("muster.node"), each["Status"].get("Addr"), "ManagerStatus" in each)
                 for each in self.call(node, "/nodes") if labels(each).get("muster.role") != "worker"}
 
-    # A manager is demoted a moment before it is deleted.
-    settled_members = Nomad.settled_members
+    def members(self, node):
+        return {key: member for key, member in self.voters(node).items() if member.votes}
+
+    def settled_members(self, node):
+        """A manager is demoted a moment before it is deleted."""
+        node.wait(lambda: all(member.votes for member in self.voters(node).values()), "listed only managers")
+        return self.members(node)
 
     def is_voter(self, member, node):
         return member == (node.name, node.address, True)

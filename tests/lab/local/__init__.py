@@ -7,12 +7,16 @@ import secrets
 import shutil
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 from lab.engines import ENGINES
 from lab.wait import until
 
 PATIENCE = int(os.environ.get("MUSTER_TEST_PATIENCE", 180))
+
+# A node that has failed can recover, but does so within this many seconds of the cure.
+RECOVERY_TIME = 75
 
 # Selects, for Cloud.inject(), the writes of the roster after Group.use_s3().
 ROSTER_PUT = {"service": "s3", "method": "PUT", "path": r"/roster\.json$"}
@@ -54,6 +58,7 @@ class Node:
         self.launcher = []
         self.process = None
         self.directory.mkdir(parents=True, exist_ok=True)
+        self.service = group.engine.service(self)
 
     def environment(self):
         inherited = {key: value for key, value in os.environ.items() if not key.startswith("AWS_")}
@@ -62,8 +67,7 @@ class Node:
                 "RUNTIME_DIRECTORY": str(self.runtime), "STATE_DIRECTORY": str(self.state)}
 
     def write_config(self):
-        own = {"Node": {"Id": self.name, "Address": self.address},
-               self.group.engine.section: {"DataDirectory": self.data}}
+        own = {"Node": {"Id": self.name, "Address": self.address}, **self.group.engine.node_settings(self)}
         self.config.write_text(render(merged(self.group.settings, own, self.settings)))
 
     def start(self, environment=None):
@@ -72,23 +76,33 @@ class Node:
         return self._run(["--config", self.config], environment)
 
     def _run(self, options, environment):
+        if self.service:
+            self.service.prepare()
         shutil.rmtree(self.runtime, ignore_errors=True)
         with self.log_file.open("ab") as log:
             self.process = subprocess.Popen(
                 [*self.launcher, self.group.muster, "run", *options], stdin=subprocess.DEVNULL,
                 stdout=log, stderr=log, env={**self.environment(), **(environment or {})}, start_new_session=True)
+        if self.service:
+            self.service.power_on()
         return self
 
     def stop(self):
         """SIGTERM; returns the exit status."""
         self.send(signal.SIGCONT)
         self.process.terminate()
-        return self.process.wait(PATIENCE)
+        status = self.process.wait(PATIENCE)
+        self.kill()
+        return status
 
     def send(self, number):
         """To muster, its steps and its engine alike."""
         if self.process and self.process.poll() is None:
             os.killpg(self.process.pid, number)
+        if self.service and number == signal.SIGKILL:
+            self.service.power_off()
+        elif self.service and number in (signal.SIGSTOP, signal.SIGCONT):
+            self.docker.cut_off = number == signal.SIGSTOP
 
     def kill(self):
         """Every process at once, as in a power cut."""
@@ -115,6 +129,9 @@ class Node:
                     os.kill(pid, number)
 
     def engine_pid(self):
+        if self.service:
+            # dockerd runs whether or not it is in a swarm.
+            return self.service.pid if self.docker.managing else None
         return next((pid for pid, name in self.children().items() if name == self.group.engine.type), None)
 
     def muster(self, *arguments):
@@ -137,7 +154,20 @@ class Node:
             raise TimeoutError(f"{self.name} never {what}\n{self.group.logs()}") from None
 
     def wait_ready(self):
-        self.wait(lambda: self.status()["state"] == "ready", "became ready")
+        """Gives up early on a node that has ended, or that stays failed."""
+        last_hope = time.monotonic()
+
+        def ready():
+            nonlocal last_hope
+            state = self.status()["state"]
+            if state != "failed":
+                last_hope = time.monotonic()
+            ended = self.process and self.process.poll() is not None
+            if state != "ready" and (ended or time.monotonic() - last_hope > RECOVERY_TIME):
+                raise TimeoutError
+            return state == "ready"
+
+        self.wait(ready, "became ready")
         return self
 
     def wait_failed(self, step="cluster"):
@@ -212,6 +242,7 @@ class Group:
     def __exit__(self, *_):
         for node in self.nodes:
             node.kill()
+        self.engine.close()
         # etcd reserves 64 MB for each log file, which over a whole run would fill a disk.
         for node in self.nodes:
             shutil.rmtree(node.data / "member/wal", ignore_errors=True)

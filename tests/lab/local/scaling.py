@@ -74,7 +74,7 @@ class Voters(Group):
         return self.boot(AwsNode(self, self.create_vm(address, user_data + render(settings)), ""), disk)
 
     def boot(self, node, disk=True):
-        own = {"Node": {"Address": node.address}, self.engine.section: {"DataDirectory": node.data}}
+        own = {"Node": {"Address": node.address}, **self.engine.node_settings(node)}
         node.image_config = render(merged(self.engine.settings, own))
         self.nodes.append(node)
         if disk:

@@ -1,19 +1,17 @@
 """Nodes as `muster run` processes, each beside a stand-in dockerd of its own."""
 
 import json
-import signal
 
-from lab.engines.dockerd import Daemon
-from lab.local import Group, Node, merged
+from lab.local import Group, Node
 
 
 class SwarmNode(Node):
+    """The test runs its dockerd, which has no guard and outlives the agent."""
+
     def __init__(self, group, name, address, settings):
         super().__init__(group, name, address, settings)
-        self.docker = Daemon(group.site, name, address, self.data)
-        own = {"Socket": self.docker.socket, "DataDirectory": self.data,
-               "ConfigFile": self.docker.config_file}
-        self.settings = merged({"Swarm": own}, settings)
+        self.service = None
+        self.docker.start()
 
     def power_cut(self):
         self.kill()
@@ -34,43 +32,14 @@ class SwarmNode(Node):
                 if method == "POST" and path.startswith("/swarm/")]
 
 
-class SwarmMachine(SwarmNode):
-    """Its dockerd starts, pauses and ends with it, as the other engines do."""
-
-    def start(self, environment=None):
-        self.docker.address, self.docker.cut_off = self.address, False
-        self.docker.restart()
-        return super().start(environment)
-
-    def stop(self):
-        status = super().stop()
-        self.docker.stop()
-        return status
-
-    def send(self, number):
-        super().send(number)
-        if number == signal.SIGKILL:
-            self.docker.stop()
-        elif number in (signal.SIGSTOP, signal.SIGCONT):
-            self.docker.cut_off = number == signal.SIGSTOP
-
-    def engine_pid(self):
-        """Stands for the manager's process: it is another after each start, and None while there is none."""
-        return self.docker.manager_run
-
-
 class SwarmGroup(Group):
-    def __init__(self, directory, cloud, muster, site, whole_machines=False):
+    def __init__(self, directory, cloud, muster):
         super().__init__(directory, cloud, muster, engine="swarm")
-        self.site = site
-        self.whole_machines = whole_machines
+        self.site = self.engine.site
 
     def add(self, name=None, address=None, **settings):
         number = len(self.nodes) + 1
-        kind = SwarmMachine if self.whole_machines else SwarmNode
-        self.nodes.append(kind(self, name or f"node{number}", address or self.address(number), settings))
-        if not self.whole_machines:
-            self.nodes[-1].docker.start()
+        self.nodes.append(SwarmNode(self, name or f"node{number}", address or self.address(number), settings))
         return self.nodes[-1]
 
     @property

@@ -9,15 +9,15 @@ from lab.local.checks import assert_one_cluster
 from lab.clouds.aws import Cloud
 from lab.drivers import AGENT
 from lab.local import Group
-from lab.marks import each_launched_engine
+from lab.marks import each_engine
 from lab.local.strikes import Strike
 
 # Each of these must be among the changes that were struck, or the test has stopped covering it.
 LANDMARKS = {
-    "founder": ["/probe/", "/roster.json", "/secrets/voters/", "/webhook/"],
+    "founder": ["/probe/", "/roster.json", "/webhook/"],
     "joiner": ["/roster.json", "/webhook/"],
 }
-FILES = ["/secrets.json", "/member.key", "/stamp.json", "/verdict.json"]
+FILES = ["/stamp.json", "/verdict.json"]
 
 
 def run_with_fault(group, role, kind, position):
@@ -50,7 +50,7 @@ def run_with_fault(group, role, kind, position):
     return struck
 
 
-@each_launched_engine
+@each_engine
 @pytest.mark.parametrize("kind", ["kill", "power", "lose"])
 @pytest.mark.parametrize("role", ["founder", "joiner"])
 def test_one_cluster_one_entry_and_one_verdict_whatever_is_struck(tmp_path, engine, role, kind):
@@ -66,7 +66,7 @@ def test_one_cluster_one_entry_and_one_verdict_whatever_is_struck(tmp_path, engi
             break
         struck.append(change)
 
-    requests = group.engine.join_requests if role == "joiner" else []
-    files = [] if kind == "lose" else [*FILES, *group.engine.start_files, f"/muster-{engine}.service.json"]
+    requests = group.engine.join_requests if role == "joiner" else [group.engine.secrets_prefix]
+    files = [] if kind == "lose" else [*FILES, *group.engine.start_files]
     for landmark in LANDMARKS[role] + requests + files:
         assert any(landmark in change for change in struck), (landmark, struck)

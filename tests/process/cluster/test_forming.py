@@ -10,10 +10,11 @@ from lab.clouds.aws import faults
 from lab.local import ROSTER_PUT
 from lab.marks import each_engine, each_launched_engine
 
-ATTEMPTS = [*(pytest.param("etcd", number, marks=[pytest.mark.long] * (number >= 6)) for number in range(20)),
-            pytest.param("nomad", 0, marks=pytest.mark.long), ("nomad", 1)]
+ATTEMPTS = [pytest.param(engine, number, marks=[pytest.mark.long] * (number >= 2))
+            for engine, count in (("etcd", 20), ("swarm", 2), ("nomad", 2)) for number in range(count)]
 
 
+@pytest.mark.strict_admission
 @pytest.mark.parametrize("engine, attempt", ATTEMPTS)
 def test_seven_nodes_that_start_at_the_same_instant_form_one_cluster(group, attempt):
     if attempt % 2:

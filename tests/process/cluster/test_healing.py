@@ -9,10 +9,10 @@ import signal
 import pytest
 
 from lab.local.checks import assert_one_cluster, assert_signalled_once
-from lab.marks import each_launched_engine
+from lab.marks import each_engine
 from lab.local.scaling import Voters, writing_client
 
-pytestmark = each_launched_engine
+pytestmark = each_engine
 
 
 @pytest.fixture
@@ -40,6 +40,7 @@ def test_a_follower_and_then_the_leader_are_terminated_and_replaced(voters):
             assert_whole(voters)
 
 
+@pytest.mark.not_on("swarm")  # only a manager's agent can remove a manager
 def test_a_replacement_does_not_wait_for_the_members_to_notice_the_death(voters):
     dead, *survivors = voters.form(3)
     for node in survivors:
@@ -102,6 +103,7 @@ def test_a_volume_that_moves_keeps_its_member_and_a_clone_does_not(voters):
     assert_whole(voters, 4)
 
 
+@pytest.mark.not_on("swarm")  # muster does not launch dockerd
 def test_a_replacement_that_cannot_start_its_engine_fails_once_and_harms_nobody(voters):
     nodes = voters.form(3)
     with writing_client(voters):
@@ -129,6 +131,7 @@ def test_a_new_voter_whose_boot_fails_leaves_before_it_says_so(voters):
     assert_whole(voters, 2)
 
 
+@pytest.mark.not_on("swarm")  # nobody is promoted while a manager is down
 def test_a_new_voters_success_waits_until_every_voter_is_up(voters):
     nodes = voters.form(3, **voters.engine.eager)
     nodes[0].kill()
@@ -197,7 +200,7 @@ def test_a_spot_notice_makes_a_voter_leave_but_the_last_one_stays(voters):
 def test_after_total_loss_replacements_found_nothing_and_name_the_command(voters):
     old = voters.form(3)
     lost = voters.roster()
-    authority = (old[0].data / "muster/ca.crt").read_text()
+    authority = [(old[0].data / name).read_text() for name in voters.engine.kept_by_found]
     for node in old:
         voters.destroy(node)
 
@@ -215,7 +218,7 @@ def test_after_total_loss_replacements_found_nothing_and_name_the_command(voters
     assert founder.muster("found", "--yes").returncode == 0
     founder.wait(lambda: founder.step("cluster")["state"] == "done", "founded")
     assert founder.cluster_id() != lost["cluster_id"]
-    assert (founder.data / "muster/ca.crt").read_text() == authority
+    assert [(founder.data / name).read_text() for name in voters.engine.kept_by_found] == authority
 
     # A retained volume that turns up afterwards cannot bring the old cluster back.
     late = voters.launch(disk=False)

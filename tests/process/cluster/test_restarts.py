@@ -24,7 +24,7 @@ def test_stopping_is_not_leaving(group):
 
     assert [node.stop() for node in nodes] == [0, 0, 0]
     group.cloud.down("s3")
-    nodes[0].start().wait_log("no quorum")
+    nodes[0].start().wait_log(group.engine.lacks_quorum)
     for node in nodes[1:]:
         node.start()
 

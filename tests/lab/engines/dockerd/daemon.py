@@ -33,6 +33,9 @@ class Site:
         return self
 
     def __exit__(self, *_):
+        self.close()
+
+    def close(self):
         self._closed.set()
         self._thread.join()
         for daemon in self.daemons:
@@ -55,8 +58,8 @@ class Daemon:
 
     def __init__(self, site, name, address, root):
         self.site, self.name, self.address, self.root = site, name, address, Path(root)
-        self.socket = site.directory / f"{len(site.daemons)}.sock"
-        self.config_file = site.directory / f"{len(site.daemons)}.json"
+        home = Path(tempfile.mkdtemp(dir=site.directory))
+        self.socket, self.config_file = home / "docker.sock", home / "daemon.json"
         self.calls = []  # (method, path without the version, body)
 
         self.versions = range(12, 42)
@@ -83,10 +86,6 @@ class Daemon:
     @property
     def managing(self):
         return self._port is not None
-
-    @property
-    def manager_run(self):
-        return self._port
 
     @property
     def connected(self):

@@ -192,13 +192,20 @@ def test_a_token_is_kept_until_it_is_refused_and_outlasts_the_token_service(clou
     cloud.inject(faults.reply(200, '{"access_token": "a\\r\\nb: c", "expires_in": 99}', GOOGLE), path="token")
     assert "not a token" in fleet.look_up(vm.id).error
 
-    vm.credential_lifetime, expiry = 4, time.monotonic() + 4
-    assert fleet.look_up(vm.id).outcome == "ok"
-    outage = cloud.inject(faults.reply(503, "", GOOGLE), path="token", times=None)
-    while not outage.hits:
-        reply = fleet.look_up(vm.id)
-        time.sleep(0.1)
-    assert reply.outcome == "ok" or time.monotonic() > expiry
+    # A host that is too slow to ask in the second half of a token's life tries again with a longer one.
+    failing = False
+    outage = cloud.inject(faults.reply(503, "", GOOGLE), path="token", times=None, when=lambda _: failing)
+    for lifetime in (4, 16, 64):
+        failing, vm.credential_lifetime, fleet = False, lifetime, fleet_of(vm)
+        expiry, hits = time.monotonic() + lifetime, len(outage.hits)
+        assert fleet.look_up(vm.id).outcome == "ok"
+        failing = True
+        while len(outage.hits) == hits:
+            time.sleep(0.1)
+            reply = fleet.look_up(vm.id)
+        if time.monotonic() < expiry:
+            break
+    assert reply.outcome == "ok"
 
 
 def test_throttling_is_no_refusal_and_retry_after_is_kept_to(cloud, fleet_of):

@@ -32,7 +32,6 @@ def test_each_version_of_etcd_forms_and_restarts(tmp_path, cloud, binary, tls):
 
 
 def test_three_newcomers_take_turns_beside_three_members(group):
-    group.configure(**group.engine.eager)
     nodes = group.form(3)
     stop, failures = threading.Event(), []
 
