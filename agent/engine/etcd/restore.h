@@ -2,7 +2,7 @@
  * snapshot that cannot be used changes nothing. After the claim, one rename puts it in place. */
 #pragma once
 
-#include "engine/etcd/image.h"
+#include "engine/etcd/snapshot.h"
 
 /* These are of BackupOps. A new cluster starts far above both its image's revision and the earlier floor;
  * with an etcd that cannot do that, there is a warning and the floor stays. */

@@ -1,7 +1,7 @@
 /* etcd's own program for snapshots: etcdutl, or before 3.5 etcdctl. */
 #pragma once
 
-#include "engine/etcd/image.h"
+#include "engine/etcd/snapshot.h"
 
 /* Prefers one that lies beside etcd, which is of its version. -ENOENT, permanent, if there is none. */
 int tool_find(const Etcd *etcd, char **ret, Error *err);

@@ -1,4 +1,4 @@
-#include "engine/etcd/image.h"
+#include "engine/etcd/snapshot.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
