@@ -1,9 +1,9 @@
 #include "engine/backups.h"
 
-void snapshot_file_clear(SnapshotFile *image) {
-    close_fd(&image->fd);
-    free(image->origin);
-    *image = SNAPSHOT_FILE_EMPTY;
+void snapshot_file_clear(SnapshotFile *file) {
+    close_fd(&file->fd);
+    free(file->origin);
+    *file = SNAPSHOT_FILE_EMPTY;
 }
 
 BackupSettings backup_settings(const Engine *engine) {
@@ -11,12 +11,12 @@ BackupSettings backup_settings(const Engine *engine) {
 }
 
 int backup_to_store(Engine *engine, Store *store, Snapshot *ret, Error *err) {
-    auto_snapshot_file SnapshotFile image = SNAPSHOT_FILE_EMPTY;
+    auto_snapshot_file SnapshotFile file = SNAPSHOT_FILE_EMPTY;
     Snapshot snapshot;
 
-    int r = engine->ops->backups->take(engine, &image, &snapshot, err);
+    int r = engine->ops->backups->take(engine, &file, &snapshot, err);
     if (r >= 0)
-        r = snapshot_save(store, &snapshot, snapshot_file_content(&image), err);
+        r = snapshot_save(store, &snapshot, snapshot_file_content(&file), err);
     if (r < 0)
         return r;
 

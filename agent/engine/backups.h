@@ -14,11 +14,11 @@ typedef struct SnapshotFile {
 
 #define SNAPSHOT_FILE_EMPTY ((SnapshotFile){ .fd = -1 })
 
-void snapshot_file_clear(SnapshotFile *image);
+void snapshot_file_clear(SnapshotFile *file);
 #define auto_snapshot_file CLEANUP(snapshot_file_clear)
 
-static inline FileRange snapshot_file_content(const SnapshotFile *image) {
-    return (FileRange){ .fd = image->fd, .size = image->size };
+static inline FileRange snapshot_file_content(const SnapshotFile *file) {
+    return (FileRange){ .fd = file->fd, .size = file->size };
 }
 
 typedef struct BackupSettings {
@@ -33,12 +33,12 @@ struct BackupOps {
 
     /* Only from a member that a quorum has just confirmed, so that a stale copy never displaces a good one.
      */
-    int (*take)(Engine *engine, SnapshotFile *image, Snapshot *ret, Error *err);
+    int (*take)(Engine *engine, SnapshotFile *file, Snapshot *ret, Error *err);
 
-    /* These fill an empty image and inspect it; a damaged one is a permanent error. The first needs no
-     * quorum, nor a running engine. The second takes "latest", an absolute path or a URL. */
-    int (*copy_own)(Engine *engine, const EngineData *data, SnapshotFile *image, Error *err);
-    int (*fetch)(Engine *engine, const char *source, SnapshotFile *image, Error *err);
+    /* These fill an empty snapshot file and inspect it; a damaged one is a permanent error. The first needs
+     * no quorum, nor a running engine. The second takes "latest", an absolute path or a URL. */
+    int (*copy_own)(Engine *engine, const EngineData *data, SnapshotFile *file, Error *err);
+    int (*fetch)(Engine *engine, const char *source, SnapshotFile *file, Error *err);
 
     /* Keeps other restores on this node out, and the agent from discarding what is staged. Gives a
      * descriptor. */
@@ -46,7 +46,7 @@ struct BackupOps {
 
     /* Under the lock: readies the data for the claim of `generation`, and drops what was staged for any other
      * but that of `previous`, which may be NULL. `*ret_floor` is the claim's revision_floor. */
-    int (*stage)(Engine *engine, const SnapshotFile *image, const char *generation, const Roster *previous,
+    int (*stage)(Engine *engine, const SnapshotFile *file, const char *generation, const Roster *previous,
                  uint64_t *ret_floor, Error *err);
     bool (*is_staged)(Engine *engine, const Roster *claim);
 

@@ -55,11 +55,11 @@ static int become_user(json_object *record, const char *name, Error *err) {
     if (!user)
         return error_permanent(err, -ESRCH, "there is no user %s; run systemd-sysusers in the image", name);
 
-    const Handover to = { user->pw_uid, user->pw_gid, json_get_string(record, "familiar_names") };
+    const NewOwner to = { user->pw_uid, user->pw_gid, json_get_string(record, "familiar_names") };
     JSON_FOR_EACH (path, json_get_array(record, "own_trees"))
-        r = r < 0 ? r : handover_tree(&to, json_as_string(path), err);
+        r = r < 0 ? r : chown_tree(&to, json_as_string(path), err);
     JSON_FOR_EACH (path, json_get_array(record, "own_paths"))
-        r = r < 0 ? r : handover_path(&to, json_as_string(path), err);
+        r = r < 0 ? r : chown_path(&to, json_as_string(path), err);
     if (r < 0)
         return r;
 

@@ -16,7 +16,7 @@ typedef struct Launch {
     const char *user;           /* to run as, or NULL */
     StrList own_trees;          /* given to that user, with all that is in them */
     StrList own_paths;          /* given to that user */
-    const char *familiar_names; /* what those directories hold; see cluster/handover.h */
+    const char *familiar_names; /* what those directories hold; see engine/ownership.h */
 } Launch;
 
 void launch_clear(Launch *launch);

@@ -8,7 +8,7 @@
 
 #define ITSELF (O_PATH | O_NOFOLLOW | O_CLOEXEC)
 
-static int give(const Handover *to, int fd, const char *path, Error *err) {
+static int give(const NewOwner *to, int fd, const char *path, Error *err) {
     if (fchownat(fd, "", to->uid, to->gid, AT_EMPTY_PATH) < 0)
         return error_errno(err, "cannot give %s to the engine's user", path);
     return 0;
@@ -16,7 +16,7 @@ static int give(const Handover *to, int fd, const char *path, Error *err) {
 
 /* The user's number can differ in the next image. A directory goes after its content, so that it marks a
  * finished job, and so that the user cannot add to what is still to be given. */
-static int give_content(const Handover *to, int directory, const char *path, dev_t device, Error *err) {
+static int give_content(const NewOwner *to, int directory, const char *path, dev_t device, Error *err) {
     auto_strlist StrList names = { 0 };
 
     int r = directory_list_fd(directory, path, &names, err);
@@ -37,7 +37,7 @@ static int give_content(const Handover *to, int directory, const char *path, dev
     return r;
 }
 
-static int check_familiar(const Handover *to, int fd, const struct stat *st, const char *path, Error *err) {
+static int check_familiar(const NewOwner *to, int fd, const struct stat *st, const char *path, Error *err) {
     auto_free char *parent = path_parent(path);
     auto_strlist StrList familiar = { 0 };
     auto_strlist StrList names = { 0 };
@@ -65,7 +65,7 @@ static int check_familiar(const Handover *to, int fd, const struct stat *st, con
     return 0;
 }
 
-static int check_link(const Handover *to, const Place *link, const char *path, Error *err) {
+static int check_link(const NewOwner *to, const Place *link, const char *path, Error *err) {
     struct stat st;
 
     if (fstatat(link->directory, link->name, &st, 0) < 0 || !S_ISDIR(st.st_mode) || st.st_uid == to->uid)
@@ -76,7 +76,7 @@ static int check_link(const Handover *to, const Place *link, const char *path, E
                            path);
 }
 
-static int hand_over(const Handover *to, const char *path, bool with_content, Error *err) {
+static int change_owner(const NewOwner *to, const char *path, bool with_content, Error *err) {
     struct stat st, parent;
     PLACE(place);
 
@@ -99,10 +99,10 @@ static int hand_over(const Handover *to, const char *path, bool with_content, Er
     return r < 0 ? r : give(to, fd, path, err);
 }
 
-int handover_path(const Handover *to, const char *path, Error *err) {
-    return hand_over(to, path, false, err);
+int chown_path(const NewOwner *to, const char *path, Error *err) {
+    return change_owner(to, path, false, err);
 }
 
-int handover_tree(const Handover *to, const char *path, Error *err) {
-    return hand_over(to, path, true, err);
+int chown_tree(const NewOwner *to, const char *path, Error *err) {
+    return change_owner(to, path, true, err);
 }

@@ -91,7 +91,7 @@ static bool advance(Machine *machine) {
 }
 
 static int refuse(Error *err, const char *words) {
-    return error_set(err, -EREMOTE, "etcd says: %s", words);
+    return etcd_refusal("etcd", words, err);
 }
 
 /* Its client port says nothing until it has once had a leader. */
@@ -127,6 +127,13 @@ SEAM int etcd_status(UNUSED Etcd *etcd, const Endpoint *member, EtcdStatus *ret,
     STR_COPY(ret->member_id, seat->id);
     STR_COPY(ret->leader_id, seat->in_touch ? seat->group->leader->id : "");
     return network_reply(TIMEOUT, 0);
+}
+
+SEAM void etcd_status_of_all(Etcd *etcd, const Members *members, EtcdStatus *statuses) {
+    for (size_t i = 0; i < members->count; i++)
+        if (members->items[i].endpoint.client_port &&
+            etcd_status(etcd, &members->items[i].endpoint, &statuses[i], &(Error){ 0 }) < 0)
+            statuses[i] = (EtcdStatus){ 0 };
 }
 
 static int dial_voter(const Endpoint *voter, Machine **ret, Error *err) {

@@ -59,7 +59,7 @@ static const char *reopened_join(Machine *machine) {
     return json_get_bool(saved, "JoinInProgress") ? json_get_string(saved, "RemoteAddr") : NULL;
 }
 
-/* A node exists from when it asks for its certificate, so a join that ends in between leaves a ghost. */
+/* A node exists from when it asks for its certificate, so a join that ends in between leaves one behind. */
 static bool advance_join(Machine *machine) {
     Daemon *daemon = &machine->daemon;
     const Machine *manager = world.holders[daemon->contact];
@@ -175,7 +175,7 @@ SEAM int swarm_link_state(UNUSED const char *directory, UNUSED const char *copy,
     return 0;
 }
 
-SEAM pid_t swarm_daemon_pid(UNUSED const Swarm *swarm) {
+SEAM pid_t docker_pid(UNUSED const Docker *docker) {
     return this_machine()->daemon.phase == DAEMON_STOPPED ? 0 : INT32_MAX;
 }
 
@@ -192,20 +192,21 @@ SEAM PeerAnswer swarm_greet(const Endpoint *peer, EngineData *ret, Error *why) {
     return (PeerAnswer) network_reply(DIAL_TIMEOUT, PEER_IN_CLUSTER);
 }
 
-SEAM ManagersWord swarm_send_heartbeat(const Swarm *swarm, const Endpoint *manager) {
+SEAM HeartbeatReply swarm_send_heartbeat(const Swarm *swarm, const Endpoint *manager) {
     Machine *server = NULL;
     Error err;
 
     if (network_dial(address_parse(manager->address), DIAL_TIMEOUT, &server, &err) < 0 || !is_manager(server))
-        return WORD_NONE;
+        return HEARTBEAT_UNANSWERED;
 
     const Seat *asked = server->daemon.seat;
     if (!str_eq(asked->group->id, swarm->data.cluster_id))
-        return WORD_NONE;
+        return HEARTBEAT_UNANSWERED;
     if (!asked->in_touch)
-        return WORD_NO_LEADER;
-    return asked == asked->group->leader && !group_find(asked->group, swarm->data.member_id) ? WORD_REMOVED
-                                                                                             : WORD_LEADER;
+        return HEARTBEAT_NO_LEADER;
+    return asked == asked->group->leader && !group_find(asked->group, swarm->data.member_id)
+               ? HEARTBEAT_REMOVED
+               : HEARTBEAT_KNOWN;
 }
 
 /* systemd holds the socket, so a call waits for a dockerd that has not started. */

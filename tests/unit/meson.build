@@ -10,6 +10,7 @@ unit_tests = [
   'cluster/test_storeless',
   'config/test_config',
   'config/test_userdata',
+  'engine/test_etcd',
   'engine/test_nomad',
   'engine/test_swarm',
   'io/test_child',

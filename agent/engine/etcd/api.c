@@ -8,68 +8,95 @@
 #include "engine/etcd/root.h"
 #include "engine/peers.h"
 
-#define PEER_MEMBERS "/members" /* the one route that is asked of the peer port */
+#define STATUS "/v3/maintenance/status"
+#define SNAPSHOT "/v3/maintenance/snapshot"
+
 enum {
     MEMBER_COUNT_MAX = 256
 };
 
-char *etcd_url(const Etcd *etcd, const char *address, uint64_t port) {
-    auto_free char *authority = host_and_port(address, port);
+/* What a request points into. */
+typedef struct RequestParts {
+    char *url;
+    StrList headers;
+    HttpTls tls;
+} RequestParts;
 
-    return str_printf("%s://%s", etcd->tls ? "https" : "http", authority);
+static void request_parts_clear(RequestParts *parts) {
+    free(parts->url);
+    strlist_clear(&parts->headers);
 }
+#define auto_parts CLEANUP(request_parts_clear)
 
-static int send_request(Etcd *etcd, const char *origin, const char *path, json_object *body, HttpReply *reply,
-                        Error *err) {
-    auto_free char *url = str_printf("%s%s", origin, path);
-    auto_strlist StrList headers = { 0 };
-    const CertificateFiles *files = str_eq(path, PEER_MEMBERS) ? &etcd->peer_files : &etcd->client_files;
-    const HttpTls tls = { files->ca, files->certificate, files->key };
-    const char *text = body ? json_text(body) : NULL;
+/* A POST to the client port; without a body, a GET to the peer port. */
+static HttpRequest describe_request(const Etcd *etcd, const Endpoint *member, const char *path,
+                                    const char *body, RequestParts *parts) {
+    auto_free char *origin = etcd_url(etcd, member->address, body ? member->client_port : member->peer_port);
+    const CertificateFiles *files = body ? &etcd->client_files : &etcd->peer_files;
+
+    *parts = (RequestParts){ str_printf("%s%s", origin, path),
+                             .tls = { files->ca, files->certificate, files->key } };
 
     /* Removes curl's Accept header, for which etcd would log a warning at every call. */
-    strlist_add(&headers, "Accept:");
+    strlist_add(&parts->headers, "Accept:");
 
-    /* A refusal at once in place of a hang. The status is wanted with or without a leader. */
-    if (!str_ends_with(path, "/status"))
-        strlist_add(&headers, "Grpc-Metadata-hasleader: true");
-    return http_send(etcd->http,
-                     &(HttpRequest){
-                         .method = body ? "POST" : "GET",
-                         .url = url,
-                         .headers = &headers,
-                         .body = text,
-                         .body_size = text ? strlen(text) : 0,
-                         .timeout = ETCD_CALL_TIMEOUT,
-                         .tls = etcd->tls && access(files->key, R_OK) == 0 ? &tls : NULL,
-                     },
-                     reply, err);
+    /* A refusal at once in place of a hang. The status and a snapshot are wanted with or without a leader. */
+    if (!str_eq(path, STATUS) && !str_eq(path, SNAPSHOT))
+        strlist_add(&parts->headers, "Grpc-Metadata-hasleader: true");
+    return (HttpRequest){
+        .method = body ? "POST" : "GET",
+        .url = parts->url,
+        .headers = &parts->headers,
+        .body = body,
+        .body_size = body ? strlen(body) : 0,
+        .timeout = ETCD_CALL_TIMEOUT,
+        .tls = etcd->tls && access(files->key, R_OK) == 0 ? &parts->tls : NULL,
+    };
 }
 
 int etcd_refusal(const char *origin, const char *message, Error *err) {
-    return error_set(err, -EREMOTE, "%s says: %.200s", origin, str_after(message, "etcdserver: ") ?: message);
+    static const struct {
+        const char *phrase;
+        int code;
+    } known[] = {
+        { "user name is empty", -EPERM },
+        { "permission denied", -EPERM },
+        { "unhealthy cluster", -EBUSY },
+        { "in sync with leader", -ENODATA },
+        { "can only promote a learner", -EALREADY },
+        { "", -EREMOTE },
+    };
+    size_t i = 0;
+
+    while (!strstr(message, known[i].phrase))
+        i++;
+    return error_set(err, known[i].code, "%s says: %.200s", origin,
+                     str_after(message, "etcdserver: ") ?: message);
 }
 
-/* -EREMOTE when etcd itself refused. `ret` may be NULL. */
-static int call(Etcd *etcd, const Endpoint *member, const char *path, json_object *body, json_object **ret,
-                Error *err) {
-    auto_free char *origin = etcd_url(etcd, member->address, member->client_port);
-    auto_json json_object *nothing = json_new_object();
+/* `ret` may be NULL. */
+static int read_answer(const HttpRequest *request, const HttpReply *reply, json_object **ret, Error *err) {
+    auto_free char *origin = url_origin(request->url);
     auto_json json_object *answer = NULL;
-    auto_reply HttpReply reply = { 0 };
 
-    int r = send_request(etcd, origin, path, body ?: nothing, &reply, err);
-    if (r < 0)
-        return r;
-
-    r = json_parse_buffer(&reply.body, &answer, err);
-    if (reply.status != 200)
-        return etcd_refusal(origin, json_get_string(answer, "message") ?: buffer_text(&reply.body), err);
+    int r = json_parse_buffer(&reply->body, &answer, err);
+    if (reply->status != 200)
+        return etcd_refusal(origin, json_get_string(answer, "message") ?: buffer_text(&reply->body), err);
     if (r < 0)
         return error_wrap(err, r, "the reply from %s", origin);
     if (ret)
         *ret = TAKE(answer);
     return 0;
+}
+
+static int call(Etcd *etcd, const Endpoint *member, const char *path, const char *body, json_object **ret,
+                Error *err) {
+    auto_parts RequestParts parts;
+    const HttpRequest request = describe_request(etcd, member, path, body, &parts);
+    auto_reply HttpReply reply = { 0 };
+
+    int r = http_send(etcd->http, &request, &reply, err);
+    return r < 0 ? r : read_answer(&request, &reply, ret, err);
 }
 
 /* The gateway writes 64-bit ids as decimal strings, and leaves zero out. */
@@ -89,65 +116,70 @@ static const char *find_alarm(json_object *status) {
     return strstr(text, "CORRUPT") ? "CORRUPT" : strstr(text, "NOSPACE") ? "NOSPACE" : NULL;
 }
 
+static bool parse_status(json_object *answer, EtcdStatus *ret) {
+    json_object *header = json_get_object(answer, "header");
+
+    *ret = (EtcdStatus){ .learner = json_get_bool(answer, "isLearner"), .alarm = find_alarm(answer) };
+    (void) take_id(answer, "leader", ret->leader_id);
+    (void) str_to_u64(json_get_string(header, "revision"), &ret->revision);
+    return take_id(header, "cluster_id", ret->cluster_id) && take_id(header, "member_id", ret->member_id);
+}
+
 int etcd_status(Etcd *etcd, const Endpoint *member, EtcdStatus *ret, Error *err) {
     auto_json json_object *answer = NULL;
 
-    int r = call(etcd, member, "/v3/maintenance/status", NULL, &answer, err);
-    if (r < 0)
-        return r;
-
-    json_object *header = json_get_object(answer, "header");
-    if (!take_id(header, "cluster_id", ret->cluster_id) || !take_id(header, "member_id", ret->member_id))
+    int r = call(etcd, member, STATUS, "{}", &answer, err);
+    if (r >= 0 && !parse_status(answer, ret))
         return error_set(err, -EBADMSG, "what answers at %s is not etcd", member->address);
-    (void) take_id(answer, "leader", ret->leader_id);
-    ret->learner = json_get_bool(answer, "isLearner");
-    ret->alarm = find_alarm(answer);
-    if (!str_to_u64(json_get_string(header, "revision"), &ret->revision))
-        ret->revision = 0;
-    return 0;
-}
-
-int etcd_stream(Etcd *etcd, const char *path, Sink sink, void *context, Error *err) {
-    auto_free char *origin = etcd_url(etcd, etcd->base.self.address, etcd->base.self.client_port);
-    auto_free char *url = str_printf("%s%s", origin, path);
-    const HttpTls tls = { etcd->client_files.ca, etcd->client_files.certificate, etcd->client_files.key };
-    auto_reply HttpReply reply = { 0 };
-    const HttpRequest request = {
-        .method = "POST",
-        .url = url,
-        .timeout = MINUTE,
-        .tls = etcd->tls ? &tls : NULL,
-        .sink = sink,
-        .sink_context = context,
-    };
-
-    int r = http_send(etcd->http, &request, &reply, err);
-    if (r >= 0 && reply.status != 200)
-        return error_set(err, -EREMOTE, "%s says: %.200s", origin, buffer_text(&reply.body));
     return r;
 }
 
-bool etcd_is_denial(int result, const Error *err) {
-    return result == -EREMOTE &&
-           (strstr(err->text, "user name is empty") || strstr(err->text, "permission denied"));
+void etcd_status_of_all(Etcd *etcd, const Members *members, EtcdStatus *statuses) {
+    auto_free HttpExchange *exchanges = xcalloc(members->count, sizeof(HttpExchange));
+    auto_free RequestParts *parts = xcalloc(members->count, sizeof(RequestParts));
+    size_t count = 0;
+
+    /* One that has never started has no client port. */
+    for (size_t i = 0; i < members->count; i++)
+        if (members->items[i].endpoint.client_port)
+            exchanges[count++].request =
+                describe_request(etcd, &members->items[i].endpoint, STATUS, "{}", &parts[i]);
+    http_send_all(etcd->http, exchanges, count);
+
+    for (size_t i = 0, next = 0; i < members->count; i++) {
+        auto_json json_object *answer = NULL;
+        if (!parts[i].url)
+            continue;
+        HttpExchange *done = &exchanges[next++];
+        if (done->result >= 0 && read_answer(&done->request, &done->reply, &answer, &done->err) >= 0)
+            (void) parse_status(answer, &statuses[i]);
+        http_reply_clear(&done->reply);
+        request_parts_clear(&parts[i]);
+    }
+}
+
+int etcd_stream_snapshot(Etcd *etcd, Sink sink, void *context, Error *err) {
+    auto_parts RequestParts parts;
+    HttpRequest request = describe_request(etcd, &etcd->base.self, SNAPSHOT, "{}", &parts);
+    auto_reply HttpReply reply = { 0 };
+
+    request.timeout = MINUTE;
+    request.sink = sink;
+    request.sink_context = context;
+    int r = http_send(etcd->http, &request, &reply, err);
+    return r >= 0 && reply.status != 200 ? read_answer(&request, &reply, NULL, err) : r;
 }
 
 /* With user authentication on, etcd turns a call down only after the quorum has dealt with it. */
-static int allowing_denial(int result, const Error *err) {
-    return etcd_is_denial(result, err) ? 0 : result;
+static int reach_quorum(Etcd *etcd, const Endpoint *voter, const char *path, const char *body, Error *err) {
+    int r = call(etcd, voter, path, body, NULL, err);
+
+    return r == -EPERM ? 0 : r;
 }
 
 /* Listing the alarms goes through the log, and changes no key or revision. */
 int etcd_flush_log(Etcd *etcd, Error *err) {
-    return allowing_denial(call(etcd, &etcd->base.self, "/v3/maintenance/alarm", NULL, NULL, err), err);
-}
-
-static int quorum_read(Etcd *etcd, const Endpoint *voter, Error *err) {
-    auto_json json_object *request = json_new_object();
-
-    json_set_string(request, "key", "AA==");
-    json_set_bool(request, "count_only", true);
-    return allowing_denial(call(etcd, voter, "/v3/kv/range", request, NULL, err), err);
+    return reach_quorum(etcd, &etcd->base.self, "/v3/maintenance/alarm", "{}", err);
 }
 
 static bool take_url(json_object *object, const char *key, Endpoint *ret) {
@@ -172,9 +204,9 @@ static bool parse_member(json_object *object, Member *member) {
 int etcd_list(Etcd *etcd, const Endpoint *voter, EtcdMembership *ret, Error *err) {
     auto_json json_object *answer = NULL;
 
-    int r = quorum_read(etcd, voter, err);
+    int r = reach_quorum(etcd, voter, "/v3/kv/range", "{\"key\":\"AA==\",\"count_only\":true}", err);
     if (r >= 0)
-        r = call(etcd, voter, "/v3/cluster/member/list", NULL, &answer, err);
+        r = call(etcd, voter, "/v3/cluster/member/list", "{}", &answer, err);
     if (r < 0)
         return r;
 
@@ -231,13 +263,19 @@ static int call_to_change(Etcd *etcd, const Endpoint *voter, const MemberChange 
         json_append_string(json_set(request, "peerURLs", json_new_array()), url);
     if (change->as_learner)
         json_set_bool(request, "isLearner", true);
-    return call(etcd, voter, change->route, request, NULL, err);
+    return call(etcd, voter, change->route, json_text(request), NULL, err);
+}
+
+static int change_as_root(Etcd *etcd, const Endpoint *voter, const MemberChange *change, Error *err) {
+    int r = etcd_change_as_root(etcd, voter, change, err);
+
+    return r == -EREMOTE ? etcd_refusal(voter->address, err->text, err) : r;
 }
 
 static int make_change(Etcd *etcd, const Endpoint *voter, const MemberChange *change, Error *err) {
     int r = call_to_change(etcd, voter, change, err);
 
-    return etcd_is_denial(r, err) ? etcd_change_as_root(etcd, voter, change, err) : r;
+    return r == -EPERM ? change_as_root(etcd, voter, change, err) : r;
 }
 
 int etcd_add_learner(Etcd *etcd, const Endpoint *voter, Error *err) {
@@ -253,7 +291,7 @@ int etcd_promote(Etcd *etcd, const Endpoint *voter, const char *member_id, Error
     EtcdStatus status;
 
     int r = call_to_change(etcd, voter, &change, err);
-    if (!etcd_is_denial(r, err))
+    if (r != -EPERM)
         return r;
 
     /* A follower would pass it on to the leader without the user's name. */
@@ -263,7 +301,7 @@ int etcd_promote(Etcd *etcd, const Endpoint *voter, const char *member_id, Error
     if (r < 0)
         return r;
     const Member *leader = etcd_find_id(&seen.members, status.leader_id);
-    return etcd_change_as_root(etcd, leader ? &leader->endpoint : voter, &change, err);
+    return change_as_root(etcd, leader ? &leader->endpoint : voter, &change, err);
 }
 
 int etcd_remove(Etcd *etcd, const Endpoint *voter, const char *member_id, Error *err) {
@@ -286,13 +324,19 @@ int etcd_update_peer_url(Etcd *etcd, const Endpoint *voter, const char *member_i
     return make_change(etcd, voter, &change, err);
 }
 
+static int ask_peer_port(Etcd *etcd, const Endpoint *peer, HttpReply *reply, Error *err) {
+    auto_parts RequestParts parts;
+    const HttpRequest request = describe_request(etcd, peer, "/members", NULL, &parts);
+
+    return http_send(etcd->http, &request, reply, err);
+}
+
 int etcd_greet_peer(Etcd *etcd, const Endpoint *peer, Error *err) {
-    auto_free char *origin = etcd_url(etcd, peer->address, peer->peer_port);
     auto_reply HttpReply reply = { 0 };
 
-    int r = send_request(etcd, origin, PEER_MEMBERS, NULL, &reply, err);
+    int r = ask_peer_port(etcd, peer, &reply, err);
     if (r >= 0 && reply.status != 200)
-        return error_set(err, -EBADMSG, "%s answers with HTTP status %ld", origin, reply.status);
+        return error_set(err, -EBADMSG, "%s answers with HTTP status %ld", peer->address, reply.status);
     return r;
 }
 
@@ -304,7 +348,7 @@ void etcd_probe(Engine *engine, const Endpoint *peer, PeerView *ret) {
     EtcdStatus status;
     Error err;
 
-    int r = send_request(etcd, origin, PEER_MEMBERS, NULL, &reply, &err);
+    int r = ask_peer_port(etcd, peer, &reply, &err);
     const char *cluster_id = http_reply_header(&reply, "X-Etcd-Cluster-Id");
     *ret = (PeerView){ .answer = PEER_UNCLEAR };
     if (r == -ECONNREFUSED)
@@ -324,19 +368,4 @@ void etcd_probe(Engine *engine, const Endpoint *peer, PeerView *ret) {
         STR_COPY(ret->detail, err.text);
     else
         STR_FORMAT(ret->detail, "%s answers with HTTP status %ld, not as etcd", origin, reply.status);
-}
-
-const Member *etcd_find_id(const Members *members, const char *member_id) {
-    FOR_EACH (member, members)
-        if (str_eq(member->id, member_id))
-            return member;
-    return NULL;
-}
-
-const Member *etcd_find_peer(const Members *members, const Endpoint *endpoint) {
-    FOR_EACH (member, members)
-        if (str_eq(member->endpoint.address, endpoint->address) &&
-            member->endpoint.peer_port == endpoint->peer_port)
-            return member;
-    return NULL;
 }

@@ -1,43 +1,23 @@
-/* Calls to etcd's JSON gateway. Ids are hexadecimal here, as etcd's logs and etcdctl show them. */
+/* Calls to etcd's JSON gateway. */
 #pragma once
 
 #include "engine/etcd/state.h"
 
-/* Short, because Raft silently drops a change that arrives while another is pending. */
-#define ETCD_CALL_TIMEOUT (3 * SECOND)
-
-typedef struct EtcdStatus {
-    char cluster_id[ID_SIZE], member_id[ID_SIZE];
-    char leader_id[ID_SIZE]; /* "" without a leader */
-    bool learner;
-    const char *alarm; /* static; NULL without one */
-    uint64_t revision;
-} EtcdStatus;
-
-/* A membership, and the voter that vouched for it. */
-typedef struct EtcdMembership {
-    char cluster_id[ID_SIZE];
-    Members members;
-    Endpoint asked;
-} EtcdMembership;
-
-static inline void etcd_membership_clear(EtcdMembership *membership) {
-    members_clear(&membership->members);
-}
-#define auto_membership CLEANUP(etcd_membership_clear)
-
-char *etcd_url(const Etcd *etcd, const char *address, uint64_t port);
-
-/* Puts etcd's own words into the error, last, where callers look for them. Returns -EREMOTE. */
+/* The code for etcd's refusal with this message, which every call here passes on:
+ *   -EPERM     it wants a user
+ *   -EBUSY     its voters have not all been connected for long enough
+ *   -ENODATA   the learner has not caught up
+ *   -EALREADY  the member is no learner
+ *   -EREMOTE   anything else */
 int etcd_refusal(const char *origin, const char *message, Error *err);
-
-/* Whether etcd refused a call for want of a user. */
-bool etcd_is_denial(int result, const Error *err);
 
 int etcd_status(Etcd *etcd, const Endpoint *member, EtcdStatus *ret, Error *err);
 
-/* A call to this node's etcd whose reply is a stream of any length. It needs no leader. */
-int etcd_stream(Etcd *etcd, const char *path, Sink sink, void *context, Error *err);
+/* Asks the members side by side. The status of one that does not answer stays zeroed. */
+void etcd_status_of_all(Etcd *etcd, const Members *members, EtcdStatus *statuses);
+
+/* From this node's etcd, as lines of JSON. It needs no leader. */
+int etcd_stream_snapshot(Etcd *etcd, Sink sink, void *context, Error *err);
 
 /* etcd writes down that an entry is committed only along with the next one. Until then, a power cut makes a
  * member forget its own promotion, or a peer's new address. This appends that next entry. */
@@ -63,6 +43,3 @@ int etcd_update_peer_url(Etcd *etcd, const Endpoint *voter, const char *member_i
 int etcd_greet_peer(Etcd *etcd, const Endpoint *peer, Error *err);
 
 void etcd_probe(Engine *engine, const Endpoint *peer, PeerView *ret);
-
-const Member *etcd_find_id(const Members *members, const char *member_id);
-const Member *etcd_find_peer(const Members *members, const Endpoint *endpoint);

@@ -31,16 +31,16 @@ static BackupSettings settings(const Config *config) {
 }
 
 /* The sum shows only that it arrived as it was sent. A snapshot is worth having without the tool, though. */
-static int inspect_if_possible(const Etcd *etcd, SnapshotFile *image, Error *err) {
+static int inspect_if_possible(const Etcd *etcd, SnapshotFile *file, Error *err) {
     auto_free char *tool = NULL;
 
     if (tool_find(etcd, &tool, err) >= 0)
-        return tool_inspect(tool, image, err);
+        return tool_inspect(tool, file, err);
     log_warning("only the snapshot's checksum is verified, and it could not be restored here: %s", err->text);
     return 0;
 }
 
-static int take(Engine *engine, SnapshotFile *image, Snapshot *ret, Error *err) {
+static int take(Engine *engine, SnapshotFile *file, Snapshot *ret, Error *err) {
     Etcd *etcd = as_etcd(engine);
     auto_membership EtcdMembership seen = { 0 };
     EtcdStatus status;
@@ -54,31 +54,31 @@ static int take(Engine *engine, SnapshotFile *image, Snapshot *ret, Error *err) 
     *ret = (Snapshot){ .taken = time(NULL), .revision = status.revision, .tag = 1 + random_u64() % 0xffffff };
     STR_COPY(ret->name, etcd->base.config->cluster.name);
     STR_COPY(ret->cluster_id, status.cluster_id);
-    r = image_take(etcd, image, err);
-    return r < 0 ? r : inspect_if_possible(etcd, image, err);
+    r = etcd_snapshot_take(etcd, file, err);
+    return r < 0 ? r : inspect_if_possible(etcd, file, err);
 }
 
 /* Restarted without quorum, etcd answers no client, but it writes nothing either. */
-static int take_without_quorum(Etcd *etcd, const EngineData *data, SnapshotFile *image, Error *err) {
+static int take_without_quorum(Etcd *etcd, const EngineData *data, SnapshotFile *file, Error *err) {
     EtcdStatus status;
     bool answers =
         etcd_status(etcd, &etcd->base.self, &status, err) >= 0 && str_eq(status.member_id, data->member_id);
 
     /* With user authentication on, it may answer and yet refuse. */
-    int r = answers ? image_take(etcd, image, err) : -EREMOTE;
-    if (r != -EREMOTE && r != -EACCES)
+    int r = answers ? etcd_snapshot_take(etcd, file, err) : -EREMOTE;
+    if (r != -EREMOTE && r != -EACCES && r != -EPERM)
         return r;
-    snapshot_file_clear(image);
-    return image_copy_database(etcd, image, err);
+    snapshot_file_clear(file);
+    return etcd_snapshot_copy_database(etcd, file, err);
 }
 
-static int copy_own(Engine *engine, const EngineData *data, SnapshotFile *image, Error *err) {
+static int copy_own(Engine *engine, const EngineData *data, SnapshotFile *file, Error *err) {
     auto_free char *tool = NULL;
 
     int r = tool_find(as_etcd(engine), &tool, err);
     if (r >= 0)
-        r = take_without_quorum(as_etcd(engine), data, image, err);
-    return r < 0 ? r : tool_inspect(tool, image, err);
+        r = take_without_quorum(as_etcd(engine), data, file, err);
+    return r < 0 ? r : tool_inspect(tool, file, err);
 }
 
 const BackupOps etcd_backups = {

@@ -56,53 +56,54 @@ static int read_data(Engine *engine, EngineData *ret, Error *err) {
     return r;
 }
 
-static Standing judge_voter(Etcd *etcd, Error *why) {
+/* A member that was sealed, or that muster did not start, has had its vote for long. */
+static bool owes_flush(const Etcd *etcd) {
+    Stamp stamp;
+
+    return !etcd->log_flushed &&
+           (etcd->has_moved ||
+            stamp_read(etcd->base.host, etcd->config->data_directory, &stamp, &(Error){ 0 }) < 0 ||
+            (stamp.present && !stamp.sealed));
+}
+
+static EtcdPhase observe_voter(Etcd *etcd, Error *why) {
     auto_membership EtcdMembership seen = { 0 };
 
     if (etcd_list(etcd, &etcd->base.self, &seen, why) < 0)
-        return error_wrap(why, STANDING_UNKNOWN, "no quorum");
+        return error_wrap(why, ETCD_NOT_SERVING, "no quorum");
 
-    const Member *mine = etcd_find_id(&seen.members, etcd->data.member_id);
-    if (!mine || !str_eq(mine->role, "voter"))
-        return error_set(why, STANDING_UNKNOWN, "this member is not listed as a voter");
+    EtcdPhase phase =
+        etcd_decide_phase(&seen.members, etcd->data.member_id, &etcd->base.self, !owes_flush(etcd), why);
     FOR_EACH (member, &seen.members)
-        etcd->view.voters += str_eq(member->role, "voter");
-
-    etcd->peer_url_stale = etcd_find_peer(&seen.members, &etcd->base.self) != mine;
-    if (etcd->peer_url_stale)
-        return error_set(why, STANDING_JOINING, "the cluster still lists this member at %s",
-                         mine->endpoint.address);
-
-    etcd->log_flushed = etcd->log_flushed || etcd_flush_log(etcd, why) >= 0;
-    return etcd->log_flushed ? STANDING_MEMBER : STANDING_JOINING;
+        etcd->view.voters += phase != ETCD_NOT_SERVING && str_eq(member->role, "voter");
+    return phase;
 }
 
-static Standing judge_running(Etcd *etcd, Error *why) {
+static EtcdPhase observe_running(Etcd *etcd, Error *why) {
     EtcdStatus status;
 
     int r = etcd->data.present ? etcd_status(etcd, &etcd->base.self, &status, why) : -ECONNREFUSED;
     if (r == -ECONNREFUSED)
-        return error_set(why, STANDING_UNKNOWN, "%s",
+        return error_set(why, ETCD_NOT_SERVING, "%s",
                          etcd->runner.last_stop.text[0] ? etcd->runner.last_stop.text : "etcd is starting");
     if (r == -ETIMEDOUT)
-        return error_set(why, STANDING_UNKNOWN, "etcd serves nothing yet: it is starting, or has no quorum");
+        return error_set(why, ETCD_NOT_SERVING, "etcd serves nothing yet: it is starting, or has no quorum");
     if (r < 0)
-        return STANDING_UNKNOWN;
+        return ETCD_NOT_SERVING;
     if (!str_eq(status.cluster_id, etcd->data.cluster_id) || !str_eq(status.member_id, etcd->data.member_id))
-        return error_set(why, STANDING_UNKNOWN, "another etcd, of cluster %s, answers on this node's port",
+        return error_set(why, ETCD_NOT_SERVING, "another etcd, of cluster %s, answers on this node's port",
                          status.cluster_id);
 
     etcd->view.alarm = status.alarm;
     runner_note_answer(&etcd->runner);
     if (!status.leader_id[0])
-        return error_set(why, STANDING_UNKNOWN, "no quorum: etcd has no leader");
-    etcd->learner_with_leader = status.learner;
-    return status.learner ? error_set(why, STANDING_JOINING, "this member is still a learner")
-                          : judge_voter(etcd, why);
+        return error_set(why, ETCD_NOT_SERVING, "no quorum: etcd has no leader");
+    return status.learner ? error_set(why, ETCD_LEARNER, "this member is still a learner")
+                          : observe_voter(etcd, why);
 }
 
 /* A removed member exits at every start, so the others are asked only when it is not running. */
-static Standing judge_stopped(Etcd *etcd, const Roster *roster, Error *why) {
+static Standing observe_stopped(Etcd *etcd, const Roster *roster, Error *why) {
     auto_membership EtcdMembership seen = { 0 };
 
     bool removed = roster && etcd->data.member_id[0] && str_eq(roster->cluster_id, etcd->data.cluster_id) &&
@@ -117,15 +118,17 @@ static void observe(Engine *engine, const EngineData *data, const Roster *roster
 
     etcd->data = *data;
     etcd->in_first_start &= !data->present;
-    etcd->learner_with_leader = etcd->peer_url_stale = false;
 
     /* When it cannot be told, assume that it runs, so that nothing is started twice. */
     int running = engine->host->ops->running(engine->host, ETCD_UNIT, &why);
     etcd->run_by_others = running == 0 && data->present && (running = etcd_data_is_held(etcd, &why)) > 0;
     etcd->view = (EngineView){ .running = running != 0 };
-    if (running >= 0)
-        etcd->view.standing = running ? judge_running(etcd, &why) : judge_stopped(etcd, roster, &why);
-    etcd->log_flushed = etcd->log_flushed && etcd->view.standing == STANDING_MEMBER;
+    etcd->phase = running > 0 ? observe_running(etcd, &why) : ETCD_NOT_SERVING;
+    if (etcd->phase != ETCD_NOT_SERVING)
+        etcd->view.standing = etcd->phase == ETCD_VOTER ? STANDING_MEMBER : STANDING_JOINING;
+    else if (running == 0)
+        etcd->view.standing = observe_stopped(etcd, roster, &why);
+    etcd->log_flushed &= etcd->phase == ETCD_VOTER;
     STR_COPY(etcd->view.detail, why.text);
     *ret = etcd->view;
 }
@@ -147,12 +150,13 @@ static int list_members(Engine *engine, const Roster *roster, Members *out, Erro
     if (r < 0)
         return r;
 
+    auto_free EtcdStatus *statuses = xcalloc(seen.members.count, sizeof(EtcdStatus));
+    etcd_status_of_all(etcd, &seen.members, statuses);
     FOR_EACH (member, &seen.members) {
-        EtcdStatus status;
-        bool up = member->endpoint.client_port && etcd_status(etcd, &member->endpoint, &status, err) >= 0 &&
-                  str_eq(status.member_id, member->id) && status.leader_id[0];
+        const EtcdStatus *status = &statuses[member - seen.members.items];
+        bool up = str_eq(status->member_id, member->id) && status->leader_id[0];
         member->health = up ? "up" : is_catching_up(engine, member) ? "unknown" : "down";
-        member->leader = up && str_eq(status.leader_id, member->id);
+        member->leader = up && str_eq(status->leader_id, member->id);
         *APPEND(out) = *member;
     }
     return 0;
@@ -170,20 +174,17 @@ static int prepare(Engine *engine, const Roster *roster, Error *err) {
     return r < 0 ? r : etcd_ensure_certificate(etcd, err);
 }
 
+static int stop(Engine *engine, Error *err) {
+    if (as_etcd(engine)->run_by_others)
+        return error_set(err, -EBUSY, "an etcd that muster did not start is running on this data; stop it");
+    return runner_stop(&as_etcd(engine)->runner, err);
+}
+
 static int set_aside(Engine *engine, const char *destination, Error *err) {
     Etcd *etcd = as_etcd(engine);
 
-    if (etcd->run_by_others)
-        return error_set(err, -EBUSY, "an etcd that muster did not start is running on this data; stop it");
-    return runner_set_aside(&etcd->runner, etcd->member_directory, destination, err);
-}
-
-static int stop(Engine *engine, Error *err) {
-    Etcd *etcd = as_etcd(engine);
-
-    if (etcd->run_by_others)
-        return error_set(err, -EBUSY, "an etcd that muster did not start is running on this data; stop it");
-    return runner_stop(&etcd->runner, err);
+    return etcd->run_by_others ? stop(engine, err)
+                               : runner_set_aside(&etcd->runner, etcd->member_directory, destination, err);
 }
 
 static const char *const state_paths[] = { "member", NULL };

@@ -5,36 +5,17 @@
 #include "engine/etcd/restore.h"
 #include "engine/etcd/service.h"
 
-static bool is_learner(const Member *member) {
-    return str_eq(member->role, "learner");
-}
+static int flush_log(Etcd *etcd, Error *err) {
+    int r = etcd_flush_log(etcd, err);
 
-static int still_waiting(const Etcd *etcd, Error *err) {
-    return error_set(err, -EAGAIN, "%s", etcd->view.detail);
+    etcd->log_flushed = r >= 0;
+    return r;
 }
 
 int etcd_start(Engine *engine, Error *err) {
     int r = runner_may_launch(&as_etcd(engine)->runner, err);
 
     return r < 0 ? r : etcd_launch(as_etcd(engine), NULL, err);
-}
-
-int etcd_found(Engine *engine, const Roster *roster, Error *err) {
-    Etcd *etcd = as_etcd(engine);
-    auto_strlist StrList flags = { 0 };
-
-    if (etcd->view.running)
-        return still_waiting(etcd, err);
-    if (etcd->data.present)
-        return etcd_start(engine, err);
-    if (restore_is_due(etcd, roster))
-        return restore_install(etcd, roster, err);
-
-    /* The cluster id comes from the token and the URL, so each generation needs its own token. */
-    strlist_add(&flags, "--initial-cluster-state=new");
-    strlist_addf(&flags, "--initial-cluster-token=muster-%s", roster->generation);
-    int r = runner_may_launch(&etcd->runner, err);
-    return r < 0 ? r : etcd_launch(etcd, &flags, err);
 }
 
 /* The others go by their ids: etcd checks only their URLs, and one that never started has no name. */
@@ -52,41 +33,35 @@ static int launch_as_learner(Etcd *etcd, const Members *members, const Member *m
     return etcd_launch(etcd, &flags, err);
 }
 
-static int take_learner_seat(Etcd *etcd, const EtcdMembership *seen, Error *err) {
-    FOR_EACH (member, &seen->members)
-        if (is_learner(member)) {
+static int perform(Etcd *etcd, const EtcdMembership *seen, EtcdMove move, Error *err) {
+    const Member *subject = move.subject;
+    int r = 0;
+
+    switch (move.action) {
+    case ETCD_WAIT:
+        if (str_eq(subject->role, "learner"))
             return error_set(err, -EAGAIN, "waiting for learner %s at %s to finish its join first",
-                             member->id, member->endpoint.address);
-        }
-
-    int r = etcd_add_learner(etcd, &seen->asked, err);
-    if (r == -EREMOTE && str_ends_with(err->text, "unhealthy cluster"))
-        return error_set(err, -EAGAIN, "etcd admits a member once every voter has been connected for 5 s");
-    return r < 0 ? error_wrap(err, r, "adding this node as a learner") : 0;
-}
-
-static int enter(Etcd *etcd, const Roster *roster, Error *err) {
-    auto_membership EtcdMembership seen = { 0 };
-
-    int r = runner_may_launch(&etcd->runner, err);
-    if (r >= 0)
-        r = etcd_list_from_others(etcd, roster, &seen, err);
-    if (r < 0)
-        return r;
-
-    const Member *mine = etcd_find_peer(&seen.members, &etcd->base.self);
-    if (!mine)
-        return take_learner_seat(etcd, &seen, err);
-    if (!is_learner(mine))
+                             subject->id, subject->endpoint.address);
         return error_set(err, -EAGAIN,
                          "voter %s (node %s) has this node's address, but its data is not here; attach its "
                          "volume, or run etcdctl member remove %s",
-                         mine->id, mine->node, mine->id);
-
-    /* A name means that it has run before, and etcd will not take a member back without its log. */
-    if (mine->node[0])
-        return etcd_remove(etcd, &seen.asked, mine->id, err);
-    return launch_as_learner(etcd, &seen.members, mine, err);
+                         subject->id, subject->node, subject->id);
+    case ETCD_ADD_LEARNER:
+        r = etcd_add_learner(etcd, &seen->asked, err);
+        if (r == -EBUSY)
+            return error_set(err, -EAGAIN,
+                             "etcd admits a member once every voter has been connected for 5 s");
+        return r < 0 ? error_wrap(err, r, "adding this node as a learner") : 0;
+    case ETCD_LAUNCH:
+        return launch_as_learner(etcd, &seen->members, subject, err);
+    case ETCD_REMOVE:
+        return etcd_remove(etcd, &seen->asked, subject->id, err);
+    case ETCD_TRANSFER_LEADERSHIP:
+        return etcd_transfer_leadership(etcd, subject->id, err);
+    case ETCD_DONE:
+        break;
+    }
+    return 0;
 }
 
 /* Only the learner itself asks, and only while it answers: etcd would promote a dead one too. */
@@ -97,40 +72,77 @@ static int ask_for_promotion(Etcd *etcd, const Roster *roster, Error *err) {
     if (r < 0)
         return r;
     r = etcd_promote(etcd, &seen.asked, etcd->data.member_id, err);
-    if (r == -EREMOTE && str_ends_with(err->text, "in sync with leader"))
-        return error_set(err, -EAGAIN, "this learner is catching up");
-    if (r == -EREMOTE && str_ends_with(err->text, "can only promote a learner member"))
-        return error_set(err, -EAGAIN, "this learner has been promoted");
+    if (r == -ENODATA || r == -EALREADY)
+        return error_set(err, -EAGAIN, "this learner %s",
+                         r == -ENODATA ? "is catching up" : "has been promoted");
     return r < 0 ? error_wrap(err, r, "asking for promotion") : 0;
 }
 
-int etcd_tend(Engine *engine, UNUSED const Roster *roster, Error *err) {
+static int announce_address(Etcd *etcd, Error *err) {
+    etcd->has_moved = true;
+
+    int r = etcd_update_peer_url(etcd, &etcd->base.self, etcd->data.member_id, err);
+    if (r >= 0)
+        log_info("told the cluster that member %s is now at %s", etcd->data.member_id,
+                 etcd->base.self.address);
+    return r;
+}
+
+/* Takes a member that has started, or has data, to its next phase. */
+static int advance(Etcd *etcd, const Roster *roster, Error *err) {
+    if (etcd->phase == ETCD_LEARNER)
+        return ask_for_promotion(etcd, roster, err);
+    if (etcd->phase == ETCD_MISPLACED)
+        return announce_address(etcd, err);
+    if (etcd->phase == ETCD_UNFLUSHED)
+        return flush_log(etcd, err);
+    return etcd->view.running ? error_set(err, -EAGAIN, "%s", etcd->view.detail)
+                              : etcd_start(&etcd->base, err);
+}
+
+int etcd_found(Engine *engine, const Roster *roster, Error *err) {
+    Etcd *etcd = as_etcd(engine);
+    auto_strlist StrList flags = { 0 };
+
+    if (etcd->view.running || etcd->data.present)
+        return advance(etcd, roster, err);
+    if (restore_is_due(etcd, roster))
+        return restore_install(etcd, roster, err);
+
+    /* The cluster id comes from the token and the URL, so each generation needs its own token. */
+    strlist_add(&flags, "--initial-cluster-state=new");
+    strlist_addf(&flags, "--initial-cluster-token=muster-%s", roster->generation);
+    int r = runner_may_launch(&etcd->runner, err);
+    return r < 0 ? r : etcd_launch(etcd, &flags, err);
+}
+
+int etcd_join(Engine *engine, const Roster *roster, Error *err) {
+    Etcd *etcd = as_etcd(engine);
+    auto_membership EtcdMembership seen = { 0 };
+
+    restore_discard(etcd);
+    if (etcd->view.running || etcd->data.present)
+        return advance(etcd, roster, err);
+
+    int r = runner_may_launch(&etcd->runner, err);
+    if (r >= 0)
+        r = etcd_list_from_others(etcd, roster, &seen, err);
+    return r < 0 ? r : perform(etcd, &seen, etcd_decide_join(&seen.members, &engine->self), err);
+}
+
+int etcd_tend(Engine *engine, const Roster *roster, Error *err) {
     Etcd *etcd = as_etcd(engine);
 
     restore_discard(etcd);
     if (etcd->run_by_others && !etcd->clients_told)
         etcd->clients_told = etcd_write_client_environment(etcd, err) >= 0;
-    if (!etcd->peer_url_stale)
-        return 0;
+    if (etcd->phase == ETCD_MISPLACED || etcd->phase == ETCD_UNFLUSHED) {
+        int r = advance(etcd, roster, err);
+        return r < 0 ? r : 1;
+    }
 
-    int r = etcd_update_peer_url(etcd, &engine->self, etcd->data.member_id, err);
-    if (r < 0)
-        return r;
-    log_info("told the cluster that member %s is now at %s", etcd->data.member_id, engine->self.address);
-    return 1;
-}
-
-int etcd_join(Engine *engine, const Roster *roster, Error *err) {
-    Etcd *etcd = as_etcd(engine);
-
-    restore_discard(etcd);
-    if (!etcd->view.running)
-        return etcd->data.present ? etcd_start(engine, err) : enter(etcd, roster, err);
-    if (etcd->learner_with_leader)
-        return ask_for_promotion(etcd, roster, err);
-    if (etcd->peer_url_stale)
-        return etcd_tend(engine, roster, err);
-    return still_waiting(etcd, err);
+    /* An earlier process may have ended between a move and its flush. */
+    return etcd->phase == ETCD_VOTER && !etcd->log_flushed ? flush_log(etcd, err) : 0;
 }
 
 int etcd_remove_entry(Engine *engine, const Roster *roster, const Voter *voter, Error *err) {
@@ -140,15 +152,9 @@ int etcd_remove_entry(Engine *engine, const Roster *roster, const Voter *voter, 
     /* A member that is asked to remove itself stops before it answers. */
     int r = str_eq(voter->node, engine->node_id) ? etcd_list_from_others(etcd, roster, &seen, err)
                                                  : etcd_list_from_any(etcd, roster, &seen, err);
-    if (r < 0)
-        return r;
-
-    /* An entry gets its id before its promotion, so one without an id can only stand for a learner. */
-    const Member *member = voter->member_id[0] ? etcd_find_id(&seen.members, voter->member_id)
-                                               : etcd_find_peer(&seen.members, &voter->endpoint);
-    if (!member || (!voter->member_id[0] && !is_learner(member)))
-        return 0;
-    return etcd_remove(etcd, &seen.asked, member->id, err);
+    return r < 0 ? r
+                 : perform(etcd, &seen,
+                           etcd_decide_removal(&seen.members, voter->member_id, &voter->endpoint), err);
 }
 
 int etcd_leave(Engine *engine, const Roster *roster, Error *err) {
@@ -157,13 +163,10 @@ int etcd_leave(Engine *engine, const Roster *roster, Error *err) {
     EtcdStatus status;
 
     int r = etcd_list_from_others(etcd, roster, &seen, err);
-    if (r < 0 || !etcd_find_id(&seen.members, etcd->data.member_id))
+    if (r < 0)
         return r;
 
-    /* Removing the leader would stop all writes for an election. */
-    const Member *successor = etcd_find_peer(&seen.members, &seen.asked);
-    if (successor && etcd_status(etcd, &engine->self, &status, err) >= 0 &&
-        str_eq(status.leader_id, status.member_id))
-        return etcd_transfer_leadership(etcd, successor->id, err);
-    return etcd_remove(etcd, &seen.asked, etcd->data.member_id, err);
+    bool leads =
+        etcd_status(etcd, &engine->self, &status, err) >= 0 && str_eq(status.leader_id, status.member_id);
+    return perform(etcd, &seen, etcd_decide_leave(&seen, etcd->data.member_id, leads), err);
 }

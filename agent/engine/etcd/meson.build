@@ -3,6 +3,7 @@ sources += files(
   'api.c',
   'backup.c',
   'config.c',
+  'decide.c',
   'etcd.c',
   'join.c',
   'protobuf.c',

@@ -104,16 +104,16 @@ static int sync_directories(const char *top, Error *err) {
 }
 
 /* The tool runs as root and follows any link, so it is given a way that nobody can redirect. */
-static int restore_into(const char *top, const char *tool, const Etcd *etcd, const SnapshotFile *image,
+static int restore_into(const char *top, const char *tool, const Etcd *etcd, const SnapshotFile *file,
                         uint64_t bump, Error *err) {
     auto_fd int fd = open_own_directory(top, err);
     auto_free char *partial = str_printf("/proc/%d/fd/%d/" PARTIAL, (int) getpid(), fd);
 
-    return fd < 0 ? fd : tool_restore(tool, etcd, image, bump, partial, err);
+    return fd < 0 ? fd : tool_restore(tool, etcd, file, bump, partial, err);
 }
 
-static int stage_with(const char *tool, Etcd *etcd, const SnapshotFile *image, const char *name,
-                      uint64_t bump, Error *err) {
+static int stage_with(const char *tool, Etcd *etcd, const SnapshotFile *file, const char *name, uint64_t bump,
+                      Error *err) {
     auto_free char *top = staging_path(etcd, NULL);
     auto_free char *partial = staging_path(etcd, PARTIAL);
     auto_free char *whole = staging_path(etcd, name);
@@ -122,7 +122,7 @@ static int stage_with(const char *tool, Etcd *etcd, const SnapshotFile *image, c
     if (r >= 0)
         r = drop(etcd, name, err);
     if (r >= 0)
-        r = restore_into(top, tool, etcd, image, bump, err);
+        r = restore_into(top, tool, etcd, file, bump, err);
     if (r >= 0)
         r = sync_directories(partial, err);
     if (r >= 0)
@@ -132,46 +132,46 @@ static int stage_with(const char *tool, Etcd *etcd, const SnapshotFile *image, c
     return r;
 }
 
-static int stage_as(Etcd *etcd, const SnapshotFile *image, const char *name, uint64_t *floor, Error *err) {
+static int stage_as(Etcd *etcd, const SnapshotFile *file, const char *name, uint64_t *floor, Error *err) {
     auto_free char *tool = NULL;
 
     int r = tool_find(etcd, &tool, err);
     if (r < 0)
         return r;
 
-    uint64_t start = MAX(image->revision, *floor) + REVISION_BUMP;
+    uint64_t start = MAX(file->revision, *floor) + REVISION_BUMP;
     bool bumps = tool_can_bump(tool);
-    r = stage_with(tool, etcd, image, name, bumps ? start - image->revision : 0, err);
+    r = stage_with(tool, etcd, file, name, bumps ? start - file->revision : 0, err);
     if (r < 0)
         return r;
 
     if (bumps) {
         *floor = start;
         log_info("restored %s; its revision %" PRIu64 " is raised to %" PRIu64 ", and marked compacted",
-                 image->origin, image->revision, start);
+                 file->origin, file->revision, start);
     } else
         log_warning("restored %s at revision %" PRIu64 ". Before 3.5.10, etcd cannot raise the revision, so "
                     "clients may see it go back: restart all that watch or cache, such as every Kubernetes "
                     "API server, controller and kubelet",
-                    image->origin, image->revision);
+                    file->origin, file->revision);
     return 0;
 }
 
-int restore_stage(Engine *engine, const SnapshotFile *image, const char *generation, const Roster *previous,
+int restore_stage(Engine *engine, const SnapshotFile *file, const char *generation, const Roster *previous,
                   uint64_t *ret_floor, Error *err) {
     *ret_floor = previous ? previous->revision_floor : 0;
 
     int r = sweep(as_etcd(engine), previous ? previous->generation : NULL, err);
-    return r < 0 ? r : stage_as(as_etcd(engine), image, generation, ret_floor, err);
+    return r < 0 ? r : stage_as(as_etcd(engine), file, generation, ret_floor, err);
 }
 
-int restore_fetch(Engine *engine, const char *source, SnapshotFile *image, Error *err) {
+int restore_fetch(Engine *engine, const char *source, SnapshotFile *file, Error *err) {
     auto_free char *tool = NULL;
 
     int r = tool_find(as_etcd(engine), &tool, err);
     if (r >= 0)
-        r = image_fetch(as_etcd(engine), source, image, err);
-    return r < 0 ? r : tool_inspect(tool, image, err);
+        r = etcd_snapshot_fetch(as_etcd(engine), source, file, err);
+    return r < 0 ? r : tool_inspect(tool, file, err);
 }
 
 bool restore_is_staged(Engine *engine, const Roster *claim) {
@@ -182,12 +182,12 @@ bool restore_is_staged(Engine *engine, const Roster *claim) {
 
 static int stage_in_background(void *argument, uint64_t *ret_floor, Error *err) {
     Etcd *etcd = argument;
-    auto_snapshot_file SnapshotFile image = SNAPSHOT_FILE_EMPTY;
+    auto_snapshot_file SnapshotFile file = SNAPSHOT_FILE_EMPTY;
     auto_fd int lock = restore_lock(&etcd->base, err);
 
     *ret_floor = etcd->staging.floor;
-    int r = lock < 0 ? lock : restore_fetch(&etcd->base, etcd->config->restore_from, &image, err);
-    return r < 0 ? r : stage_as(etcd, &image, AGENTS_OWN, ret_floor, err);
+    int r = lock < 0 ? lock : restore_fetch(&etcd->base, etcd->config->restore_from, &file, err);
+    return r < 0 ? r : stage_as(etcd, &file, AGENTS_OWN, ret_floor, err);
 }
 
 /* Once in each process, since what an earlier one staged may be of another snapshot or address. */
@@ -212,7 +212,7 @@ static int await_staging(Etcd *etcd, const Roster *claim, Error *err) {
             return r;
     }
     if (!staging->failed)
-        return error_set(err, -EAGAIN, "restoring the snapshot that RestoreFrom= names");
+        return error_set(err, -EINPROGRESS, "restoring the snapshot that RestoreFrom= names");
     *err = staging->problem;
     return error_wrap(err, -EAGAIN, "RestoreFrom= is set, so no empty cluster is founded");
 }

@@ -4,11 +4,11 @@
 
 #include "engine/etcd/snapshot.h"
 
-/* These are of BackupOps. A new cluster starts far above both its image's revision and the earlier floor;
+/* These are of BackupOps. A new cluster starts far above both its snapshot's revision and the earlier floor;
  * with an etcd that cannot do that, there is a warning and the floor stays. */
-int restore_fetch(Engine *engine, const char *source, SnapshotFile *image, Error *err);
+int restore_fetch(Engine *engine, const char *source, SnapshotFile *file, Error *err);
 int restore_lock(Engine *engine, Error *err);
-int restore_stage(Engine *engine, const SnapshotFile *image, const char *generation, const Roster *previous,
+int restore_stage(Engine *engine, const SnapshotFile *file, const char *generation, const Roster *previous,
                   uint64_t *ret_floor, Error *err);
 bool restore_is_staged(Engine *engine, const Roster *claim);
 

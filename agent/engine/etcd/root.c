@@ -2,7 +2,6 @@
 
 #include <endian.h>
 
-#include "engine/etcd/api.h"
 #include "engine/etcd/protobuf.h"
 #include "engine/etcd/tls.h"
 
@@ -70,10 +69,10 @@ static int call(Etcd *etcd, const Endpoint *voter, const char *method, const Buf
         return r;
 
     const char *status = http_reply_header(&reply, "grpc-status");
-    const char *words = http_reply_header(&reply, "grpc-message") ?: "an error without words";
+    const char *refusal = http_reply_header(&reply, "grpc-message") ?: "an error without a message";
     if (!status)
         return error_set(err, -EBADMSG, "%s did not answer in gRPC; has this libcurl no HTTP/2?", origin);
-    return str_eq(status, "0") ? 0 : etcd_refusal(origin, words, err);
+    return str_eq(status, "0") ? 0 : error_set(err, -EREMOTE, "%s", refusal);
 }
 
 /* Each of these requests numbers the fields that it has from 1, in this order. */

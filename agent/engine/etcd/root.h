@@ -13,7 +13,7 @@ typedef struct MemberChange {
     bool with_own_url, as_learner;
 } MemberChange;
 
-/* -EREMOTE when etcd itself refused, in the words that its gateway would use. */
+/* -EREMOTE when etcd itself refused, with its message alone in `err`. */
 int etcd_change_as_root(Etcd *etcd, const Endpoint *voter, const MemberChange *change, Error *err);
 
 typedef struct SnapshotPiece {

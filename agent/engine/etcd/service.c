@@ -1,6 +1,5 @@
 #include "engine/etcd/service.h"
 
-#include "engine/etcd/api.h"
 #include "engine/etcd/backup.h"
 #include "engine/etcd/tls.h"
 #include "engine/launch.h"

@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <openssl/evp.h>
+#include <openssl/crypto.h>
 #include <openssl/sha.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -33,7 +33,7 @@ const char *etcd_snapshot_store(const Config *config) {
                ?: (cluster_is_storeless(config) ? NULL : config->cluster.store);
 }
 
-static int open_scratch(const Etcd *etcd, SnapshotFile *image, Error *err) {
+static int open_scratch(const Etcd *etcd, SnapshotFile *file, Error *err) {
     auto_free char *home = stamp_directory(etcd->config->data_directory);
     auto_fd int directory = path_open(home, O_PATH | O_DIRECTORY, "keep a snapshot in", err);
     auto_free char *token = random_token();
@@ -41,11 +41,11 @@ static int open_scratch(const Etcd *etcd, SnapshotFile *image, Error *err) {
 
     if (directory < 0)
         return directory;
-    image->fd = openat(directory, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
-    if (image->fd < 0 && errno == EOPNOTSUPP &&
-        (image->fd = openat(directory, name, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0600)) >= 0)
+    file->fd = openat(directory, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    if (file->fd < 0 && errno == EOPNOTSUPP &&
+        (file->fd = openat(directory, name, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0600)) >= 0)
         (void) unlinkat(directory, name, 0);
-    return image->fd < 0 ? error_errno(err, "cannot keep a snapshot in %s", home) : 0;
+    return file->fd < 0 ? error_errno(err, "cannot keep a snapshot in %s", home) : 0;
 }
 
 static int check_space(int fd, uint64_t size, Error *err) {
@@ -63,35 +63,35 @@ static int check_space(int fd, uint64_t size, Error *err) {
     return 0;
 }
 
-static int check(SnapshotFile *image, Error *err) {
+static int check(SnapshotFile *file, Error *err) {
     uint8_t stored[SHA256_DIGEST_LENGTH];
     auto_free char *actual = NULL;
     struct stat st;
 
-    if (fstat(image->fd, &st) < 0)
-        return error_errno(err, "cannot read %s", image->origin);
-    image->size = (uint64_t) st.st_size;
-    if (!S_ISREG(st.st_mode) || image->size > STORE_LARGE_MAX)
-        return error_permanent(err, -EINVAL, "%s is not a file of at most %" PRIu64 " GiB", image->origin,
+    if (fstat(file->fd, &st) < 0)
+        return error_errno(err, "cannot read %s", file->origin);
+    file->size = (uint64_t) st.st_size;
+    if (!S_ISREG(st.st_mode) || file->size > STORE_LARGE_MAX)
+        return error_permanent(err, -EINVAL, "%s is not a file of at most %" PRIu64 " GiB", file->origin,
                                STORE_LARGE_MAX / MIB / 1024);
-    if (image->size < SECTOR || image->size % SECTOR != sizeof(stored))
+    if (file->size < SECTOR || file->size % SECTOR != sizeof(stored))
         return error_permanent(
             err, -EBADMSG,
             "%s does not end in a checksum: it is truncated, or no snapshot of etcd's. Use "
             "another snapshot",
-            image->origin);
+            file->origin);
 
-    FileRange body = { .fd = image->fd, .size = image->size - sizeof(stored) };
-    if (pread(image->fd, stored, sizeof(stored), (off_t) body.size) != sizeof(stored))
-        return error_errno(err, "cannot read %s", image->origin);
+    FileRange body = { .fd = file->fd, .size = file->size - sizeof(stored) };
+    if (pread(file->fd, stored, sizeof(stored), (off_t) body.size) != sizeof(stored))
+        return error_errno(err, "cannot read %s", file->origin);
     int r = sha256_hex_of_file(body, &actual, err);
     if (r < 0)
-        return error_wrap(err, r, "%s", image->origin);
+        return error_wrap(err, r, "%s", file->origin);
 
     auto_free char *expected = hex_encode(stored, sizeof(stored));
     if (!str_eq(actual, expected))
         return error_permanent(
-            err, -EBADMSG, "%s is corrupt: its checksum does not match. Use another snapshot", image->origin);
+            err, -EBADMSG, "%s is corrupt: its checksum does not match. Use another snapshot", file->origin);
     return 0;
 }
 
@@ -107,20 +107,9 @@ static int keep_piece(void *context, const SnapshotPiece *piece, Error *err) {
     return sink_to_fd(&stream->fd, piece->bytes, piece->size, err);
 }
 
-/* With OpenSSL's decoder, since base64_decode() is too slow for gigabytes. */
-static int take_blob(Stream *stream, const char *blob, uint64_t remaining, Error *err) {
-    size_t length = strlen(blob);
-    auto_free unsigned char *bytes = malloc(length + 1);
-    int size = bytes ? EVP_DecodeBlock(bytes, (const unsigned char *) blob, (int) length) : -1;
-
-    size -= str_ends_with(blob, "=") + str_ends_with(blob, "==");
-    if (size < 0)
-        return error_set(err, -EBADMSG, "etcd sent a piece that is not base64");
-    return keep_piece(stream, &(SnapshotPiece){ (const char *) bytes, (size_t) size, remaining }, err);
-}
-
 static int take_line(Stream *stream, Error *err) {
     auto_json json_object *message = NULL;
+    auto_buffer Buffer bytes = { 0 };
     uint64_t remaining = 0;
 
     int r = json_parse_buffer(&stream->line, &message, err);
@@ -129,10 +118,14 @@ static int take_line(Stream *stream, Error *err) {
 
     json_object *result = json_get_object(message, "result");
     if (!result)
-        return error_set(err, -EREMOTE, "etcd says: %.200s",
-                         json_get_string(json_get_object(message, "error"), "message") ?: stream->line.data);
+        return etcd_refusal(
+            "etcd", json_get_string(json_get_object(message, "error"), "message") ?: stream->line.data, err);
+
+    const char *blob = json_get_string(result, "blob") ?: "";
+    if (!base64_decode(blob, strlen(blob), &bytes))
+        return error_set(err, -EBADMSG, "etcd sent a piece that is not base64");
     (void) str_to_u64(json_get_string(result, "remaining_bytes"), &remaining);
-    return take_blob(stream, json_get_string(result, "blob") ?: "", remaining, err);
+    return keep_piece(stream, &(SnapshotPiece){ buffer_text(&bytes), bytes.size, remaining }, err);
 }
 
 static int take_piece(void *context, const char *bytes, size_t size, Error *err) {
@@ -150,20 +143,20 @@ static int take_piece(void *context, const char *bytes, size_t size, Error *err)
     return stream->line.size > LINE_SIZE_MAX ? error_set(err, -EBADMSG, "etcd sent a line without end") : 0;
 }
 
-int image_take(Etcd *etcd, SnapshotFile *image, Error *err) {
+int etcd_snapshot_take(Etcd *etcd, SnapshotFile *file, Error *err) {
     Stream stream = { 0 };
 
-    image->origin = str_dup("this node's data");
-    int r = open_scratch(etcd, image, err);
+    file->origin = str_dup("this node's data");
+    int r = open_scratch(etcd, file, err);
     if (r < 0)
         return r;
 
-    stream.fd = image->fd;
-    r = etcd_stream(etcd, "/v3/maintenance/snapshot", take_piece, &stream, err);
+    stream.fd = file->fd;
+    r = etcd_stream_snapshot(etcd, take_piece, &stream, err);
     buffer_clear(&stream.line);
-    if (stream.size == 0 && etcd_is_denial(r, err))
+    if (stream.size == 0 && r == -EPERM)
         r = etcd_snapshot_as_root(etcd, keep_piece, &stream, err);
-    if (r >= 0 && check(image, err) < 0)
+    if (r >= 0 && check(file, err) < 0)
         return error_set(err, -EBADMSG, "what etcd sent was cut short or damaged");
     return r;
 }
@@ -180,34 +173,34 @@ static int append_sum(int fd, uint64_t size, Error *err) {
     return sink_to_fd(&fd, (const char *) sum, sizeof(sum), err);
 }
 
-int image_copy_database(Etcd *etcd, SnapshotFile *image, Error *err) {
+int etcd_snapshot_copy_database(Etcd *etcd, SnapshotFile *file, Error *err) {
     auto_free char *path = path_join(etcd->member_directory, "snap/db");
     auto_fd int database = path_open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK, "read", err);
     struct stat before, after;
 
-    image->origin = str_dup("this node's data");
+    file->origin = str_dup("this node's data");
     if (database < 0)
         return database;
     if (fstat(database, &before) < 0)
         return error_errno(err, "cannot read %s", path);
 
     FileRange content = { .fd = database, .size = (uint64_t) before.st_size };
-    int r = open_scratch(etcd, image, err);
+    int r = open_scratch(etcd, file, err);
     if (r >= 0)
-        r = check_space(image->fd, content.size, err);
+        r = check_space(file->fd, content.size, err);
     if (r >= 0)
-        r = file_range_pour(content, sink_to_fd, &image->fd, err);
+        r = file_range_pour(content, sink_to_fd, &file->fd, err);
     if (r < 0)
         return r;
     if (fstat(database, &after) < 0 || after.st_mtim.tv_sec != before.st_mtim.tv_sec ||
         after.st_mtim.tv_nsec != before.st_mtim.tv_nsec)
         return error_set(err, -EAGAIN, "etcd wrote to %s while it was being copied; try again", path);
 
-    r = append_sum(image->fd, content.size, err);
-    return r < 0 ? r : check(image, err);
+    r = append_sum(file->fd, content.size, err);
+    return r < 0 ? r : check(file, err);
 }
 
-static int download(Etcd *etcd, const char *source, SnapshotFile *image, Error *err) {
+static int download(Etcd *etcd, const char *source, SnapshotFile *file, Error *err) {
     const Config *config = etcd->base.config;
     const char *store = etcd_snapshot_store(config);
     bool latest = str_eq(source, SNAPSHOT_LATEST);
@@ -216,24 +209,24 @@ static int download(Etcd *etcd, const char *source, SnapshotFile *image, Error *
         return error_permanent(err, -ENOENT, "there is no SnapshotStore= to look in; name a snapshot");
 
     auto_free char *url = latest ? snapshot_latest_url(store) : str_dup(source);
-    int r = open_scratch(etcd, image, err);
-    return r < 0 ? r : snapshot_download(url, config, etcd->base.node, image->fd, &image->origin, err);
+    int r = open_scratch(etcd, file, err);
+    return r < 0 ? r : snapshot_download(url, config, etcd->base.node, file->fd, &file->origin, err);
 }
 
-int image_fetch(Etcd *etcd, const char *source, SnapshotFile *image, Error *err) {
+int etcd_snapshot_fetch(Etcd *etcd, const char *source, SnapshotFile *file, Error *err) {
     const char *path = snapshot_source_path(source);
 
     int r = snapshot_check_source(source, err);
     if (r >= 0 && !path)
-        r = download(etcd, source, image, err);
+        r = download(etcd, source, file, err);
     if (r < 0)
         return r;
 
     if (path) {
-        image->origin = str_dup(path);
-        image->fd = path_open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY, "read the snapshot", err);
-        if (image->fd < 0)
+        file->origin = str_dup(path);
+        file->fd = path_open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY, "read the snapshot", err);
+        if (file->fd < 0)
             return error_permanent(err, -ENOENT, "%s", err->text);
     }
-    return check(image, err);
+    return check(file, err);
 }

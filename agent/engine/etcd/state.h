@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/etcd/config.h"
+#include "engine/etcd/decide.h"
 #include "engine/ops.h"
 #include "engine/runner.h"
 #include "io/child.h"
@@ -9,6 +10,9 @@
 #include "pki/certificate_files.h"
 
 #define ETCD_UNIT "muster-etcd.service"
+
+/* Short, because Raft silently drops a change that arrives while another is pending. */
+#define ETCD_CALL_TIMEOUT (3 * SECOND)
 
 /* The agent's own work on RestoreFrom=. */
 typedef struct Staging {
@@ -31,10 +35,10 @@ typedef struct Etcd {
     /* What observe() last saw. */
     EngineData data;
     EngineView view;
-    bool learner_with_leader;
-    bool peer_url_stale;
-    bool log_flushed; /* since it became a voter at its present address */
+    EtcdPhase phase;
 
+    bool log_flushed;    /* since it last became an ETCD_VOTER */
+    bool has_moved;      /* this process has changed the member's peer URL */
     bool in_first_start; /* this process has started etcd on an empty directory, and seen no log since */
     size_t preferred_contact;
     bool run_by_others; /* it was adopted, and has not ended since */
@@ -45,4 +49,10 @@ typedef struct Etcd {
 
 static inline Etcd *as_etcd(Engine *engine) {
     return (Etcd *) engine;
+}
+
+static inline char *etcd_url(const Etcd *etcd, const char *address, uint64_t port) {
+    auto_free char *authority = host_and_port(address, port);
+
+    return str_printf("%s://%s", etcd->tls ? "https" : "http", authority);
 }

@@ -209,8 +209,8 @@ static int share_key(const Etcd *etcd, Error *err) {
     if (stat(etcd->config->data_directory, &data) < 0)
         return error_errno(err, "cannot look at %s", etcd->config->data_directory);
 
-    const Handover to = { .uid = data.st_uid, .gid = data.st_gid };
-    return to.uid == geteuid() ? 0 : handover_path(&to, etcd->client_files.key, err);
+    const NewOwner to = { .uid = data.st_uid, .gid = data.st_gid };
+    return to.uid == geteuid() ? 0 : chown_path(&to, etcd->client_files.key, err);
 }
 
 static int keep_fresh(Etcd *etcd, json_object *secrets, bool running, Error *err) {

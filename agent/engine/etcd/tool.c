@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "base/random.h"
-#include "engine/etcd/api.h"
 #include "io/process.h"
 
 #define TOOL_TIMEOUT (2 * HOUR)
@@ -29,9 +28,9 @@ static void begin_command(StrList *argv, const char *tool, const char *verb) {
     strlist_add(argv, verb);
 }
 
-/* An image may have no name of its own. */
-static void add_image(StrList *argv, const SnapshotFile *image) {
-    strlist_addf(argv, "/proc/%d/fd/%d", (int) getpid(), image->fd);
+/* A snapshot file may have no name of its own. */
+static void add_file(StrList *argv, const SnapshotFile *file) {
+    strlist_addf(argv, "/proc/%d/fd/%d", (int) getpid(), file->fd);
 }
 
 /* Its cause comes before the usage text or the stack trace. */
@@ -56,17 +55,17 @@ static int run(const StrList *argv, Buffer *output, Error *err) {
     return error_set(err, -EREMOTE, "%s says: %s", argv->items[0], cause);
 }
 
-int tool_inspect(const char *tool, SnapshotFile *image, Error *err) {
+int tool_inspect(const char *tool, SnapshotFile *file, Error *err) {
     auto_strlist StrList argv = { 0 };
     auto_buffer Buffer output = { 0 };
     auto_json json_object *status = NULL;
 
     begin_command(&argv, tool, "status");
-    add_image(&argv, image);
+    add_file(&argv, file);
     strlist_add(&argv, "--write-out=json");
     int r = run(&argv, &output, err);
     if (r == -EREMOTE)
-        return error_permanent(err, -EBADMSG, "%s is corrupt: %s. Use another snapshot", image->origin,
+        return error_permanent(err, -EBADMSG, "%s is corrupt: %s. Use another snapshot", file->origin,
                                err->text);
     if (r < 0)
         return r;
@@ -75,8 +74,8 @@ int tool_inspect(const char *tool, SnapshotFile *image, Error *err) {
     if (json_parse(line, strcspn(line, "\n"), &status, err) < 0)
         return error_permanent(err, -EBADMSG,
                                "%s did not describe %s; it must be etcdutl, or etcdctl before 3.6", tool,
-                               image->origin);
-    image->revision = json_get_u64(status, "revision");
+                               file->origin);
+    file->revision = json_get_u64(status, "revision");
     return 0;
 }
 
@@ -96,7 +95,7 @@ bool tool_can_bump(const char *tool) {
     return run(&argv, &output, &(Error){ 0 }) != -EREMOTE;
 }
 
-int tool_restore(const char *tool, const Etcd *etcd, const SnapshotFile *image, uint64_t bump,
+int tool_restore(const char *tool, const Etcd *etcd, const SnapshotFile *file, uint64_t bump,
                  const char *directory, Error *err) {
     auto_free char *url = etcd_url(etcd, etcd->base.self.address, etcd->base.self.peer_port);
     auto_free char *token = random_token();
@@ -104,7 +103,7 @@ int tool_restore(const char *tool, const Etcd *etcd, const SnapshotFile *image, 
     auto_buffer Buffer output = { 0 };
 
     begin_command(&argv, tool, "restore");
-    add_image(&argv, image);
+    add_file(&argv, file);
     strlist_addf(&argv, "--data-dir=%s", directory);
     strlist_addf(&argv, "--name=%s", etcd->base.node_id);
     strlist_addf(&argv, "--initial-cluster=%s=%s", etcd->base.node_id, url);

@@ -13,7 +13,7 @@ int swarm_choose_addresses(const Swarm *swarm, SwarmAddresses *ret, Error *err);
 /* The fields that the bodies of an init and a join share. */
 int swarm_describe_self(const Swarm *swarm, json_object *request, Error *err);
 
-/* As EngineOps.before_start. */
+/* As ServiceOps.before_start. */
 int swarm_before_start(Engine *engine, Error *err);
 
 /* Tells Raft where a manager that has moved now is. 1 if it restarted dockerd for that, 0 if there is no

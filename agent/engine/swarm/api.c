@@ -1,5 +1,7 @@
 #include "engine/swarm/api.h"
 
+#include <inttypes.h>
+
 /* No version suits every daemon: Docker 20.10 ends at 1.41, and 29.0 begins at 1.44. */
 enum {
     MINOR_OLDEST = 41,
@@ -80,6 +82,8 @@ int docker_explain(long status, const char *message, Error *err) {
         return error_set(err, -ENOLINK, "the swarm has no leader");
     if (MENTIONS(message, "Timeout was reached before node joined"))
         return error_set(err, -EINPROGRESS, "the join is still going on");
+    if (MENTIONS(message, "not a swarm manager"))
+        return docker_refuse_as_worker(err);
     if (MENTIONS(message, "update out of sequence"))
         return error_set(err, -ESTALE, "it has just been changed by someone else");
 
@@ -87,6 +91,16 @@ int docker_explain(long status, const char *message, Error *err) {
     error_write(err, hopeless, "dockerd says: %s", message);
     hide_secrets(err->text);
     return status == 404 ? -ENOENT : -EREMOTE;
+}
+
+HeartbeatReply docker_classify_heartbeat(const char *message, const char *id) {
+    auto_free char *removal = str_printf("node %s was removed from swarm", id);
+
+    if (MENTIONS(message, removal))
+        return HEARTBEAT_REMOVED;
+    if (MENTIONS(message, "node not registered", "session invalid"))
+        return HEARTBEAT_KNOWN;
+    return docker_explain(0, message, &(Error){ 0 }) == -ENOLINK ? HEARTBEAT_NO_LEADER : HEARTBEAT_UNANSWERED;
 }
 
 /* An upgrade can move the daemon's floor, and to beyond the preferred version. */
@@ -148,6 +162,20 @@ int docker_list(Docker *docker, const char *path, JsonVisit visit, void *context
     if (r >= 0 && (r = json_parse_items(&reply.body, visit, context, err)) < 0)
         return error_wrap(err, r, "dockerd's answer to %s", path);
     return r;
+}
+
+pid_t docker_pid(const Docker *docker) {
+    auto_free char *directory = path_parent(docker->socket);
+    auto_free char *path = path_join(directory, "docker.pid");
+    auto_free char *text = file_read_line(path);
+    uint64_t pid = 0;
+
+    if (!text || !str_to_u64(text, &pid) || pid < 2 || pid > INT32_MAX)
+        return 0;
+
+    auto_free char *name_path = str_printf("/proc/%" PRIu64 "/comm", pid);
+    auto_free char *name = file_read_line(name_path);
+    return str_eq(name, "dockerd") ? (pid_t) pid : 0;
 }
 
 LocalState docker_parse_state(const char *text) {

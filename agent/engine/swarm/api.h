@@ -19,6 +19,7 @@ int docker_greet(Docker *docker, Usec timeout, Error *err);
  *   -EKEYREJECTED  a join token or an unlock key is wrong
  *   -EHOSTUNREACH  dockerd cannot connect to the manager
  *   -EINPROGRESS   the join goes on in the background
+ *   -EPERM         this node is no manager
  *   -ESTALE        the object has changed since it was read
  *   -ENOENT, -EREMOTE  no such object; any other refusal */
 int docker_call(Docker *docker, const char *method, const char *path, json_object *body, json_object **ret,
@@ -30,7 +31,17 @@ int docker_list(Docker *docker, const char *path, JsonVisit visit, void *context
 /* The code above for a refusal with this status and message. */
 int docker_explain(long status, const char *message, Error *err);
 
+/* What a heartbeat's grpc-message says about the node with this id. */
+HeartbeatReply docker_classify_heartbeat(const char *message, const char *id);
+
 /* The version to speak to a daemon whose newest is `offered`, such as "1.41". */
 int docker_choose_version(const char *offered, unsigned *ret_minor, Error *err);
+
+static inline int docker_refuse_as_worker(Error *err) {
+    return error_set(err, -EPERM, "only a manager can see or change the swarm's nodes");
+}
+
+/* By the pid file beside its socket; 0 if it has none that is alive. */
+pid_t docker_pid(const Docker *docker);
 
 LocalState docker_parse_state(const char *text);

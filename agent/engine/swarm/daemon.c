@@ -1,23 +1,8 @@
 #include "engine/swarm/daemon.h"
 
-#include <inttypes.h>
 #include <sys/stat.h>
 
 #include "engine/swarm/labels.h"
-
-pid_t swarm_daemon_pid(const Swarm *swarm) {
-    auto_free char *directory = path_parent(swarm->config->socket);
-    auto_free char *path = path_join(directory, "docker.pid");
-    auto_free char *text = file_read_line(path);
-    uint64_t pid = 0;
-
-    if (!text || !str_to_u64(text, &pid) || pid < 2 || pid > INT32_MAX)
-        return 0;
-
-    auto_free char *name_path = str_printf("/proc/%" PRIu64 "/comm", pid);
-    auto_free char *name = file_read_line(name_path);
-    return str_eq(name, "dockerd") ? (pid_t) pid : 0;
-}
 
 static bool same_directory(const char *a, const char *b) {
     struct stat first, second;
@@ -30,7 +15,7 @@ static int read_info(Swarm *swarm, LocalInfo *ret, Error *err) {
     auto_json json_object *info = NULL;
 
     /* While its start is held up, dockerd's socket takes connections and answers none. */
-    bool starting = !swarm->docker.minor_version && swarm_daemon_pid(swarm) == 0;
+    bool starting = !swarm->docker.minor_version && docker_pid(&swarm->docker) == 0;
     int r = starting ? docker_greet(&swarm->docker, 2 * SECOND, err) : 0;
     if (r >= 0)
         r = docker_call(&swarm->docker, "GET", "/info", NULL, &info, err);
@@ -72,7 +57,7 @@ void swarm_ask_daemon(Swarm *swarm) {
         ended + MIN(20 * (ended - began), info.state == LOCAL_ACTIVE ? 20 * SECOND : 5 * SECOND);
     if (info.state != swarm->local.state) {
         swarm->state_since = ended;
-        swarm->next_word = 0;
+        swarm->next_heartbeat = 0;
     }
     swarm->local = info;
 }

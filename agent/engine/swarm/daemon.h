@@ -3,20 +3,17 @@
 
 #include "engine/swarm/state.h"
 
-/* By the pid file beside its socket; 0 if it has none that is alive. */
-pid_t swarm_daemon_pid(const Swarm *swarm);
-
 /* Brings swarm->local up to date. */
 void swarm_ask_daemon(Swarm *swarm);
 
 /* After a call that changes the local state. */
 static inline void swarm_forget_state(Swarm *swarm) {
     swarm->local.good_until = 0;
-    swarm->word = WORD_NONE;
-    swarm->next_word = 0;
+    swarm->heartbeat = HEARTBEAT_UNANSWERED;
+    swarm->next_heartbeat = 0;
 }
 
-/* As EngineOps.start. */
+/* As ServiceOps.start. */
 int swarm_start(Engine *engine, Error *err);
 
 /* 0 once dockerd answers; until then it starts it, or says what is wrong. */

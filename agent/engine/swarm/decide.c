@@ -3,7 +3,7 @@
 JoinMove swarm_decide_join(const JoinFacts *f) {
     /* Leaving erases a manager's log while it still counts towards quorum, and it helps only if the next
      * join can succeed. */
-    bool may_leave = !f->has_raft_data && f->manager_answers && f->word != WORD_NO_LEADER;
+    bool may_leave = !f->has_raft_data && f->manager_answers && f->heartbeat != HEARTBEAT_NO_LEADER;
 
     switch (f->state) {
     case LOCAL_INACTIVE:

@@ -10,7 +10,7 @@ typedef struct JoinFacts {
     bool has_raft_data;
     bool pending_too_long;
     bool manager_answers;
-    ManagersWord word;
+    HeartbeatReply heartbeat;
 } JoinFacts;
 
 typedef enum {

@@ -5,18 +5,8 @@
 #include "engine/swarm/disk.h"
 #include "engine/swarm/manager.h"
 
-ManagersWord swarm_read_word(const char *message, const char *id) {
-    auto_free char *removal = str_printf("node %s was removed from swarm", id);
-
-    if (strstr(message, removal))
-        return WORD_REMOVED;
-    if (strstr(message, "node not registered") || strstr(message, "session invalid"))
-        return WORD_LEADER;
-    return docker_explain(0, message, &(Error){ 0 }) == -ENOLINK ? WORD_NO_LEADER : WORD_NONE;
-}
-
 /* A heartbeat without a session is always refused, and so changes nothing. */
-static ManagersWord post_heartbeat(const Swarm *swarm, const Endpoint *manager, const HttpTls *tls) {
+static HeartbeatReply post_heartbeat(const Swarm *swarm, const Endpoint *manager, const HttpTls *tls) {
     static const char empty_message[5] = { 0 };
     auto_free char *where = host_and_port(manager->address, manager->peer_port);
     auto_strlist StrList headers = { 0 };
@@ -34,17 +24,17 @@ static ManagersWord post_heartbeat(const Swarm *swarm, const Endpoint *manager, 
                             .body_size = sizeof(empty_message),
                             .tls = tls };
     if (http_send(NULL, &request, &reply, &err) < 0)
-        return WORD_NONE;
-    return swarm_read_word(http_reply_header(&reply, "grpc-message") ?: "", swarm->data.member_id);
+        return HEARTBEAT_UNANSWERED;
+    return docker_classify_heartbeat(http_reply_header(&reply, "grpc-message") ?: "", swarm->data.member_id);
 }
 
-ManagersWord swarm_send_heartbeat(const Swarm *swarm, const Endpoint *manager) {
+HeartbeatReply swarm_send_heartbeat(const Swarm *swarm, const Endpoint *manager) {
     auto_buffer Buffer key = { 0 };
     auto_fd int key_fd = memfd_create("key", MFD_CLOEXEC);
 
     if (swarm_read_key(swarm->directory, &key, &(Error){ 0 }) < 0 ||
         fd_write_all(key_fd, key.data, key.size) < 0)
-        return WORD_NONE;
+        return HEARTBEAT_UNANSWERED;
 
     auto_free char *ca_file = path_join(swarm->directory, SWARM_CA_FILE);
     auto_free char *cert_file = path_join(swarm->directory, SWARM_CERTIFICATE_FILE);
@@ -53,17 +43,17 @@ ManagersWord swarm_send_heartbeat(const Swarm *swarm, const Endpoint *manager) {
     return post_heartbeat(swarm, manager, &tls);
 }
 
-ManagersWord swarm_ask_managers(Swarm *swarm, const Roster *roster) {
-    ManagersWord word = WORD_NONE;
+HeartbeatReply swarm_ask_managers(Swarm *swarm, const Roster *roster) {
+    HeartbeatReply best = HEARTBEAT_UNANSWERED;
 
     if (!roster || !swarm->data.present || !str_eq(roster->cluster_id, swarm->data.cluster_id))
-        return WORD_NONE;
+        return HEARTBEAT_UNANSWERED;
 
     /* All are asked, since only the leader checks for removal. */
     FOR_EACH (voter, &roster->voters)
-        if (contact_is_usable(&swarm->base, voter) && word != WORD_REMOVED) {
-            ManagersWord answer = swarm_send_heartbeat(swarm, &voter->endpoint);
-            word = MAX(word, answer);
+        if (contact_is_usable(&swarm->base, voter) && best != HEARTBEAT_REMOVED) {
+            HeartbeatReply answer = swarm_send_heartbeat(swarm, &voter->endpoint);
+            best = MAX(best, answer);
         }
-    return word;
+    return best;
 }

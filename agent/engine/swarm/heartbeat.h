@@ -4,8 +4,5 @@
 #include "engine/swarm/state.h"
 
 /* The most telling answer from the roster's managers. */
-ManagersWord swarm_ask_managers(Swarm *swarm, const Roster *roster);
-ManagersWord swarm_send_heartbeat(const Swarm *swarm, const Endpoint *manager);
-
-/* What a heartbeat's grpc-message says about the node with this id. */
-ManagersWord swarm_read_word(const char *message, const char *id);
+HeartbeatReply swarm_ask_managers(Swarm *swarm, const Roster *roster);
+HeartbeatReply swarm_send_heartbeat(const Swarm *swarm, const Endpoint *manager);

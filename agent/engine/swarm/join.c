@@ -126,7 +126,7 @@ static int advance(Swarm *swarm, const Roster *roster, Error *err) {
         .has_raft_data = swarm_has_raft_data(swarm->directory, err) != 0,
         .pending_too_long = swarm_now(swarm) - swarm->state_since >= swarm->base.config->cluster.reap_after,
         .manager_answers = true,
-        .word = swarm->word,
+        .heartbeat = swarm->heartbeat,
     };
     Endpoint manager = { 0 };
 

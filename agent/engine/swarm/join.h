@@ -1,4 +1,4 @@
-/* Becoming a node of the swarm, and ceasing to be one. These are EngineOps. */
+/* Becoming a node of the swarm, and ceasing to be one. */
 #pragma once
 
 #include "engine/swarm/state.h"

@@ -5,7 +5,7 @@
 
 #define UNLOCK_KEY_CREDENTIAL "muster.swarm-unlock-key"
 
-/* As EngineOps.publish_secrets. */
+/* As SecretsOps.publish. */
 int swarm_publish_secrets(Engine *engine, const char *generation, Error *err);
 
 /* The leader's duty: publishes them again after a rotation. */

@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 
 #include "base/log.h"
-#include "engine/swarm/daemon.h"
 
 #define RELOAD_PATIENCE MINUTE
 
@@ -78,7 +77,7 @@ static int place_labels(Swarm *swarm, Error *err) {
             return r;
 
         /* This is what `systemctl reload docker` does. No container is disturbed. */
-        pid_t pid = swarm_daemon_pid(swarm);
+        pid_t pid = docker_pid(&swarm->docker);
         if (pid > 0)
             (void) kill(pid, SIGHUP);
         swarm->labels_due = swarm_now(swarm) + RELOAD_PATIENCE;

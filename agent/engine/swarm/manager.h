@@ -7,7 +7,7 @@
 /* A TLS handshake, to read the manager's certificate. Nothing secret is sent. */
 PeerAnswer swarm_greet(const Endpoint *peer, EngineData *ret, Error *why);
 
-/* The same, as EngineOps.probe. */
+/* The same, as MembershipOps.probe. */
 void swarm_probe(Engine *engine, const Endpoint *peer, PeerView *ret);
 
 /* Whether it answers as a manager of the roster's swarm. */

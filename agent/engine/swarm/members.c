@@ -11,11 +11,9 @@ static int list_all(Swarm *swarm, SwarmNodes *nodes, Error *err) {
         return error_set(err, -ECONNREFUSED, DOCKER_UNIT " is not running");
 
     /* dockerd logs an error for each call that it refuses. */
-    bool no_manager = swarm->local.state != LOCAL_UNKNOWN && !swarm->local.manager;
-    int r = no_manager ? 0 : docker_list_nodes(&swarm->docker, nodes, err);
-    if (no_manager || (r == -EREMOTE && strstr(err->text, "not a swarm manager")))
-        return error_set(err, -EPERM, "only a manager can see or change the swarm's nodes");
-    return r;
+    if (swarm->local.state != LOCAL_UNKNOWN && !swarm->local.manager)
+        return docker_refuse_as_worker(err);
+    return docker_list_nodes(&swarm->docker, nodes, err);
 }
 
 static const char *health_of(const SwarmNode *node) {
@@ -50,7 +48,7 @@ int swarm_remove(Engine *engine, UNUSED const Roster *roster, const Voter *voter
     Swarm *swarm = as_swarm(engine);
     auto_nodes SwarmNodes nodes = { 0 };
 
-    /* An entry without an id was never promoted. Whatever it left in the swarm is reaped as a ghost. */
+    /* An entry without an id was never promoted. The leader reaps any node that it left behind. */
     if (!voter->member_id[0])
         return 0;
 

@@ -27,14 +27,14 @@ typedef struct SwarmNode {
     char node[ID_SIZE]; /* muster's node id, by the engine label; else "" */
     Endpoint endpoint;
     NodeState state;
-    bool registered;    /* it has described itself; a ghost never has */
+    bool registered;    /* it has described itself, which an unfinished join never does */
     bool wants_manager; /* the desired role, which a promotion or demotion takes a while to reach */
     bool in_raft;       /* it counts towards quorum */
     bool reachable, leader;
     bool declared_worker; /* its engine label says that it does not expect promotion */
     bool labels_copied;
 
-    /* Not dockerd's word, but added by the leader. */
+    /* Added by the leader's agent, not reported by dockerd. */
     bool awaits_promotion; /* a joining voter of the roster has this id */
     bool misplaced;        /* the leader itself, no longer at the address that Raft has for it */
     Usec absent_for;       /* how long this agent has seen it other than ready */
@@ -52,8 +52,8 @@ static inline SwarmNode *swarm_nodes_find(const SwarmNodes *nodes, const char *i
 
 /* What the managers answer when this node calls with its own certificate. */
 typedef enum {
-    WORD_NONE,
-    WORD_NO_LEADER,
-    WORD_LEADER, /* a leader answered, and has not removed this node */
-    WORD_REMOVED,
-} ManagersWord;
+    HEARTBEAT_UNANSWERED,
+    HEARTBEAT_NO_LEADER,
+    HEARTBEAT_KNOWN, /* a leader answered, and has not removed this node */
+    HEARTBEAT_REMOVED,
+} HeartbeatReply;

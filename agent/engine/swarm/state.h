@@ -52,8 +52,8 @@ typedef struct Swarm {
     SwarmNodes nodes;  /* empty unless this is a manager that has a leader */
     bool nodes_unused; /* members() may have them once, in place of asking again */
     bool leads;
-    ManagersWord word;
-    Usec next_word;
+    HeartbeatReply heartbeat;
+    Usec next_heartbeat;
 
     bool seen_running;
     Attempt starting, joining, unlocking, publishing, counting, announcing;

@@ -16,9 +16,9 @@
 #include "roster/stamp.h"
 
 /* How often a node that cannot list the swarm asks whether it has been removed. */
-#define WORD_PAUSE_IN_DOUBT (5 * SECOND)
-#define WORD_PAUSE_WHILE_ACTIVE (20 * SECOND)
-#define WORD_PAUSE_AT_WORK MINUTE
+#define HEARTBEAT_PAUSE_IN_DOUBT (5 * SECOND)
+#define HEARTBEAT_PAUSE_WHILE_ACTIVE (20 * SECOND)
+#define HEARTBEAT_PAUSE_AT_WORK MINUTE
 
 static const char *data_directory(const Config *config) {
     return swarm_config(config)->data_directory;
@@ -100,7 +100,7 @@ static int has_lost_log(Swarm *swarm, Error *err) {
         return 0;
 
     int r = swarm_has_raft_data(swarm->directory, err);
-    if (r != 0 || !swarm_has_manager_certificate(swarm->directory) || swarm_daemon_pid(swarm) > 0)
+    if (r != 0 || !swarm_has_manager_certificate(swarm->directory) || docker_pid(&swarm->docker) > 0)
         return MIN(r, 0);
     r = stamp_read(swarm->base.host, swarm->config->data_directory, &stamp, err);
     return r < 0 ? r : stamp.sealed;
@@ -164,18 +164,19 @@ static Standing heed_managers(Swarm *swarm, const Roster *roster, Standing stand
 
     if (!swarm->data.present || swarm->local.state == LOCAL_UNKNOWN || swarm->local.state == LOCAL_LOCKED)
         return standing;
-    if (roster && swarm_now(swarm) >= swarm->next_word) {
-        swarm->word = swarm_ask_managers(swarm, roster);
-        swarm->next_word = swarm_now(swarm) + (at_work                              ? WORD_PAUSE_AT_WORK
-                                               : swarm->local.state == LOCAL_ACTIVE ? WORD_PAUSE_WHILE_ACTIVE
-                                                                                    : WORD_PAUSE_IN_DOUBT);
+    if (roster && swarm_now(swarm) >= swarm->next_heartbeat) {
+        swarm->heartbeat = swarm_ask_managers(swarm, roster);
+        swarm->next_heartbeat =
+            swarm_now(swarm) + (at_work                              ? HEARTBEAT_PAUSE_AT_WORK
+                                : swarm->local.state == LOCAL_ACTIVE ? HEARTBEAT_PAUSE_WHILE_ACTIVE
+                                                                     : HEARTBEAT_PAUSE_IN_DOUBT);
 
         /* The managers that it knows of may all have been replaced. */
-        swarm->view.wants_roster = swarm->word == WORD_NONE;
+        swarm->view.wants_roster = swarm->heartbeat == HEARTBEAT_UNANSWERED;
     }
-    if (swarm->word == WORD_REMOVED)
+    if (swarm->heartbeat == HEARTBEAT_REMOVED)
         return error_set(why, STANDING_REMOVED, "the swarm has removed this node");
-    if (swarm->word == WORD_NO_LEADER && !at_work)
+    if (swarm->heartbeat == HEARTBEAT_NO_LEADER && !at_work)
         error_prefix(why, "the swarm has no leader");
     return standing;
 }
@@ -255,7 +256,7 @@ static int set_aside(Engine *engine, const char *destination, Error *err) {
     bool answers = swarm->local.state != LOCAL_UNKNOWN;
     EngineData data;
 
-    if (!answers && swarm_daemon_pid(swarm) > 0)
+    if (!answers && docker_pid(&swarm->docker) > 0)
         return error_set(err, -EAGAIN, "waiting for dockerd to answer, or to stop");
 
     /* The guard may have been quicker. */

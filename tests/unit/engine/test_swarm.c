@@ -24,9 +24,9 @@ TEST(a_joiner_moves_by_its_local_state) {
         { { LOCAL_ACTIVE, .manager_answers = true, .pending_too_long = true, .has_certificate = true },
           JOIN_WAIT },
         { { LOCAL_ERROR, .manager_answers = true }, JOIN_LEAVE },
-        { { LOCAL_ERROR, .manager_answers = true, .has_certificate = true, .word = WORD_LEADER },
+        { { LOCAL_ERROR, .manager_answers = true, .has_certificate = true, .heartbeat = HEARTBEAT_KNOWN },
           JOIN_LEAVE },
-        { { LOCAL_ERROR, .manager_answers = true, .has_certificate = true, .word = WORD_NO_LEADER },
+        { { LOCAL_ERROR, .manager_answers = true, .has_certificate = true, .heartbeat = HEARTBEAT_NO_LEADER },
           JOIN_WAIT },
         { { LOCAL_ERROR, .manager_answers = true, .has_certificate = true, .has_raft_data = true },
           JOIN_WAIT },
@@ -216,12 +216,13 @@ TEST(dockerds_words_are_passed_on_without_secrets) {
 }
 
 TEST(only_the_removal_of_this_very_node_counts) {
-    assert_int_equal(swarm_read_word("Permission denied: node abc was removed from swarm", "abc"),
-                     WORD_REMOVED);
-    assert_int_equal(swarm_read_word("Permission denied: node abcd was removed from swarm", "abc"),
-                     WORD_NONE);
-    assert_int_equal(swarm_read_word("node not registered", "abc"), WORD_LEADER);
-    assert_int_equal(swarm_read_word("The swarm does not have a leader.", "abc"), WORD_NO_LEADER);
+    assert_int_equal(docker_classify_heartbeat("Permission denied: node abc was removed from swarm", "abc"),
+                     HEARTBEAT_REMOVED);
+    assert_int_equal(docker_classify_heartbeat("Permission denied: node abcd was removed from swarm", "abc"),
+                     HEARTBEAT_UNANSWERED);
+    assert_int_equal(docker_classify_heartbeat("node not registered", "abc"), HEARTBEAT_KNOWN);
+    assert_int_equal(docker_classify_heartbeat("The swarm does not have a leader.", "abc"),
+                     HEARTBEAT_NO_LEADER);
 }
 
 static bool parse_node(const char *text, SwarmNode *ret) {

@@ -1,0 +1,61 @@
+#include "engine/etcd/decide.h"
+
+static bool is_learner(const Member *member) {
+    return str_eq(member->role, "learner");
+}
+
+const Member *etcd_find_id(const Members *members, const char *member_id) {
+    FOR_EACH (member, members)
+        if (str_eq(member->id, member_id))
+            return member;
+    return NULL;
+}
+
+static const Member *find_peer(const Members *members, const Endpoint *endpoint) {
+    FOR_EACH (member, members)
+        if (str_eq(member->endpoint.address, endpoint->address) &&
+            member->endpoint.peer_port == endpoint->peer_port)
+            return member;
+    return NULL;
+}
+
+EtcdPhase etcd_decide_phase(const Members *members, const char *member_id, const Endpoint *self, bool flushed,
+                            Error *why) {
+    const Member *mine = etcd_find_id(members, member_id);
+
+    if (!mine || is_learner(mine))
+        return error_set(why, ETCD_NOT_SERVING, "this member is not listed as a voter");
+    if (find_peer(members, self) != mine)
+        return error_set(why, ETCD_MISPLACED, "the cluster still lists this member at %s",
+                         mine->endpoint.address);
+    return flushed ? ETCD_VOTER : error_set(why, ETCD_UNFLUSHED, "this member's vote is not yet on its disk");
+}
+
+EtcdMove etcd_decide_join(const Members *members, const Endpoint *self) {
+    const Member *mine = find_peer(members, self);
+
+    /* A name means that it has run before, and etcd will not take a member back without its log. */
+    if (mine)
+        return (EtcdMove){ !is_learner(mine) ? ETCD_WAIT : mine->node[0] ? ETCD_REMOVE : ETCD_LAUNCH, mine };
+    FOR_EACH (member, members)
+        if (is_learner(member))
+            return (EtcdMove){ ETCD_WAIT, member };
+    return (EtcdMove){ ETCD_ADD_LEARNER };
+}
+
+EtcdMove etcd_decide_leave(const EtcdMembership *seen, const char *member_id, bool leads) {
+    const Member *mine = etcd_find_id(&seen->members, member_id);
+    const Member *successor = find_peer(&seen->members, &seen->asked);
+
+    /* Removing the leader would stop all writes for an election. */
+    if (mine && leads && successor)
+        return (EtcdMove){ ETCD_TRANSFER_LEADERSHIP, successor };
+    return (EtcdMove){ mine ? ETCD_REMOVE : ETCD_DONE, mine };
+}
+
+/* An entry gets its id before its promotion, so one without an id can only stand for a learner. */
+EtcdMove etcd_decide_removal(const Members *members, const char *member_id, const Endpoint *endpoint) {
+    const Member *member = member_id[0] ? etcd_find_id(members, member_id) : find_peer(members, endpoint);
+
+    return (EtcdMove){ member && (member_id[0] || is_learner(member)) ? ETCD_REMOVE : ETCD_DONE, member };
+}

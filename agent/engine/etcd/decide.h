@@ -1,0 +1,41 @@
+/* etcd's own decisions, as pure functions: how far a member has got, and its next move in or out. */
+#pragma once
+
+#include "base/error.h"
+#include "engine/etcd/model.h"
+
+typedef enum {
+    ETCD_NOT_SERVING, /* it is stopped or starting, or has no quorum */
+    ETCD_LEARNER,
+    ETCD_MISPLACED, /* a voter that the cluster lists at another address */
+    ETCD_UNFLUSHED, /* a voter that a power cut could still make forget its promotion or its move */
+    ETCD_VOTER,
+} EtcdPhase;
+
+/* Of a member that a quorum has just listed. `why` says what it lacks to be an ETCD_VOTER. */
+EtcdPhase etcd_decide_phase(const Members *members, const char *member_id, const Endpoint *self, bool flushed,
+                            Error *why);
+
+typedef enum {
+    ETCD_WAIT, /* for the subject to be promoted or removed */
+    ETCD_DONE,
+    ETCD_ADD_LEARNER,
+    ETCD_LAUNCH,
+    ETCD_REMOVE,
+    ETCD_TRANSFER_LEADERSHIP,
+} EtcdAction;
+
+typedef struct EtcdMove {
+    EtcdAction action;
+    const Member *subject;
+} EtcdMove;
+
+/* For a node without data. */
+EtcdMove etcd_decide_join(const Members *members, const Endpoint *self);
+
+EtcdMove etcd_decide_leave(const EtcdMembership *seen, const char *member_id, bool leads);
+
+/* For a roster entry, whose `member_id` may be "". */
+EtcdMove etcd_decide_removal(const Members *members, const char *member_id, const Endpoint *endpoint);
+
+const Member *etcd_find_id(const Members *members, const char *member_id);

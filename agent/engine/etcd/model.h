@@ -1,0 +1,24 @@
+/* What etcd says of itself and its cluster. Ids are hexadecimal here, as its logs and etcdctl show them. */
+#pragma once
+
+#include "roster/member.h"
+
+typedef struct EtcdStatus {
+    char cluster_id[ID_SIZE], member_id[ID_SIZE];
+    char leader_id[ID_SIZE]; /* "" without a leader */
+    bool learner;
+    const char *alarm; /* static; NULL without one */
+    uint64_t revision;
+} EtcdStatus;
+
+/* A membership, and the voter that vouched for it. */
+typedef struct EtcdMembership {
+    char cluster_id[ID_SIZE];
+    Members members;
+    Endpoint asked;
+} EtcdMembership;
+
+static inline void etcd_membership_clear(EtcdMembership *membership) {
+    members_clear(&membership->members);
+}
+#define auto_membership CLEANUP(etcd_membership_clear)

@@ -1,0 +1,80 @@
+#include "engine/etcd/api.h"
+#include "engine/etcd/service.h"
+#include "unit.h"
+
+static const Endpoint here = { "10.0.0.1", 2379, 2380 }, there = { "10.0.0.2", 2379, 2380 };
+
+#define VOTER(id, place) ((Member){ id, "named", place, "voter" })
+#define LEARNER(id, name, place) ((Member){ id, name, place, "learner" })
+#define PAIR(first, second) (&(Members){ (Member[]){ first, second }, 2 })
+
+static void expect(EtcdMove move, EtcdAction action, const char *subject) {
+    assert_int_equal(move.action, action);
+    if (subject)
+        assert_string_equal(move.subject->id, subject);
+}
+
+TEST(a_voter_is_listed_as_one_at_its_own_address_and_has_flushed_its_log) {
+    const Members *members = PAIR(VOTER("a", here), LEARNER("b", "named", there));
+    const Endpoint other_port = { "10.0.0.1", 2379, 2390 };
+    Error why;
+
+    assert_int_equal(etcd_decide_phase(members, "a", &here, true, &why), ETCD_VOTER);
+    assert_int_equal(etcd_decide_phase(members, "a", &here, false, &why), ETCD_UNFLUSHED);
+    assert_int_equal(etcd_decide_phase(members, "a", &there, false, &why), ETCD_MISPLACED);
+    assert_int_equal(etcd_decide_phase(members, "a", &other_port, true, &why), ETCD_MISPLACED);
+    assert_int_equal(etcd_decide_phase(members, "b", &there, true, &why), ETCD_NOT_SERVING);
+    assert_int_equal(etcd_decide_phase(members, "c", &here, true, &why), ETCD_NOT_SERVING);
+}
+
+TEST(a_joiner_starts_only_as_a_learner_that_has_never_run) {
+    const Endpoint elsewhere = { "10.0.0.3", 2379, 2380 };
+
+    expect(etcd_decide_join(PAIR(VOTER("a", there), VOTER("b", elsewhere)), &here), ETCD_ADD_LEARNER, NULL);
+    expect(etcd_decide_join(PAIR(VOTER("a", there), LEARNER("b", "", elsewhere)), &here), ETCD_WAIT, "b");
+    expect(etcd_decide_join(PAIR(VOTER("a", there), LEARNER("b", "", here)), &here), ETCD_LAUNCH, "b");
+    expect(etcd_decide_join(PAIR(VOTER("a", there), LEARNER("b", "named", here)), &here), ETCD_REMOVE, "b");
+    expect(etcd_decide_join(PAIR(VOTER("a", there), VOTER("b", here)), &here), ETCD_WAIT, "b");
+}
+
+TEST(a_leader_passes_leadership_on_before_it_leaves) {
+    const EtcdMembership seen = { "c", *PAIR(VOTER("a", here), VOTER("b", there)), there };
+
+    expect(etcd_decide_leave(&seen, "a", true), ETCD_TRANSFER_LEADERSHIP, "b");
+    expect(etcd_decide_leave(&seen, "a", false), ETCD_REMOVE, "a");
+    expect(etcd_decide_leave(&seen, "gone", true), ETCD_DONE, NULL);
+}
+
+TEST(an_entry_without_an_id_never_removes_a_voter) {
+    const Members *members = PAIR(VOTER("a", here), LEARNER("b", "", there));
+
+    expect(etcd_decide_removal(members, "", &here), ETCD_DONE, NULL);
+    expect(etcd_decide_removal(members, "", &there), ETCD_REMOVE, "b");
+    expect(etcd_decide_removal(members, "a", &there), ETCD_REMOVE, "a");
+    expect(etcd_decide_removal(members, "gone", &here), ETCD_DONE, NULL);
+}
+
+TEST(refusals_are_told_apart_and_quoted) {
+    Error err;
+
+    assert_int_equal(etcd_refusal("x", "etcdserver: user name is empty", &err), -EPERM);
+    assert_int_equal(etcd_refusal("x", "etcdserver: unhealthy cluster", &err), -EBUSY);
+    assert_int_equal(etcd_refusal("x", "etcdserver: can only promote a learner member", &err), -EALREADY);
+    assert_int_equal(
+        etcd_refusal("x", "etcdserver: can only promote a learner member which is in sync with leader", &err),
+        -ENODATA);
+    assert_int_equal(etcd_refusal("x", "etcdserver: no leader", &err), -EREMOTE);
+    assert_string_equal(err.text, "x says: no leader");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_voter_is_listed_as_one_at_its_own_address_and_has_flushed_its_log),
+        cmocka_unit_test(a_joiner_starts_only_as_a_learner_that_has_never_run),
+        cmocka_unit_test(a_leader_passes_leadership_on_before_it_leaves),
+        cmocka_unit_test(an_entry_without_an_id_never_removes_a_voter),
+        cmocka_unit_test(refusals_are_told_apart_and_quoted),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
