@@ -73,13 +73,6 @@ static bool needs_the_deleted_roster(void) {
     return false;
 }
 
-/* dockerd looks for its managers only where it last knew them. */
-static bool is_stranded(const Machine *machine) {
-    const Seat *seat = machine->daemon.seat;
-
-    return machine->worker && seat && !seat->removed && !seat->in_touch;
-}
-
 /* A Swarm node that has failed its boot joins no more, so it never sees the quorum that it needs in order to
  * have its dead member removed. */
 static bool awaits_the_operator(const Seat *seat) {
@@ -108,12 +101,12 @@ static bool has_ended(const Machine *machine, bool viable, Error *why) {
     if (machine->signalled == SIGNALLED_NOTHING && machine->records[PROCESS_SIGNAL].state != STEP_FAILED)
         return error_set(why, false, "%s has signalled nothing", machine->id);
     if (record->state == STEP_DONE)
-        return is_member(machine) || (machine->worker && !viable) || is_stranded(machine) ||
+        return is_member(machine) || (machine->worker && !viable) ||
                error_set(why, false, "%s is ready, but is no member", machine->id);
     if (record->state != STEP_FAILED || !record->detail[0])
         return error_set(why, false, "%s is neither ready nor failed: %s", machine->id, record->detail);
 
-    return !viable || has_withdrawn(machine) || outcome_awaits_voters(machine) || is_stranded(machine) ||
+    return !viable || has_withdrawn(machine) || outcome_awaits_voters(machine) ||
            cannot_be_promoted(machine) ||
            error_set(why, false, "%s has failed, though its cluster works: %s", machine->id, record->detail);
 }

@@ -192,7 +192,18 @@ SEAM PeerAnswer swarm_greet(const Endpoint *peer, EngineData *ret, Error *why) {
     return (PeerAnswer) network_reply(DIAL_TIMEOUT, PEER_IN_CLUSTER);
 }
 
-SEAM HeartbeatReply swarm_send_heartbeat(const Swarm *swarm, const Endpoint *manager) {
+/* A node is down after three missed heartbeats. A new leader knows nothing of those that were not yet. */
+static NodeState node_state(const Seat *seat) {
+    Usec heard = seat_last_touch(seat), elected = seat->group->leader_changed;
+
+    if (!seat->registered)
+        return NODE_UNKNOWN;
+    if (heard + DOWN_AFTER <= elected || MAX(heard, elected) + DOWN_AFTER <= world.now)
+        return NODE_DOWN;
+    return heard < elected ? NODE_UNKNOWN : NODE_READY;
+}
+
+static HeartbeatReply send_heartbeat(const Swarm *swarm, const Endpoint *manager) {
     Machine *server = NULL;
     Error err;
 
@@ -204,9 +215,21 @@ SEAM HeartbeatReply swarm_send_heartbeat(const Swarm *swarm, const Endpoint *man
         return HEARTBEAT_UNANSWERED;
     if (!asked->in_touch)
         return HEARTBEAT_NO_LEADER;
-    return asked == asked->group->leader && !group_find(asked->group, swarm->data.member_id)
-               ? HEARTBEAT_REMOVED
-               : HEARTBEAT_KNOWN;
+
+    const Seat *sender = group_find(asked->group, swarm->data.member_id);
+    if (!sender && asked == asked->group->leader)
+        return HEARTBEAT_REMOVED;
+    return sender && sender->registered && node_state(sender) != NODE_DOWN ? HEARTBEAT_KNOWN : HEARTBEAT_DOWN;
+}
+
+SEAM void swarm_send_heartbeats(const Swarm *swarm, const Endpoint *managers, size_t count,
+                                HeartbeatReply *replies) {
+    for (size_t i = 0; i < count; i++)
+        replies[i] = send_heartbeat(swarm, &managers[i]);
+}
+
+SEAM int swarm_knows_manager(UNUSED const char *directory, const Endpoint *manager) {
+    return (this_machine()->disk->data.known_peers & address_bit(address_parse(manager->address))) != 0;
 }
 
 /* systemd holds the socket, so a call waits for a dockerd that has not started. */
@@ -301,9 +324,23 @@ static void become_inactive(Machine *machine) {
     machine->daemon = (Daemon){ .phase = DAEMON_UP };
 }
 
+static bool knows_a_manager(const Machine *machine) {
+    FOR_EACH (voter, &machine->daemon.seat->group->voters)
+        if ((*voter)->in_touch && machine->disk->data.known_peers & address_bit((*voter)->runner->address) &&
+            machines_connect(machine, (*voter)->runner))
+            return true;
+    return false;
+}
+
 static int serve_leave(const Call *call, Error *err) {
     if (call->to->daemon.phase != DAEMON_UP || local_state(&call->to->daemon) == LOCAL_INACTIVE)
         return docker_explain(503, "This node is not part of a swarm", err);
+
+    /* A worker that knows no running manager has no way back under its old id, and so is no healthy member.
+     */
+    Seat *seat = call->to->daemon.seat;
+    if (seat && !seat->address && !knows_a_manager(call->to))
+        seat->confirmed = false;
     become_inactive(call->to);
     return 0;
 }
@@ -359,17 +396,6 @@ SEAM int docker_call(UNUSED Docker *docker, UNUSED const char *method, const cha
     else
         violation("simulator", "dockerd's %s is not modelled", path);
     return network_reply(DIAL_TIMEOUT, 0);
-}
-
-/* A node is down after three missed heartbeats. A new leader knows nothing of those that were not yet. */
-static NodeState node_state(const Seat *seat) {
-    Usec heard = seat_last_touch(seat), elected = seat->group->leader_changed;
-
-    if (!seat->registered)
-        return NODE_UNKNOWN;
-    if (heard + DOWN_AFTER <= elected || MAX(heard, elected) + DOWN_AFTER <= world.now)
-        return NODE_DOWN;
-    return heard < elected ? NODE_UNKNOWN : NODE_READY;
 }
 
 static int compare_ids(const void *a, const void *b) {

@@ -98,7 +98,9 @@ HeartbeatReply docker_classify_heartbeat(const char *message, const char *id) {
 
     if (MENTIONS(message, removal))
         return HEARTBEAT_REMOVED;
-    if (MENTIONS(message, "node not registered", "session invalid"))
+    if (MENTIONS(message, "node not registered"))
+        return HEARTBEAT_DOWN;
+    if (MENTIONS(message, "session invalid"))
         return HEARTBEAT_KNOWN;
     return docker_explain(0, message, &(Error){ 0 }) == -ENOLINK ? HEARTBEAT_NO_LEADER : HEARTBEAT_UNANSWERED;
 }

@@ -10,7 +10,7 @@ void swarm_ask_daemon(Swarm *swarm);
 static inline void swarm_forget_state(Swarm *swarm) {
     swarm->local.good_until = 0;
     swarm->heartbeat = HEARTBEAT_UNANSWERED;
-    swarm->next_heartbeat = 0;
+    swarm->next_heartbeat = swarm->stranded_since = 0;
 }
 
 /* As ServiceOps.start. */

@@ -9,14 +9,16 @@ JoinMove swarm_decide_join(const JoinFacts *f) {
     case LOCAL_INACTIVE:
         /* dockerd has not loaded what is on the disk, and a join would erase it. */
         return f->has_certificate || f->has_raft_data || !f->manager_answers ? JOIN_WAIT : JOIN_CALL;
+    case LOCAL_ACTIVE:
+        return may_leave && f->stranded_too_long ? JOIN_LEAVE : JOIN_WAIT;
     case LOCAL_PENDING:
         /* With a certificate the node has an id, and a second join would list it twice. */
-        return may_leave && !f->has_certificate && f->pending_too_long ? JOIN_LEAVE : JOIN_WAIT;
+        return may_leave && (f->has_certificate ? f->stranded_too_long : f->pending_too_long) ? JOIN_LEAVE
+                                                                                              : JOIN_WAIT;
     case LOCAL_ERROR:
         return may_leave ? JOIN_LEAVE : JOIN_WAIT;
     case LOCAL_LOCKED:
         return JOIN_UNLOCK;
-    case LOCAL_ACTIVE:
     case LOCAL_UNKNOWN:
         break;
     }

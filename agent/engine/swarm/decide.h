@@ -9,6 +9,7 @@ typedef struct JoinFacts {
     bool has_certificate;
     bool has_raft_data;
     bool pending_too_long;
+    bool stranded_too_long; /* the only fact that counts for a finished join, too */
     bool manager_answers;
     HeartbeatReply heartbeat;
 } JoinFacts;

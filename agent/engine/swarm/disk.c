@@ -6,8 +6,10 @@
 
 #include "base/memory.h"
 #include "engine/remains.h"
+#include "io/http.h"
 
 #define SAVED_JOIN_FILE "docker-state.json"
+#define KNOWN_MANAGERS_FILE "state.json"
 #define MOVE_MARK_FILE "muster-moved"
 #define PEM_SIZE_MAX (64 * KIB)
 
@@ -98,6 +100,18 @@ int swarm_read_key(const char *directory, Buffer *out, Error *err) {
             buffer_printf(out, "%s\n", *line);
     }
     return 0;
+}
+
+int swarm_knows_manager(const char *directory, const Endpoint *manager) {
+    auto_free char *path = path_join(directory, KNOWN_MANAGERS_FILE);
+    auto_free char *place = host_and_port(manager->address, manager->peer_port);
+    auto_json json_object *known = NULL;
+
+    int r = json_read_file(path, &known, &(Error){ 0 });
+    JSON_FOR_EACH (each, json_object_is_type(known, json_type_array) ? known : NULL)
+        if (str_eq(json_get_string(each, "addr"), place))
+            return 1;
+    return r == -ENOENT ? 0 : MIN(r, 0);
 }
 
 int swarm_link_state(const char *directory, const char *copy, Error *err) {

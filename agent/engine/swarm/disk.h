@@ -24,6 +24,9 @@ int swarm_has_raft_data(const char *directory, Error *err);
 /* The node's key as plain PEM, without Docker's headers. -ENOKEY when autolock has encrypted it. */
 int swarm_read_key(const char *directory, Buffer *out, Error *err);
 
+/* Whether dockerd has this among the managers that it tries: 1, 0 or negative. */
+int swarm_knows_manager(const char *directory, const Endpoint *manager);
+
 /* Makes `copy` a tree of hard links to the files, which so outlive dockerd's erasing them. */
 int swarm_link_state(const char *directory, const char *copy, Error *err);
 

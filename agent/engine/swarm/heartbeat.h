@@ -1,8 +1,12 @@
-/* Docker's API never tells a node that it has been removed. The managers do, in answer to a heartbeat. */
+/* Docker's API never tells a node that it has been removed, or is down. The managers do, in answer to a
+ * heartbeat. */
 #pragma once
 
 #include "engine/swarm/state.h"
 
-/* The most telling answer from the roster's managers. */
-HeartbeatReply swarm_ask_managers(Swarm *swarm, const Roster *roster);
-HeartbeatReply swarm_send_heartbeat(const Swarm *swarm, const Endpoint *manager);
+/* Asks the roster's managers, and brings `heartbeat` and `stranded_since` up to date. */
+void swarm_ask_managers(Swarm *swarm, const Roster *roster);
+
+/* Side by side. A reply stays as it is if none can be sent. */
+void swarm_send_heartbeats(const Swarm *swarm, const Endpoint *managers, size_t count,
+                           HeartbeatReply *replies);

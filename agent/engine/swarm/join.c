@@ -119,12 +119,13 @@ static int await_promotion(Swarm *swarm, const Roster *roster, Error *err) {
 }
 
 static int advance(Swarm *swarm, const Roster *roster, Error *err) {
-    LocalState state = swarm->local.state;
+    Usec now = swarm_now(swarm), patience = swarm->base.config->cluster.reap_after;
     JoinFacts facts = {
-        .state = state,
+        .state = swarm->local.state,
         .has_certificate = swarm->data.present,
         .has_raft_data = swarm_has_raft_data(swarm->directory, err) != 0,
-        .pending_too_long = swarm_now(swarm) - swarm->state_since >= swarm->base.config->cluster.reap_after,
+        .pending_too_long = now - swarm->state_since >= patience,
+        .stranded_too_long = swarm->stranded_since && now - swarm->stranded_since >= patience,
         .manager_answers = true,
         .heartbeat = swarm->heartbeat,
     };
@@ -146,8 +147,11 @@ static int advance(Swarm *swarm, const Roster *roster, Error *err) {
     if (move == JOIN_CALL)
         return attempt_ended(swarm, &swarm->joining, call_manager(swarm, roster, &manager, err), err);
 
-    log_warning("this node's own %s has failed, so it leaves to join again: %s",
-                swarm->data.present && swarm->voter ? "promotion" : "join", swarm->view.detail);
+    log_warning("this node's %s has failed, so it leaves to join again: %s",
+                facts.stranded_too_long               ? "link to the swarm"
+                : swarm->data.present && swarm->voter ? "own promotion"
+                                                      : "own join",
+                swarm->view.detail);
     r = swarm_leave(swarm, err);
     if (r >= 0)
         (void) still_waiting(swarm, err);
@@ -164,8 +168,8 @@ int swarm_join(Engine *engine, const Roster *roster, Error *err) {
         r = swarm_announce_address(swarm, roster, err);
     if (r != 0)
         return MIN(r, 0);
-    return swarm->local.state == LOCAL_ACTIVE ? await_promotion(swarm, roster, err)
-                                              : advance(swarm, roster, err);
+    return swarm->local.state == LOCAL_ACTIVE && !swarm->stranded_since ? await_promotion(swarm, roster, err)
+                                                                        : advance(swarm, roster, err);
 }
 
 int swarm_withdraw(Engine *engine, const Roster *roster, Error *err) {

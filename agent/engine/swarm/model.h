@@ -54,6 +54,7 @@ static inline SwarmNode *swarm_nodes_find(const SwarmNodes *nodes, const char *i
 typedef enum {
     HEARTBEAT_UNANSWERED,
     HEARTBEAT_NO_LEADER,
-    HEARTBEAT_KNOWN, /* a leader answered, and has not removed this node */
+    HEARTBEAT_DOWN,  /* a leader answered, and has had no heartbeat from this node's dockerd */
+    HEARTBEAT_KNOWN, /* a leader answered, and has a session for it or expects one */
     HEARTBEAT_REMOVED,
 } HeartbeatReply;

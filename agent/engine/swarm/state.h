@@ -54,6 +54,7 @@ typedef struct Swarm {
     bool leads;
     HeartbeatReply heartbeat;
     Usec next_heartbeat;
+    Usec stranded_since; /* it is down, and dockerd knows no manager that has a leader; else 0 */
 
     bool seen_running;
     Attempt starting, joining, unlocking, publishing, counting, announcing;

@@ -158,24 +158,29 @@ static Standing judge_local(Swarm *swarm, Error *why) {
     return STANDING_UNKNOWN;
 }
 
-/* A removed node goes on trying for ever, and dockerd calls it active or pending all the while. */
+/* A removed or stranded node goes on trying for ever, and dockerd calls it active or pending all the while.
+ */
 static Standing heed_managers(Swarm *swarm, const Roster *roster, Standing standing, Error *why) {
     bool at_work = standing == STANDING_MEMBER;
 
     if (!swarm->data.present || swarm->local.state == LOCAL_UNKNOWN || swarm->local.state == LOCAL_LOCKED)
         return standing;
     if (roster && swarm_now(swarm) >= swarm->next_heartbeat) {
-        swarm->heartbeat = swarm_ask_managers(swarm, roster);
-        swarm->next_heartbeat =
-            swarm_now(swarm) + (at_work                              ? HEARTBEAT_PAUSE_AT_WORK
-                                : swarm->local.state == LOCAL_ACTIVE ? HEARTBEAT_PAUSE_WHILE_ACTIVE
-                                                                     : HEARTBEAT_PAUSE_IN_DOUBT);
+        swarm_ask_managers(swarm, roster);
+        bool in_doubt = swarm->local.state != LOCAL_ACTIVE || swarm->heartbeat == HEARTBEAT_DOWN;
+        swarm->next_heartbeat = swarm_now(swarm) + (in_doubt  ? HEARTBEAT_PAUSE_IN_DOUBT
+                                                    : at_work ? HEARTBEAT_PAUSE_AT_WORK
+                                                              : HEARTBEAT_PAUSE_WHILE_ACTIVE);
 
-        /* The managers that it knows of may all have been replaced. */
-        swarm->view.wants_roster = swarm->heartbeat == HEARTBEAT_UNANSWERED;
+        /* The managers in the roster as it was last read may all have been replaced. */
+        swarm->view.wants_roster = swarm->heartbeat <= HEARTBEAT_NO_LEADER;
     }
     if (swarm->heartbeat == HEARTBEAT_REMOVED)
         return error_set(why, STANDING_REMOVED, "the swarm has removed this node");
+    if (swarm->stranded_since)
+        return error_set(why, STANDING_JOINING, "dockerd knows none of the swarm's present managers");
+    if (swarm->heartbeat == HEARTBEAT_DOWN && at_work)
+        return error_set(why, STANDING_JOINING, "the swarm's leader gets no heartbeat from dockerd");
     if (swarm->heartbeat == HEARTBEAT_NO_LEADER && !at_work)
         error_prefix(why, "the swarm has no leader");
     return standing;
@@ -218,6 +223,7 @@ static void observe(Engine *engine, const EngineData *data, const Roster *roster
         swarm->view.standing = judge(swarm, roster, &why);
     else {
         swarm->local = (LocalInfo){ 0 };
+        swarm_forget_state(swarm);
         error_write(&why, false, DOCKER_UNIT " is not running");
     }
     swarm->data_loaded = data->present && !data->incomplete && swarm->local.state != LOCAL_UNKNOWN;
@@ -236,6 +242,8 @@ static int tend(Engine *engine, const Roster *roster, Error *err) {
         int r = swarm_unlock(swarm, err);
         return r < 0 ? r : 1;
     }
+    if (swarm->stranded_since && roster)
+        return swarm_join(engine, roster, err);
     if (swarm->view.standing != STANDING_MEMBER)
         return swarm_announce_address(swarm, roster, err);
 

@@ -1,6 +1,5 @@
 #include "cluster/decide.h"
 #include "engine/swarm/decide.h"
-#include "engine/swarm/heartbeat.h"
 #include "engine/swarm/nodes.h"
 #include "unit.h"
 
@@ -22,6 +21,13 @@ TEST(a_joiner_moves_by_its_local_state) {
         { { LOCAL_PENDING, .manager_answers = true, .pending_too_long = true, .has_certificate = true },
           JOIN_WAIT },
         { { LOCAL_ACTIVE, .manager_answers = true, .pending_too_long = true, .has_certificate = true },
+          JOIN_WAIT },
+        { { LOCAL_ACTIVE, .manager_answers = true, .stranded_too_long = true, .has_certificate = true },
+          JOIN_LEAVE },
+        { { LOCAL_PENDING, .manager_answers = true, .stranded_too_long = true, .has_certificate = true },
+          JOIN_LEAVE },
+        { { LOCAL_ACTIVE, .stranded_too_long = true, .has_certificate = true }, JOIN_WAIT },
+        { { LOCAL_ACTIVE, .manager_answers = true, .stranded_too_long = true, .has_raft_data = true },
           JOIN_WAIT },
         { { LOCAL_ERROR, .manager_answers = true }, JOIN_LEAVE },
         { { LOCAL_ERROR, .manager_answers = true, .has_certificate = true, .heartbeat = HEARTBEAT_KNOWN },
@@ -220,7 +226,8 @@ TEST(only_the_removal_of_this_very_node_counts) {
                      HEARTBEAT_REMOVED);
     assert_int_equal(docker_classify_heartbeat("Permission denied: node abcd was removed from swarm", "abc"),
                      HEARTBEAT_UNANSWERED);
-    assert_int_equal(docker_classify_heartbeat("node not registered", "abc"), HEARTBEAT_KNOWN);
+    assert_int_equal(docker_classify_heartbeat("node not registered", "abc"), HEARTBEAT_DOWN);
+    assert_int_equal(docker_classify_heartbeat("session invalid", "abc"), HEARTBEAT_KNOWN);
     assert_int_equal(docker_classify_heartbeat("The swarm does not have a leader.", "abc"),
                      HEARTBEAT_NO_LEADER);
 }

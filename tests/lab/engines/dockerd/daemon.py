@@ -76,7 +76,7 @@ class Daemon:
 
     def _reset(self):
         self._stop_managing()
-        self.state, self.error = "inactive", ""
+        self.state, self.error, self._known = "inactive", "", []
         self.swarm = self.node = self._join = self._joined_through = self._promoted_at = self._refusal = None
 
     @property
@@ -89,7 +89,20 @@ class Daemon:
 
     @property
     def connected(self):
-        return (self.state == "active" or self.state == "pending" and self.deaf) and not self.cut_off
+        return (self.state == "active" or self.state == "pending" and self.deaf) and self._finds_manager()
+
+    def _finds_manager(self):
+        """It looks for the managers only where it last knew them."""
+        known = (self.site.manager_at(each["addr"]) for each in self._known)
+        return not self.cut_off and (self.managing or any(each and each.swarm is self.swarm for each in known))
+
+    def _learn_managers(self, swarm):
+        known = [{"node_id": each.id, "addr": f"{each.daemon.address}:{PORT}"}
+                 for each in swarm.managers() if each.daemon]
+        if known != self._known:
+            self._known = known
+            (self.directory / "new").write_text(json.dumps(known))
+            (self.directory / "new").rename(self.directory / "state.json")
 
     def calls_to(self, path):
         return [body for _, each, body in self.calls if each == path]
@@ -122,6 +135,8 @@ class Daemon:
         [self.swarm] = [swarm for swarm in self.site.swarms if certificate.read_text() in swarm.holders]
         self.node = self.swarm.holders[certificate.read_text()]
         self.node.daemon = self
+        if (self.directory / "state.json").exists():
+            self._known = json.loads((self.directory / "state.json").read_text())
         self.state = "locked" if self._key_file().exists() else "pending"
 
     def _key_file(self):
@@ -137,6 +152,7 @@ class Daemon:
         self.node.daemon = self
         saved = {"LocalAddr": "", **{name: request[name] for name in ("ListenAddr", "AdvertiseAddr")}}
         (self.directory / "docker-state.json").write_text(json.dumps(saved))
+        self._learn_managers(swarm)
         self._save_certificate()
 
     def _save_certificate(self):
@@ -184,7 +200,7 @@ class Daemon:
         elif self.state in ("pending", "active") and self.node:
             self.node.daemon = self.node.daemon or self  # once a copy of it has gone
             self._follow_role()
-            hindered = self.cut_off or self.stalled
+            hindered = self.stalled or not self._finds_manager()
             if self.node.id in self.swarm.nodes and self.swarm.leader() and not hindered:
                 self._register()
 
@@ -204,6 +220,7 @@ class Daemon:
         labels = dict(label.split("=", 1) for label in self.labels())
         self.node.description = {"Hostname": self.name, "Engine": {"Labels": labels} if labels else {}}
         self.node.address = self.address
+        self._learn_managers(self.swarm)
         self.node.set_state("ready")
         self.state = "pending" if self.deaf else "active"
 

@@ -168,7 +168,9 @@ class Swarm:
         """The grpc-message for one that names no session."""
         if node_id in self.removed and self.leader():
             return f"Permission denied: node {node_id} was removed from swarm"
-        return "session invalid" if self.leader() else NO_LEADER
+        if not self.leader():
+            return NO_LEADER
+        return "session invalid" if self.nodes[node_id].state == "ready" else "node not registered"
 
     def settle(self):
         """The leader's background work."""

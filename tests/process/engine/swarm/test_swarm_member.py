@@ -101,6 +101,38 @@ def test_a_worker_that_was_removed_while_away_joins_as_a_new_node(swarms):
     assert (kept / "swarm/certificates/swarm-node.crt").exists()
 
 
+@pytest.mark.parametrize("absence", ["off", "cut off"])
+def test_a_worker_that_knows_none_of_the_present_managers_is_not_ready_and_joins_again(swarms, absence):
+    swarms.configure(Cluster={"ReapAfter": "3s"})
+    [first] = swarms.form(1)
+    worker = swarms.add_worker().start().wait_ready()
+    old = worker.member_id()
+    worker.kill()
+    worker.docker.cut_off = True
+    [second] = swarms.form(1)
+    first.wait(lambda: first.muster("leave", "--yes").returncode == 0, "left")
+    first.power_cut()
+
+    worker.docker.cut_off = False
+    (worker.boot if absence == "off" else worker.start)().wait_log("knows none of the swarm's present managers")
+    second.wait(lambda: old in swarms.swarm.removed, "deleted the worker's old node")
+    assert swarms.swarm.nodes[worker.wait_ready().member_id()].state == "ready"
+
+
+def test_a_worker_that_is_down_but_knows_a_manager_is_not_ready_and_keeps_its_id(swarms):
+    swarms.configure(Cluster={"ReapAfter": "1s"})
+    [manager] = swarms.form(1)
+    worker = swarms.add_worker().start().wait_ready()
+    worker.kill()
+    worker.docker.cut_off = True
+    manager.wait(lambda: worker.docker.node.state == "down", "missed the worker")
+
+    worker.start().wait_says("gets no heartbeat")
+    assert worker.status()["state"] != "ready"
+    worker.docker.cut_off = False
+    assert worker.wait_ready().changes() == ["join"]
+
+
 def test_a_manager_demoted_by_hand_stays_demoted(swarms):
     swarms.form(3)
     demoted = swarms.followers()[0]
