@@ -78,7 +78,7 @@ int docker_explain(long status, const char *message, Error *err) {
         return error_set(err, -EKEYREJECTED, "the unlock key was rejected");
     if (MENTIONS(message, "connection error", "all SubConns are in TransientFailure"))
         return error_set(err, -EHOSTUNREACH, "the manager is not reachable from dockerd");
-    if (MENTIONS(message, "does not have a leader", "no elected cluster leader", "lost leadership"))
+    if (MENTIONS(message, "does not have a leader", "no elected cluster leader", "lost leader status"))
         return error_set(err, -ENOLINK, "the swarm has no leader");
     if (MENTIONS(message, "Timeout was reached before node joined"))
         return error_set(err, -EINPROGRESS, "the join is still going on");

@@ -1,5 +1,6 @@
 #include "engine/swarm/daemon.h"
 
+#include <signal.h>
 #include <sys/stat.h>
 
 #include "engine/swarm/labels.h"
@@ -78,6 +79,40 @@ int swarm_start(Engine *engine, Error *err) {
         error_write(err, false, DOCKER_UNIT " does not start; see journalctl -u " DOCKER_UNIT);
     (void) attempt_ended(swarm, &swarm->starting, -EAGAIN, err);
     return r;
+}
+
+/* Each process is signalled only once: at the third signal, dockerd exits and leaves its containers running.
+ */
+static int stop_without_systemd(Swarm *swarm, Error *err) {
+    pid_t pid = docker_pid(&swarm->docker);
+
+    if (pid == 0 && docker_greet(&swarm->docker, 2 * SECOND, err) == -ECONNREFUSED)
+        return 0;
+    if (pid == 0)
+        return error_set(
+            err, -EBUSY,
+            "muster run does not control dockerd, and finds no docker.pid beside %s; stop dockerd yourself",
+            swarm->config->socket);
+    if (pid != swarm->told_to_stop && kill(pid, SIGTERM) < 0 && errno != ESRCH)
+        return error_errno(err, "stop dockerd yourself, since muster cannot signal it");
+    swarm->told_to_stop = pid;
+    return error_set(
+        err, -EAGAIN,
+        "waiting for dockerd to stop; muster run cannot keep it stopped, so turn off whatever restarts it");
+}
+
+int swarm_stop(Engine *engine, Error *err) {
+    Swarm *swarm = as_swarm(engine);
+    Host *host = engine->host;
+
+    swarm->seen_running = false;
+    swarm_forget_state(swarm);
+    if (!host->under_systemd)
+        return stop_without_systemd(swarm, err);
+
+    /* Or any client would start it again. Not every package has this unit, and the service brings it back. */
+    (void) host->ops->stop(host, "docker.socket", err);
+    return host->ops->stop(host, DOCKER_UNIT, err);
 }
 
 int swarm_require_daemon(Swarm *swarm, Error *err) {

@@ -16,6 +16,9 @@ static inline void swarm_forget_state(Swarm *swarm) {
 /* As ServiceOps.start. */
 int swarm_start(Engine *engine, Error *err);
 
+/* As ServiceOps.stop. Docker has no way to end a manager and keep its data, short of stopping dockerd. */
+int swarm_stop(Engine *engine, Error *err);
+
 /* 0 once dockerd answers; until then it starts it, or says what is wrong. */
 int swarm_require_daemon(Swarm *swarm, Error *err);
 

@@ -11,7 +11,6 @@ enum {
 };
 
 #define ROTATION_CHECK_PAUSE (10 * SECOND)
-#define STORE_CHECK_PAUSE (10 * MINUTE)
 
 static int copy_secret(Swarm *swarm, const char *path, const char *group, const char *field,
                        json_object *secrets, const char *name, Error *err) {
@@ -75,7 +74,6 @@ static int publish(Swarm *swarm, const char *generation, bool only_if_changed, E
 
     json_object_put(swarm->published);
     swarm->published = TAKE(current);
-    swarm->published_until = swarm_now(swarm) + STORE_CHECK_PAUSE;
     return 0;
 }
 
@@ -91,7 +89,7 @@ int swarm_follow_rotation(Swarm *swarm, const char *generation, Error *err) {
     if (swarm_now(swarm) < swarm->publishing.not_before)
         return 0;
 
-    int r = publish(swarm, generation, swarm_now(swarm) < swarm->published_until, err);
+    int r = publish(swarm, generation, true, err);
     swarm->publishing.not_before = swarm_now(swarm) + ROTATION_CHECK_PAUSE;
     if (r < 0)
         error_prefix(err, "keeping the store's join token up to date");

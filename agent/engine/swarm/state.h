@@ -57,6 +57,7 @@ typedef struct Swarm {
     Usec stranded_since; /* it is down, and dockerd knows no manager that has a leader; else 0 */
 
     bool seen_running;
+    pid_t told_to_stop;
     Attempt starting, joining, unlocking, publishing, counting, announcing;
     Usec labels_due; /* when to stop waiting for dockerd to take them; 0 before they were written */
     bool labels_given_up;
@@ -67,7 +68,6 @@ typedef struct Swarm {
     uint64_t candidates; /* a digest of the workers that may be waiting for promotion */
     Usec candidates_since, next_roster_look;
     json_object *published;
-    Usec published_until;
 } Swarm;
 
 static inline Swarm *as_swarm(Engine *engine) {

@@ -283,10 +283,6 @@ static int set_aside(Engine *engine, const char *destination, Error *err) {
     return r < 0 ? r : swarm_leave(swarm, err);
 }
 
-static int stop(Engine *engine, Error *err) {
-    return engine->host->ops->stop(engine->host, DOCKER_UNIT, err);
-}
-
 static const char *const state_paths[] = { "swarm", "engine-id", NULL };
 
 static const ServiceOps service_ops = {
@@ -299,7 +295,7 @@ static const ServiceOps service_ops = {
     .observe = observe,
     .start = swarm_start,
     .before_start = swarm_before_start,
-    .stop = stop,
+    .stop = swarm_stop,
     .set_aside = set_aside,
 };
 
