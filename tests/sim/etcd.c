@@ -142,10 +142,10 @@ static int dial_voter(const Endpoint *voter, Machine **ret, Error *err) {
     return r < 0 ? r : require_quorum(*ret, err);
 }
 
-SEAM int etcd_flush_log(Etcd *etcd, Error *err) {
+SEAM int etcd_flush_log(UNUSED Etcd *etcd, const Endpoint *voter, Error *err) {
     Machine *server = NULL;
 
-    return dial_voter(&etcd->base.self, &server, err);
+    return dial_voter(voter, &server, err);
 }
 
 SEAM int etcd_list(UNUSED Etcd *etcd, const Endpoint *voter, EtcdMembership *ret, Error *err) {

@@ -178,8 +178,8 @@ static int reach_quorum(Etcd *etcd, const Endpoint *voter, const char *path, con
 }
 
 /* Listing the alarms goes through the log, and changes no key or revision. */
-int etcd_flush_log(Etcd *etcd, Error *err) {
-    return reach_quorum(etcd, &etcd->base.self, "/v3/maintenance/alarm", "{}", err);
+int etcd_flush_log(Etcd *etcd, const Endpoint *voter, Error *err) {
+    return reach_quorum(etcd, voter, "/v3/maintenance/alarm", "{}", err);
 }
 
 static bool take_url(json_object *object, const char *key, Endpoint *ret) {

@@ -21,7 +21,7 @@ int etcd_stream_snapshot(Etcd *etcd, Sink sink, void *context, Error *err);
 
 /* etcd writes down that an entry is committed only along with the next one. Until then, a power cut makes a
  * member forget its own promotion, or a peer's new address. This appends that next entry. */
-int etcd_flush_log(Etcd *etcd, Error *err);
+int etcd_flush_log(Etcd *etcd, const Endpoint *voter, Error *err);
 
 /* Lists after a quorum read, since a list alone comes from the member's own memory. */
 int etcd_list(Etcd *etcd, const Endpoint *voter, EtcdMembership *ret, Error *err);

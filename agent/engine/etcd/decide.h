@@ -6,6 +6,7 @@
 
 typedef enum {
     ETCD_NOT_SERVING, /* it is stopped or starting, or has no quorum */
+    ETCD_SILENT,      /* the same, and it takes connections but answers none */
     ETCD_LEARNER,
     ETCD_MISPLACED, /* a voter that the cluster lists at another address */
     ETCD_UNFLUSHED, /* a voter that a power cut could still make forget its promotion or its move */

@@ -87,7 +87,7 @@ static EtcdPhase observe_running(Etcd *etcd, Error *why) {
         return error_set(why, ETCD_NOT_SERVING, "%s",
                          etcd->runner.last_stop.text[0] ? etcd->runner.last_stop.text : "etcd is starting");
     if (r == -ETIMEDOUT)
-        return error_set(why, ETCD_NOT_SERVING, "etcd serves nothing yet: it is starting, or has no quorum");
+        return error_set(why, ETCD_SILENT, "etcd serves nothing yet: it is starting, or has no quorum");
     if (r < 0)
         return ETCD_NOT_SERVING;
     if (!str_eq(status.cluster_id, etcd->data.cluster_id) || !str_eq(status.member_id, etcd->data.member_id))
@@ -124,7 +124,7 @@ static void observe(Engine *engine, const EngineData *data, const Roster *roster
     etcd->run_by_others = running == 0 && data->present && (running = etcd_data_is_held(etcd, &why)) > 0;
     etcd->view = (EngineView){ .running = running != 0 };
     etcd->phase = running > 0 ? observe_running(etcd, &why) : ETCD_NOT_SERVING;
-    if (etcd->phase != ETCD_NOT_SERVING)
+    if (etcd->phase >= ETCD_LEARNER)
         etcd->view.standing = etcd->phase == ETCD_VOTER ? STANDING_MEMBER : STANDING_JOINING;
     else if (running == 0)
         etcd->view.standing = observe_stopped(etcd, roster, &why);

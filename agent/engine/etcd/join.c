@@ -6,7 +6,7 @@
 #include "engine/etcd/service.h"
 
 static int flush_log(Etcd *etcd, Error *err) {
-    int r = etcd_flush_log(etcd, err);
+    int r = etcd_flush_log(etcd, &etcd->base.self, err);
 
     etcd->log_flushed = r >= 0;
     return r;
@@ -121,6 +121,10 @@ int etcd_join(Engine *engine, const Roster *roster, Error *err) {
     auto_membership EtcdMembership seen = { 0 };
 
     restore_discard(etcd);
+
+    /* From 3.6 on, a learner that was sent a snapshot serves nothing until another entry follows it. */
+    if (etcd->phase == ETCD_SILENT && etcd_list_from_others(etcd, roster, &seen, err) >= 0)
+        (void) etcd_flush_log(etcd, &seen.asked, err);
     if (etcd->view.running || etcd->data.present)
         return advance(etcd, roster, err);
 

@@ -37,6 +37,16 @@ int etcd_check_config(const Config *config, Error *err) {
         if (strlist_has(&reserved, name))
             return section_error(etcd->source, "Option", err,
                                  "Option=%s: muster manages this flag; remove it", name);
+        if (str_eq(name, "listen-client-http-urls"))
+            return section_error(etcd->source, "Option", err,
+                                 "Option=%s would take etcd's JSON gateway off the client port, where muster "
+                                 "needs it; remove it, and ignore etcd's warning about one port",
+                                 name);
+        if (str_eq(name, "peer-cert-allowed-cn") && str_eq(etcd->tls, "auto") && !etcd->ca_file)
+            return section_error(etcd->source, "Option", err,
+                                 "Option=%s: with muster's own CA, the peer port already admits members "
+                                 "alone, and etcd takes only one such rule; remove it",
+                                 name);
     }
 
     r = etcd_check_tls_config(etcd, err);
@@ -59,28 +69,27 @@ int etcd_check_machine(Engine *engine, Error *err) {
     return r < 0 ? r : etcd_check_tls_files(as_etcd(engine), err);
 }
 
-/* The line that best says why etcd ended: a fatal one if there is one, since usage text may follow it. */
+/* The line that best says why etcd last ended: a fatal one if there is one, since usage text may follow it. A
+ * panic is repeated and wrapped until its stack trace begins, and only its first line has the cause. */
 char *etcd_last_words(const StrList *lines) {
-    static const char *const marks[] = {
-        "\"level\":\"fatal\"",           "\"level\":\"panic\"", "panic: ",
-        "flag provided but not defined", "invalid value",       "permanently removed"
-    };
-    auto_json json_object *entry = NULL;
-
+    static const char *const marks[] = { "\"level\":\"fatal\"", "flag provided but not defined",
+                                         "invalid value", "permanently removed" };
     const char *line = lines->items[lines->count - 1];
-    const char *marked = "";
+    auto_json json_object *entry = NULL;
+    bool panicking = false;
+
     FOR_EACH (candidate, lines) {
-        /* Go repeats the logger's message when it panics, but without the cause. */
-        const char *echo = str_after(*candidate, "panic: ");
+        bool panics = strstr(*candidate, "\"level\":\"panic\"") || strstr(*candidate, "panic: ");
+        bool marked = panics && !panicking;
         for (size_t i = 0; i < ELEMENTS(marks); i++)
-            if (strstr(*candidate, marks[i]) && !(echo && marked[0] == '{' && strstr(marked, echo)))
-                line = marked = *candidate;
+            marked |= !panics && strstr(*candidate, marks[i]);
+        line = marked ? *candidate : line;
+        panicking = panics || (panicking && !str_after(*candidate, "goroutine "));
     }
 
     if (json_parse(line, strlen(line), &entry, &(Error){ 0 }) < 0)
         return str_dup(line);
-    const char *cause = json_get_string(entry, "error");
-    return str_dup(cause ?: json_get_string(entry, "msg") ?: line);
+    return str_dup(json_get_string(entry, "error") ?: json_get_string(entry, "panic") ?: json_get_string(entry, "msg") ?: line);
 }
 
 static void add_flags(const Etcd *etcd, StrList *argv) {

@@ -67,6 +67,33 @@ TEST(refusals_are_told_apart_and_quoted) {
     assert_string_equal(err.text, "x says: no leader");
 }
 
+TEST(the_cause_of_the_last_crash_is_its_first_panic) {
+    static const struct {
+        const char *output, *cause;
+    } rows[] = {
+        { "{\"level\":\"panic\",\"msg\":\"failed to update; member unknown\"}\n"
+          "{\"level\":\"panic\",\"msg\":\"execute job failed\",\"job\":\"server_applyAll\"}\n"
+          "panic: failed to update; member unknown [recovered]\n\tpanic: execute job failed\ngoroutine 1 "
+          "[running]:",
+          "failed to update; member unknown" },
+        { "{\"level\":\"panic\",\"msg\":\"execute job failed\",\"panic\":\"nil pointer\"}\npanic: nil "
+          "pointer",
+          "nil pointer" },
+        { "panic: earlier\ngoroutine 1 "
+          "[running]:\nstarting\n{\"level\":\"panic\",\"msg\":\"no\",\"error\":\"later\"}\npanic: no",
+          "later" },
+        { "panic: earlier\ngoroutine 1 [running]:\nflag provided but not defined: -x\nUsage:",
+          "flag provided but not defined: -x" },
+    };
+
+    for (size_t i = 0; i < ELEMENTS(rows); i++) {
+        auto_strlist StrList lines = { 0 };
+        strlist_split(&lines, rows[i].output, "\n");
+        auto_free char *cause = etcd_last_words(&lines);
+        assert_string_equal(cause, rows[i].cause);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_voter_is_listed_as_one_at_its_own_address_and_has_flushed_its_log),
@@ -74,6 +101,7 @@ int main(void) {
         cmocka_unit_test(a_leader_passes_leadership_on_before_it_leaves),
         cmocka_unit_test(an_entry_without_an_id_never_removes_a_voter),
         cmocka_unit_test(refusals_are_told_apart_and_quoted),
+        cmocka_unit_test(the_cause_of_the_last_crash_is_its_first_panic),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,5 +1,7 @@
 """What only etcd does in founding and joining, and guards that need no second engine."""
 
+import json
+import os
 import signal
 import socket
 import ssl
@@ -180,3 +182,29 @@ class TestALearnerInTheWay:
         founder.etcdctl("member", "add", "by-hand", "--learner", f"--peer-urls=https://{group.address(9)}:2380")
 
         assert_one_cluster(group, [founder, group.add().start().wait_ready()])
+
+
+@pytest.mark.parametrize("option, cause", [("listen-client-http-urls=http://127.0.0.1:2381", "JSON gateway"),
+                                           ("peer-cert-allowed-cn=member", "only one such rule")])
+def test_a_flag_that_cannot_work_is_refused_by_name(mistake_in, option, cause):
+    said = mistake_in(f"[Cluster]\nType=etcd\nName=prod\n[Etcd]\nOption={option}\n")
+    assert option.split("=")[0] in said and cause in said
+
+
+def test_a_quiet_cluster_gets_entries_while_its_learner_answers_nothing(group):
+    """A learner of etcd 3.6 that was sent a snapshot waits for one."""
+    def last_entry():
+        return json.loads(founder.etcdctl("endpoint", "status", "-w", "json"))[0]["Status"]["raftIndex"]
+
+    group.use_s3()
+    founder, = group.form(1)
+    learner = group.add()
+    paused = group.cloud.inject(faults.before(lambda _: os.kill(learner.engine_pid(), signal.SIGSTOP)),
+                                when=lambda _: bool(list(learner.data.glob("member/wal/*.wal"))), **ROSTER_PUT)
+    learner.start().wait(lambda: paused.hits, "recorded its id")
+    learner.wait_log("etcd serves nothing yet")
+    before = last_entry()
+    learner.wait(lambda: last_entry() >= before + 2, "had entries made")
+
+    learner.send(signal.SIGCONT)
+    assert_one_cluster(group, [founder, learner.wait_ready()])
