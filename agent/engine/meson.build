@@ -4,6 +4,7 @@ sources += files(
   'launch.c',
   'ownership.c',
   'peers.c',
+  'probes.c',
   'registry.c',
   'remains.c',
   'runner.c',
