@@ -99,6 +99,13 @@ static int call(Etcd *etcd, const Endpoint *member, const char *path, const char
     return r < 0 ? r : read_answer(&request, &reply, ret, err);
 }
 
+static int query(Etcd *etcd, const Endpoint *member, const char *path, const RootQuery *as_root,
+                 json_object **ret, Error *err) {
+    int r = call(etcd, member, path, "{}", ret, err);
+
+    return r == -EPERM ? etcd_query_as_root(etcd, member, as_root, ret, err) : r;
+}
+
 /* The gateway writes 64-bit ids as decimal strings, and leaves zero out. */
 static bool take_id(json_object *object, const char *key, char out[ID_SIZE]) {
     uint64_t id = 0;
@@ -128,7 +135,7 @@ static bool parse_status(json_object *answer, EtcdStatus *ret) {
 int etcd_status(Etcd *etcd, const Endpoint *member, EtcdStatus *ret, Error *err) {
     auto_json json_object *answer = NULL;
 
-    int r = call(etcd, member, STATUS, "{}", &answer, err);
+    int r = query(etcd, member, STATUS, &etcd_status_query, &answer, err);
     if (r >= 0 && !parse_status(answer, ret))
         return error_set(err, -EBADMSG, "what answers at %s is not etcd", member->address);
     return r;
@@ -151,7 +158,12 @@ void etcd_status_of_all(Etcd *etcd, const Members *members, EtcdStatus *statuses
         if (!parts[i].url)
             continue;
         HttpExchange *done = &exchanges[next++];
-        if (done->result >= 0 && read_answer(&done->request, &done->reply, &answer, &done->err) >= 0)
+        int r =
+            done->result < 0 ? done->result : read_answer(&done->request, &done->reply, &answer, &done->err);
+        if (r == -EPERM)
+            r = etcd_query_as_root(etcd, &members->items[i].endpoint, &etcd_status_query, &answer,
+                                   &done->err);
+        if (r >= 0)
             (void) parse_status(answer, &statuses[i]);
         http_reply_clear(&done->reply);
         request_parts_clear(&parts[i]);
@@ -206,7 +218,7 @@ int etcd_list(Etcd *etcd, const Endpoint *voter, EtcdMembership *ret, Error *err
 
     int r = reach_quorum(etcd, voter, "/v3/kv/range", "{\"key\":\"AA==\",\"count_only\":true}", err);
     if (r >= 0)
-        r = call(etcd, voter, "/v3/cluster/member/list", "{}", &answer, err);
+        r = query(etcd, voter, "/v3/cluster/member/list", &etcd_members_query, &answer, err);
     if (r < 0)
         return r;
 

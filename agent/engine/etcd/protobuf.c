@@ -1,5 +1,7 @@
 #include "engine/etcd/protobuf.h"
 
+#include <inttypes.h>
+
 bool span_take(Span *input, uint64_t size, Span *ret) {
     if (size > input->size)
         return false;
@@ -20,20 +22,62 @@ static bool take_varint(Span *input, uint64_t *ret) {
     return false;
 }
 
+typedef struct Field {
+    uint64_t number, value;
+    Span span;
+} Field;
+
+static bool take_field(Span *input, Field *ret) {
+    uint64_t tag = 0;
+
+    *ret = (Field){ 0 };
+    if (!take_varint(input, &tag) || !take_varint(input, &ret->value))
+        return false;
+    ret->number = tag >> 3;
+    return (tag & 7) == WIRE_BYTES ? span_take(input, ret->value, &ret->span) : (tag & 7) == WIRE_NUMBER;
+}
+
 bool message_parse(Span input, Message *ret) {
+    Field field;
+
     *ret = (Message){ 0 };
     while (input.size > 0) {
-        uint64_t tag = 0, number = 0;
-        Span span = { 0 };
-
-        if (!take_varint(&input, &tag) || !take_varint(&input, &number))
+        if (!take_field(&input, &field))
             return false;
-        if ((tag & 7) == WIRE_BYTES ? !span_take(&input, number, &span) : (tag & 7) != WIRE_NUMBER)
-            return false;
-        if (tag >> 3 < FIELD_COUNT) {
-            ret->numbers[tag >> 3] = number;
-            ret->spans[tag >> 3] = span;
+        if (field.number < FIELD_COUNT) {
+            ret->numbers[field.number] = field.value;
+            ret->spans[field.number] = field.span;
         }
+    }
+    return true;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): it goes only as deep as the names do. */
+bool message_to_json(Span input, const FieldName *names, json_object *out) {
+    Field field;
+
+    while (input.size > 0) {
+        if (!take_field(&input, &field))
+            return false;
+
+        const FieldName *known = names;
+        while (known->name && known->number != field.number)
+            known++;
+        if (!known->name)
+            continue;
+
+        auto_free char *text = field.span.bytes ? str_ndup((const char *) field.span.bytes, field.span.size)
+                                                : str_printf("%" PRIu64, field.value);
+        json_object *value = known->fields    ? json_new_object()
+                             : known->is_flag ? json_object_new_boolean(field.value != 0)
+                                              : json_object_new_string(text);
+        if (known->repeats)
+            json_object_array_add(
+                json_get_array(out, known->name) ?: json_set(out, known->name, json_new_array()), value);
+        else
+            json_set(out, known->name, value);
+        if (known->fields && !message_to_json(field.span, known->fields, value))
+            return false;
     }
     return true;
 }

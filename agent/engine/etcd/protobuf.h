@@ -1,7 +1,7 @@
 /* As much of Protocol Buffers as etcd's log and its gRPC replies need. */
 #pragma once
 
-#include "base/macro.h"
+#include "io/json.h"
 
 enum {
     WIRE_NUMBER = 0,
@@ -26,3 +26,14 @@ typedef struct Message {
 bool span_take(Span *input, uint64_t size, Span *ret);
 
 bool message_parse(Span input, Message *ret);
+
+/* A list of these ends with one that has no name. */
+typedef struct FieldName {
+    uint64_t number;
+    const char *name;
+    const struct FieldName *fields; /* of a message */
+    bool repeats, is_flag;
+} FieldName;
+
+/* Adds the named fields to `out` as etcd's gateway would write them: numbers become decimal strings. */
+bool message_to_json(Span input, const FieldName *names, json_object *out);

@@ -2,7 +2,6 @@
 
 #include <endian.h>
 
-#include "engine/etcd/protobuf.h"
 #include "engine/etcd/tls.h"
 
 /* Of etcd's SnapshotResponse. */
@@ -26,6 +25,29 @@ typedef struct Download {
     Buffer pending;
 } Download;
 
+/* From etcd's rpc.proto. */
+static const FieldName header_fields[] = {
+    { 1, "cluster_id" }, { 2, "member_id" }, { 3, "revision" }, { 0 }
+};
+static const FieldName status_fields[] = {
+    { 1, "header", header_fields },       { 4, "leader" }, { 8, "errors", .repeats = true },
+    { 10, "isLearner", .is_flag = true }, { 0 },
+};
+static const FieldName member_fields[] = {
+    { 1, "ID" },
+    { 2, "name" },
+    { 3, "peerURLs", .repeats = true },
+    { 4, "clientURLs", .repeats = true },
+    { 5, "isLearner", .is_flag = true },
+    { 0 },
+};
+static const FieldName list_fields[] = { { 1, "header", header_fields },
+                                         { 2, "members", member_fields, .repeats = true },
+                                         { 0 } };
+
+const RootQuery etcd_status_query = { "Maintenance/Status", status_fields };
+const RootQuery etcd_members_query = { "Cluster/MemberList", list_fields };
+
 static void add_varint(Buffer *message, uint64_t number) {
     do {
         uint8_t byte = (number & 0x7f) | (number > 0x7f ? 0x80 : 0);
@@ -39,15 +61,14 @@ static void add_field(Buffer *message, unsigned field, unsigned type, uint64_t v
     add_varint(message, value_or_size);
 }
 
-/* `request` brings the time limit, and the sink if the reply is wanted. */
+/* `request` brings the time limit, and the sink if the reply is a stream. */
 static int call(Etcd *etcd, const Endpoint *voter, const char *method, const Buffer *message,
-                HttpRequest request, Error *err) {
+                HttpRequest request, HttpReply *reply, Error *err) {
     auto_certificate_files CertificateFiles files = { 0 };
     auto_free char *origin = etcd_url(etcd, voter->address, voter->client_port);
     auto_free char *url = str_printf("%s/etcdserverpb.%s", origin, method);
     auto_strlist StrList headers = { 0 };
     auto_buffer Buffer frame = { 0 };
-    auto_reply HttpReply reply = { 0 };
 
     int r = etcd_ensure_root_certificate(etcd, &files, err);
     if (r < 0)
@@ -56,7 +77,9 @@ static int call(Etcd *etcd, const Endpoint *voter, const char *method, const Buf
     const HttpTls tls = { files.ca, files.certificate, files.key };
     buffer_add(&frame, &(FrameHead){ .size = htobe32((uint32_t) message->size) }, sizeof(FrameHead));
     buffer_add(&frame, buffer_text(message), message->size);
-    strlist_split(&headers, "Content-Type: application/grpc,TE: trailers,hasleader: true", ",");
+    strlist_split(&headers, "Content-Type: application/grpc,TE: trailers", ",");
+    if (!str_eq(method, etcd_status_query.method))
+        strlist_add(&headers, "hasleader: true");
     request.method = "POST";
     request.url = url;
     request.headers = &headers;
@@ -64,12 +87,12 @@ static int call(Etcd *etcd, const Endpoint *voter, const char *method, const Buf
     request.body_size = frame.size;
     request.http2 = true;
     request.tls = &tls;
-    r = http_send(NULL, &request, &reply, err);
+    r = http_send(NULL, &request, reply, err);
     if (r < 0)
         return r;
 
-    const char *status = http_reply_header(&reply, "grpc-status");
-    const char *refusal = http_reply_header(&reply, "grpc-message") ?: "an error without a message";
+    const char *status = http_reply_header(reply, "grpc-status");
+    const char *refusal = http_reply_header(reply, "grpc-message") ?: "an error without a message";
     if (!status)
         return error_set(err, -EBADMSG, "%s did not answer in gRPC; has this libcurl no HTTP/2?", origin);
     return str_eq(status, "0") ? 0 : error_set(err, -EREMOTE, "%s", refusal);
@@ -79,6 +102,7 @@ static int call(Etcd *etcd, const Endpoint *voter, const char *method, const Buf
 int etcd_change_as_root(Etcd *etcd, const Endpoint *voter, const MemberChange *change, Error *err) {
     auto_free char *url = etcd_url(etcd, etcd->base.self.address, etcd->base.self.peer_port);
     auto_buffer Buffer message = { 0 };
+    auto_reply HttpReply reply = { 0 };
     unsigned field = 0;
 
     if (change->member_id)
@@ -89,7 +113,26 @@ int etcd_change_as_root(Etcd *etcd, const Endpoint *voter, const MemberChange *c
     }
     if (change->as_learner)
         add_field(&message, ++field, WIRE_NUMBER, true);
-    return call(etcd, voter, change->method, &message, (HttpRequest){ .timeout = ETCD_CALL_TIMEOUT }, err);
+    return call(etcd, voter, change->method, &message, (HttpRequest){ .timeout = ETCD_CALL_TIMEOUT }, &reply,
+                err);
+}
+
+int etcd_query_as_root(Etcd *etcd, const Endpoint *member, const RootQuery *query, json_object **ret,
+                       Error *err) {
+    auto_json json_object *answer = json_new_object();
+    auto_reply HttpReply reply = { 0 };
+    Span head;
+
+    int r = call(etcd, member, query->method, &(Buffer){ 0 }, (HttpRequest){ .timeout = ETCD_CALL_TIMEOUT },
+                 &reply, err);
+    if (r < 0)
+        return r;
+
+    Span body = { (const uint8_t *) buffer_text(&reply.body), reply.body.size };
+    if (!span_take(&body, sizeof(FrameHead), &head) || !message_to_json(body, query->fields, answer))
+        return error_set(err, -EBADMSG, "%s sent an answer that makes no sense", member->address);
+    *ret = TAKE(answer);
+    return 0;
 }
 
 static int take_message(Download *download, const char *bytes, size_t size, Error *err) {
@@ -126,10 +169,12 @@ static int take_frames(void *context, const char *bytes, size_t size, Error *err
 }
 
 int etcd_snapshot_as_root(Etcd *etcd, PieceTaker take, void *context, Error *err) {
+    auto_reply HttpReply reply = { 0 };
     Download download = { take, context };
 
-    int r = call(etcd, &etcd->base.self, "Maintenance/Snapshot", &(Buffer){ 0 },
-                 (HttpRequest){ .timeout = MINUTE, .sink = take_frames, .sink_context = &download }, err);
+    int r =
+        call(etcd, &etcd->base.self, "Maintenance/Snapshot", &(Buffer){ 0 },
+             (HttpRequest){ .timeout = MINUTE, .sink = take_frames, .sink_context = &download }, &reply, err);
     buffer_clear(&download.pending);
     return r;
 }

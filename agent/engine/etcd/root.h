@@ -1,9 +1,10 @@
-/* Changing the membership, and taking a snapshot, while etcd's user authentication is on.
+/* Reading and changing the membership, and taking a snapshot, while etcd's user authentication is on.
  *
  * etcd then takes a client certificate's common name as the user, but not through its JSON gateway. So these
  * few calls go over gRPC, with a certificate for the user root, which always exists. */
 #pragma once
 
+#include "engine/etcd/protobuf.h"
 #include "engine/etcd/state.h"
 
 typedef struct MemberChange {
@@ -15,6 +16,18 @@ typedef struct MemberChange {
 
 /* -EREMOTE when etcd itself refused, with its message alone in `err`. */
 int etcd_change_as_root(Etcd *etcd, const Endpoint *voter, const MemberChange *change, Error *err);
+
+/* A call without arguments, which some versions of etcd allow only to root. */
+typedef struct RootQuery {
+    const char *method;
+    const FieldName *fields;
+} RootQuery;
+
+extern const RootQuery etcd_status_query, etcd_members_query;
+
+/* Gives what the gateway would have answered. */
+int etcd_query_as_root(Etcd *etcd, const Endpoint *member, const RootQuery *query, json_object **ret,
+                       Error *err);
 
 typedef struct SnapshotPiece {
     const char *bytes;

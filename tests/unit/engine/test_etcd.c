@@ -1,4 +1,5 @@
 #include "engine/etcd/api.h"
+#include "engine/etcd/root.h"
 #include "engine/etcd/service.h"
 #include "unit.h"
 
@@ -94,6 +95,32 @@ TEST(the_cause_of_the_last_crash_is_its_first_panic) {
     }
 }
 
+static void expect_json(const RootQuery *query, const char *bytes, const char *expected) {
+    const Span whole = { (const uint8_t *) bytes, strlen(bytes) };
+    auto_json json_object *answer = json_new_object();
+
+    assert_true(message_to_json(whole, query->fields, answer));
+    assert_string_equal(json_text(answer), expected);
+    assert_false(message_to_json((Span){ whole.bytes, whole.size - 1 }, query->fields, answer));
+}
+
+TEST(answers_over_grpc_read_as_the_gateways_do) {
+    expect_json(
+        &etcd_status_query,
+        "\012\006\010\007\020\011\030\052"
+        "\022\0033.5"
+        "\040\254\002"
+        "\102\007NOSPACE"
+        "\120\001",
+        "{\"header\":{\"cluster_id\":\"7\",\"member_id\":\"9\",\"revision\":\"42\"},\"leader\":\"300\","
+        "\"errors\":[\"NOSPACE\"],\"isLearner\":true}");
+    expect_json(&etcd_members_query,
+                "\022\013\010\011\022\001a\032\001p\042\001c"
+                "\022\004\010\005\050\001",
+                "{\"members\":[{\"ID\":\"9\",\"name\":\"a\",\"peerURLs\":[\"p\"],\"clientURLs\":[\"c\"]},"
+                "{\"ID\":\"5\",\"isLearner\":true}]}");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_voter_is_listed_as_one_at_its_own_address_and_has_flushed_its_log),
@@ -102,6 +129,7 @@ int main(void) {
         cmocka_unit_test(an_entry_without_an_id_never_removes_a_voter),
         cmocka_unit_test(refusals_are_told_apart_and_quoted),
         cmocka_unit_test(the_cause_of_the_last_crash_is_its_first_panic),
+        cmocka_unit_test(answers_over_grpc_read_as_the_gateways_do),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
