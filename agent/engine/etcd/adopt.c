@@ -1,10 +1,19 @@
 #include "engine/etcd/adopt.h"
 
+#include <ctype.h>
 #include <fcntl.h>
+#include <glob.h>
+#include <sys/stat.h>
 
 #include "base/resolve.h"
 #include "engine/etcd/api.h"
 #include "engine/etcd/tls.h"
+
+/* Without these, a member would fill up, refuse what it took before, or admit whom it kept out. */
+#define VITAL_FLAGS                                                                                          \
+    "quota-backend-bytes auto-compaction-mode auto-compaction-retention max-request-bytes max-txn-ops "      \
+    "auth-token client-crl-file peer-crl-file cipher-suites tls-min-version client-cert-allowed-hostname "   \
+    "peer-cert-allowed-cn peer-cert-allowed-hostname"
 
 /* etcd locks the log files that it still needs. Asking about a lock takes none. */
 int etcd_data_is_held(const Etcd *etcd, Error *err) {
@@ -27,6 +36,75 @@ int etcd_data_is_held(const Etcd *etcd, Error *err) {
         if (lock.l_type != F_UNLCK)
             return 1;
     }
+    return 0;
+}
+
+/* The directory under /proc of a process that has etcd's database open, or NULL. */
+static char *find_process(const Etcd *etcd) {
+    auto_free char *path = path_join(etcd->member_directory, "snap/db");
+    CLEANUP(globfree) glob_t open_files = { 0 };
+    struct stat database, st;
+
+    if (stat(path, &database) < 0 || glob("/proc/[0-9]*/fd/*", GLOB_NOSORT, NULL, &open_files) != 0)
+        return NULL;
+    for (char **file = open_files.gl_pathv; *file; file++)
+        if (stat(*file, &st) == 0 && st.st_dev == database.st_dev && st.st_ino == database.st_ino)
+            return str_ndup(*file, (size_t) (strstr(*file, "/fd/") - *file));
+    return NULL;
+}
+
+/* Appends the file's strings, or its lines. */
+static void add_settings(const char *process, const char *name, StrList *out) {
+    auto_free char *path = path_join(process, name);
+    auto_buffer Buffer text = { 0 };
+
+    (void) file_read(path, MIB, &text, &(Error){ 0 });
+    for (size_t at = 0; at < text.size; at += strlen(text.data + at) + 1)
+        strlist_split(out, text.data + at, "\n");
+}
+
+/* What follows the flag's name, in any of these spellings: "--a-b=1", "-a-b", "ETCD_A_B=1", "a-b: 1". */
+static const char *value_of(const char *setting, const char *flag) {
+    setting = str_after(setting, "ETCD_") ?: setting + strspn(setting, "- ");
+    for (; *flag; flag++, setting++)
+        if (*flag != (*setting == '_' ? '-' : tolower((unsigned char) *setting)))
+            return NULL;
+    return strchr("=:", *setting) ? setting + strspn(setting, "=: ") : NULL;
+}
+
+static const char *const *find_setting(const StrList *settings, const char *flag) {
+    FOR_EACH (setting, settings)
+        if (value_of(*setting, flag))
+            return (const char *const *) setting;
+    return NULL;
+}
+
+/* At its next start, the member gets only muster's flags and those of Option=. */
+static int check_flags_are_kept(const Etcd *etcd, Error *err) {
+    auto_free char *process = find_process(etcd);
+    auto_strlist StrList settings = { 0 };
+    auto_strlist StrList vital = { 0 };
+
+    if (!process)
+        return 0;
+    add_settings(process, "cmdline", &settings);
+    add_settings(process, "environ", &settings);
+
+    const char *const *named = find_setting(&settings, "config-file");
+    const char *file = !named                               ? NULL
+                       : value_of(*named, "config-file")[0] ? value_of(*named, "config-file")
+                                                            : named[1];
+    auto_free char *within = file ? str_printf("%s/%s", file[0] == '/' ? "root" : "cwd", file) : NULL;
+    if (within)
+        add_settings(process, within, &settings);
+
+    strlist_split(&vital, VITAL_FLAGS, " ");
+    FOR_EACH (flag, &vital)
+        if (find_setting(&settings, *flag) && !find_setting(&etcd->config->options, *flag))
+            return section_error(etcd->config->source, "Option", err,
+                                 "this etcd runs with %s, and would lose that at its next start; add "
+                                 "Option=%s=VALUE to [Etcd]",
+                                 *flag, *flag);
     return 0;
 }
 
@@ -57,5 +135,5 @@ int etcd_prepare_adoption(Engine *engine, Error *err) {
         return error_permanent(err, -EINVAL,
                                "etcd's peer port does not answer as Address=, PeerPort= and TLS= say (%s)",
                                err->text);
-    return 0;
+    return check_flags_are_kept(etcd, err);
 }
