@@ -324,7 +324,7 @@ class TestInheritedState:
                               stderr=subprocess.PIPE) as guard:
             said, waiting = guard.stderr.readline(), guard.poll() is None
             guard.kill()
-        assert waiting and "dockerd would erase it" in said
+        assert waiting and "the data here is incomplete" in said
 
     def test_the_guard_does_nothing_on_an_unconfigured_machine(self, swarms):
         result = swarms.add().muster("guard", "docker.service")

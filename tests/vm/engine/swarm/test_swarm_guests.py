@@ -159,6 +159,22 @@ class TestAManagerAndAWorker:
         wait_member(worker)
         assert len(nodes(guests[0])) <= 3 and "leaves to join again" not in muster_log(worker)
 
+    @pytest.mark.long
+    def test_a_worker_that_is_down_says_so_and_joins_again_only_if_it_knows_no_manager(self, guests):
+        manager, worker = guests
+        old = node_id(worker)
+        filter_dockerd(worker, "--jump", "DROP")
+        wait_says(worker, "the swarm's leader gets no heartbeat from dockerd")
+
+        known = "/var/lib/docker/swarm/state.json"
+        worker.run("systemctl", "stop", "docker.socket", "docker.service")
+        worker.run("sed", "--in-place", f"s/{manager.address}:2377/127.0.0.1:9/g", known)
+        clear_filters(worker)
+        worker.run("systemctl", "start", "docker.service")
+        wait_says(worker, "knows none of the swarm's present managers")
+        wait_member(worker)
+        assert wait_nodes([manager], [worker])[worker.name] != old
+
     def test_a_wrong_token_is_named_and_a_join_cut_by_a_power_loss_leaves_one_entry(self, aws, guests):
         *managers, worker = guests
         with token_reads(aws, token_of_another_swarm, instance=worker.instance.id):
