@@ -8,6 +8,7 @@
 #include "roster/stamp.h"
 #include "steps/cluster/node_host.h"
 #include "steps/run/runtime.h"
+#include "volume/layout.h"
 #include "volume/mount_table.h"
 
 static const struct {
@@ -17,6 +18,7 @@ static const struct {
     { "store", "the roster and secrets of a node without a shared store" },
     { "left.json", "the order to stay out of the cluster" },
     { "attached", "which cloud volumes this node chose" },
+    { "volume-users", "the note that Before= has been read" },
     { "node.json", "the node's identity" },
     { "user-data", "the last good user data" },
 };

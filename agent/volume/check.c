@@ -235,3 +235,31 @@ int volume_check_config(const Config *config, Error *err) {
     }
     return check_nesting(config, err);
 }
+
+int volume_check_data_directory(const Config *config, const char *directory, bool belongs_on_volume,
+                                Error *err) {
+    auto_free char *parent = path_parent(directory);
+    auto_free char *real = realpath(directory, NULL) ?: realpath(parent, NULL);
+    auto_strlist StrList entries = { 0 };
+    const VolumeConfig *unused = NULL;
+
+    FOR_EACH (volume, &config->volumes) {
+        const char *mount_point =
+            volume_mount_above(volume, directory) ?: volume_mount_above(volume, real ?: directory);
+
+        /* An optional volume that is late would look like lost data. */
+        if (mount_point && !volume->required)
+            return section_error(volume->source, "Required", err,
+                                 "Required=no: %s holds the cluster's data, so this volume is required",
+                                 mount_point);
+        belongs_on_volume = belongs_on_volume && !mount_point;
+        unused = unused ?: volume;
+    }
+    if (!belongs_on_volume || !unused || (directory_list(directory, &entries, err) >= 0 && entries.count > 0))
+        return 0;
+    return section_error(
+        unused->source, "Where", err,
+        "no volume holds %s, so %s would keep its data on the root disk; set Where=%s, or set "
+        "DataDirectory= to where the data belongs",
+        directory, config->cluster.type, parent);
+}

@@ -31,3 +31,12 @@ bool volume_is_inside(const VolumeConfig *inner, const VolumeConfig *outer) {
                 return true;
     return false;
 }
+
+const char *volume_mount_above(const VolumeConfig *volume, const char *path) {
+    FOR_EACH (bind, &volume->bind) {
+        const char *colon = strchr(*bind, ':');
+        if (colon && path_within(path, colon + 1))
+            return colon + 1;
+    }
+    return path_within(path, volume->where) ? volume->where : NULL;
+}

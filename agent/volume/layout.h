@@ -20,3 +20,6 @@ void mount_points_clear(MountPoints *points);
 
 /* True when a mount point of `inner` lies at or under one of another volume, `outer`. */
 bool volume_is_inside(const VolumeConfig *inner, const VolumeConfig *outer);
+
+/* The volume's mount point that `path` lies at or under, or NULL. */
+const char *volume_mount_above(const VolumeConfig *volume, const char *path);

@@ -68,15 +68,6 @@ static void host_output(Host *host, const char *unit, StrList *lines) {
     services_output(&node_host_of(host)->services, unit, lines);
 }
 
-const char *volume_mount_above(const VolumeConfig *volume, const char *path) {
-    FOR_EACH (bind, &volume->bind) {
-        const char *colon = strchr(*bind, ':');
-        if (colon && path_within(path, colon + 1))
-            return colon + 1;
-    }
-    return path_within(path, volume->where) ? volume->where : NULL;
-}
-
 static bool is_mount_point(const char *path) {
     struct statx st;
 

@@ -19,6 +19,3 @@ int node_host_engine(NodeHost *node_host, Engine **ret, Error *err);
 /* Lends an engine that has no address and no store, and so is good only for its data. Not for a NodeHost
  * that node_host_engine() is used on. */
 Engine *node_host_offline_engine(NodeHost *node_host);
-
-/* The volume's mount point or bind target under which `path` lies, lent; else NULL. */
-const char *volume_mount_above(const VolumeConfig *volume, const char *path);

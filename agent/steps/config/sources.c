@@ -9,7 +9,6 @@
 #include "node/address.h"
 #include "node/machine.h"
 #include "signal/signal.h"
-#include "steps/cluster/node_host.h"
 #include "steps/signal/upload.h"
 #include "steps/step.h"
 #include "volume/volume.h"
@@ -22,19 +21,18 @@ static int check_node(const Config *config, Error *err) {
     return upload_check_config(config, err);
 }
 
-/* An optional volume that is late would look like lost data. */
 static int check_data_volume(const Config *config, Error *err) {
     const EngineOps *engine = engine_find(config->cluster.type);
 
-    if (engine)
-        FOR_EACH (volume, &config->volumes) {
-            const char *mount_point = volume_mount_above(volume, engine->service->data_directory(config));
-            if (mount_point && !volume->required)
-                return section_error(volume->source, "Required", err,
-                                     "Required=no: %s holds the cluster's data, so this volume is required",
-                                     mount_point);
-        }
-    return 0;
+    if (!engine)
+        return 0;
+
+    /* dockerd is the machine's own service, and volumes beside it are commonly for its containers. */
+    bool chosen = section_has(config_section(config, engine->keys->section), "DataDirectory");
+    bool belongs_on_volume =
+        str_eq(config->cluster.role, "voter") && !engine->service->guarded_unit && !chosen;
+    return volume_check_data_directory(config, engine->service->data_directory(config), belongs_on_volume,
+                                       err);
 }
 
 int sources_check(const Sources *sources, Config **ret, Error *err) {

@@ -288,3 +288,24 @@ def test_the_clusters_data_cannot_be_on_an_optional_volume(tmp_path):
     result = muster(tmp_path, "[Cluster]\nType=etcd\nName=a\n[Volume data]\nDevice=serial:a\n"
                               "Where=/var/lib/etcd\nRequired=no\n", "check")
     assert result.returncode == 78 and "test.conf:7: Required=no: " in result.stderr
+
+
+@pytest.mark.parametrize("cluster, more, valid", [
+    ("Type=etcd", "", False),
+    ("Type=nomad", "", False),
+    ("Type=nomad\nRole=worker\nStore=file:///store", "", True),
+    ("Type=swarm", "", True),
+    ("Type=etcd", "Bind=etcd:/var/lib/etcd\n", True),
+    ("Type=etcd", "[Etcd]\nDataDirectory=/var/lib/etcd/data\n", True),
+])
+def test_a_voters_data_must_lie_on_one_of_its_volumes_unless_it_has_data_elsewhere(cluster, more, valid, tmp_path):
+    (tmp_path / "test.conf").write_text(f"[Cluster]\nName=a\n{cluster}\n[Volume a]\nDevice=serial:a\nWhere=/data\n{more}")
+
+    def check(setup):
+        script = f'mount -t tmpfs none /var/lib; {setup}; exec "$MUSTER" check "$0"'
+        return subprocess.run(["unshare", "--map-root-user", "--mount", "sh", "-ec", script, tmp_path / "test.conf"],
+                              capture_output=True, text=True)
+
+    new = check("mkdir -p /var/lib/etcd/data")
+    assert new.returncode == (0 if valid else 78) and (valid or "on the root disk" in new.stderr), new.stderr
+    assert check("mkdir -p /var/lib/etcd/data/member /var/lib/nomad/data/server").returncode == 0
