@@ -50,6 +50,7 @@ static const Verb verbs[] = {
     { "clean", clean_verb, OPTION_CONFIG | OPTION_YES, NULL,
       "clear this node's state before an image is taken" },
     { "step", step_verb, OPTION_CONFIG, "NAME", "run one step of the boot", .for_units = true },
+    { "hold", hold_verb, 0, "begin|end", "hold services back until Before= is known", .for_units = true },
     { "guard", guard_verb, 0, "UNIT", "hold up an engine's start while its data is another node's",
       .for_units = true },
     { "engine", engine_verb, 0, "UNIT", "become the engine, as the agent has prepared it",

@@ -1,7 +1,7 @@
 system_directory = get_option('prefix') / 'lib'
 unit_directory = system_directory / 'systemd/system'
 
-foreach name : ['config', 'volumes', 'hotplug', 'cluster', 'joined', 'signal', 'etcd', 'nomad']
+foreach name : ['hold', 'config', 'volumes', 'hotplug', 'cluster', 'joined', 'signal', 'etcd', 'nomad']
   unit = 'muster-@0@.service'.format(name)
   configure_file(input: unit, output: unit, configuration: {'bindir': bindir}, install_dir: unit_directory)
 endforeach

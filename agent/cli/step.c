@@ -4,6 +4,7 @@
 #include "engine/launch.h"
 #include "steps/steps.h"
 #include "steps/table.h"
+#include "steps/volumes/hold.h"
 
 int step_verb(const Options *options) {
     const StepKind *kind = step_kind_find(options->argument);
@@ -26,6 +27,21 @@ int engine_verb(const Options *options) {
 
     (void) launch_exec(paths.runtime, options->argument ?: "", &err);
     return print_failure(&err, EXIT_FAILURE);
+}
+
+int hold_verb(const Options *options) {
+    auto_systemd Systemd *systemd = systemd_new();
+    Error err;
+
+    if (str_eq(options->argument, "begin"))
+        return hold_begin(systemd, &err) < 0 ? print_failure(&err, EXIT_FAILURE) : EXIT_SUCCESS;
+    if (!str_eq(options->argument, "end"))
+        return print_refusal(EX_USAGE, "expected begin or end");
+
+    auto_step Step *step = step_new("hold", paths_find(false));
+    if (step_load(step, false, &err) < 0 || hold_end(step, systemd, &err) < 0)
+        return print_failure(&err, EXIT_FAILURE);
+    return EXIT_SUCCESS;
 }
 
 int guard_verb(const Options *options) {

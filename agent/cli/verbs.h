@@ -29,4 +29,5 @@ int clean_verb(const Options *options);
 /* For the units. */
 int step_verb(const Options *options);
 int engine_verb(const Options *options);
+int hold_verb(const Options *options);
 int guard_verb(const Options *options);

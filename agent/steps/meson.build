@@ -25,6 +25,7 @@ sources += files(
   'step.c',
   'table.c',
   'volumes/attaching.c',
+  'volumes/hold.c',
   'volumes/hotplug.c',
   'volumes/volumes.c',
   'volumes/workers.c',

@@ -28,5 +28,6 @@ sources += files(
   'observe.c',
   'probe.c',
   'run.c',
+  'transient.c',
   'wipe.c',
 )

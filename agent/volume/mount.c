@@ -5,11 +5,9 @@
 
 #include "base/files.h"
 #include "base/memory.h"
+#include "volume/transient.h"
 
-#define MANAGER "org.freedesktop.systemd1", "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager"
-#define UNIT_EXISTS "org.freedesktop.systemd1.UnitExists"
 #define TRANSIENT_UNITS "/run/systemd/transient"
-#define CALL_TIMEOUT (5 * MINUTE)
 
 char *mount_unit_name(const char *path) {
     auto_buffer Buffer name = { 0 };
@@ -26,49 +24,20 @@ char *mount_unit_name(const char *path) {
     return buffer_take(&name);
 }
 
-static int append_units(sd_bus_message *call, const char *property, const StrList *units) {
-    int r = 0;
+static int append_mount(sd_bus_message *call, const void *context) {
+    const MountRequest *request = context;
+    /* Without nofail it would be ordered before local-fs.target, which is long past. */
+    auto_free char *options = str_printf("nofail%s%s", request->options[0] ? "," : "", request->options);
 
-    FOR_EACH (unit, units)
-        if (r >= 0)
-            r = sd_bus_message_append(call, "(sv)", property, "as", 1, *unit);
-    return r;
+    return sd_bus_message_append(call, "(sv)(sv)(sv)(sv)(sv)(sv)(sv)", "Description", "s",
+                                 request->description, "What", "s", request->link ?: request->what, "Type",
+                                 "s", request->type, "Options", "s", options, "CollectMode", "s",
+                                 "inactive-or-failed", "TimeoutUSec", "t", HOUR, /* replaying a long log */
+                                 "Before", "as", 1, VOLUMES_UNIT);
 }
 
 static int start_transient(Systemd *systemd, const char *unit, const MountRequest *request, Error *err) {
-    CLEANUP(sd_bus_message_unrefp) sd_bus_message *call = NULL;
-    CLEANUP(sd_bus_error_free) sd_bus_error failure = SD_BUS_ERROR_NULL;
-    /* Without nofail it would be ordered before local-fs.target, which is long past. */
-    auto_free char *options = str_printf("nofail%s%s", request->options[0] ? "," : "", request->options);
-    sd_bus *bus = NULL;
-
-    if (systemd_bus(systemd, &bus, err) < 0)
-        return -EAGAIN;
-    int r = sd_bus_message_new_method_call(bus, &call, MANAGER, "StartTransientUnit");
-    if (r >= 0)
-        r = sd_bus_message_append(call, "ss", unit, "fail");
-    if (r >= 0)
-        r = sd_bus_message_open_container(call, 'a', "(sv)");
-    if (r >= 0)
-        r = sd_bus_message_append(call, "(sv)(sv)(sv)(sv)(sv)(sv)(sv)", "Description", "s",
-                                  request->description, "What", "s", request->link ?: request->what, "Type",
-                                  "s", request->type, "Options", "s", options, "CollectMode", "s",
-                                  "inactive-or-failed", "TimeoutUSec", "t", HOUR, /* replaying a long log */
-                                  "Before", "as", 1, VOLUMES_UNIT);
-    if (r >= 0)
-        r = append_units(call, "Before", request->users);
-    if (r >= 0)
-        r = append_units(call, "PropagatesStopTo", request->users);
-    if (r >= 0)
-        r = sd_bus_message_close_container(call);
-    if (r >= 0)
-        r = sd_bus_message_append(call, "a(sa(sv))", 0);
-    if (r >= 0)
-        r = sd_bus_call(bus, call, CALL_TIMEOUT, &failure, NULL);
-    if (r >= 0)
-        return 0;
-    return error_set(err, sd_bus_error_has_name(&failure, UNIT_EXISTS) ? -EEXIST : -EAGAIN, "systemd: %s: %s",
-                     unit, failure.message ?: strerror(-r));
+    return transient_start(systemd, unit, &(Transient){ append_mount, request, request->users, true }, err);
 }
 
 static bool is_same_file(const char *a, const char *b) {

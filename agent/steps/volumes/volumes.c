@@ -2,9 +2,9 @@
 #include "steps/cluster/no_cluster.h"
 #include "steps/steps.h"
 #include "steps/volumes/attaching.h"
+#include "steps/volumes/hold.h"
 #include "steps/volumes/workers.h"
 #include "volume/attach/choice.h"
-#include "volume/consumers.h"
 #include "volume/fs/format.h"
 
 /* An optional volume whose disk is there is finished first, so that it is in place for the units after us. */
@@ -115,7 +115,7 @@ int volumes_step(Step *step) {
     auto_workers VolumeWorkers workers = { 0 };
     Error err;
 
-    if (systemd && consumers_install(systemd, step->config, &err) < 0)
+    if (systemd && hold_end(step, systemd, &err) < 0)
         return step_fail(step, &err);
     if (step->config->volumes.count == 0) {
         step_set_facts(step, json_new_array());

@@ -131,6 +131,8 @@ def test_real_power_cuts_then_swapped_names_and_an_orderly_shutdown(booted):
     for program in "debugfs", "xfs_db":
         guest.put(f"/usr/local/sbin/{program}",
                   "#!/bin/sh\nrm $0; sync /usr/local/sbin; touch /run/${0##*/}; exec sleep inf\n", 0o755)
+    # For Before=, the next boot is a first one.
+    guest.run("rm", "-r", "/etc/systemd/system/consumer.service.d", "/var/lib/muster/volume-users")
     guest.run("sync")
     for _, disk in cut.values():
         guest.attach(disk)
@@ -148,7 +150,9 @@ def test_real_power_cuts_then_swapped_names_and_an_orderly_shutdown(booted):
     for kind in cut:
         rig.wait_for(kind, "mounted")
     assert_empty_and_sound(rig, cut)
-    assert "ordering cycle" not in guest.journal() and guest.failed_units() == []
+    journal = guest.journal("--boot")
+    assert "holding back consumer.service" in journal and "started without volume" not in journal
+    assert "ordering cycle" not in journal and guest.failed_units() == []
 
     guest.run("rm", CONFIG)
     guest.shutdown()
