@@ -17,7 +17,7 @@ static const struct {
     { "verdict.json", "the verdict that was signalled" },
     { "store", "the roster and secrets of a node without a shared store" },
     { "left.json", "the order to stay out of the cluster" },
-    { "attached", "which cloud volumes this node chose" },
+    { "attached", "which disks this node chose" },
     { "volume-users", "the note that Before= has been read" },
     { "node.json", "the node's identity" },
     { "user-data", "the last good user data" },

@@ -64,7 +64,7 @@ static void warn_of_kernel_name(const VolumeConfig *volume, const Disk *disk) {
         return;
     selectors_of_disk(disk, &stable);
     if (stable.count > 0)
-        log_warning("volume %s: %s may be another disk after a reboot; prefer Device=%s", volume->name,
+        log_warning("volume %s: %s may be another disk on another VM; prefer Device=%s", volume->name,
                     disk->node, stable.items[0]);
 }
 

@@ -1,5 +1,6 @@
 #include "steps/volumes/attaching.h"
 
+#include "base/log.h"
 #include "base/random.h"
 #include "steps/steps.h"
 #include "volume/attach/attach.h"
@@ -18,10 +19,14 @@
 static void run_on_chosen_disk(const Step *step, VolumeRun *run) {
     auto_resolved Resolved resolved = choices_resolve(step->config, &step->node, &step->paths);
     VolumeSite site = run->site;
+    Error err;
 
     run->site.config = &resolved.config;
     run->site.volume = &resolved.config.volumes.items[site.volume - site.config->volumes.items];
     volume_run(run);
+    if (run->report.state == VOLUME_READY && str_eq(run->site.volume->device, run->report.node) &&
+        choice_pin(site.volume, &step->paths, &err) < 0)
+        log_warning("%s", err.text);
     run->site = site;
 }
 

@@ -1,6 +1,7 @@
 #include "volume/attach/choice.h"
 
 #include "base/memory.h"
+#include "volume/disk/disk.h"
 #include "volume/disk/selector.h"
 
 enum {
@@ -29,7 +30,54 @@ char *choice_read(const VolumeConfig *volume, const Node *node, const Paths *pat
     return selector_is_pool(volume->device) ? read_field(volume, node, paths, "disk") : NULL;
 }
 
+static char *pin_path(const VolumeConfig *volume, const Paths *paths) {
+    return str_printf("%s/attached/%s.pin", paths->state, volume->name);
+}
+
+static size_t count_matches(const char *selector, const Disks *disks) {
+    size_t count = 0;
+
+    FOR_EACH (disk, disks)
+        count += selector_matches(selector, disk);
+    return count;
+}
+
+/* The file holds the kernel name, a space, and the disk's lasting name. */
+static char *read_pin(const VolumeConfig *volume, const Paths *paths) {
+    auto_free char *path = pin_path(volume, paths);
+    auto_free char *line = file_read_line(path);
+    const char *pinned = str_after(str_after(line ?: "", volume->device) ?: "", " ");
+    DiskSource source = disk_source_of_system();
+    auto_disks Disks disks = { 0 };
+
+    return pinned && disks_list(&source, &disks, &(Error){ 0 }) >= 0 && count_matches(pinned, &disks) == 1
+               ? str_dup(pinned)
+               : NULL;
+}
+
+int choice_pin(const VolumeConfig *volume, const Paths *paths, Error *err) {
+    auto_free char *path = pin_path(volume, paths);
+    auto_free char *directory = path_parent(path);
+    auto_strlist StrList names = { 0 };
+    DiskSource source = disk_source_of_system();
+    auto_disks Disks disks = { 0 };
+
+    int r = disks_list(&source, &disks, err);
+    FOR_EACH (disk, &disks)
+        if (str_eq(disk->node, volume->device))
+            selectors_of_disk(disk, &names);
+    FOR_EACH (name, &names)
+        if (count_matches(*name, &disks) == 1) {
+            auto_free char *line = str_printf("%s %s\n", volume->device, *name);
+            r = directory_make(directory, 0700, err);
+            return r < 0 ? r : file_write(path, line, strlen(line), 0600, WRITE_DURABLE, err);
+        }
+    return r;
+}
+
 char *choice_on_machine(const VolumeConfig *volume, const Node *node, const Paths *paths) {
+    if (selector_is_path(volume->device))
+        return read_pin(volume, paths) ?: str_dup(volume->device);
     return read_field(volume, node, paths, "hardware") ?: choice_read(volume, node, paths) ?: str_dup(volume->device);
 }
 

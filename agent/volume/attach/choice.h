@@ -13,6 +13,10 @@ char *choice_read(const VolumeConfig *volume, const Node *node, const Paths *pat
 int choice_write(const VolumeConfig *volume, const Node *node, const Paths *paths, const char *chosen,
                  const char *hardware, Error *err);
 
+/* For a Device= such as /dev/nvme1n1, which may be another disk after a reboot: notes which disk it is now.
+ * That disk is then the volume's for as long as the machine has it. */
+int choice_pin(const VolumeConfig *volume, const Paths *paths, Error *err);
+
 /* What to look for among the machine's disks. Never NULL. */
 char *choice_on_machine(const VolumeConfig *volume, const Node *node, const Paths *paths);
 

@@ -123,7 +123,7 @@ def test_real_power_cuts_then_swapped_names_and_an_orderly_shutdown(booted):
     first_node = rig.attach(data)
     guest.put("/etc/systemd/system/consumer.service", CONSUMER)
     guest.run("systemctl", "enable", "consumer.service")
-    rig.up(section("data", Before="consumer.service", Bind="sub:/srv/bound"),
+    rig.up(section("data", first_node, Before="consumer.service", Bind="sub:/srv/bound"),
            *(section(kind, Type=kind, Required="no", **SETTINGS) for kind in cut))
     rig.assert_ready()
     guest.put("/srv/bound/marker", "bound ")
