@@ -4,12 +4,13 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "base/files.h"
-#include "io/process.h"
+#include "base/strings.h"
 
 #define OUTPUT_KEPT MIB
 
@@ -40,6 +41,20 @@ static void drop_network_connections(void) {
     }
 }
 
+/* With no signal blocked in the child, which is killed when its parent dies. */
+static pid_t fork_dependent(void) {
+    pid_t parent = getpid(), child = fork();
+    sigset_t none;
+
+    if (child != 0)
+        return child;
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent)
+        _exit(EXIT_FAILURE);
+    sigemptyset(&none);
+    (void) sigprocmask(SIG_SETMASK, &none, NULL);
+    return 0;
+}
+
 static void release(Child *child) {
     (void) munmap(child->outcome, sizeof(ChildOutcome));
     close_fd(&child->ended);
@@ -57,7 +72,7 @@ static int spawn(Child *child, bool captured, Usec timeout, Error *err) {
             mmap(NULL, sizeof(ChildOutcome), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0),
     };
     (void) fflush(stdout);
-    child->pid = child->outcome == MAP_FAILED || (captured && child->output < 0) ? -1 : process_fork();
+    child->pid = child->outcome == MAP_FAILED || (captured && child->output < 0) ? -1 : fork_dependent();
     if (child->pid == 0) {
         drop_network_connections();
         return 0;
@@ -128,11 +143,12 @@ int child_finish(Child *child, uint64_t *ret_value, Buffer *output, Error *err) 
     *err = child->outcome->err;
 
     int r = captured ? WEXITSTATUS(status) : child->outcome->result;
-    auto_free char *end = process_describe_end(status);
     if (!WIFEXITED(status) && clock_left(child->deadline) == 0)
         r = error_set(err, -ETIMEDOUT, "it did not finish in time");
-    else if (captured ? !WIFEXITED(status) : status != 0)
-        r = error_set(err, -EINTR, "its process %s", end);
+    else if (!WIFEXITED(status))
+        r = error_set(err, -EINTR, "it was killed by SIG%s", sigabbrev_np(WTERMSIG(status)) ?: "RT");
+    else if (!captured && status != 0)
+        r = error_set(err, -EINTR, "it exited with status %d", WEXITSTATUS(status));
     release(child);
     return r;
 }

@@ -1,14 +1,13 @@
 #include "io/process.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 
-#include "base/backoff.h"
 #include "base/files.h"
 #include "base/log.h"
+#include "io/child.h"
 
 #define OUTPUT_KEPT (4 * KIB)
 
@@ -34,34 +33,29 @@ char *program_find(const char *name) {
     return NULL;
 }
 
-pid_t process_fork(void) {
-    pid_t parent = getpid(), child = fork();
-    sigset_t none;
+typedef struct Program {
+    const char *path;
+    const Command *command;
+    int output; /* a pipe, so that a program that prints without end fills no memory */
+} Program;
 
-    if (child != 0)
-        return child;
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent)
-        _exit(EXIT_FAILURE);
-    sigemptyset(&none);
-    (void) sigprocmask(SIG_SETMASK, &none, NULL);
-    return 0;
-}
-
-static _Noreturn void become(const char *path, const Command *command, int output_fd) {
+static int become(const void *argument) {
+    const Program *program = argument;
+    const Command *command = program->command;
     int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
 
     /* Its own group, so that a time-out also ends whatever it started. */
-    if (setpgid(0, 0) < 0 || null < 0 || dup2(null, STDIN_FILENO) < 0 || dup2(output_fd, STDOUT_FILENO) < 0 ||
-        dup2(output_fd, STDERR_FILENO) < 0)
-        _exit(126);
+    if (setpgid(0, 0) < 0 || null < 0 || dup2(null, STDIN_FILENO) < 0 ||
+        dup2(program->output, STDOUT_FILENO) < 0 || dup2(program->output, STDERR_FILENO) < 0)
+        return 126;
     (void) signal(SIGPIPE, SIG_DFL);
     (void) unsetenv("NOTIFY_SOCKET");
     if (command->environment)
         FOR_EACH (assignment, command->environment)
             (void) putenv(*assignment);
-    execv(path, (char *const *) command->argv);
-    log_error("cannot run %s: %s", path, strerror(errno));
-    _exit(127);
+    execv(program->path, (char *const *) command->argv);
+    log_error("cannot run %s: %s", program->path, strerror(errno));
+    return 127;
 }
 
 /* Reads once, and closes the descriptor at the end of the stream. */
@@ -81,30 +75,27 @@ static void keep_output(int *fd, Buffer *output) {
 }
 
 /* Goes by the child's end, not the pipe's: something that it started may hold the pipe open. */
-static int collect(pid_t child, int *fd, Usec deadline, Buffer *output, int *ret_status) {
-    Backoff pause = { .first = MSEC / 4, .longest = 100 * MSEC };
-
-    while (waitpid(child, ret_status, WNOHANG) == 0) {
-        if (clock_left(deadline) == 0) {
-            (void) kill(-child, SIGKILL);
-            (void) kill(child, SIGKILL);
-            (void) waitpid(child, ret_status, 0);
-            return -ETIMEDOUT;
-        }
-        if (clock_wait_readable(*fd, backoff_next(&pause))) {
+static void collect(const Child *child, int *fd, Buffer *output) {
+    while (!clock_wait_readable(child->ended, 0) && clock_left(child->deadline) > 0) {
+        struct pollfd watched[] = { { *fd, POLLIN, 0 }, { child->ended, POLLIN, 0 } };
+        if (poll(watched, ELEMENTS(watched), (int) (MIN(clock_left(child->deadline), HOUR) / MSEC) + 1) > 0 &&
+            watched[0].revents)
             keep_output(fd, output);
-            backoff_reset(&pause);
-        }
+    }
+    if (!clock_wait_readable(child->ended, 0)) {
+        (void) kill(-child->pid, SIGKILL);
+        (void) kill(child->pid, SIGKILL);
+        (void) clock_wait_readable(child->ended, FOREVER);
     }
     if (clock_wait_readable(*fd, 0))
         keep_output(fd, output);
-    return 0;
 }
 
 int process_run(const Command *command, Buffer *output, Error *err) {
     const char *name = command->argv[0];
     auto_free char *path = program_find(name);
-    int ends[2], status = 0;
+    int ends[2];
+    Child child;
 
     if (!path)
         return error_permanent(err, -ENOENT, "cannot find the program %s; install it in the image", name);
@@ -113,22 +104,15 @@ int process_run(const Command *command, Buffer *output, Error *err) {
 
     auto_fd int reader = ends[0];
     auto_fd int writer = ends[1];
-    pid_t child = process_fork();
-    if (child < 0)
-        return error_errno(err, "cannot run %s", name);
-    if (child == 0)
-        become(path, command, writer);
+    child_start_captured(&child, become, &(Program){ path, command, writer }, command->timeout ?: FOREVER);
     close_fd(&writer);
+    if (child_is_started(&child))
+        collect(&child, &reader, output);
 
-    if (collect(child, &reader, command->timeout ? clock_now() + command->timeout : FOREVER, output,
-                &status) < 0)
-        return error_set(err, -ETIMEDOUT, "%s did not finish within %s", name,
-                         duration_text(command->timeout).text);
-    if (WIFEXITED(status))
-        return WEXITSTATUS(status);
-
-    auto_free char *end = process_describe_end(status);
-    return error_set(err, -EINTR, "%s %s", name, end);
+    int r = child_finish(&child, NULL, NULL, err);
+    if (r == -ETIMEDOUT)
+        return error_set(err, r, "%s did not finish within %s", name, duration_text(command->timeout).text);
+    return r < 0 ? error_wrap(err, r, "%s", name) : r;
 }
 
 int process_check(const Command *command, Error *err) {
@@ -141,12 +125,6 @@ int process_check(const Command *command, Error *err) {
     auto_free char *last = text_last_line(buffer_text(&output));
     return error_set(err, -EIO, "%s exited with status %d%s%s", command->argv[0], status, last[0] ? ": " : "",
                      last);
-}
-
-char *process_describe_end(int wait_status) {
-    if (WIFEXITED(wait_status))
-        return str_printf("exited with status %d", WEXITSTATUS(wait_status));
-    return str_printf("was killed by SIG%s", sigabbrev_np(WTERMSIG(wait_status)) ?: "RT");
 }
 
 char *text_last_line(const char *text) {

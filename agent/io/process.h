@@ -1,7 +1,5 @@
-/* Child processes, always from an argument vector. A child never outlives its parent. */
+/* Other programs, always run from an argument vector and as a Child. */
 #pragma once
-
-#include <sys/types.h>
 
 #include "base/buffer.h"
 #include "base/clock.h"
@@ -23,12 +21,6 @@ int process_check(const Command *command, Error *err);
 
 /* The program's path, searched in $PATH and the sbin directories unless `name` has a slash; or NULL. */
 char *program_find(const char *name);
-
-/* fork(), with default signal handling in the child, which is killed when its parent dies. */
-pid_t process_fork(void);
-
-/* "exited with status 3" or "was killed by SIGKILL", from a waitpid() status. */
-char *process_describe_end(int wait_status);
 
 /* The last line that is not blank. */
 char *text_last_line(const char *text);

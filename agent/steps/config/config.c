@@ -127,7 +127,7 @@ int config_step(Step *step) {
     if (publish(step, merged, &sources, &unsaved) < 0)
         return step_fail(step, &unsaved);
 
-    /* Having fallen back on the last good word, it knows that the platform does not answer. */
+    /* Having fallen back on the cache, it knows that the platform does not answer. */
     int served = r > 0 && step->node.deadline != FOREVER ? 0 : await_service(step, merged, &unsaved);
     if (served < 0)
         return served == -ETIMEDOUT ? step_time_out(step) : step_fail(step, &unsaved);
