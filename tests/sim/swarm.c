@@ -179,17 +179,20 @@ SEAM pid_t docker_pid(UNUSED const Docker *docker) {
     return this_machine()->daemon.phase == DAEMON_STOPPED ? 0 : INT32_MAX;
 }
 
-SEAM PeerAnswer swarm_greet(const Endpoint *peer, EngineData *ret, Error *why) {
+SEAM void swarm_probe(UNUSED Engine *engine, const Endpoint *peer, PeerView *ret) {
     Machine *server = NULL;
 
-    int r = network_dial(address_parse(peer->address), DIAL_TIMEOUT, &server, why);
-    if (r == -ETIMEDOUT)
-        return PEER_SILENT;
+    int r = network_dial(address_parse(peer->address), DIAL_TIMEOUT, &server, &(Error){ 0 });
+    *ret = (PeerView){ .answer = r == -ETIMEDOUT ? PEER_SILENT : PEER_NO_CLUSTER };
+    STR_FORMAT(ret->detail, "no manager answers at %s", peer->address);
     if (r < 0 || !is_manager(server))
-        return error_set(why, PEER_NO_CLUSTER, "no manager listens at %s", peer->address);
-    data_identify(&server->disk->data, ret);
-    error_write(why, false, "%s is manager %s of swarm %s", peer->address, ret->member_id, ret->cluster_id);
-    return (PeerAnswer) network_reply(DIAL_TIMEOUT, PEER_IN_CLUSTER);
+        return;
+
+    const Seat *seat = server->daemon.seat;
+    STR_COPY(ret->member_id, seat->id);
+    STR_COPY(ret->cluster_id, seat->group->id);
+    STR_FORMAT(ret->detail, "%s is manager %s of swarm %s", peer->address, seat->id, seat->group->id);
+    ret->answer = (PeerAnswer) network_reply(DIAL_TIMEOUT, PEER_IN_CLUSTER);
 }
 
 /* A node is down after three missed heartbeats. A new leader knows nothing of those that were not yet. */

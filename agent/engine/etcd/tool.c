@@ -22,15 +22,13 @@ int tool_find(const Etcd *etcd, char **ret, Error *err) {
     return 0;
 }
 
-static void begin_command(StrList *argv, const char *tool, const char *verb) {
+/* A snapshot file may have no name of its own. */
+static void begin_command(StrList *argv, const char *tool, const char *verb, const SnapshotFile *file) {
     strlist_add(argv, tool);
     strlist_add(argv, "snapshot");
     strlist_add(argv, verb);
-}
-
-/* A snapshot file may have no name of its own. */
-static void add_file(StrList *argv, const SnapshotFile *file) {
-    strlist_addf(argv, "/proc/%d/fd/%d", (int) getpid(), file->fd);
+    if (file)
+        strlist_addf(argv, "/proc/%d/fd/%d", (int) getpid(), file->fd);
 }
 
 /* Its cause comes before the usage text or the stack trace. */
@@ -60,8 +58,7 @@ int tool_inspect(const char *tool, SnapshotFile *file, Error *err) {
     auto_buffer Buffer output = { 0 };
     auto_json json_object *status = NULL;
 
-    begin_command(&argv, tool, "status");
-    add_file(&argv, file);
+    begin_command(&argv, tool, "status", file);
     strlist_add(&argv, "--write-out=json");
     int r = run(&argv, &output, err);
     if (r == -EREMOTE)
@@ -89,7 +86,7 @@ bool tool_can_bump(const char *tool) {
     auto_strlist StrList argv = { 0 };
     auto_buffer Buffer output = { 0 };
 
-    begin_command(&argv, tool, "restore");
+    begin_command(&argv, tool, "restore", NULL);
     add_bump(&argv, 1);
     strlist_add(&argv, "--help");
     return run(&argv, &output, &(Error){ 0 }) != -EREMOTE;
@@ -102,8 +99,7 @@ int tool_restore(const char *tool, const Etcd *etcd, const SnapshotFile *file, u
     auto_strlist StrList argv = { 0 };
     auto_buffer Buffer output = { 0 };
 
-    begin_command(&argv, tool, "restore");
-    add_file(&argv, file);
+    begin_command(&argv, tool, "restore", file);
     strlist_addf(&argv, "--data-dir=%s", directory);
     strlist_addf(&argv, "--name=%s", etcd->base.node_id);
     strlist_addf(&argv, "--initial-cluster=%s=%s", etcd->base.node_id, url);

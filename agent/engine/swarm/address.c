@@ -128,9 +128,10 @@ int swarm_announce_address(Swarm *swarm, const Roster *roster, Error *err) {
 
 /* A swarm that muster has adopted may know it by another of its addresses, so a difference proves nothing. */
 bool swarm_is_misplaced(const Swarm *swarm, const SwarmNode *self) {
-    EngineData found = { 0 };
+    PeerView found;
 
-    return !str_eq(self->endpoint.address, swarm->base.self.address) &&
-           (swarm_greet(&self->endpoint, &found, &(Error){ 0 }) != PEER_IN_CLUSTER ||
-            !str_eq(found.member_id, self->id));
+    if (str_eq(self->endpoint.address, swarm->base.self.address))
+        return false;
+    swarm_probe(NULL, &self->endpoint, &found);
+    return !str_eq(found.member_id, self->id);
 }

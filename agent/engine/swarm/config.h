@@ -14,6 +14,9 @@ typedef struct SwarmConfig {
 
 extern const KeyTable swarm_keys;
 
+/* The checks that the keys cannot make one by one. */
+int swarm_check_config(const Config *config, Error *err);
+
 static inline const SwarmConfig *swarm_config(const Config *config) {
     return config_values(config, &swarm_keys);
 }

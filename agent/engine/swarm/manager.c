@@ -60,38 +60,36 @@ static bool read_identity(int fd, EngineData *ret) {
     return known;
 }
 
-PeerAnswer swarm_greet(const Endpoint *peer, EngineData *ret, Error *why) {
+void swarm_probe(UNUSED Engine *engine, const Endpoint *peer, PeerView *ret) {
     auto_free char *where = host_and_port(peer->address, peer->peer_port);
     auto_fd int fd = dial(peer);
+    EngineData shown;
 
+    *ret = (PeerView){ .answer = fd == -ECONNREFUSED ? PEER_NO_CLUSTER
+                                 : fd < 0            ? PEER_SILENT
+                                                     : PEER_UNCLEAR };
     if (fd == -ECONNREFUSED)
-        return error_set(why, PEER_NO_CLUSTER, "no manager listens at %s", where);
-    if (fd < 0)
-        return error_set(why, PEER_SILENT, "%s does not answer (%s)", where, strerror(-fd));
-    if (!read_identity(fd, ret))
-        return error_set(why, PEER_UNCLEAR, "%s accepts connections, but shows no manager's certificate",
-                         where);
-    return error_set(why, PEER_IN_CLUSTER, "%s is manager %s of swarm %s", where, ret->member_id,
-                     ret->cluster_id);
-}
-
-void swarm_probe(UNUSED Engine *engine, const Endpoint *peer, PeerView *ret) {
-    EngineData identity = { 0 };
-    Error why = { 0 };
-
-    *ret = (PeerView){ .answer = swarm_greet(peer, &identity, &why) };
-    STR_COPY(ret->member_id, identity.member_id);
-    STR_COPY(ret->cluster_id, identity.cluster_id);
-    STR_COPY(ret->detail, why.text);
+        STR_FORMAT(ret->detail, "no manager listens at %s", where);
+    else if (fd < 0)
+        STR_FORMAT(ret->detail, "%s does not answer (%s)", where, strerror(-fd));
+    else if (!read_identity(fd, &shown))
+        STR_FORMAT(ret->detail, "%s accepts connections, but shows no manager's certificate", where);
+    else {
+        ret->answer = PEER_IN_CLUSTER;
+        STR_COPY(ret->member_id, shown.member_id);
+        STR_COPY(ret->cluster_id, shown.cluster_id);
+        STR_FORMAT(ret->detail, "%s is manager %s of swarm %s", where, shown.member_id, shown.cluster_id);
+    }
 }
 
 bool swarm_manager_answers(const Roster *roster, const Voter *voter, Error *why) {
-    EngineData identity = { 0 };
+    PeerView peer;
 
-    if (swarm_greet(&voter->endpoint, &identity, why) != PEER_IN_CLUSTER)
-        return false;
-    return str_eq(identity.cluster_id, roster->cluster_id) ||
-           error_set(why, false, "%s, not of swarm %s", why->text, roster->cluster_id);
+    swarm_probe(NULL, &voter->endpoint, &peer);
+    if (peer.answer != PEER_IN_CLUSTER)
+        return error_set(why, false, "%s", peer.detail);
+    return str_eq(peer.cluster_id, roster->cluster_id) ||
+           error_set(why, false, "%s, not of swarm %s", peer.detail, roster->cluster_id);
 }
 
 static int greet_voter(void *roster, const Voter *voter, Error *err) {

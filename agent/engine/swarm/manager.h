@@ -5,9 +5,6 @@
 #include "engine/swarm/state.h"
 
 /* A TLS handshake, to read the manager's certificate. Nothing secret is sent. */
-PeerAnswer swarm_greet(const Endpoint *peer, EngineData *ret, Error *why);
-
-/* The same, as MembershipOps.probe. */
 void swarm_probe(Engine *engine, const Endpoint *peer, PeerView *ret);
 
 /* Whether it answers as a manager of the roster's swarm. */

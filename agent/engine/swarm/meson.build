@@ -13,6 +13,5 @@ sources += files(
   'manager.c',
   'members.c',
   'nodes.c',
-  'settings.c',
   'swarm.c',
 )

@@ -4,6 +4,11 @@
 #include "base/clock.h"
 #include "roster/member.h"
 
+#define LABEL_PREFIX "muster."
+#define LABEL_NODE LABEL_PREFIX "node"
+#define LABEL_ROLE LABEL_PREFIX "role"
+#define LABEL_OF_USER LABEL_PREFIX "label."
+
 /* dockerd's LocalNodeState. */
 typedef enum {
     LOCAL_UNKNOWN,

@@ -3,11 +3,6 @@
 
 #include "engine/swarm/api.h"
 
-#define LABEL_PREFIX "muster."
-#define LABEL_NODE LABEL_PREFIX "node"
-#define LABEL_ROLE LABEL_PREFIX "role"
-#define LABEL_OF_USER LABEL_PREFIX "label."
-
 bool docker_parse_node(json_object *object, SwarmNode *ret);
 
 /* Replaces `nodes`, sorted by id. Only a manager can, and only while there is a leader. */

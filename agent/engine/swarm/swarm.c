@@ -11,7 +11,6 @@
 #include "engine/swarm/lead.h"
 #include "engine/swarm/manager.h"
 #include "engine/swarm/members.h"
-#include "engine/swarm/settings.h"
 #include "io/systemd.h"
 #include "roster/stamp.h"
 
