@@ -7,12 +7,8 @@ import socket
 import pytest
 
 from lab.clouds import dns
-from lab.clouds.aws import Cloud, faults
-from lab.clouds.aws.iam import Policy
-from lab.clouds.azure import GROUP, AzureCloud, Identity, ScaleSet
-from lab.clouds.gce import Gcp
-from lab.drivers import AGENT
-from lab.local import Group
+from lab.clouds.aws import faults
+from lab.clouds.sites import CLOUDS, aws_role, open_site
 
 
 @pytest.fixture
@@ -157,67 +153,10 @@ def listings(cloud):
     return [request for request in cloud.requests_to("ec2") if request.form["Filter.1.Name"] != "instance-id"]
 
 
-def aws_vm(cloud, grouped=True, **fields):
-    vm = cloud.add_instance(**fields)
-    if grouped:
-        (cloud.autoscaling.groups.get("voters") or cloud.autoscaling.create_group("voters")).launch(vm)
-    return vm
-
-
-def azure_vm(mode):
-    scale_set = ScaleSet("voters", mode)
-    return lambda cloud, grouped=True, **fields: cloud.add_instance(scale_set=scale_set if grouped else None, **fields)
-
-
-def gce_vm(cloud, grouped=True, **fields):
-    return cloud.add_instance(group="zones/us-central1-a/instanceGroupManagers/voters" if grouped else None, **fields)
-
-
-def azure_role(*actions):
-    return {"identities": [Identity(grants=[(action, GROUP) for action in actions])]}
-
-
-def aws_role(*actions):
-    return {"policy": Policy([{"Effect": "Allow", "Action": list(actions), "Resource": "*"}])}
-
-
-AZURE_UNABLE = [{"identities": []}, azure_role(), azure_role("Microsoft.Storage/storageAccounts/read"),
-                azure_role("Microsoft.Compute/virtualMachines/read")]
-
-# The stand-in, how to add a VM to it, the API that lists VMs, and the VMs that cannot list their group.
-CLOUDS = {
-    "aws": (Cloud, aws_vm, "ec2", [{"role": None}, aws_role("s3:*"), aws_role("autoscaling:*")]),
-    "azure-flexible": (AzureCloud, azure_vm("Flexible"), "arm", AZURE_UNABLE),
-    "azure-uniform": (AzureCloud, azure_vm("Uniform"), "arm", AZURE_UNABLE),
-    "gce": (Gcp, gce_vm, "compute", [{"role": None}, {"grants": []}, {"scopes": False}]),
-}
-
-
-class Site:
-    """A group of VMs whose configuration has a store and, unless a test adds it, no Peers=."""
-
-    def __init__(self, group, add_vm, api, unable):
-        self.group, self.cloud, self.api, self.unable = group, group.cloud, api, unable
-        self.vm = lambda **fields: add_vm(self.cloud, **fields)
-
-    def node(self, cluster=None, **fields):
-        vm = self.vm(address=self.group.address(len(self.group.nodes) + 1), **fields)
-        endpoints = dict(line.split("=") for line in self.cloud.endpoints(vm).splitlines()[1:])
-        node = self.group.add(Node={"Platform": self.cloud.platform, "Id": None}, Cluster=cluster or {},
-                              Etcd={"TLS": "off"}, Endpoints=endpoints)
-        node.vm = vm
-        return node
-
-    def add_busy_vm(self):
-        self.cloud.listen(self.group.address(200), 2380)
-        return self.vm(address=self.group.address(200))
-
-
 @pytest.fixture(params=CLOUDS)
 def site(request, tmp_path):
-    make_cloud, *rest = CLOUDS[request.param]
-    with make_cloud() as cloud, Group(tmp_path, cloud, AGENT) as group:
-        yield Site(group, *rest)
+    with open_site(request.param, tmp_path) as site:
+        yield site
 
 
 def test_the_group_is_asked_by_default(site):

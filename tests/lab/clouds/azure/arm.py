@@ -61,7 +61,7 @@ class Arm:
         return json_response({"value": items[start:end], **({"nextLink": link} if end < len(items) else {})})
 
     def _existing(self):
-        return [vm for vm in self.cloud.vms.values() if vm.state != "terminated"]
+        return [vm for vm in self.cloud.vms.values() if vm.state != "terminated" and vm.group == GROUP]
 
     def _find_vm(self, path):
         wanted = (COMPUTE + path.removeprefix("/compute")).lower()

@@ -72,6 +72,7 @@ class Vm:
     eviction_policy: str = ""
     second_address: Optional[str] = None  # of another interface, which is listed first
     id: str = field(default_factory=new_id)
+    group: str = GROUP  # Resource Manager serves only the default one
     incarnation: int = 1  # of its goal state
     url: str = ""
     port: int = 0
@@ -87,8 +88,8 @@ class Vm:
     @property
     def resource(self) -> str:
         if self.scale_set and self.uniform:
-            return f"{self.scale_set.resource}/virtualMachines/{self.number}"
-        return f"{COMPUTE}/virtualMachines/{self.name}"
+            return f"{self.scale_set.resource}/virtualMachines/{self.number}".replace(GROUP, self.group)
+        return f"{COMPUTE}/virtualMachines/{self.name}".replace(GROUP, self.group)
 
     @property
     def kind(self) -> str:

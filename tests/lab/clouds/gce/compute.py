@@ -56,7 +56,8 @@ class Compute:
         raise Refusal(404, "notFound", f"The resource '{request.path}' was not found")
 
     def _vms(self):
-        return [vm for vm in self._cloud.instances.values() if vm.state != "terminated"]
+        return [vm for vm in self._cloud.instances.values()
+                if vm.state != "terminated" and vm.account == PROJECT_NUMBER]
 
     def _vm(self, zone, name):
         for vm in self._vms():

@@ -18,7 +18,7 @@ def _items(vm):
     attributes = {"muster": vm.user_data, "created-by": vm.group and f"projects/{PROJECT_NUMBER}/{vm.group}",
                   **vm.attributes}
     return {"instance/id": vm.id, "instance/name": vm.name, "instance/network-interfaces/0/ip": vm.address,
-            "instance/zone": f"projects/{PROJECT_NUMBER}/zones/{vm.zone}",
+            "instance/zone": f"projects/{vm.account}/zones/{vm.zone}",
             "instance/preempted": str(vm.preempted).upper(),
             **{f"instance/attributes/{key}": value for key, value in attributes.items()}}
 

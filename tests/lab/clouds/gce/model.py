@@ -21,6 +21,7 @@ class Grant:
 class Vm(Instance):
     """`state` is running, stopped, terminated (deleted) or one of GCE's own words. `tags` are its labels."""
 
+    account: str = PROJECT_NUMBER  # the API serves only the default project
     name: str = ""
     zone: str = "us-central1-a"
     attributes: dict[str, str] = field(default_factory=dict)
