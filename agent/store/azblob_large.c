@@ -8,18 +8,16 @@
 #define BLOCK_SIZE (32 * MIB)
 
 /* Tries several times, so that one hiccup does not cost all the blocks before it. */
-static int put_block(BlobStore *self, const char *key, const char *id, FileRange block, Error *err) {
-    const RestRequest request = {
-        .action = BLOB_ACTION("write"),
-        .http = { .method = "PUT", .body_file = &block, .timeout = STORE_STALL_MAX },
-    };
-    auto_free char *query = str_printf("comp=block&blockid=%s", id);
+static int put(BlobStore *self, const char *key, const char *query, HttpRequest http, Error *err) {
     auto_rest_reply RestReply reply = { 0 };
     unsigned tries = 0;
     int r;
 
+    http.method = "PUT";
+    http.timeout = STORE_STALL_MAX;
     do
-        r = blob_send(self, key, query, request, &reply, err);
+        r = blob_send(self, key, query, (RestRequest){ .action = BLOB_ACTION("write"), .http = http }, &reply,
+                      err);
     while (store_pause_for_retry(&tries, r, err));
     return r;
 }
@@ -29,26 +27,21 @@ int blob_upload(Store *store, const char *key, FileRange content, Error *err) {
     BlobStore *self = (BlobStore *) store;
     auto_free char *upload = random_token();
     auto_buffer Buffer list = { 0 };
-    auto_rest_reply RestReply reply = { 0 };
 
     buffer_add_text(&list, "<?xml version=\"1.0\" encoding=\"utf-8\"?><BlockList>");
     for (uint64_t done = 0; done < content.size; done += BLOCK_SIZE) {
         /* Forty hex digits are valid base64 as they stand. */
         auto_free char *id = str_printf("%s%08x", upload, (unsigned) (done / BLOCK_SIZE));
         const FileRange block = { content.fd, content.offset + done, MIN(content.size - done, BLOCK_SIZE) };
+        auto_free char *query = str_printf("comp=block&blockid=%s", id);
 
-        int r = put_block(self, key, id, block, err);
+        int r = put(self, key, query, (HttpRequest){ .body_file = &block }, err);
         if (r < 0)
             return r;
         buffer_printf(&list, "<Latest>%s</Latest>", id);
     }
     buffer_add_text(&list, "</BlockList>");
-
-    const RestRequest commit = {
-        .action = BLOB_ACTION("write"),
-        .http = { .method = "PUT", .body = list.data, .body_size = list.size, .timeout = STORE_STALL_MAX },
-    };
-    return blob_send(self, key, "comp=blocklist", commit, &reply, err);
+    return put(self, key, "comp=blocklist", (HttpRequest){ .body = list.data, .body_size = list.size }, err);
 }
 
 int blob_download(Store *store, const char *key, Sink sink, void *context, Error *err) {

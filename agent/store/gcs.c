@@ -200,7 +200,7 @@ static int gcs_upload(Store *store, const char *key, FileRange content, Error *e
 
     do
         r = write_object((GcsStore *) store, key, NULL, http, err);
-    while (r == -EBUSY && store_pause_for_retry(&tries, r, err));
+    while (store_pause_for_retry(&tries, r, err));
     return MIN(r, 0);
 }
 

@@ -1,6 +1,10 @@
 /* s3://: conditional writes on S3, or on a look-alike. An object's version is its ETag, taken as opaque. */
 #include "store/s3.h"
 
+#include <openssl/evp.h>
+#include <openssl/provider.h>
+
+#include "base/encoding.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "cloud/aws/config.h"
@@ -29,6 +33,7 @@ static Store *s3_open(const char *url, const Config *config, const Node *node) {
         .aws = aws_new(config, node),
         .endpoint = str_dup(aws_config(config)->s3),
         .region = str_dup(aws_config(config)->s3_region),
+        .etags = aws_config(config)->s3 ? ETAGS_UNTRIED : ETAGS_QUOTED,
         .bucket = store_url_bucket(url),
         .prefix = store_url_prefix(url),
     };
@@ -69,17 +74,71 @@ static int send_to_region(S3Store *self, const char *key, const char *query, Aws
     return r;
 }
 
+static int add_to_digest(void *context, const char *bytes, size_t size, Error *err) {
+    return EVP_DigestUpdate(context, bytes, size) ? 0 : error_set(err, -EIO, "cannot compute a checksum");
+}
+
+/* A FIPS host bars MD5 from the default context. It guards nothing here, as the body's SHA-256 is signed. */
+char *s3_content_md5(const AwsRequest *request) {
+    OSSL_LIB_CTX *library = must(OSSL_LIB_CTX_new());
+    OSSL_PROVIDER *provider = OSSL_PROVIDER_load(library, "default");
+    EVP_MD *md5 = EVP_MD_fetch(library, "MD5", "-fips");
+    EVP_MD_CTX *state = must(EVP_MD_CTX_new());
+    unsigned char digest[EVP_MAX_MD_SIZE];
+    unsigned size = 0;
+    Error ignored;
+
+    bool done =
+        md5 && EVP_DigestInit(state, md5) &&
+        (request->body_file ? file_range_pour(*request->body_file, add_to_digest, state, &ignored)
+                            : add_to_digest(state, request->body, request->body_size, &ignored)) >= 0 &&
+        EVP_DigestFinal(state, digest, &size);
+    EVP_MD_CTX_free(state);
+    EVP_MD_free(md5);
+    if (provider)
+        (void) OSSL_PROVIDER_unload(provider);
+    OSSL_LIB_CTX_free(library);
+    return done ? base64_encode(digest, size) : NULL;
+}
+
+/* Across the boundary of an opt-in region, S3 refuses without naming the bucket's. HeadBucket does name it.
+ */
+static void ask_for_region(S3Store *self, AwsReply *refusal, Error *err) {
+    const AwsRequest head = { .action = "s3:ListBucket", .method = "HEAD" };
+    auto_aws_reply AwsReply reply = { 0 };
+
+    (void) send_to_region(self, NULL, NULL, head, &reply, &(Error){ 0 });
+    STR_COPY(refusal->region, reply.region);
+    error_write(err, reply.http.status / 100 == 4,
+                "%s; name the bucket's region with S3Region= in [Endpoints], or off EC2 with $AWS_REGION",
+                err->text);
+}
+
 int s3_send(S3Store *self, const char *key, const char *query, const AwsRequest *request, AwsReply *reply,
             Error *err) {
+    auto_strlist StrList headers = { 0 };
+    AwsRequest whole = *request;
+
     int r = key ? store_check_object(key, request->body_size, err) : 0;
-    if (r >= 0)
-        r = send_to_region(self, key, query, *request, reply, err);
+    if (r < 0)
+        return r;
+
+    /* A bucket with Object Lock takes no upload without it. */
+    auto_free char *md5 = str_eq(request->method, "PUT") ? s3_content_md5(request) : NULL;
+    strlist_extend(&headers, request->headers);
+    if (md5)
+        strlist_addf(&headers, "Content-MD5: %s", md5);
+    whole.headers = &headers;
+
+    r = send_to_region(self, key, query, whole, reply, err);
+    if (str_eq(reply->code, "IllegalLocationConstraintException") && !reply->region[0])
+        ask_for_region(self, reply, err);
     if (r != -EREMOTE || !reply->region[0] || reply->http.status > 400)
         return r;
 
     log_debug("the bucket %s is in %s", self->bucket, reply->region);
     str_replace(&self->region, reply->region);
-    return send_to_region(self, key, query, *request, reply, err);
+    return send_to_region(self, key, query, whole, reply, err);
 }
 
 /* A bare 404 can come from a proxy, and NoSuchBucket from a typing mistake. */
@@ -118,7 +177,7 @@ static int s3_get(Store *store, const char *key, Buffer *body, char **ret_versio
     return store_found(&reply.http.body, http_reply_header(&reply.http, "ETag"), body, ret_version);
 }
 
-static int s3_put(Store *store, const char *key, const char *body, size_t size, const char *version,
+static int put_if(Store *store, const char *key, const char *body, size_t size, const char *version,
                   Error *err) {
     auto_strlist StrList headers = { 0 };
     auto_aws_reply AwsReply reply = { 0 };
@@ -146,6 +205,31 @@ static int s3_put(Store *store, const char *key, const char *body, size_t size, 
     if (r >= 0)
         r = s3_check_success(store, &reply, err);
     return r < 0 ? r : STORE_WRITTEN;
+}
+
+/* Ceph and its kin give an ETag with quotes, but match it only without them. That spelling is tried only on a
+ * store that has refused a condition which holds, since another might ignore what it cannot parse. */
+static int s3_put(Store *store, const char *key, const char *body, size_t size, const char *version,
+                  Error *err) {
+    S3Store *self = (S3Store *) store;
+    auto_buffer Buffer ignored = { 0 };
+    auto_free char *current = NULL;
+
+    if (!version || version[0] != '"')
+        return put_if(store, key, body, size, version, err);
+
+    auto_free char *bare = str_ndup(version + 1, strcspn(version + 1, "\""));
+    int r = put_if(store, key, body, size, self->etags == ETAGS_BARE ? bare : version, err);
+    if (r == STORE_WRITTEN && self->etags == ETAGS_UNTRIED)
+        self->etags = ETAGS_QUOTED;
+    if (r != STORE_CONFLICT || self->etags != ETAGS_UNTRIED || !bare[0] ||
+        s3_get(store, key, &ignored, &current, err) != STORE_FOUND || !str_eq(current, version))
+        return r;
+
+    r = put_if(store, key, body, size, bare, err);
+    if (r == STORE_WRITTEN)
+        self->etags = ETAGS_BARE;
+    return r;
 }
 
 const StoreOps store_s3 = {

@@ -10,11 +10,19 @@ typedef struct S3Store {
     char *endpoint; /* or NULL for AWS itself */
     char *bucket, *prefix;
     char *region; /* the bucket's, from S3Region= or once S3 has said that it is not ours */
+    enum {
+        ETAGS_UNTRIED,
+        ETAGS_QUOTED,
+        ETAGS_BARE
+    } etags; /* how the store takes them in If-Match */
 } S3Store;
 
 /* aws_send() to the object, or with a NULL `key` to the bucket. `query` may be NULL; its pairs are sorted. */
 int s3_send(S3Store *self, const char *key, const char *query, const AwsRequest *request, AwsReply *reply,
             Error *err);
+
+/* The value of Content-MD5 for the request's body; NULL if this machine cannot compute it. */
+char *s3_content_md5(const AwsRequest *request);
 
 /* Sends a GET, and gives STORE_FOUND or STORE_ABSENT. */
 int s3_read(S3Store *self, const char *key, const AwsRequest *request, AwsReply *reply, Error *err);

@@ -53,7 +53,6 @@ static int put_range(S3Store *self, const char *key, const char *query, FileRang
 
 static int put_parts(S3Store *self, const char *key, const char *upload, FileRange rest, Error *err) {
     auto_buffer Buffer parts = { 0 };
-    auto_xml Xml *result = NULL;
 
     buffer_add_text(&parts, "<CompleteMultipartUpload xmlns=\"http://s3.amazonaws.com/doc/2006-03-01/\">");
     for (unsigned number = 1; rest.size > 0; number++) {
@@ -81,7 +80,13 @@ static int put_parts(S3Store *self, const char *key, const char *upload, FileRan
         .body_size = parts.size,
         .timeout = 10 * MINUTE,
     };
-    return send_for_xml(self, key, upload, &complete, "CompleteMultipartUploadResult", &result, err);
+    for (unsigned tries = 0;;) {
+        auto_xml Xml *result = NULL;
+
+        int r = send_for_xml(self, key, upload, &complete, "CompleteMultipartUploadResult", &result, err);
+        if (!store_pause_for_retry(&tries, r, err))
+            return r;
+    }
 }
 
 int s3_upload(Store *store, const char *key, FileRange content, Error *err) {

@@ -33,5 +33,10 @@ char *aws_object_url(const char *base, const char *region, const char *bucket, c
         return str_printf("https://%s.s3.%s.%s/%s", bucket, region, domain_of(region), path);
 
     auto_free char *service = aws_service_url(base, "s3", region);
+
+    /* AWS's FIPS endpoints take a bucket only in the host name. */
+    const char *host = str_after(service, "https://");
+    if (host && str_after(host, "s3-fips.") && !strchr(bucket, '.'))
+        return str_printf("https://%s.%s%s", bucket, host, path);
     return str_printf("%s%s/%s", service, bucket, path);
 }

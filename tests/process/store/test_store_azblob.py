@@ -77,10 +77,11 @@ def test_an_object_beyond_the_limit_is_not_read(deployment, store):
 def test_a_block_is_sent_again_and_a_failed_upload_leaves_the_old_object(cloud, store, tmp_path):
     (tmp_path / "new").write_text("new")
     store.put("k", "old")
-    cloud.inject(refuse(500, "OperationTimedOut"), when=lambda request: "comp=blocklist" in request.target)
+    rule = cloud.inject(refuse(500, "OperationTimedOut"), times=5, when=lambda request: "blocklist" in request.target)
     assert store.upload("k", tmp_path / "new").outcome == "unknown" and store.get("k").body == "old"
     cloud.inject(faults.lose_reply(), when=lambda request: "blockid" in request.target)
     assert store.upload("k", tmp_path / "new").outcome == "written" and store.get("k").body == "new"
+    assert len(rule.hits) == 5
 
 
 def test_a_listing_is_followed_over_its_pages(store):

@@ -1,4 +1,5 @@
-"""What every store must do, over a directory, the stand-ins' S3, Blob Storage and Cloud Storage, moto and Azurite."""
+"""What every store must do, over a directory, the stand-ins' S3, Blob Storage and Cloud Storage, moto, Azurite,
+MinIO, SeaweedFS and Garage."""
 
 import contextlib
 import dataclasses
@@ -15,6 +16,7 @@ from lab.clouds.aws import Cloud, faults
 from lab.drivers import StoreDriver
 from lab.clouds.gce import Gcp
 from lab.clouds.aws.moto import run_moto
+from lab.clouds.s3_servers import run_garage, run_minio, run_seaweedfs
 
 
 @pytest.fixture(scope="module")
@@ -27,6 +29,24 @@ def moto(tmp_path_factory):
 @pytest.fixture(scope="module")
 def azurite(tmp_path_factory):
     with run_azurite(tmp_path_factory.mktemp("azurite")) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def minio(tmp_path_factory):
+    with run_minio(tmp_path_factory.mktemp("minio")) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def seaweedfs(tmp_path_factory):
+    with run_seaweedfs(tmp_path_factory.mktemp("seaweedfs")) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def garage(tmp_path_factory):
+    with run_garage(tmp_path_factory.mktemp("garage")) as server:
         yield server
 
 
@@ -48,9 +68,18 @@ class Backends:
         (directory / self.name).mkdir()
         return lambda name: StoreDriver(f"file://{directory / name}")
 
-    def s3(self):
+    def s3_like_ceph(self):
+        return self.s3(etags="bare")
+
+    def s3_ignoring_bare_etags(self):
+        return self.s3(etags="quoted")
+
+    def s3_with_object_lock_in_an_opt_in_region(self):
+        return self.s3(locked=True, opt_in=True, region="af-south-1")
+
+    def s3(self, **traits):
         self.cloud = self.enter(Cloud())
-        self.cloud.s3.create_bucket(self.name)
+        vars(self.cloud.s3.create_bucket(self.name)).update(traits)
         user = self.cloud.add_user()
         return lambda name: s3_driver(name, self.cloud.url, user)
 
@@ -62,6 +91,20 @@ class Backends:
 
     def moto_checking_signatures(self):
         return self.moto(check_signatures=True)
+
+    def real(self, program):
+        server = self.fixture(program)
+        server.create_bucket(self.name)
+        return lambda name: s3_driver(name, server.url, server.credentials)
+
+    def minio(self):
+        return self.real("minio")
+
+    def seaweedfs(self):
+        return self.real("seaweedfs")
+
+    def garage(self):
+        return self.real("garage")
 
     def gcs(self):
         self.cloud = self.enter(Gcp())
@@ -84,7 +127,18 @@ class Backends:
         return self.azurite()
 
 
-@pytest.fixture(params=["file", "s3", "moto", "moto_checking_signatures", "gcs", "blob", "azurite"])
+def long(*names):
+    return [pytest.param(name, marks=pytest.mark.long) for name in names]
+
+
+SOUND = ["file", "s3", "s3_like_ceph", "s3_with_object_lock_in_an_opt_in_region", "moto", "moto_checking_signatures",
+         "gcs", "blob", "azurite"]
+
+# Garage and this MinIO ignore conditions. They still serve for snapshots and reports.
+with_conditions = pytest.mark.parametrize("connect", [*SOUND, *long("seaweedfs")], indirect=True)
+
+
+@pytest.fixture(params=[*SOUND, *long("minio", "seaweedfs", "garage")])
 def connect(request):
     """Opens one more process on the same, empty store; or, given a name, on one that is not there."""
     with contextlib.ExitStack() as stack:
@@ -98,6 +152,7 @@ def connect(request):
         yield connect
 
 
+@with_conditions
 def test_an_object_is_created_once(connect):
     store = connect()
     assert store.get("a/roster.json").outcome == "absent"
@@ -107,6 +162,7 @@ def test_an_object_is_created_once(connect):
     assert store.get("a/other").outcome == "absent"
 
 
+@with_conditions
 def test_a_swap_needs_the_current_version(connect):
     store = connect()
     store.put("k", "one")
@@ -141,9 +197,18 @@ def test_a_store_that_is_not_there_is_never_empty(connect, tmp_path):
     assert not (tmp_path / "mistyped").exists()
 
 
+@pytest.mark.parametrize("connect", [*SOUND, "seaweedfs"], indirect=True)
 def test_the_proof_passes_and_can_be_repeated(connect):
     store = connect()
     assert [store.prove().outcome for _ in range(2)] == ["proven", "proven"]
+
+
+@pytest.mark.parametrize("connect, offence", [("garage", "it took a stale write"),
+                                              ("minio", "it replaced an object that was not there")],
+                         indirect=["connect"])
+def test_a_real_store_that_ignores_a_condition_is_refused(connect, offence):
+    for proof in (connect().prove(), connect().prove()):
+        assert proof.outcome == "refused" and offence in proof.error
 
 
 with_faults = pytest.mark.parametrize("connect", ["s3", "gcs", "blob", "azurite_relayed"], indirect=True)
@@ -217,7 +282,20 @@ def test_large_objects_obey_the_rules_on_keys_sizes_and_missing_stores(connect, 
 
 
 # moto checks a condition and writes in two steps, so it cannot referee a race.
-@pytest.mark.parametrize("connect", ["file", "s3", "gcs", "blob", "azurite"], indirect=True)
+RACING = ["file", "s3", "s3_like_ceph", "s3_ignoring_bare_etags", "minio", "gcs", "blob", "azurite"]
+
+
+@pytest.mark.parametrize("connect", [*RACING, *long("seaweedfs")], indirect=True)
+def test_of_simultaneous_creators_one_wins(connect):
+    stores = [connect() for _ in range(6)]
+    for key in map(str, range(8)):
+        for number, store in enumerate(stores):
+            store.send(op="put", key=key, body=str(number))
+        winners = [str(number) for number, store in enumerate(stores) if store.receive().outcome == "written"]
+        assert winners == [stores[0].get(key).body]
+
+
+@pytest.mark.parametrize("connect", [*RACING, "seaweedfs"], indirect=True)
 def test_racing_writers_lose_no_update(connect):
     def count_up(store):
         wins = 0
@@ -231,6 +309,19 @@ def test_racing_writers_lose_no_update(connect):
     with ThreadPoolExecutor(len(stores)) as pool:
         list(pool.map(count_up, stores))
     assert stores[0].get("deep/counter").body == "90"
+
+
+@pytest.mark.parametrize("program", ["minio", *long("seaweedfs")])
+def test_a_real_bucket_with_object_lock_takes_every_kind_of_write(request, program, tmp_path):
+    server = request.getfixturevalue(program)
+    server.create_bucket("locked", ObjectLockEnabledForBucket=True)
+    server.s3.put_object_lock_configuration(Bucket="locked", ObjectLockConfiguration={
+        "ObjectLockEnabled": "Enabled", "Rule": {"DefaultRetention": {"Mode": "COMPLIANCE", "Days": 1}}})
+    with s3_driver("locked", server.url, server.credentials) as store:
+        replies = [store.put("k", "one"), store.put("k", "two", store.get("k").version),
+                   store.upload("large", striped_file(tmp_path / "large", (33 << 20) + 1))]
+        assert [(reply.outcome, reply.error) for reply in replies] == [("written", "")] * 3
+    assert server.s3.head_object(Bucket="locked", Key="prod/k")["ObjectLockMode"] == "COMPLIANCE"
 
 
 def test_moto_refuses_a_wrong_secret_and_holds_what_we_wrote(moto):

@@ -58,6 +58,18 @@ def test_another_servers_answer_is_neither_content_nor_absence_nor_a_write(cloud
         assert call().outcome == "unknown"
 
 
+def test_an_upload_is_sent_again(cloud, store, tmp_path):
+    (tmp_path / "snapshot").write_text("whole")
+    rule = cloud.inject(faults.reply(503), method="POST")
+    assert store.upload("k", tmp_path / "snapshot").outcome == "written"
+    assert rule.hits and store.get("k").body == "whole"
+
+
+def test_a_download_that_is_denied_in_plain_text_is_a_denial(cloud, store):
+    cloud.inject(faults.reply(403, "No storage.objects.get access", {"X-GUploader-UploadID": "a"}), service="storage")
+    assert store.get("k").denied
+
+
 def test_a_listing_is_followed_through_its_pages(cloud, store):
     cloud.page_size = 2
     for key in ("a/1", "a/2/x", "a/3/x", "a/4/x", "a/5", "a/6"):

@@ -116,6 +116,37 @@ def test_a_bucket_in_another_region_is_found_once(cloud, store):
     assert [request.status for request in cloud.requests_to("s3")] == [301, 200, 200]
 
 
+def test_an_opt_in_region_that_s3_does_not_name_is_asked_for(cloud, store):
+    vars(cloud.s3.buckets["acme"]).update(region="af-south-1", opt_in=True)
+    cloud.inject(faults.drop(), method="HEAD")
+    assert store.get("k").outcome == "unknown"
+    cloud.inject(faults.reply(400), method="HEAD")
+    reply = store.get("k")
+    assert reply.outcome == "refused" and "S3Region=" in reply.error
+    assert [store.get("k").outcome for _ in range(2)] == ["absent"] * 2
+    assert [request.status for request in cloud.requests_to("s3")][-4:] == [400, 400, 404, 404]
+
+
+def test_a_node_that_never_ran_the_proof_swaps_on_a_store_that_wants_bare_etags(cloud, connect):
+    cloud.s3.buckets["acme"].etags = "bare"
+    connect().put("k", "one")
+    stale = connect().get("k").version
+    assert [connect().put("k", body, stale).outcome for body in ("two", "three")] == ["written", "conflict"]
+    assert connect().get("k").body == "two"
+
+
+def test_a_store_that_ignores_the_bare_etag_that_it_demands_is_refused(cloud, store):
+    cloud.s3.buckets["acme"].etags = "bare"
+    cloud.inject(faults.ignore_conditions(), times=None,
+                 when=lambda request: request.headers.get("if-match", '"')[0] != '"')
+    assert "ignores the conditions" in store.prove().error
+
+
+def test_the_proof_passes_at_one_write_a_second(cloud, store):
+    cloud.s3.buckets["acme"].write_interval = 1
+    assert store.prove().outcome == "proven"
+
+
 def test_endless_redirects_are_followed_once(cloud, store):
     def redirect(request, apply):
         return Response(301, "", {"x-amz-bucket-region": f"region-{len(cloud.requests)}"})

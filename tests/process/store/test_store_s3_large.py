@@ -53,8 +53,14 @@ def test_a_part_that_is_dropped_is_sent_again(cloud, store, large):
     assert rule.hits and len(cloud.bucket.objects["prod/k"]) == TWO_PARTS
 
 
-def test_an_error_inside_a_200_fails_the_upload_and_leaves_no_parts(cloud, store, large):
-    cloud.inject(faults.reply(200, " \n<Error><Code>InternalError</Code></Error>"), method="POST", skip=1)
+def test_the_completing_call_is_sent_again(cloud, store, large):
+    rule = cloud.inject(faults.reply(200, "<Error><Code>InternalError</Code></Error>"), method="POST", skip=1)
+    assert store.upload("k", large).outcome == "written"
+    assert rule.hits and len(cloud.bucket.objects["prod/k"]) == TWO_PARTS
+
+
+def test_an_error_inside_a_200_that_lasts_fails_the_upload_and_leaves_no_parts(cloud, store, large):
+    cloud.inject(faults.reply(200, " \n<Error><Code>InternalError</Code></Error>"), method="POST", skip=1, times=None)
     reply = store.upload("k", large)
     assert reply.outcome == "unknown" and "InternalError" in reply.error
     assert not cloud.bucket.objects and not cloud.bucket.uploads

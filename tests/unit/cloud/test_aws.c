@@ -114,6 +114,16 @@ TEST(a_bucket_is_addressed_so_that_the_certificate_fits) {
     assert_string_equal(local, "http://store.test:9000/acme/a%20b");
 }
 
+TEST(a_fips_endpoint_gets_the_bucket_in_its_host_name) {
+    auto_free char *plain =
+        aws_object_url("https://s3-fips.us-east-2.amazonaws.com", "us-east-2", "acme", "a/b");
+    auto_free char *dual =
+        aws_object_url("https://s3-fips.dualstack.us-gov-west-1.amazonaws.com/", "us-gov-west-1", "acme", "");
+
+    assert_string_equal(plain, "https://acme.s3-fips.us-east-2.amazonaws.com/a/b");
+    assert_string_equal(dual, "https://acme.s3-fips.dualstack.us-gov-west-1.amazonaws.com/");
+}
+
 TEST(only_ec2s_own_dmi_strings_mean_aws) {
     assert_true(cloud_aws.detect(&(Dmi){ .sys_vendor = "Amazon EC2", .bios_version = "1.0" }));
     assert_true(cloud_aws.detect(&(Dmi){ .sys_vendor = "Xen", .bios_version = "4.11.amazon" }));
@@ -141,6 +151,7 @@ int main(void) {
         cmocka_unit_test(only_a_regions_name_can_redirect_a_request),
         cmocka_unit_test(refusals_are_sorted_by_whether_waiting_helps),
         cmocka_unit_test(a_bucket_is_addressed_so_that_the_certificate_fits),
+        cmocka_unit_test(a_fips_endpoint_gets_the_bucket_in_its_host_name),
         cmocka_unit_test(only_ec2s_own_dmi_strings_mean_aws),
         cmocka_unit_test(base64_must_be_whole),
     };

@@ -1,6 +1,9 @@
 #include "unit.h"
 
+#include <openssl/evp.h>
+
 #include "base/memory.h"
+#include "store/s3.h"
 #include "store/store.h"
 
 TEST(store_urls_are_checked_offline) {
@@ -86,8 +89,17 @@ TEST(only_an_honest_store_passes_the_proof_whichever_reply_is_lost) {
         }
 }
 
+TEST(an_upload_has_its_md5_though_the_machine_allows_only_fips_algorithms) {
+    assert_true(EVP_default_properties_enable_fips(NULL, 1));
+    assert_null(EVP_MD_fetch(NULL, "MD5", NULL));
+    auto_free char *md5 = s3_content_md5(&(AwsRequest){ .body = "abc", .body_size = 3 });
+    assert_true(EVP_default_properties_enable_fips(NULL, 0));
+    assert_string_equal(md5, "kAFQmDzST7DWlj99KOF/cg==");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(an_upload_has_its_md5_though_the_machine_allows_only_fips_algorithms),
         cmocka_unit_test(store_urls_are_checked_offline),
         cmocka_unit_test(only_an_honest_store_passes_the_proof_whichever_reply_is_lost),
     };

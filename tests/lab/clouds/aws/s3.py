@@ -4,6 +4,7 @@ import base64
 import hashlib
 import secrets
 from dataclasses import dataclass, field
+from time import monotonic
 from typing import Optional
 from xml.etree import ElementTree
 from xml.sax.saxutils import escape
@@ -24,6 +25,11 @@ class Bucket:
     writes: list[tuple[str, bytes]] = field(default_factory=list)  # every PUT that took effect, in order
     uploads: dict[str, dict[int, bytes]] = field(default_factory=dict)  # unfinished ones: their parts, by id
     page_size: int = 1000
+    locked: bool = False  # Object Lock with a default retention
+    opt_in: bool = False  # its region is one that must be enabled
+    etags: str = "either"  # in If-Match: "bare" as Ceph, or "quoted", which ignores a bare one
+    write_interval: float = 0  # the least time between writes to one key, as on R2
+    written_at: dict[str, float] = field(default_factory=dict)
 
 
 class S3:
@@ -41,9 +47,15 @@ class S3:
         bucket = self.buckets.get(name)
         if bucket is None:
             raise ApiError(404, "NoSuchBucket", "The specified bucket does not exist")
+        if signed_region != bucket.region and bucket.opt_in:
+            if request.method == "HEAD" and not key:
+                return Response(400, b"", {"x-amz-bucket-region": bucket.region})
+            raise ApiError(400, "IllegalLocationConstraintException", "The location constraint is incompatible.")
         if signed_region != bucket.region:
             message = "The bucket must be addressed using the specified endpoint."
             raise ApiError(301, "PermanentRedirect", message, bucket.region)
+        if request.method == "PUT":
+            self._check_digest(bucket, request)
         query = request.query
         if not key and request.method == "GET" and query.get("list-type") == "2":
             return self._list(bucket, query)
@@ -60,8 +72,11 @@ class S3:
                 raise ApiError(404, "NoSuchKey", "The specified key does not exist.")
             raise ApiError(403, "AccessDenied", "Access Denied")
 
+        if key in bucket.written_at and monotonic() - bucket.written_at[key] < bucket.write_interval:
+            raise ApiError(429, "TooManyRequests", "Reduce your concurrent request rate for the same object.")
+        bucket.written_at[key] = monotonic()
         if not request.ignore_conditions:
-            self._check_conditions(request, current)
+            self._check_conditions(bucket, request, current)
         if request.method == "DELETE":
             bucket.objects.pop(key, None)
             return Response(204)
@@ -110,7 +125,15 @@ class S3:
         return xml_response("<CompleteMultipartUploadResult/>") if request.method == "POST" else Response(204)
 
     @staticmethod
-    def _check_conditions(request: Request, current: Optional[bytes]) -> None:
+    def _check_digest(bucket: Bucket, request: Request) -> None:
+        given = request.headers.get("content-md5")
+        if given is None and bucket.locked:
+            raise ApiError(400, "InvalidRequest", "Content-MD5 OR x-amz-checksum- HTTP header is required.")
+        if given is not None and base64.b64decode(given) != hashlib.md5(request.body).digest():
+            raise ApiError(400, "BadDigest", "The Content-MD5 you specified did not match what we received.")
+
+    @staticmethod
+    def _check_conditions(bucket: Bucket, request: Request, current: Optional[bytes]) -> None:
         failed = ApiError(412, "PreconditionFailed", "At least one of the pre-conditions did not hold")
         if_none_match, if_match = request.headers.get("if-none-match"), request.headers.get("if-match")
         if if_none_match not in (None, "*"):
@@ -120,5 +143,9 @@ class S3:
         if if_match is not None:
             if current is None:
                 raise ApiError(404, "NoSuchKey", "The specified key does not exist.")
+            if bucket.etags == "bare" and if_match.startswith('"'):
+                raise failed
+            if bucket.etags == "quoted" and not if_match.startswith('"'):
+                return
             if if_match.strip('"') != etag(current).strip('"'):
                 raise failed
