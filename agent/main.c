@@ -38,7 +38,7 @@ static const Verb verbs[] = {
     { "restore", restore_verb, OPTION_CONFIG | OPTION_YES, "[latest|local|FILE|URL]",
       "found a lost etcd cluster anew here, from this node's data or a snapshot" },
     { "adopt", adopt_verb, OPTION_CONFIG | OPTION_YES, NULL,
-      "take over a running member that was set up by hand" },
+      "take over a member that was set up by hand, or under another id" },
     { "secrets", secrets_verb, OPTION_CONFIG | OPTION_STORE | OPTION_WORKERS, "export|import",
       "carry the cluster's secrets to a node that has no store" },
     { "forget", forget_verb, OPTION_CONFIG | OPTION_STORE | OPTION_YES, NULL,

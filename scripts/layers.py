@@ -1,6 +1,6 @@
 """Checks the C files named: includes point down the layers, modules form no circle, and decisions reach no I/O.
 
-A module is a .c with its .h. A decision is a function in a file with "decide" in its name.
+A module is a .c with its .h. A decision is a function in a file with "decide" in its name or in that of its folder.
 """
 
 import re
@@ -77,7 +77,7 @@ def impure_decisions(files: list[Path]) -> Iterator[str]:
             homes = [Path(file)] if callee in defined[Path(file)] else exported.get(callee, [])
             yield from [f"{home}:{callee}" for home in homes] or [f":{callee}"]
 
-    for file in (file for file in files if "decide" in file.name):
+    for file in (file for file in files if "decide" in file.name or file.parent.name == "decide"):
         for name in defined[file]:
             if chain := route(f"{file}:{name}", calls, lambda step: step[0] == ":" and IMPURE.fullmatch(step[1:])):
                 yield f"{file}: a decision must do no I/O: {', '.join(step.split(':')[1] for step in chain)}"

@@ -1,6 +1,10 @@
 #include "cli/cluster_session.h"
 
+#include "base/log.h"
+#include "base/memory.h"
 #include "cli/output.h"
+#include "cluster/cluster.h"
+#include "cluster/observe.h"
 #include "cluster/operator.h"
 #include "cluster/storeless/storeless.h"
 #include "engine/peers.h"
@@ -34,17 +38,84 @@ int session_open(ClusterSession *session, const Options *options) {
     return r < 0 ? print_failure(&err, EXIT_FAILURE) : EXIT_SUCCESS;
 }
 
+static int check_name(const ClusterSession *session, Error *err) {
+    const char *name = session->context.config->cluster.name;
+
+    if (session->engine && !str_eq(session->roster->name, name))
+        return error_set(err, -EEXIST, "%s holds cluster %s, not %s", session->store->url,
+                         session->roster->name, name);
+    return 0;
+}
+
 int session_read_roster(ClusterSession *session, Error *err) {
     roster_free(TAKE(session->roster));
 
     int r = roster_read(session->store, &session->roster, err);
     if (r == STORE_ABSENT || (r == STORE_FOUND && session->roster->forgotten))
         return error_set(err, -ENOENT, "%s holds no cluster", session->store->url);
-    if (r == STORE_FOUND && session->engine &&
-        !str_eq(session->roster->name, session->context.config->cluster.name))
-        return error_set(err, -EEXIST, "%s holds cluster %s, not %s", session->store->url,
-                         session->roster->name, session->context.config->cluster.name);
-    return r;
+    return r < 0 ? r : check_name(session, err);
+}
+
+/* What this node's data tells of its cluster, or NULL. */
+static Roster *recall_own_roster(Engine *engine) {
+    auto_cluster Cluster *here = cluster_new(engine);
+    const Stamp *stamp = &here->stamp;
+
+    DataFact data = cluster_observe_data(here);
+    if (data < DATA_OWN || !stamp->sealed || !str_eq(stamp->name, engine->config->cluster.name))
+        return NULL;
+    roster_cache_learn(&here->cache, engine, stamp->cluster_id);
+    if (roster_names(here->cache.known, stamp->cluster_id))
+        return TAKE(here->cache.known);
+
+    Roster *roster = roster_new(engine->ops->type, stamp->name, stamp->generation, NULL);
+    roster->formed = true;
+    STR_COPY(roster->cluster_id, stamp->cluster_id);
+    return roster;
+}
+
+int session_read_previous(ClusterSession *session, Error *err) {
+    Engine *engine = session->engine;
+
+    roster_free(TAKE(session->roster));
+    if (engine && cluster_is_storeless(engine->config))
+        return storeless_recall(session->store, &session->roster, err);
+
+    auto_roster Roster *own = engine ? recall_own_roster(engine) : NULL;
+    int r = operator_read_previous(session->store, own, &session->roster, err);
+    session->roster_is_stand_in = r > 0;
+    return r < 0 || !session->roster || session->roster->forgotten ? r : check_name(session, err);
+}
+
+static bool is_proven_terminated(const Engine *engine, const Voter *voter) {
+    Vm vm = { 0 };
+
+    STR_COPY(vm.id, voter->node);
+    return engine->site[0] && str_eq(voter->site, engine->site) &&
+           engine->fleet->ops->look_up(engine->fleet, &(Vms){ &vm, 1 }, &(Error){ 0 }) >= 0 &&
+           vm.state == VM_TERMINATED;
+}
+
+/* Also notes each other voter that may be running. */
+static bool majority_runs(ClusterSession *session, const Roster *formed) {
+    const Engine *engine = session->engine;
+    size_t voters = 0, running = 0;
+
+    FOR_EACH (voter, &formed->voters) {
+        if (!voter->member_id[0])
+            continue;
+        PeerAnswer answer = operator_probe(voter);
+        voters++;
+
+        /* One that has moved runs where the others cannot find it. */
+        running += answer == PEER_IN_CLUSTER && !voter->moved;
+        if (answer != PEER_NO_CLUSTER && !endpoint_equal(&voter->endpoint, &engine->self) &&
+            !is_proven_terminated(engine, voter))
+            strlist_addf(&session->unproven, "%s at %s", voter->node, voter->endpoint.address);
+    }
+
+    /* Without a store, the roster may not show yet that this node has stopped being the only voter. */
+    return running > voters / 2 && (running > 1 || !cluster_is_storeless(engine->config));
 }
 
 int session_check_lost(ClusterSession *session, Error *err) {
@@ -54,39 +125,41 @@ int session_check_lost(ClusterSession *session, Error *err) {
     if (!str_eq(engine->config->cluster.role, "voter"))
         return error_permanent(err, -EPERM, "a worker never founds; run this on a voter");
 
-    bool storeless = cluster_is_storeless(engine->config);
-    int r = storeless ? storeless_recall(session->store, &session->roster, err)
-                      : session_read_roster(session, err);
-    if (r < 0 && r != -ENOENT)
+    int r = session_read_previous(session, err);
+    if (r < 0)
         return r;
 
-    const Roster *formed = session->roster && session->roster->formed ? session->roster : NULL;
-    size_t voters = 0, running = 0;
-    if (formed)
-        FOR_EACH (voter, &formed->voters) {
-            voters += voter->member_id[0] != '\0';
-
-            /* One that has moved runs where the others cannot find it. */
-            running += voter->member_id[0] && !voter->moved && operator_sees_running(voter);
-        }
-
-    /* Without a store, the roster may not show yet that this node has stopped being the only voter. */
-    bool majority_runs = running > voters / 2 && (running > 1 || !storeless);
-    if (engine->ops->membership->members(engine, formed, &members, err) >= 0 || majority_runs)
+    const Roster *roster = session->roster, *formed = roster && roster->formed ? roster : NULL;
+    strlist_clear(&session->unproven);
+    if (engine->ops->membership->members(engine, formed, &members, err) >= 0 ||
+        (formed && majority_runs(session, formed)))
         return error_permanent(err, -EEXIST,
                                "a majority of cluster %s is running, so it is not lost; see muster members",
                                engine->config->cluster.name);
 
-    /* Nothing could tell such a peer that its cluster has been given up. */
-    if (storeless && peers_ask(engine, &(PeerMemory){ 0 }, err) != PEER_NO_CLUSTER)
+    /* Without a store, nothing could tell such a peer that its cluster has been given up. With one that has
+     * lost its roster, the voters that have been asked may not be today's. */
+    bool storeless = cluster_is_storeless(engine->config);
+    PeerAnswer peers = storeless || !roster || session->roster_is_stand_in
+                           ? peers_ask(engine, &(PeerMemory){ 0 }, err)
+                           : PEER_NO_CLUSTER;
+    if (peers == PEER_IN_CLUSTER || (storeless && peers != PEER_NO_CLUSTER))
         return error_set(err, -EEXIST,
                          "a peer may be in a cluster (%s); stop its %s, or take it out of Peers=", err->text,
                          engine->ops->type);
     return 0;
 }
 
+void session_warn_of_unproven(const ClusterSession *session) {
+    FOR_EACH (voter, &session->unproven)
+        log_warning(
+            "voter %s may still be running. It stops when it reads the store; if it cannot, switch it off",
+            *voter);
+}
+
 void session_clear(ClusterSession *session) {
     roster_free(session->roster);
+    strlist_clear(&session->unproven);
     if (session->store && !session->engine)
         store_close(session->store);
     node_host_free(session->node_host);

@@ -10,7 +10,9 @@ typedef struct ClusterSession {
     NodeHost *node_host;
     Engine *engine; /* NULL with --store, which works on a machine that is no member */
     Store *store;
-    Roster *roster; /* after session_read_roster() */
+    Roster *roster;          /* after session_read_roster() */
+    bool roster_is_stand_in; /* for one that the store has lost */
+    StrList unproven;        /* after session_check_lost(): the old voters that may still be running */
 } ClusterSession;
 
 /* Returns EXIT_SUCCESS, or prints the fault and returns the status to exit with. */
@@ -19,8 +21,13 @@ int session_open(ClusterSession *session, const Options *options);
 /* A roster that is absent or forgotten is -ENOENT. */
 int session_read_roster(ClusterSession *session, Error *err);
 
-/* Reads the roster, if there is one, and fails unless this is a voter and no majority of the cluster runs. */
+/* The roster that a founding, a restore or a forgetting would replace; NULL if there is none. */
+int session_read_previous(ClusterSession *session, Error *err);
+
+/* Does that, and fails unless this is a voter and no majority of the cluster runs. */
 int session_check_lost(ClusterSession *session, Error *err);
+
+void session_warn_of_unproven(const ClusterSession *session);
 
 void session_clear(ClusterSession *session);
 #define auto_session CLEANUP(session_clear)

@@ -5,15 +5,31 @@
 #include "cli/output.h"
 #include "cli/verbs.h"
 #include "cluster/operator.h"
-#include "cluster/storeless/storeless.h"
+#include "roster/secrets.h"
+#include "store/store.h"
 
 static int check_none_running(const Roster *roster, Error *err) {
     FOR_EACH (voter, &roster->voters)
-        if (operator_sees_running(voter))
+        if (operator_probe(voter) == PEER_IN_CLUSTER)
             return error_permanent(err, -EBUSY,
                                    "voter %s at %s is still running; shut every voter down first",
                                    voter->node, voter->endpoint.address);
     return 0;
+}
+
+static int find_cluster(ClusterSession *session, Error *err) {
+    auto_strlist StrList secrets = { 0 };
+
+    int r = session_read_previous(session, err);
+    if (r >= 0 && !session->roster)
+        r = store_list(session->store, VOTERS_SECRETS_DIRECTORY, &secrets, err);
+
+    /* Secrets alone keep a voter from founding, and do not tell whose they were. */
+    if (secrets.count > 0)
+        session->roster = roster_new("unknown", "unknown", "unknown", NULL);
+    if (r >= 0 && (!session->roster || session->roster->forgotten))
+        return error_set(err, -ENOENT, "%s holds no cluster", session->store->url);
+    return r;
 }
 
 int forget_verb(const Options *options) {
@@ -26,7 +42,7 @@ int forget_verb(const Options *options) {
     if (session.engine && cluster_is_storeless(session.context.config))
         return print_refusal(EXIT_FAILURE,
                              "with Store=none there is no store to forget the cluster; use muster found");
-    if (session_read_roster(&session, &err) < 0 || check_none_running(session.roster, &err) < 0)
+    if (find_cluster(&session, &err) < 0 || check_none_running(session.roster, &err) < 0)
         return print_failure(&err, EXIT_FAILURE);
     if (!confirm(options, "%s will forget cluster %s. The next voter to boot founds a new, empty one.",
                  session.store->url, session.roster->name))

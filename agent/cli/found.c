@@ -23,6 +23,7 @@ int found_verb(const Options *options) {
                                            "restore, or remove that key and run muster up first");
     if (session_check_lost(&session, &err) < 0)
         return print_failure(&err, EXIT_FAILURE);
+    session_warn_of_unproven(&session);
     if (!confirm(
             options,
             "This node will found a new, empty cluster %s. Any member of the old one that returns will set "

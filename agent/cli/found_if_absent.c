@@ -4,6 +4,8 @@
 #include "cli/cluster_session.h"
 #include "cli/output.h"
 #include "cli/verbs.h"
+#include "cluster/answer.h"
+#include "cluster/cluster.h"
 #include "cluster/observe.h"
 #include "cluster/operator.h"
 #include "cluster/storeless/storeless.h"
@@ -27,8 +29,12 @@ static int find_cluster(ClusterSession *session, Error *why) {
     if (session->roster && !session->roster->forgotten)
         return error_set(why, 1, "cluster %s %s", session->roster->name,
                          session->roster->formed ? "has been founded" : "is being founded");
-    if (data != DATA_NONE && data != DATA_COPIED)
+    if (data != DATA_NONE && (data != DATA_COPIED || cluster->stamp.sealed))
         return error_set(why, 1, "this node holds data of cluster %s", cluster->data.cluster_id);
+
+    History history = cluster_ask_history(cluster, session->roster, why);
+    if (history != HISTORY_CLEAN)
+        return history == HISTORY_HAD_CLUSTER ? 1 : -EAGAIN;
 
     PeerAnswer peers = peers_ask(engine, &cluster->peers, why);
     if (peers == PEER_SILENT || peers == PEER_UNCLEAR)

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/memory.h"
+#include "cluster/cluster.h"
 #include "cluster/observe.h"
 #include "engine/registry.h"
 #include "roster/stamp.h"

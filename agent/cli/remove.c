@@ -36,7 +36,7 @@ static int find_target(ClusterSession *session, const char *name, Voter *target,
         matches++;
         STR_COPY(target->member_id, member->id);
     }
-    if (entry && !session->engine && operator_sees_running(entry))
+    if (entry && !session->engine && operator_probe(entry) == PEER_IN_CLUSTER)
         return refuse_running(name, err);
     if (!entry && matches != 1)
         return error_permanent(err, -ENOENT,

@@ -7,6 +7,7 @@
 #include "cli/confirm.h"
 #include "cli/output.h"
 #include "cli/verbs.h"
+#include "cluster/cluster.h"
 #include "cluster/observe.h"
 #include "cluster/operator.h"
 #include "engine/backups.h"
@@ -19,15 +20,14 @@
 static bool has_member_data(const ClusterSession *session, const Cluster *here, DataFact data) {
     const Voter *entry = roster_find_member(session->roster, here->data.member_id);
 
-    return (data == DATA_OWN || data == DATA_MOVED) &&
-           (here->stamp.sealed || (entry && entry->state == VOTER_MEMBER));
+    return data >= DATA_OWN && (here->stamp.sealed || (entry && entry->state == VOTER_MEMBER));
 }
 
 /* Whatever would make the agent refuse to act on the claim is found before there is one. */
 static int check_own_data(const ClusterSession *session, const Cluster *here, DataFact data, Error *err) {
     const char *directory = session->engine->ops->service->data_directory(session->context.config);
     const char *id = here->data.cluster_id;
-    const Roster *roster = session->roster && !session->roster->forgotten ? session->roster : NULL;
+    const Roster *roster = session->roster;
 
     if (data == DATA_UNKNOWN) {
         *err = here->data_problem;
@@ -38,12 +38,7 @@ static int check_own_data(const ClusterSession *session, const Cluster *here, Da
                                directory);
     if (!has_member_data(session, here, data))
         return 0;
-    if (!roster)
-        return error_set(
-            err, -ENOENT,
-            "%s has no roster; restart muster on this node, so that it writes one, and try again",
-            session->store->url);
-    if (!str_eq(roster->cluster_id, id) && !roster_supersedes(roster, id))
+    if (!roster_names(roster, id) && !roster_supersedes(roster, id))
         return error_permanent(err, -EEXIST,
                                "the data in %s belongs to cluster %s, which the roster in %s does not name; "
                                "correct Store=, or move the data away",
@@ -152,6 +147,7 @@ static int restore(ClusterSession *session, const Options *options, Error *err) 
     r = obtain(session, here, survivor, options->argument, &image, err);
     if (r < 0)
         return r;
+    session_warn_of_unproven(session);
     if (!confirm(options,
                  "This node will found cluster %s anew from %s, at revision %" PRIu64
                  ". Whatever was written "

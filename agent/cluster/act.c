@@ -4,14 +4,10 @@
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "cluster/rebuild.h"
 #include "engine/backups.h"
+#include "roster/mark.h"
 #include "roster/secrets.h"
 #include "store/store.h"
-
-static const char *data_directory(const Cluster *cluster) {
-    return cluster->engine->ops->service->data_directory(cluster->engine->config);
-}
 
 static uint64_t draw(const Cluster *cluster) {
     Clock *clock = &cluster->engine->host->clock;
@@ -23,29 +19,30 @@ static Voter *own_entry(const Cluster *cluster) {
     return roster_find_node(cluster->roster, cluster->engine->node_id);
 }
 
-/* A conflict counts as a change too: someone else moved, so look again. */
-static int swap_roster(Cluster *cluster, const Roster *roster, Error *err) {
-    int r = roster_write(cluster->engine->store, roster, err);
-
-    /* The copy in memory has been edited and may not have been stored. */
-    roster_free(TAKE(cluster->roster));
-    cluster->roster_fact = ROSTER_UNKNOWN;
-    if (r >= 0)
-        cluster->next_roster_read = 0;
-    return r < 0 ? r : 1;
+/* The copy in memory has been edited, and may not have been stored. A conflict counts as a change too:
+ * someone else moved, so look again. */
+static int after_writing(Cluster *cluster, int result) {
+    cluster->roster = NULL;
+    roster_cache_invalidate(&cluster->cache);
+    return result < 0 ? result : 1;
 }
 
-static void describe_self(const Cluster *cluster, Voter *voter, VoterState state) {
-    const Engine *engine = cluster->engine;
-    bool readdressed = voter->member_id[0] && !endpoint_equal(&voter->endpoint, &engine->self);
+int cluster_swap_roster(Cluster *cluster, const Roster *roster, Error *err) {
+    return after_writing(cluster, roster_write(cluster->engine->store, roster, err));
+}
 
-    STR_COPY(voter->node, engine->node_id);
-    STR_COPY(voter->member_id, cluster->data.member_id);
-    STR_COPY(voter->site, engine->site);
-    voter->endpoint = engine->self;
-    voter->state = state;
-    voter->moved = (voter->moved || readdressed) && cluster->view.standing != STANDING_MEMBER;
-    voter->data_lost = false;
+void cluster_describe_self(const Cluster *cluster, Voter *entry, VoterState state) {
+    const Engine *engine = cluster->engine;
+    bool readdressed = entry->member_id[0] && !endpoint_equal(&entry->endpoint, &engine->self);
+
+    STR_COPY(entry->node, engine->node_id);
+    STR_COPY(entry->member_id, cluster->data.member_id);
+    STR_COPY(entry->site, engine->site);
+    STR_COPY(entry->account, engine->site[0] ? engine->fleet->account : NULL);
+    entry->endpoint = engine->self;
+    entry->state = state;
+    entry->moved = (entry->moved || readdressed) && cluster->view.standing != STANDING_MEMBER;
+    entry->data_lost = false;
 }
 
 static int claim(Cluster *cluster, Error *err) {
@@ -61,7 +58,7 @@ static int claim(Cluster *cluster, Error *err) {
     auto_free char *generation = str_printf("%016" PRIx64 "%016" PRIx64, draw(cluster), draw(cluster));
     auto_roster Roster *roster = roster_new(config->type, config->name, generation, cluster->roster);
     Voter *founder = APPEND(&roster->voters);
-    describe_self(cluster, founder, VOTER_JOINING);
+    cluster_describe_self(cluster, founder, VOTER_JOINING);
     founder->member_id[0] = '\0';
 
     int r = backup_settings(engine).restore_from ? engine->ops->backups->stage_configured(engine, roster, err)
@@ -70,16 +67,16 @@ static int claim(Cluster *cluster, Error *err) {
         r = secrets_carry_over(engine->store, cluster->roster->generation, generation, err);
     if (r < 0)
         return r;
-    return swap_roster(cluster, roster, err);
+    STR_COPY(cluster->own_claim, generation);
+    return cluster_swap_roster(cluster, roster, err);
 }
 
-/* Whatever `stamp` says, it now says so for this node and this volume. */
-static int write_stamp(Cluster *cluster, Stamp stamp, Error *err) {
+int cluster_write_stamp(Cluster *cluster, Stamp stamp, Error *err) {
     STR_COPY(stamp.name, cluster->engine->config->cluster.name);
     STR_COPY(stamp.node, cluster->engine->node_id);
-    STR_COPY(stamp.volume, cluster->volume);
+    stamp.disk = cluster->disk;
 
-    int r = stamp_write(cluster->engine->host, data_directory(cluster), &stamp, err);
+    int r = stamp_write(cluster->engine->host, cluster_data_directory(cluster), &stamp, err);
     return r < 0 ? r : 1;
 }
 
@@ -94,7 +91,7 @@ static Stamp stamp_from_roster(const Cluster *cluster) {
 static int prepare(Cluster *cluster, Error *err) {
     int r = cluster->engine->ops->secrets->prepare(cluster->engine, cluster->roster, err);
 
-    return r < 0 ? r : write_stamp(cluster, stamp_from_roster(cluster), err);
+    return r < 0 ? r : cluster_write_stamp(cluster, stamp_from_roster(cluster), err);
 }
 
 static int seal(Cluster *cluster, Error *err) {
@@ -103,7 +100,14 @@ static int seal(Cluster *cluster, Error *err) {
 
     stamp.sealed = true;
     STR_COPY(stamp.member_id, cluster->data.member_id);
-    int r = write_stamp(cluster, stamp, err);
+
+    /* No voter is ready before the store has its second proof of the cluster. */
+    int r = is_voter(&cluster->facts) && !cluster->facts.storeless
+                ? mark_ensure(cluster->engine->store, cluster->roster, err)
+                : 0;
+    cluster->cache.mark_valid = false;
+    if (r >= 0)
+        r = cluster_write_stamp(cluster, stamp, err);
     if (r >= 0)
         log_event(LOG_NOTICE, founded ? EVENT_CLUSTER_FOUNDED : EVENT_CLUSTER_JOINED,
                   "%s %s cluster %s (id %s) as member %s", founded ? "founded" : "joined",
@@ -118,10 +122,11 @@ static int commit(Cluster *cluster, Error *err) {
     int r = cluster->engine->ops->secrets->publish(cluster->engine, roster->generation, err);
     if (r < 0)
         return r;
+    cluster->own_claim[0] = '\0';
     roster->formed = true;
     STR_COPY(roster->cluster_id, cluster->data.cluster_id);
-    describe_self(cluster, &roster->voters.items[0], VOTER_MEMBER);
-    return swap_roster(cluster, roster, err);
+    cluster_describe_self(cluster, &roster->voters.items[0], VOTER_MEMBER);
+    return cluster_swap_roster(cluster, roster, err);
 }
 
 static int record(Cluster *cluster, Error *err) {
@@ -130,8 +135,8 @@ static int record(Cluster *cluster, Error *err) {
     bool member =
         cluster->data.present && (cluster->stamp.sealed || cluster->view.standing == STANDING_MEMBER);
 
-    describe_self(cluster, mine ?: APPEND(&roster->voters), member ? VOTER_MEMBER : VOTER_JOINING);
-    return swap_roster(cluster, roster, err);
+    cluster_describe_self(cluster, mine ?: APPEND(&roster->voters), member ? VOTER_MEMBER : VOTER_JOINING);
+    return cluster_swap_roster(cluster, roster, err);
 }
 
 /* The roster first, since its swap lets only one of two claimants have the member. */
@@ -140,50 +145,46 @@ static int rebind(Cluster *cluster, Error *err) {
     Voter *entry = roster_find_member(roster, cluster->data.member_id);
 
     if (entry && str_eq(entry->node, cluster->engine->node_id))
-        return write_stamp(cluster, cluster->stamp, err);
+        return cluster_write_stamp(cluster, cluster->stamp, err);
 
     /* It may have been removed. Joiners that cannot ask a quorum would count its entry towards a loss. */
-    bool counts = cluster->stamp.sealed && !cluster->facts.only_voters_govern;
+    bool counts = cluster->stamp.sealed && !awaits_promotion(&cluster->facts);
     VoterState state = entry ? entry->state : counts ? VOTER_MEMBER : VOTER_JOINING;
-    describe_self(cluster, entry ?: APPEND(&roster->voters), state);
-    return swap_roster(cluster, roster, err);
+    cluster_describe_self(cluster, entry ?: APPEND(&roster->voters), state);
+    return cluster_swap_roster(cluster, roster, err);
 }
 
-static int recreate_roster(Cluster *cluster, Error *err) {
-    Engine *engine = cluster->engine;
+/* For a member that has no copy of the roster. The other voters enter themselves when they next look. */
+static Roster *roster_from_stamp(const Cluster *cluster) {
     const Stamp *stamp = &cluster->stamp;
+    const Roster *mark = cluster->cache.mark;
+    Roster *roster = roster_new(cluster->engine->ops->type, stamp->name, stamp->generation, mark);
 
-    int r = engine->ops->secrets->publish(engine, stamp->generation, err);
-    if (r < 0)
-        return r;
-
-    auto_roster Roster *roster =
-        roster_new(engine->ops->type, stamp->name, stamp->generation, cluster->roster);
-    roster->supersedes[0] = '\0'; /* the claim that this replaces may have given this very cluster up */
+    roster->revision++;
     roster->formed = true;
     STR_COPY(roster->cluster_id, stamp->cluster_id);
-    describe_self(cluster, APPEND(&roster->voters), VOTER_MEMBER);
-    log_event(
-        LOG_WARNING, EVENT_ROSTER_RECREATED,
-        "the roster of cluster %s was missing from %s, and is being written again; find out what deleted it",
-        stamp->name, engine->store->url);
-    cluster->rebuilding = true;
-    return swap_roster(cluster, roster, err);
+    cluster_describe_self(cluster, APPEND(&roster->voters), VOTER_MEMBER);
+    return roster;
 }
 
-/* It is over only once a roster that has been read back leaves nobody to enter. */
-static int enter_others(Cluster *cluster, Error *err) {
-    size_t before = cluster->roster->voters.count;
+/* The copy goes back with its own revision, so that a voter with a later one can tell. */
+static int repair_roster(Cluster *cluster, Error *err) {
+    RosterCache *cache = &cluster->cache;
+    Store *store = cluster->engine->store;
+    auto_roster Roster *made = cache->known ? NULL : roster_from_stamp(cluster);
 
-    int r = rebuild_add_voters(cluster, err);
-    if (r < 0 && !err->permanent)
-        return r;
-    cluster->rebuilding = cluster->roster->voters.count > before;
-    return cluster->rebuilding ? swap_roster(cluster, cluster->roster, err) : 1;
+    int r = roster_put_object(store, ROSTER_KEY, cache->known ?: made,
+                              cache->stored ? cache->stored->version : NULL, err);
+    if (r == STORE_WRITTEN)
+        log_event(LOG_WARNING, EVENT_ROSTER_RECREATED,
+                  "the roster of cluster %s was %s %s, and has been written again; find out what did that",
+                  cluster->facts.name, cache->stored ? "rolled back in" : "missing from", store->url);
+    cluster->next_upkeep = 0;
+    return after_writing(cluster, r);
 }
 
-int cluster_set_aside(Cluster *cluster, const char *reason, Error *err) {
-    auto_free char *home = stamp_directory(data_directory(cluster));
+static int move_aside(Cluster *cluster, const char *reason, Error *err) {
+    auto_free char *home = stamp_directory(cluster_data_directory(cluster));
     auto_free char *destination = str_printf(
         "%s/set-aside/%s-%04" PRIx64, home, date_text(time(NULL), DATE_COMPACT).text, draw(cluster) & 0xffff);
 
@@ -201,7 +202,7 @@ static int set_aside(Cluster *cluster, const ClusterDecision *decision, Error *e
     int r = decision->as_removed && engine->ops->membership->stop_removed
                 ? engine->ops->membership->stop_removed(engine, cluster->roster, err)
                 : 0;
-    return r < 0 ? r : cluster_set_aside(cluster, decision->reason, err);
+    return r < 0 ? r : move_aside(cluster, decision->reason, err);
 }
 
 /* An entry for a learner that has none, so that it goes the way of every other. */
@@ -230,9 +231,9 @@ static int retire(Cluster *cluster, const ClusterDecision *decision, Error *err)
     voter->state = VOTER_REMOVING;
 
     /* Until this node is ready, its step logs every decision. */
-    if (other && cluster_is_ready(&cluster->facts))
+    if (other && cluster->facts.standing == STANDING_MEMBER && is_sealed_member(&cluster->facts))
         log_event(LOG_NOTICE, NULL, "%s", decision->reason);
-    return swap_roster(cluster, cluster->roster, err);
+    return cluster_swap_roster(cluster, cluster->roster, err);
 }
 
 static int prune(Cluster *cluster, const ClusterDecision *decision, Error *err) {
@@ -256,7 +257,7 @@ static int finish_removal(Cluster *cluster, Error *err) {
     log_event(LOG_NOTICE, EVENT_MEMBER_REMOVED, "node %s at %s is no longer in the cluster", voter->node,
               voter->endpoint.address);
     roster_drop(cluster->roster, voter);
-    return swap_roster(cluster, cluster->roster, err);
+    return cluster_swap_roster(cluster, cluster->roster, err);
 }
 
 static int changed(int result) {
@@ -282,20 +283,19 @@ int cluster_act(Cluster *cluster, const ClusterDecision *decision, Error *err) {
     case ACTION_SEAL:
         return seal(cluster, err);
     case ACTION_START:
-        cluster->start_tried = true;
         return changed(engine->ops->service->start(engine, err));
+    case ACTION_STOP:
+        return engine->ops->service->stop(engine, err);
     case ACTION_TEND:
         return engine->ops->maintenance->tend(engine, cluster->roster, err);
     case ACTION_RESTAMP:
         /* Data that had no stamp lacks the secrets that lie beside one, too. */
-        return cluster->facts.data == DATA_MOVED ? write_stamp(cluster, cluster->stamp, err)
+        return cluster->facts.data == DATA_MOVED ? cluster_write_stamp(cluster, cluster->stamp, err)
                                                  : prepare(cluster, err);
     case ACTION_REBIND:
         return rebind(cluster, err);
-    case ACTION_RECREATE_ROSTER:
-        return recreate_roster(cluster, err);
-    case ACTION_ENTER_OTHERS:
-        return enter_others(cluster, err);
+    case ACTION_REPAIR_ROSTER:
+        return repair_roster(cluster, err);
     case ACTION_SET_ASIDE:
         return set_aside(cluster, decision, err);
     case ACTION_RETIRE:
@@ -304,18 +304,20 @@ int cluster_act(Cluster *cluster, const ClusterDecision *decision, Error *err) {
         return prune(cluster, decision, err);
     case ACTION_DECLARE_DATA_LOST:
         own_entry(cluster)->data_lost = true;
-        return swap_roster(cluster, cluster->roster, err);
+        return cluster_swap_roster(cluster, cluster->roster, err);
     case ACTION_ANNOUNCE_LEAVING:
         own_entry(cluster)->state = VOTER_LEAVING;
-        return swap_roster(cluster, cluster->roster, err);
+        return cluster_swap_roster(cluster, cluster->roster, err);
     case ACTION_LEAVE:
         return changed(engine->ops->membership->leave(engine, cluster->roster, err));
     case ACTION_FINISH_REMOVAL:
         return finish_removal(cluster, err);
     case ACTION_WAIT:
     case ACTION_REFUSE:
+    case ACTION_ASK_HISTORY:
     case ACTION_ASK_PEERS:
-    case ACTION_ASK_HOLDER:
+    case ACTION_ASK_OLD_MEMBER:
+    case ACTION_ASK_OLD_PEERS:
     case ACTION_ASK_SURVEY:
     case ACTION_STAY_OUT:
     case ACTION_STAY_AS_LAST:

@@ -1,10 +1,17 @@
-/* Carrying out a decision. */
+/* Performing a decision. */
 #pragma once
 
-#include "cluster/cluster.h"
+#include "cluster/decide/decision.h"
+#include "cluster/state.h"
 
-/* 1 if something changed, 0 if not, negative with the reason why it could not be done yet. */
+/* 1 if something has changed, so that it is worth looking again at once; 0 if not; negative if it failed. */
 int cluster_act(Cluster *cluster, const ClusterDecision *decision, Error *err);
 
-/* Moves the engine's data to a new directory beside the stamp, and says why in the journal. */
-int cluster_set_aside(Cluster *cluster, const char *reason, Error *err);
+/* These give 1 or a negative result. Afterwards the roster must be read again, whatever the outcome. */
+int cluster_swap_roster(Cluster *cluster, const Roster *roster, Error *err);
+
+/* Whatever `stamp` says, it now says so for this node and this disk. */
+int cluster_write_stamp(Cluster *cluster, Stamp stamp, Error *err);
+
+/* Makes the entry describe this node and its data. */
+void cluster_describe_self(const Cluster *cluster, Voter *entry, VoterState state);

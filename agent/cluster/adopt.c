@@ -4,33 +4,37 @@
 
 #include "base/memory.h"
 #include "base/random.h"
+#include "cluster/act.h"
 #include "cluster/observe.h"
+#include "cluster/operator.h"
+#include "roster/mark.h"
 #include "store/store.h"
 
-static bool is_voter(const Engine *engine) {
+static bool is_set_to_vote(const Engine *engine) {
     return str_eq(engine->config->cluster.role, "voter");
 }
 
 int adopt_look(Cluster *cluster, Error *err) {
-    const Engine *engine = cluster->engine;
-    const char *directory = engine->ops->service->data_directory(engine->config);
-
-    if (!engine->ops->membership->adoptable)
-        return error_permanent(err, -EOPNOTSUPP, "muster cannot adopt a %s cluster", engine->ops->type);
+    const EngineOps *ops = cluster->engine->ops;
+    const char *directory = cluster_data_directory(cluster);
 
     switch (cluster_observe_data(cluster)) {
     case DATA_FOREIGN:
-        return 1;
+        return ops->membership->adoptable
+                   ? ADOPTION_OF_RUNNING_MEMBER
+                   : error_permanent(err, -EOPNOTSUPP, "muster cannot adopt a %s cluster", ops->type);
     case DATA_OWN:
-        return 0;
+        return ADOPTION_DONE;
+    case DATA_MOVED:
+    case DATA_COPIED:
+        return ADOPTION_OF_STAMPED_DATA;
     case DATA_NONE:
         return error_permanent(err, -ENOENT,
                                "%s holds no data of %s; set DataDirectory= in [%s] to the one in use",
-                               directory, engine->ops->type, engine->ops->keys->section);
-    case DATA_MOVED:
-    case DATA_COPIED:
-        return error_permanent(err, -EEXIST, "muster made the data in %s, on node %s; see muster plan",
-                               directory, cluster->stamp.node);
+                               directory, ops->type, ops->keys->section);
+    case DATA_INCOMPLETE:
+        return error_permanent(err, -EBADMSG, "%s cannot start from the data in %s; see muster status",
+                               ops->type, directory);
     case DATA_UNKNOWN:
         break;
     }
@@ -42,10 +46,11 @@ int adopt_look(Cluster *cluster, Error *err) {
 static int check_listing(const Engine *engine, const Member *mine, Error *err) {
     const Endpoint *listed = &mine->endpoint, *self = &engine->self;
 
-    if (str_eq(mine->role, "voter") != is_voter(engine))
+    if (str_eq(mine->role, "voter") != is_set_to_vote(engine))
         return error_permanent(err, -EINVAL, "this member is a %s, but Role= is %s", mine->role,
                                engine->config->cluster.role);
-    if (is_voter(engine) && (!str_eq(listed->address, self->address) || listed->peer_port != self->peer_port))
+    if (is_set_to_vote(engine) &&
+        (!str_eq(listed->address, self->address) || listed->peer_port != self->peer_port))
         return error_permanent(
             err, -EINVAL,
             "the cluster lists this member at %s, port %" PRIu64 ", but muster would run it at %s, "
@@ -103,14 +108,15 @@ static int find_roster(Cluster *cluster, Roster **ret, Error *err) {
     const ClusterConfig *config = &engine->config->cluster;
     auto_roster Roster *found = NULL;
 
-    int r = roster_read(engine->store, &found, err);
+    int r = cluster_is_storeless(engine->config) ? roster_read(engine->store, &found, err)
+                                                 : operator_read_previous(engine->store, NULL, &found, err);
     if (r < 0)
         return r;
     if (found && !found->forgotten) {
         *ret = TAKE(found);
         return check_roster(cluster, *ret, err);
     }
-    if (!is_voter(engine))
+    if (!is_set_to_vote(engine))
         return error_permanent(err, -ENOENT, "%s holds no cluster; adopt a voter first", engine->store->url);
 
     auto_free char *generation = random_token();
@@ -124,19 +130,17 @@ static int enter(Cluster *cluster, Roster *roster, Error *err) {
     Engine *engine = cluster->engine;
     Voter *entry = roster_find_member(roster, cluster->data.member_id) ?: APPEND(&roster->voters);
 
-    *entry = (Voter){ .endpoint = engine->self, .state = VOTER_MEMBER };
-    STR_COPY(entry->node, engine->node_id);
-    STR_COPY(entry->member_id, cluster->data.member_id);
-    STR_COPY(entry->site, engine->site);
+    *entry = (Voter){ 0 };
+    cluster_describe_self(cluster, entry, VOTER_MEMBER);
 
     /* The secrets first, so that whoever reads the roster can join. */
     int r = engine->ops->secrets->publish(engine, roster->generation, err);
     if (r >= 0 && (r = roster_write(engine->store, roster, err)) == STORE_CONFLICT)
         return error_set(err, -EAGAIN, "the roster keeps changing");
-    return r;
+    return r < 0 || cluster_is_storeless(engine->config) ? r : mark_ensure(engine->store, roster, err);
 }
 
-int adopt(Cluster *cluster, Error *err) {
+int adopt_running_member(Cluster *cluster, Error *err) {
     Engine *engine = cluster->engine;
     auto_roster Roster *roster = NULL;
     Stamp stamp = { .sealed = true };
@@ -144,16 +148,13 @@ int adopt(Cluster *cluster, Error *err) {
     int r = check_member(cluster, err);
     if (r >= 0)
         r = find_roster(cluster, &roster, err);
-    if (r >= 0 && is_voter(engine))
+    if (r >= 0 && is_set_to_vote(engine))
         r = enter(cluster, roster, err);
     if (r < 0)
         return r;
 
-    STR_COPY(stamp.name, roster->name);
     STR_COPY(stamp.generation, roster->generation);
     STR_COPY(stamp.cluster_id, cluster->data.cluster_id);
     STR_COPY(stamp.member_id, cluster->data.member_id);
-    STR_COPY(stamp.node, engine->node_id);
-    STR_COPY(stamp.volume, cluster->volume);
-    return stamp_write(engine->host, engine->ops->service->data_directory(engine->config), &stamp, err);
+    return cluster_write_stamp(cluster, stamp, err);
 }

@@ -2,14 +2,20 @@
 
 #include "base/memory.h"
 #include "cluster/act.h"
+#include "cluster/answer.h"
+#include "cluster/decide/data.h"
+#include "cluster/decide/decide.h"
+#include "cluster/decide/member.h"
 #include "cluster/observe.h"
+#include "cluster/upkeep.h"
 
 Cluster *cluster_new(Engine *engine) {
     Cluster *cluster = NEW(Cluster);
 
     cluster->engine = engine;
-    cluster->roster_wanted = true;
+    cluster->look = LOOK_DUE_AT_START;
     cluster->last_progress = cluster_now(cluster);
+    cluster->next_upkeep = cluster_now(cluster) + engine->config->cluster.watch_every;
     cluster->cloud_pause = (Backoff){ .first = SECOND, .longest = 30 * SECOND };
     cluster->worker_pause = (Backoff){ .first = SECOND, .longest = 15 * SECOND };
     return cluster;
@@ -18,7 +24,7 @@ Cluster *cluster_new(Engine *engine) {
 void cluster_free(Cluster *cluster) {
     if (!cluster)
         return;
-    roster_free(cluster->roster);
+    roster_cache_clear(&cluster->cache);
     members_clear(&cluster->members);
     free(cluster->facts.others.items);
     free(cluster->watches.items);
@@ -26,45 +32,97 @@ void cluster_free(Cluster *cluster) {
     free(cluster);
 }
 
-ClusterDecision cluster_consider(Cluster *cluster) {
-    const ClusterFacts *facts = &cluster->facts;
+static ClusterDecision decide_with(Cluster *cluster, ClusterDecision (*decide)(const ClusterFacts *facts)) {
     ClusterDecision decision;
 
-    cluster_observe(cluster);
     do
-        decision = cluster_decide(facts);
+        decision = decide(&cluster->facts);
     while (cluster_answer(cluster, decision.action));
-
-    bool hopeless = facts->data == DATA_UNKNOWN
-                        ? cluster->data_problem.permanent
-                        : facts->roster == ROSTER_UNKNOWN && cluster->roster_problem.permanent;
-    if (decision.action == ACTION_WAIT && hopeless)
-        decision.action = ACTION_REFUSE;
-
-    /* A survey without quorum is slow, and all whom it asked may have been replaced meanwhile. */
-    if (decision.action == ACTION_REFUSE && facts->surveyed && !facts->quorum &&
-        cluster_roster_has_changed(cluster))
-        decision = (ClusterDecision){ ACTION_WAIT, .reason = "the roster has just changed" };
     return decision;
 }
 
+ClusterDecision cluster_consider(Cluster *cluster) {
+    cluster_observe(cluster, false);
+    return decide_with(cluster, cluster_decide);
+}
+
+ClusterDecision cluster_consider_start(Cluster *cluster) {
+    ClusterDecision decision;
+
+    cluster_observe(cluster, true);
+    roster_cache_doubt(&cluster->cache);
+    return decide_about_given_up_cluster(&cluster->facts, &decision)
+               ? decision
+               : decide_with(cluster, decide_about_start);
+}
+
+static bool is_long_ago(const Cluster *cluster, Usec time) {
+    return cluster_now(cluster) - time >=
+           CLUSTER_LONGEST_PAUSE + cluster->engine->config->cluster.watch_every;
+}
+
+/* Its cluster may have been restored elsewhere meanwhile. */
+static bool notice_pause(Cluster *cluster) {
+    if (!cluster->last_turn || !is_long_ago(cluster, cluster->last_turn) || !is_voter(&cluster->facts) ||
+        !is_sealed_member(&cluster->facts) || cluster->facts.storeless)
+        return false;
+    cluster->look = LOOK_DUE_AFTER_PAUSE;
+    cluster->look_due_since = cluster->last_turn = 0;
+    return true;
+}
+
+/* Whether a refusal has stood for long enough to be a failure. */
+static bool is_final(Cluster *cluster, const ClusterDecision *decision) {
+    bool refuses = decision->action == ACTION_REFUSE;
+    Usec now = cluster_now(cluster);
+
+    cluster->refusing_since = refuses ? cluster->refusing_since ?: now : 0;
+    return refuses && now - cluster->refusing_since >= decision->grace;
+}
+
+static int perform(Cluster *cluster, const ClusterDecision *decision, Error *err) {
+    upkeep_save_roster(cluster);
+
+    int r = decision->needs_fresh_roster ? roster_confirm(cluster->engine->store, cluster->roster, err) : 0;
+    return r < 0 ? r : cluster_act(cluster, decision, err);
+}
+
 void cluster_turn(Cluster *cluster, ClusterTurn *ret) {
-    ClusterDecision decision = cluster_consider(cluster);
+    const ClusterFacts *facts = &cluster->facts;
+    Usec began = cluster_now(cluster);
     Error err = { 0 };
 
-    *ret = (ClusterTurn){ .ready = cluster_is_ready(&cluster->facts) };
-    ret->whole = ret->ready && cluster_is_whole(&cluster->facts, &ret->concern);
-    ret->may_go = decision.action == ACTION_STAY_OUT || decision.action == ACTION_STAY_AS_LAST;
-    cluster->roster_wanted |= decision.action != ACTION_TEND || cluster->facts.roster != ROSTER_FORMED;
+    *ret = (ClusterTurn){ .moved_on = notice_pause(cluster) };
+    if (ret->moved_on) {
+        error_write(&ret->report, false, "this node was paused, and looks at the roster before it is ready");
+        return;
+    }
 
-    int r = cluster_act(cluster, &decision, &err);
-    cluster->turned_away = r < 0 && decision.action == ACTION_JOIN && !cluster->facts.running;
+    ClusterDecision decision = cluster_consider(cluster);
+    bool failed = is_final(cluster, &decision);
+    ret->ready = cluster_is_ready(facts);
+    ret->whole = ret->ready && cluster_is_whole(facts, &ret->concern);
+    ret->may_go = decision.action == ACTION_STAY_OUT || decision.action == ACTION_STAY_AS_LAST;
+    if (decision.action != ACTION_TEND)
+        roster_cache_doubt(&cluster->cache);
+
+    int r = perform(cluster, &decision, &err);
+    if (r <= 0 && cluster->roster)
+        upkeep_run(cluster);
+    cluster->turned_away = r < 0 && decision.action == ACTION_JOIN && !facts->running;
     ret->moved_on = r > 0;
     ret->troubled = r < 0;
-    if (ret->moved_on || cluster->facts.standing == STANDING_MEMBER)
-        cluster->last_progress = cluster_now(cluster);
+    cluster->last_turn = cluster_now(cluster);
+    if (ret->moved_on || facts->standing == STANDING_MEMBER)
+        cluster->last_progress = cluster->last_turn;
+
+    /* A pause within a turn cannot be told from a slow call, so it brings only the next look forward. */
+    if (ret->ready && is_long_ago(cluster, began)) {
+        roster_cache_doubt(&cluster->cache);
+        ret->moved_on = true;
+    }
     if (r < 0)
         error_write(&ret->report, err.permanent, "%s: %s", decision.reason, err.text);
     else
-        error_write(&ret->report, decision.action == ACTION_REFUSE, "%s", decision.reason);
+        error_write(&ret->report, failed, "%s", decision.reason);
 }

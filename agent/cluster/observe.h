@@ -1,15 +1,10 @@
-/* Gathering the facts that decide.c needs. Nothing here changes the disk, the store or the cluster. */
+/* Gathering the facts that every decision needs. Nothing here changes the disk, the store or the cluster. */
 #pragma once
 
-#include "cluster/cluster.h"
+#include "cluster/state.h"
 
-void cluster_observe(Cluster *cluster);
+/* With `engine_held`, the engine is known not to be running, and is not asked. */
+void cluster_observe(Cluster *cluster, bool engine_held);
 
 /* Reads only the data and its stamp, and says whose it is. */
 DataFact cluster_observe_data(Cluster *cluster);
-
-/* Whether the store now holds another roster than the one in memory. False when that cannot be told. */
-bool cluster_roster_has_changed(const Cluster *cluster);
-
-/* Adds the facts that an ACTION_ASK_* asks for. False for any other action. */
-bool cluster_answer(Cluster *cluster, ClusterAction question);

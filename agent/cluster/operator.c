@@ -3,17 +3,51 @@
 #include "base/memory.h"
 #include "base/random.h"
 #include "io/http.h"
+#include "roster/mark.h"
 #include "roster/secrets.h"
 #include "store/backends.h"
 #include "store/store.h"
 
-bool operator_sees_running(const Voter *voter) {
+PeerAnswer operator_probe(const Voter *voter) {
     auto_free char *authority = host_and_port(voter->endpoint.address, voter->endpoint.peer_port);
     auto_free char *url = str_printf("http://%s/", authority);
     auto_reply HttpReply reply = { 0 };
 
     int r = http_send(NULL, &(HttpRequest){ .url = url, .timeout = 3 * SECOND }, &reply, &(Error){ 0 });
-    return r != -ECONNREFUSED && r != -ETIMEDOUT && r != -EHOSTUNREACH;
+    return r == -ECONNREFUSED                      ? PEER_NO_CLUSTER
+           : r == -ETIMEDOUT || r == -EHOSTUNREACH ? PEER_SILENT
+                                                   : PEER_IN_CLUSTER;
+}
+
+static bool knows_better(const Roster *candidate, const Roster *roster) {
+    if (!candidate || !candidate->formed || roster_supersedes(roster, candidate->cluster_id))
+        return false;
+    if (roster_names(roster, candidate->cluster_id))
+        return candidate->revision > roster->revision;
+    return !roster || !roster->formed || roster_supersedes(candidate, roster->cluster_id);
+}
+
+int operator_read_previous(Store *store, const Roster *own, Roster **ret, Error *err) {
+    auto_roster Roster *stored = NULL;
+    auto_roster Roster *mark = NULL;
+
+    int r = roster_read(store, &stored, err);
+    if (r >= 0)
+        r = mark_read(store, &mark, err);
+    if (r < 0)
+        return r;
+
+    const Roster *best = knows_better(mark, stored) ? mark : stored;
+    if (best && best->formed && !roster_names(mark, best->cluster_id) && !mark_gives_way(mark, best))
+        return mark_refuse_stranger(store, best, mark, err);
+    best = knows_better(own, best) ? own : best;
+    if (!best)
+        return 0;
+
+    *ret = roster_copy(best);
+    str_replace(&(*ret)->version, stored ? stored->version : NULL);
+    (*ret)->revision = MAX(best->revision, stored ? stored->revision : 0);
+    return best != stored;
 }
 
 static int swap(Store *store, const Roster *roster, Error *err) {
@@ -85,8 +119,13 @@ int operator_restore(Engine *engine, const Roster *previous, const char *generat
     return claim(engine, roster, previous, err);
 }
 
-int operator_forget(Store *store, Roster *roster, Error *err) {
-    roster->formed = false;
+int operator_forget(Store *store, const Roster *previous, Error *err) {
+    auto_roster Roster *roster = roster_new(previous->type, previous->name, previous->generation, previous);
+
     roster->forgotten = true;
+    if (previous->formed)
+        STR_COPY(roster->supersedes, previous->cluster_id);
+    FOR_EACH (voter, &previous->voters)
+        *APPEND(&roster->voters) = *voter;
     return swap(store, roster, err);
 }

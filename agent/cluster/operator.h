@@ -4,8 +4,14 @@
 
 #include "engine/ops.h"
 
-/* Whether anything listens on the voter's peer port. It needs no secrets, so any machine can ask. */
-bool operator_sees_running(const Voter *voter);
+/* By the voter's peer port: PEER_IN_CLUSTER if anything listens there, and PEER_NO_CLUSTER if the machine
+ * refuses the connection. It needs no secrets, so any machine can ask. */
+PeerAnswer operator_probe(const Voter *voter);
+
+/* Reads the roster that a founding, a restore or a forgetting would replace, and leaves *ret NULL if there is
+ * none. If the store's is missing or has been rolled back, the mark or this node's `own` roster, which may be
+ * NULL, stands in for it, and the result is 1. */
+int operator_read_previous(Store *store, const Roster *own, Roster **ret, Error *err);
 
 /* Marks the entry as removing, which any voter with quorum then carries out. */
 int operator_retire(Store *store, Roster *roster, Voter *voter, Error *err);
@@ -17,5 +23,6 @@ int operator_found(Engine *engine, const Roster *previous, Error *err);
 int operator_restore(Engine *engine, const Roster *previous, const char *generation, uint64_t revision_floor,
                      Error *err);
 
-/* Leaves a roster that counts as absent. It keeps its entries, and the secrets stay where they are. */
-int operator_forget(Store *store, Roster *roster, Error *err);
+/* Leaves a roster that counts as absent, and names the cluster as given up. The secrets stay where they are.
+ */
+int operator_forget(Store *store, const Roster *previous, Error *err);

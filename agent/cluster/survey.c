@@ -7,34 +7,12 @@
 #define SUSPECT_AFTER (2 * SECOND)
 #define SUSPECT_JOINER_AFTER (15 * SECOND)
 
-EntryFact entry_fact(VoterState state) {
-    static const EntryFact by_state[] = {
-        [VOTER_JOINING] = ENTRY_JOINING,
-        [VOTER_MEMBER] = ENTRY_MEMBER,
-        [VOTER_LEAVING] = ENTRY_LEAVING,
-        [VOTER_REMOVING] = ENTRY_REMOVING,
-    };
-
-    return by_state[state];
-}
-
 static OtherNode *add_other(ClusterFacts *facts, const char *node, const char *member_id) {
     OtherNode *other = APPEND(&facts->others);
 
     STR_COPY(other->node, node);
     STR_COPY(other->member_id, member_id);
     return other;
-}
-
-void survey_list_entries(Cluster *cluster) {
-    FOR_EACH (voter, &cluster->roster->voters) {
-        if (str_eq(voter->node, cluster->engine->node_id))
-            continue;
-        OtherNode *other = add_other(&cluster->facts, voter->node, voter->member_id);
-        other->entry = entry_fact(voter->state);
-        other->moved = voter->moved;
-        other->data_lost = voter->data_lost;
-    }
 }
 
 /* An entry gets its id only once the node has data; until then its place tells. */
@@ -54,9 +32,7 @@ static void note_member(Cluster *cluster, const Member *member) {
     OtherNode *found = NULL;
 
     if (str_eq(member->id, cluster->data.member_id)) {
-        facts->listed = true;
-        facts->votes = votes;
-        facts->leads = member->leader;
+        facts->rank = !votes ? RANK_NO_VOTE : member->leader ? RANK_LEADER : RANK_VOTER;
         return;
     }
     FOR_EACH (other, &facts->others)
@@ -101,19 +77,20 @@ static void renew_watches(Cluster *cluster, Usec now) {
     cluster->watches = kept;
 }
 
-/* A VM in another region or cloud would read as absent. */
+/* A VM in another region or cloud would read as absent, and a node with Id= names no VM. */
 static bool has_known_vm(const Cluster *cluster, const OtherNode *other) {
     const Voter *entry = other->entry == ENTRY_NONE ? NULL : roster_find_node(cluster->roster, other->node);
 
-    return entry ? str_eq(entry->site, cluster->engine->site) : other->is_worker && other->node[0];
+    return entry ? entry->site[0] && str_eq(entry->site, cluster->engine->site)
+                 : other->is_worker && other->node[0];
 }
 
 static bool is_suspect(const ClusterFacts *facts, const OtherNode *other) {
-    if (!facts->quorum)
+    if (!has_quorum(facts))
         return other->member_id[0];
     if (other->presence == PRESENCE_UNLISTED)
         return other->down_for >= facts->reap_after;
-    if (other->presence != PRESENCE_DOWN || (other->entry == ENTRY_NONE && !facts->leads))
+    if (other->presence != PRESENCE_DOWN || (other->entry == ENTRY_NONE && facts->rank != RANK_LEADER))
         return false;
     if (other->entry == ENTRY_JOINING)
         return other->down_for >= SUSPECT_JOINER_AFTER;
@@ -123,8 +100,11 @@ static bool is_suspect(const ClusterFacts *facts, const OtherNode *other) {
 }
 
 static void note_vm(const Cluster *cluster, Watch *watch, VmState state, Usec now) {
-    /* A worker has no entry to say where it runs, so its absence here proves nothing. */
-    if (state == VM_ABSENT && !roster_find_node(cluster->roster, watch->node))
+    const Voter *entry = roster_find_node(cluster->roster, watch->node);
+
+    /* Absence proves something only in the VM's own account, and a worker has no entry to say which that is.
+     */
+    if (state == VM_ABSENT && !(entry && str_eq(entry->account, cluster->engine->fleet->account)))
         return;
 
     watch->absent_since = state == VM_ABSENT ? watch->absent_since ?: now : 0;
@@ -188,10 +168,10 @@ void survey_take(Cluster *cluster) {
     ClusterFacts *facts = &cluster->facts;
 
     members_clear(&cluster->members);
-    facts->surveyed = true;
-    facts->quorum =
+    bool quorum =
         engine->ops->membership->members(engine, cluster->roster, &cluster->members, &cluster->asked) >= 0;
-    if (facts->quorum) {
+    facts->survey = quorum ? SURVEY_QUORUM : SURVEY_NO_QUORUM;
+    if (quorum) {
         FOR_EACH (other, &facts->others)
             other->presence = PRESENCE_UNLISTED;
         FOR_EACH (member, &cluster->members)
@@ -206,5 +186,6 @@ void survey_take(Cluster *cluster) {
         const Watch *watch = find_watch(&cluster->watches, other);
         other->gone = watch && watch->gone;
     }
-    cluster->roster_wanted |= roster_may_be_stale(cluster);
+    if (roster_may_be_stale(cluster))
+        roster_cache_doubt(&cluster->cache);
 }

@@ -43,6 +43,7 @@ static const Key cluster_rows[] = {
     KEY(ClusterConfig, "ReadyWhen", KEY_CHOICE, ready_when, .fallback = "member", .choices = "member full"),
     KEY(ClusterConfig, "Found", KEY_CHOICE, found, .fallback = "auto", .choices = "auto never"),
     KEY(ClusterConfig, "Founder", KEY_TEXT, founder),
+    KEY(ClusterConfig, "WatchEvery", KEY_DURATION, watch_every, .fallback = "10s", WAIT_RANGE),
     KEY(ClusterConfig, "TakeoverAfter", KEY_DURATION, takeover_after, .fallback = "1min", WAIT_RANGE),
     KEY(ClusterConfig, "ReapAfter", KEY_DURATION, reap_after, .fallback = "2min", WAIT_RANGE),
     KEY(ClusterConfig, "GoneAfter", KEY_DURATION, gone_after, .fallback = "10min", WAIT_RANGE),

@@ -37,7 +37,7 @@ typedef struct ClusterConfig {
     uint64_t size;
     StrList peers;
     const char *resolver;
-    Usec takeover_after, reap_after, gone_after;
+    Usec watch_every, takeover_after, reap_after, gone_after;
     Usec certificate_lifetime;
 } ClusterConfig;
 

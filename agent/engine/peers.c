@@ -203,14 +203,14 @@ int peers_list(const Engine *engine, Endpoints *out, Error *err) {
     return 0;
 }
 
-static PeerAnswer ask_all(Engine *engine, Error *why) {
+static PeerAnswer ask_all(Engine *engine, const Endpoint *excused, Error *why) {
     auto_endpoints Endpoints peers = { 0 };
 
     if (peers_list(engine, &peers, why) < 0)
         return PEER_UNCLEAR;
     FOR_EACH (endpoint, &peers) {
         PeerView peer = { 0 };
-        if (endpoint_equal(endpoint, &engine->self))
+        if (endpoint_equal(endpoint, &engine->self) || endpoint_equal(endpoint, excused))
             continue;
         engine->ops->membership->probe(engine, endpoint, &peer);
         if (peer.answer != PEER_NO_CLUSTER)
@@ -223,7 +223,7 @@ PeerAnswer peers_ask(Engine *engine, PeerMemory *memory, Error *why) {
     Clock *clock = &engine->host->clock;
 
     if (clock->now(clock) >= memory->until) {
-        memory->answer = ask_all(engine, &memory->why);
+        memory->answer = ask_all(engine, &memory->excused, &memory->why);
         if (memory->answer == PEER_NO_CLUSTER) {
             *memory = (PeerMemory){ 0 };
             return PEER_NO_CLUSTER;

@@ -30,6 +30,7 @@ typedef struct PeerMemory {
     PeerAnswer answer;
     Error why;
     Usec pause, until;
+    Endpoint excused; /* the caller may name one machine that is not to be asked */
 } PeerMemory;
 
 /* PEER_NO_CLUSTER only if every listing and look-up has just succeeded, and every running peer is proven to

@@ -33,7 +33,7 @@ static int look_and_take(void *argument, uint64_t *ret_newest, Error *err) {
 
     const Snapshot *newest = snapshots_newest(&snapshots, cluster->data.cluster_id, time(NULL));
     *ret_newest = newest ? (uint64_t) newest->taken : 0;
-    if (!cluster->facts.leads || time_until_due(cluster->engine, (time_t) *ret_newest) > 0)
+    if (cluster->facts.rank != RANK_LEADER || time_until_due(cluster->engine, (time_t) *ret_newest) > 0)
         return 0;
 
     /* An engine of its own, since the agent's connections are still the agent's. */
@@ -79,10 +79,10 @@ void snapshots_tend(SnapshotSchedule *schedule, Cluster *cluster, bool ready) {
         plan_next_look(schedule, cluster, r, &err);
     }
 
-    bool newly_leads = cluster->facts.leads && !schedule->leads;
+    bool newly_leads = (cluster->facts.rank == RANK_LEADER) && !schedule->leads;
     if (!ready || (clock_left(schedule->next_look) > 0 && !newly_leads))
         return;
-    schedule->leads = cluster->facts.leads;
+    schedule->leads = cluster->facts.rank == RANK_LEADER;
     r = child_start(&schedule->job, look_and_take, cluster, SNAPSHOT_TIMEOUT, &err);
     if (r < 0)
         plan_next_look(schedule, cluster, r, &err);

@@ -1,4 +1,6 @@
 sources += files(
+  'document.c',
+  'mark.c',
   'roster.c',
   'secrets.c',
   'snapshots.c',

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "config/value.h"
+#include "roster/document.h"
 
 static const char *const state_names[] = {
     [VOTER_JOINING] = "joining",
@@ -14,12 +15,11 @@ const char *voter_state_name(VoterState state) {
     return state_names[state];
 }
 
-static void inherit_earlier(Roster *roster, const Roster *previous) {
-    size_t added = previous->formed && previous->supersedes[0];
-
-    if (added)
-        STR_COPY(roster->earlier[0], previous->supersedes);
-    memcpy(roster->earlier + added, previous->earlier, (ROSTER_EARLIER_MAX - added) * ID_SIZE);
+void roster_add_earlier(Roster *roster, const char *cluster_id) {
+    if (!cluster_id[0])
+        return;
+    memmove(roster->earlier + 1, roster->earlier, (size_t) (ROSTER_EARLIER_MAX - 1) * ID_SIZE);
+    STR_COPY(roster->earlier[0], cluster_id);
 }
 
 Roster *roster_new(const char *type, const char *name, const char *generation, const Roster *previous) {
@@ -33,9 +33,10 @@ Roster *roster_new(const char *type, const char *name, const char *generation, c
         roster->takeovers = previous->formed || previous->forgotten ? 0 : previous->takeovers + 1;
         roster->version = str_dup(previous->version);
         roster->revision_floor = previous->revision_floor;
-        if (!previous->forgotten)
-            inherit_earlier(roster, previous);
-        if (!previous->formed && !previous->forgotten)
+        memcpy(roster->earlier, previous->earlier, sizeof(roster->earlier));
+        if (previous->formed || previous->forgotten)
+            roster_add_earlier(roster, previous->supersedes);
+        else
             STR_COPY(roster->supersedes, previous->supersedes);
     }
     return roster;
@@ -73,6 +74,7 @@ static bool parse_voter(json_object *object, Voter *voter) {
         }
     STR_COPY(endpoint->address, address);
     STR_COPY(voter->site, json_get_string(object, "site"));
+    STR_COPY(voter->account, json_get_string(object, "account"));
     voter->moved = json_get_bool(object, "moved");
     voter->data_lost = json_get_bool(object, "data_lost");
     endpoint->client_port = json_get_u64(object, "client_port");
@@ -125,29 +127,44 @@ static bool parse_fields(Roster *roster) {
                           : str_eq(state, "claimed") && roster->voters.count == 1;
 }
 
-int roster_parse(const char *text, size_t size, Roster **ret, Error *err) {
+int roster_from_json(json_object *document, Roster **ret, Error *err) {
     auto_roster Roster *roster = NEW(Roster);
 
-    int r = json_parse(text, size, &roster->as_read, err);
-    if (r < 0)
-        return error_permanent(err, r, "the roster is damaged (%s); put back an earlier version of it",
-                               err->text);
-    r = json_check_format(roster->as_read, ROSTER_FORMAT, "the roster", err);
+    roster->as_read = json_object_get(document);
+    int r = json_check_format(document, ROSTER_FORMAT, "the roster", err);
     if (r < 0)
         return r;
     if (!parse_fields(roster) || !parse_history(roster))
-        return error_permanent(err, -EBADMSG,
-                               "the roster is damaged (a field is missing or invalid); put back an earlier "
-                               "version of it");
+        return error_permanent(err, -EBADMSG, "the roster is damaged (a field is missing or invalid)");
     *ret = TAKE(roster);
     return 0;
 }
 
-char *roster_format_next(const Roster *roster) {
+int roster_parse(const char *text, size_t size, Roster **ret, Error *err) {
+    auto_json json_object *document = NULL;
+
+    int r = json_parse(text, size, &document, err);
+    return r < 0 ? error_permanent(err, r, "the roster is damaged (%s)", err->text)
+                 : roster_from_json(document, ret, err);
+}
+
+Roster *roster_copy(const Roster *roster) {
+    Roster *copy = NEW(Roster);
+
+    *copy = *roster;
+    copy->version = str_dup(roster->version);
+    copy->as_read = json_object_get(roster->as_read);
+    copy->voters = (typeof(copy->voters)){ 0 };
+    FOR_EACH (voter, &roster->voters)
+        *APPEND(&copy->voters) = *voter;
+    return copy;
+}
+
+char *roster_format(const Roster *roster, uint64_t revision) {
     auto_json json_object *document = json_copy(roster->as_read) ?: json_new_object();
 
     json_set_u64(document, "format", ROSTER_FORMAT);
-    json_set_u64(document, "revision", roster->revision + 1);
+    json_set_u64(document, "revision", revision);
     json_set_string(document, "type", roster->type);
     json_set_string(document, "name", roster->name);
     json_set_string(document, "generation", roster->generation);
@@ -176,24 +193,49 @@ char *roster_format_next(const Roster *roster) {
         json_set_string(object, "member_id", voter->member_id[0] ? voter->member_id : NULL);
         json_set_string(object, "state", voter_state_name(voter->state));
         json_set_string(object, "site", voter->site);
+        json_set_string(object, "account", voter->account[0] ? voter->account : NULL);
         json_set_bool(object, "moved", voter->moved);
         json_set_bool(object, "data_lost", voter->data_lost);
     }
     return str_printf("%s\n", json_pretty(document));
 }
 
-int roster_read(Store *store, Roster **ret, Error *err) {
-    auto_buffer Buffer text = { 0 };
+int roster_read_object(Store *store, const char *key, Roster **ret, Error *err) {
+    auto_json json_object *document = NULL;
     auto_free char *version = NULL;
 
-    int r = store->ops->get(store, ROSTER_KEY, &text, &version, err);
-    if (r != STORE_FOUND)
-        return r;
-    r = roster_parse(buffer_text(&text), text.size, ret, err);
+    int r = document_read(store, key, &document, &version, err);
+    if (r == STORE_FOUND && (r = roster_from_json(document, ret, err)) >= 0) {
+        (*ret)->version = TAKE(version);
+        return STORE_FOUND;
+    }
+    if (document)
+        error_prefix(err, "%s/%s", store->url, key);
+    if (r == -EBADMSG && err->permanent)
+        error_write(err, true, "%s; delete it, and a running member writes it again", err->text);
+    return r;
+}
+
+int roster_read(Store *store, Roster **ret, Error *err) {
+    return roster_read_object(store, ROSTER_KEY, ret, err);
+}
+
+int roster_confirm(Store *store, const Roster *roster, Error *err) {
+    auto_roster Roster *latest = NULL;
+
+    int r = roster_read(store, &latest, err);
     if (r < 0)
-        return error_wrap(err, r, "%s/" ROSTER_KEY, store->url);
-    (*ret)->version = TAKE(version);
-    return STORE_FOUND;
+        return error_set(err, -EAGAIN, "the roster cannot be read again: %s", err->text);
+    if (!latest || !roster || latest->revision != roster->revision ||
+        !str_eq(latest->version, roster->version))
+        return error_set(err, -EAGAIN, "the roster has just changed");
+    return 0;
+}
+
+int roster_put_object(Store *store, const char *key, const Roster *roster, const char *version, Error *err) {
+    auto_free char *text = roster_format(roster, roster->revision);
+
+    return store->ops->put(store, key, text, strlen(text), version, err);
 }
 
 int roster_write(Store *store, const Roster *roster, Error *err) {
@@ -201,22 +243,28 @@ int roster_write(Store *store, const Roster *roster, Error *err) {
         return error_permanent(err, -E2BIG, "the roster already lists %d voters, which is its limit",
                                ROSTER_VOTERS_MAX);
 
-    auto_free char *text = roster_format_next(roster);
+    auto_free char *text = roster_format(roster, roster->revision + 1);
     return store->ops->put(store, ROSTER_KEY, text, strlen(text), roster->version, err);
 }
 
-bool roster_has_replaced(const Roster *roster, const char *cluster_id) {
-    bool named = roster->formed && str_eq(roster->supersedes, cluster_id);
+bool roster_names(const Roster *roster, const char *cluster_id) {
+    return roster && roster->formed && str_eq(roster->cluster_id, cluster_id);
+}
 
+bool roster_has_replaced(const Roster *roster, const char *cluster_id) {
+    if (!roster || !cluster_id[0] || roster_names(roster, cluster_id))
+        return false;
+
+    bool named = (roster->formed || roster->forgotten) && str_eq(roster->supersedes, cluster_id);
     for (size_t i = 0; i < ROSTER_EARLIER_MAX && roster->earlier[i][0]; i++)
         named |= str_eq(roster->earlier[i], cluster_id);
-    return named && cluster_id[0] && !roster->forgotten && !str_eq(roster->cluster_id, cluster_id);
+    return named;
 }
 
 bool roster_supersedes(const Roster *roster, const char *cluster_id) {
     return roster_has_replaced(roster, cluster_id) ||
-           (cluster_id[0] && str_eq(roster->supersedes, cluster_id) &&
-            !str_eq(roster->cluster_id, cluster_id));
+           (roster && cluster_id[0] && str_eq(roster->supersedes, cluster_id) &&
+            !roster_names(roster, cluster_id));
 }
 
 bool roster_keeps_secrets(const Roster *claim, const Roster *previous) {

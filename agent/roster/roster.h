@@ -25,10 +25,11 @@ typedef struct Voter {
     char member_id[ID_SIZE]; /* "" until the node has data */
     Endpoint endpoint;
     VoterState state;
-    char site[ID_SIZE];   /* the platform and region in which `node` names a VM; "" if it names none */
-    bool moved;           /* its address has changed, and the cluster has not been told yet */
-    bool data_lost;       /* its node has come back without the data */
-    json_object *as_read; /* lent by the roster, so that fields of a later version survive a rewrite */
+    char site[ID_SIZE];         /* the platform and region in which `node` names a VM; "" if it names none */
+    char account[ADDRESS_SIZE]; /* whose listings show that VM; "" if not known */
+    bool moved;                 /* its address has changed, and the cluster has not been told yet */
+    bool data_lost;             /* its node has come back without the data */
+    json_object *as_read;       /* lent by the roster, so that fields of a later version survive a rewrite */
 } Voter;
 
 typedef struct Roster {
@@ -61,10 +62,12 @@ void roster_free(Roster *roster);
 DEFINE_CLEANUP(Roster *, roster_free)
 #define auto_roster CLEANUP(roster_freep)
 
+/* Takes a reference to the document. */
+int roster_from_json(json_object *document, Roster **ret, Error *err);
 int roster_parse(const char *text, size_t size, Roster **ret, Error *err);
+Roster *roster_copy(const Roster *roster);
 
-/* The text of the next revision. */
-char *roster_format_next(const Roster *roster);
+char *roster_format(const Roster *roster, uint64_t revision);
 
 /* STORE_FOUND, STORE_ABSENT or negative. A roster that cannot be understood is never absent. */
 int roster_read(Store *store, Roster **ret, Error *err);
@@ -72,11 +75,24 @@ int roster_read(Store *store, Roster **ret, Error *err);
 /* STORE_WRITTEN, STORE_CONFLICT or negative. Whatever the outcome, read again before deciding anything. */
 int roster_write(Store *store, const Roster *roster, Error *err);
 
+/* 0 if the store still holds this roster. A read that fails counts as a change. */
+int roster_confirm(Store *store, const Roster *roster, Error *err);
+
+/* For copies under other keys, and for putting one back: the revision stays as it is. */
+int roster_read_object(Store *store, const char *key, Roster **ret, Error *err);
+int roster_put_object(Store *store, const char *key, const Roster *roster, const char *version, Error *err);
+
+/* Whether it is formed with this cluster. This and the next two take a NULL roster. */
+bool roster_names(const Roster *roster, const char *cluster_id);
+
 /* Whether that cluster has been given up, or will be once this claim is committed. */
 bool roster_supersedes(const Roster *roster, const char *cluster_id);
 
-/* Whether a cluster in its place has been formed, so that it can never count again. */
+/* Whether it has been forgotten, or a cluster has been formed in its place. */
 bool roster_has_replaced(const Roster *roster, const char *cluster_id);
+
+/* Puts the cluster first among those that can never count again. */
+void roster_add_earlier(Roster *roster, const char *cluster_id);
 
 /* Whether the claim carries on the cluster of `previous`, which may be NULL, and so keeps its CA. */
 bool roster_keeps_secrets(const Roster *claim, const Roster *previous);

@@ -1,19 +1,18 @@
 #include "roster/secrets.h"
 
+#include "roster/document.h"
+
 static char *secrets_key(const char *generation, SecretsAudience audience) {
     return str_printf("secrets/%s/%s.json", audience == SECRETS_OF_VOTERS ? "voters" : "workers", generation);
 }
 
 static int fetch(Store *store, const char *key, json_object **ret, char **ret_version, Error *err) {
-    auto_buffer Buffer text = { 0 };
     auto_json json_object *secrets = NULL;
 
-    int r = store->ops->get(store, key, &text, ret_version, err);
+    int r = document_read(store, key, &secrets, ret_version, err);
     if (r != STORE_FOUND)
         return r;
-    r = json_parse_buffer(&text, &secrets, err);
-    if (r >= 0)
-        r = json_check_format(secrets, SECRETS_FORMAT, "the object", err);
+    r = json_check_format(secrets, SECRETS_FORMAT, "the object", err);
     if (r < 0)
         return error_wrap(err, r, "%s/%s", store->url, key);
     *ret = TAKE(secrets);
@@ -54,7 +53,7 @@ int secrets_write(Store *store, const char *generation, SecretsAudience audience
 
     json_set_u64(secrets, "format", SECRETS_FORMAT);
     int r = fetch(store, key, &stored, &version, err);
-    if (r < 0)
+    if (r < 0 && (r != -EBADMSG || keep_existing || !version))
         return r;
     if (r == STORE_FOUND && (keep_existing || json_object_equal(stored, secrets)))
         return 0;

@@ -5,6 +5,8 @@
 #include "node/host.h"
 #include "store/ops.h"
 
+#define VOTERS_SECRETS_DIRECTORY "secrets/voters"
+
 enum {
     SECRETS_FORMAT = 1
 };
@@ -26,7 +28,7 @@ int secrets_require(Store *store, const char *generation, SecretsAudience audien
 int secrets_read_copy(Host *host, const char *path, json_object **ret, Error *err);
 
 /* Makes the stored object equal to `secrets`, to which it adds the format number. With `keep_existing`, one
- * that is already there stays. */
+ * that is already there stays; without, even a damaged one is replaced. */
 int secrets_write(Store *store, const char *generation, SecretsAudience audience, json_object *secrets,
                   bool keep_existing, Error *err);
 

@@ -17,8 +17,17 @@ typedef struct Stamp {
     char cluster_id[ID_SIZE]; /* "" while founding */
     char member_id[ID_SIZE];  /* "" until sealed */
     char node[ID_SIZE];
-    char volume[ADDRESS_SIZE]; /* "" for a disk that cannot be recognised on another VM */
+    DiskIdentity disk;
 } Stamp;
+
+/* Where stamped data now is. */
+typedef enum {
+    STAMPED_ELSEWHERE,    /* on another disk, or on one that cannot be recognised on another node */
+    STAMPED_ON_THIS_DISK, /* but by another node */
+    STAMPED_HERE,
+} StampOrigin;
+
+StampOrigin stamp_origin(const Stamp *stamp, const char *node_id, const DiskIdentity *disk);
 
 /* A missing stamp is success, with `present` false. */
 int stamp_read(Host *host, const char *data_directory, Stamp *ret, Error *err);

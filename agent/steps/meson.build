@@ -5,7 +5,6 @@ sources += files(
   'cluster/leave.c',
   'cluster/no_cluster.c',
   'cluster/node_host.c',
-  'cluster/precheck.c',
   'cluster/status.c',
   'cluster/watchdog.c',
   'config/config.c',

@@ -19,7 +19,7 @@ void fuzz_roster(const char *data, size_t size) {
         return;
     }
 
-    auto_free char *text = roster_format_next(roster);
+    auto_free char *text = roster_format(roster, roster->revision + 1);
     REQUIRE(roster_parse(text, strlen(text), &next, &err) >= 0);
     REQUIRE(next->revision > roster->revision && next->formed == roster->formed);
     REQUIRE(str_eq(next->generation, roster->generation) && str_eq(next->cluster_id, roster->cluster_id));
@@ -60,7 +60,7 @@ void fuzz_stamp(const char *data, size_t size) {
         REQUIRE(stamp.present && !strchr(stamp.generation, '/'));
         REQUIRE(stamp_write(&file.host, "/data", &stamp, &err) >= 0);
         REQUIRE(stamp_read(&file.host, "/data", &again, &err) >= 0);
-        REQUIRE(str_eq(again.node, stamp.node) && str_eq(again.volume, stamp.volume));
+        REQUIRE(str_eq(again.node, stamp.node) && str_eq(again.disk.hardware, stamp.disk.hardware));
     }
     buffer_clear(&file.text);
 }

@@ -114,7 +114,7 @@ void cloud_give_notice(Machine *machine) {
 static const FleetOps fleet_ops = {
     .look_up = look_up, .discover = discover, .notice = notice, .hold = hold, .release = release
 };
-Fleet simulated_fleet = { &fleet_ops };
+Fleet simulated_fleet = { &fleet_ops, "sim" };
 
 static int receive_signal(const Call *call, UNUSED Error *err) {
     Signalled verdict = call->number ? SIGNALLED_SUCCESS : SIGNALLED_FAILURE;

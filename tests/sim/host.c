@@ -171,6 +171,7 @@ static void output(UNUSED Host *host, UNUSED const char *unit, StrList *lines) {
 static int volume_of(UNUSED Host *host, UNUSED const char *path, DiskIdentity *ret, UNUSED Error *err) {
     *ret = (DiskIdentity){ 0 };
     STR_COPY(ret->hardware, this_machine()->disk->serial);
+    STR_COPY(ret->portable, this_machine()->disk->serial);
     return 0;
 }
 

@@ -39,19 +39,19 @@ endforeach
 
 # Each is built without one safety rule (see mutate.py): the file, the promise that must break, and on which engines.
 mutants = {
-  'conditional-commit': ['act.c', 'P1', engines],
-  'stamp': ['observe.c', 'P2', engines],
-  'removing-state': ['act.c', 'P4', engines],
-  'proof-before-removal': ['decide_others.c', 'P4', engines],
-  'patience-with-listings': ['survey.c', 'P4', engines],
-  'look-after-stopping': ['act.c', 'liveness', ['nomad']],
-  'leaving-before-release': ['cluster.c', 'P4', engines],
-  'quorum-before-ready': ['decide_member.c', 'P5', engines],
-  'whole-before-success': ['decide_member.c', 'P5', engines],
+  'conditional-commit': ['cluster/act.c', 'P1', engines],
+  'stamp': ['roster/stamp.c', 'P2', engines],
+  'removing-state': ['cluster/act.c', 'P4', engines],
+  'proof-before-removal': ['cluster/decide/others.c', 'P4', engines],
+  'patience-with-listings': ['cluster/survey.c', 'P4', engines],
+  'look-after-stopping': ['cluster/act.c', 'liveness', ['nomad']],
+  'leaving-before-release': ['cluster/cluster.c', 'P4', engines],
+  'quorum-before-ready': ['cluster/decide/member.c', 'P5', engines],
+  'whole-before-success': ['cluster/decide/member.c', 'P5', engines],
 }
 python = find_program('python3')
 foreach name, mutant : mutants
-  source = custom_target(input: '../../agent/cluster' / mutant[0], output: 'without-@0@.c'.format(name),
+  source = custom_target(input: '../../agent' / mutant[0], output: 'without-@0@.c'.format(name),
     command: [python, files('mutate.py'), name, '@INPUT@', '@OUTPUT@'])
   program = executable('simulate-without-' + name, source, kwargs: sim_program)
   foreach engine : mutant[2]

@@ -7,8 +7,8 @@ from pathlib import Path
 MUTATIONS = {
     # The founder commits over whatever the store holds by then.
     "conditional-commit": (
-        "    describe_self(cluster, &roster->voters.items[0], VOTER_MEMBER);\n",
-        """    describe_self(cluster, &roster->voters.items[0], VOTER_MEMBER);
+        "    cluster_describe_self(cluster, &roster->voters.items[0], VOTER_MEMBER);\n",
+        """    cluster_describe_self(cluster, &roster->voters.items[0], VOTER_MEMBER);
     Roster *latest = NULL;
     while (roster_write(cluster->engine->store, roster, err) == STORE_CONFLICT &&
            roster_read(cluster->engine->store, &latest, err) == STORE_FOUND)
@@ -16,8 +16,8 @@ MUTATIONS = {
 """),
     # Data is this node's, whichever node and volume its stamp names.
     "stamp": (
-        "    if (!str_eq(stamp->volume, cluster->volume))\n",
-        "    if (stamp->present)\n        return DATA_OWN;\n    if (!str_eq(stamp->volume, cluster->volume))\n"),
+        "    if (!same_disk)\n",
+        "    if (stamp->present)\n        return STAMPED_HERE;\n    if (!same_disk)\n"),
     # The member is removed first, and the roster hears of it afterwards.
     "removing-state": (
         "    voter->state = VOTER_REMOVING;\n",
@@ -43,8 +43,8 @@ MUTATIONS = {
         "cluster->leave_reason ||"),
     # A sealed stamp is taken for membership, without a quorum's word.
     "quorum-before-ready": (
-        "f->sealed && f->standing == STANDING_MEMBER &&",
-        "f->sealed &&"),
+        "is_sealed_member(f) && f->standing == STANDING_MEMBER &&",
+        "is_sealed_member(f) &&"),
     # Success does not wait for a voter that is down.
     "whole-before-success": (
         "        if (other->votes && other->presence != PRESENCE_UP)\n",

@@ -46,15 +46,6 @@ static int get(UNUSED Store *store, const char *key, Buffer *body, char **ret_ve
     return network_reply(TIMEOUT, object ? STORE_FOUND : STORE_ABSENT);
 }
 
-static Roster *copy_roster(const Roster *original) {
-    Roster *roster = NEW(Roster);
-
-    *roster = *original;
-    roster->as_read = json_object_get(original->as_read);
-    roster->voters.items = xreallocarray(NULL, original->voters.count, sizeof(Voter));
-    memcpy(roster->voters.items, original->voters.items, original->voters.count * sizeof(Voter));
-    return roster;
-}
 
 /* The agent's parser reads each revision when it is stored. Again for each reader would take most of a run.
  */
@@ -66,7 +57,7 @@ SEAM int roster_read(Store *store, Roster **ret, Error *err) {
     if (r != STORE_FOUND)
         return r;
     if (world.roster && str_eq(find(ROSTER_KEY)->version, version))
-        *ret = copy_roster(world.roster);
+        *ret = roster_copy(world.roster);
     else if ((r = roster_parse(text.data, text.size, ret, err)) < 0)
         return r;
     (*ret)->version = TAKE(version);
@@ -141,6 +132,19 @@ void store_delete_roster(void) {
     *object = world.objects.items[--world.objects.count];
     roster_free(TAKE(world.roster));
     world.roster_was_deleted = true;
+}
+
+SEAM int store_list(UNUSED Store *store, const char *directory, StrList *names, Error *err) {
+    int r = admit(err);
+    if (r >= 0)
+        r = network_ask(TIMEOUT, err);
+    if (r < 0)
+        return r;
+
+    FOR_EACH (object, &world.objects)
+        if (str_after(object->key, directory))
+            strlist_add(names, strrchr(object->key, '/') + 1);
+    return network_reply(TIMEOUT, 0);
 }
 
 /* These two keep the real stores, and the clouds beneath them, out of the link. */

@@ -113,8 +113,7 @@ static int recall_from_disk(Engine *engine, Recollection *memory, Error *err) {
 
     if (!stamp.present)
         STR_COPY(memory->cluster_id, memory->data.cluster_id);
-    else if (str_eq(stamp.volume, volume.hardware) &&
-             (stamp.volume[0] || str_eq(stamp.node, engine->node_id)))
+    else if (stamp_origin(&stamp, engine->node_id, &volume) != STAMPED_ELSEWHERE)
         STR_COPY(memory->cluster_id, stamp.cluster_id);
     return 0;
 }
@@ -170,11 +169,8 @@ static int gather_secrets(Storeless *storeless, Error *err) {
     return r;
 }
 
-static char *text_of_same_revision(Roster *roster) {
-    roster->revision--;
-    char *text = roster_format_next(roster);
-    roster->revision++;
-    return text;
+static char *text_of_same_revision(const Roster *roster) {
+    return roster_format(roster, roster->revision);
 }
 
 static int get_roster(Storeless *storeless, Buffer *body, char **ret_version, Error *err) {

@@ -10,14 +10,12 @@
 #include "steps/cluster/leave.h"
 #include "steps/cluster/no_cluster.h"
 #include "steps/cluster/node_host.h"
-#include "steps/cluster/precheck.h"
 #include "steps/cluster/watchdog.h"
 #include "steps/health/health.h"
 #include "steps/health/metrics.h"
 #include "steps/steps.h"
 
 #define SHORTEST_PAUSE (10 * MSEC)
-#define LONGEST_PAUSE (5 * SECOND)
 #define MEMBER_PAUSE (500 * MSEC)
 
 /* No true sequence of changes is this long, so pausing keeps a fault from spinning. */
@@ -27,7 +25,7 @@ enum {
 
 /* A wait is noticed to have ended within a twentieth of its own length. */
 static Usec pause_after(Usec waited) {
-    Usec pause = MIN(MAX(waited / 20, SHORTEST_PAUSE), LONGEST_PAUSE);
+    Usec pause = MIN(MAX(waited / 20, SHORTEST_PAUSE), CLUSTER_LONGEST_PAUSE);
 
     return pause - random_u64() % (pause / 4);
 }
@@ -53,11 +51,12 @@ static uint64_t count_voters_up(const Cluster *cluster) {
 
     FOR_EACH (member, &cluster->members)
         count += str_eq(member->role, "voter") && str_eq(member->health, "up");
-    return cluster->facts.quorum ? count : 0;
+    return has_quorum(&cluster->facts) ? count : 0;
 }
 
 static ClusterHealth judge_health(const Cluster *cluster, const Vitals *vitals, const ClusterTurn *turn) {
-    bool short_handed = cluster->facts.voter && cluster->view.voters < cluster->engine->config->cluster.size;
+    bool short_handed =
+        is_voter(&cluster->facts) && cluster->view.voters < cluster->engine->config->cluster.size;
 
     if (!turn->ready)
         return HEALTH_UNAVAILABLE;
@@ -92,7 +91,7 @@ static ClusterStatus describe(const Loop *loop, const ClusterTurn *turn) {
         .live = cluster->view.running,
         .ready = turn->ready,
         .whole = turn->whole,
-        .leader = cluster->facts.leads,
+        .leader = cluster->facts.rank == RANK_LEADER,
         .health = judge_health(cluster, vitals, turn),
         .departure = !cluster->leave_reason ? DEPARTURE_NONE
                      : !turn->may_go        ? DEPARTURE_LEAVING
@@ -174,7 +173,7 @@ static ClusterTurn take_turn(Loop *loop) {
         error_write(&turn.report, false, "the roster says that this node's cluster was given up");
     }
     health_set(loop->health, cluster->view.running, turn.ready);
-    if (cluster->facts.data == DATA_OWN && cluster->facts.sealed)
+    if (is_sealed_member(&cluster->facts))
         health_set_member(loop->health);
     departure_answer_cloud(departure, step, cluster->engine->fleet, turn.may_go);
     vitals_tend(&loop->vitals, cluster, turn.moved_on);
@@ -182,7 +181,7 @@ static ClusterTurn take_turn(Loop *loop) {
     loop->inherited =
         cluster->facts.data == DATA_FOREIGN || (loop->inherited && cluster->facts.data != DATA_NONE);
     loop->is_new |= !loop->was_ready && !loop->inherited && cluster->facts.data != DATA_UNKNOWN &&
-                    (cluster->facts.data == DATA_NONE || !cluster->facts.sealed);
+                    (cluster->facts.data == DATA_NONE || cluster->facts.phase != PHASE_SEALED);
 
     ClusterStatus status = describe(loop, &turn);
     publish_metrics(loop->health, &status);
@@ -257,13 +256,12 @@ int cluster_step(Step *step) {
     if (health)
         health_set(health, host->ops->running(host, cluster->engine->ops->service->unit, &err) > 0, false);
 
-    glance_at_roster(cluster);
     for (;;) {
         watchdog_begin_turn(loop.watchdog);
         ClusterTurn turn = take_turn(&loop);
         watchdog_end_turn(loop.watchdog);
         Usec pause = pause_before_next_turn(&loop, &turn);
-        records_wait(watch, MIN(pause, vitals_period(step->config)));
+        records_wait(watch, MIN(MIN(pause, step->config->cluster.watch_every), vitals_period(step->config)));
     }
 }
 
@@ -281,7 +279,6 @@ void cluster_plan(const Config *config, const Node *node, const Paths *paths, js
     }
 
     auto_cluster Cluster *cluster = cluster_new(engine);
-    cluster->start_tried = true;
     if (leave_is_ordered(paths, node->id))
         cluster->leave_reason = "muster leave was run";
     ClusterDecision decision = cluster_consider(cluster);

@@ -104,13 +104,13 @@ void watchdog_begin_turn(Watchdog *watchdog) {
 
 bool watchdog_end_look(Watchdog *watchdog, const Cluster *cluster) {
     bool cut = is_cut(watchdog);
-    bool serves = cluster->facts.data == DATA_OWN && cluster->facts.sealed;
-    bool knows = cluster->roster && roster_supersedes(cluster->roster, cluster->stamp.cluster_id);
+    bool serves = is_sealed_member(&cluster->facts);
+    bool knows = cluster->facts.fate >= FATE_GIVEN_UP;
 
     watchdog->look_began = 0;
     if (cut)
         return true;
-    watchdog->roster_due = serves && !knows ? cluster->next_roster_read : FOREVER;
+    watchdog->roster_due = serves && !knows ? cluster->cache.due_at : FOREVER;
     if (serves && !str_eq(watchdog->cluster_id, cluster->stamp.cluster_id)) {
         STR_COPY(watchdog->cluster_id, cluster->stamp.cluster_id);
         watchdog->given_up = false;

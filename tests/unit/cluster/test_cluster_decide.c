@@ -1,33 +1,39 @@
 #include "unit.h"
 
-#include "cluster/decide.h"
+#include "cluster/decide/decide.h"
+#include "cluster/decide/member.h"
 
 #pragma GCC diagnostic ignored "-Woverride-init"
 #ifndef __clang__
 #pragma GCC diagnostic ignored "-Woverride-init-side-effects"
 #endif
 
+static const Error no_problem;
+
 /* Situations to vary: a later designator overrides an earlier one. */
 #define NODE                                                                                                 \
-    .voter = true, .may_found = true, .reap_after = MINUTE, .prune_after = MINUTE, .engine = "etcd",         \
-    .name = "prod", .data_directory = "/data", .store = "s3://b", .data_cluster_id = "c1",                   \
-    .roster_cluster_id = "c2", .claimant = "b", .stamp_node = "b", .data_detail = "", .roster_detail = "",   \
+    .role = NODE_FOUNDER, .look = LOOK_TAKEN, .node = "a", .repair_time = SECOND, .return_time = MINUTE,     \
+    .reap_after = MINUTE, .prune_after = MINUTE, .engine = "etcd", .name = "prod",                           \
+    .data_directory = "/data", .store = "s3://b", .data_cluster_id = "c1", .roster_cluster_id = "c2",        \
+    .claimant = "b", .stamp_node = "b", .data_problem = &no_problem, .roster_problem = &no_problem,      \
     .engine_detail = "", .asked_detail = ""
 #define BLANK NODE, .data = DATA_NONE
-#define FOUNDER BLANK, .roster = ROSTER_CLAIMED_BY_ME, .prepared = true
-#define JOINER BLANK, .roster = ROSTER_FORMED, .prepared = true, OTHERS({ UP })
-#define ENROLLED JOINER, .entry = ENTRY_JOINING, .entry_address_matches = true
+#define NO_CLUSTER_YET .history = HISTORY_CLEAN, .peers = HEARD_NO_CLUSTER
+#define FOUNDER BLANK, NO_CLUSTER_YET, .roster = ROSTER_CLAIMED_BY_ME, .phase = PHASE_PREPARED
+#define JOINER BLANK, .roster = ROSTER_FORMED, .phase = PHASE_PREPARED, OTHERS({ UP })
+#define ENROLLED JOINER, .entry = ENTRY_JOINING, .entry_place = PLACE_SETTLED
 #define LEARNER                                                                                              \
-    ENROLLED, .data = DATA_OWN, .same_cluster = true, .entry_has_id = true, .entry_id_matches = true,        \
-              .running = true
+    ENROLLED, .data = DATA_OWN, .fate = FATE_CURRENT, .entry_member = NAMES_THIS_MEMBER, .running = true
 #define MEMBER                                                                                               \
-    LEARNER, .sealed = true, .entry = ENTRY_MEMBER, .standing = STANDING_MEMBER, .voters = 3,                \
-             .surveyed = true, .quorum = true, .listed = true, .votes = true, OTHERS({ UP }, { UP })
-#define WIPED ENROLLED, .entry = ENTRY_MEMBER, .entry_has_id = true
-#define MOVED JOINER, .data = DATA_MOVED, .sealed = true, .same_cluster = true, .may_rebind = true
-#define LEAVER MEMBER, .leave_reason = "of a notice"
-#define CUT_OFF MEMBER, .standing = STANDING_UNKNOWN, .quorum = false
-#define ASKED(answer) .holder_asked = true, .holder = (answer)
+    LEARNER, .phase = PHASE_SEALED, .entry = ENTRY_MEMBER, .standing = STANDING_MEMBER, .voters = 3,         \
+             .survey = SURVEY_QUORUM, .rank = RANK_VOTER, OTHERS({ UP }, { UP })
+#define WIPED ENROLLED, .entry = ENTRY_MEMBER, .entry_member = NAMES_OLD_MEMBER
+#define MOVED                                                                                                \
+    JOINER, .data = DATA_MOVED, .phase = PHASE_SEALED, .fate = FATE_CURRENT, .rebinding = REBINDING_OPEN
+#define ORDERED_OUT .leave = LEAVE_ORDERED, .leave_reason = "of an order"
+#define LEAVER MEMBER, ORDERED_OUT
+#define CUT_OFF MEMBER, .standing = STANDING_UNKNOWN, .survey = SURVEY_NO_QUORUM
+#define ASKED(answer) .old_member = (answer)
 
 #define UP .node = "b", .member_id = "1", .entry = ENTRY_MEMBER, .presence = PRESENCE_UP, .votes = true
 #define DOWN UP, .presence = PRESENCE_DOWN, .down_for = HOUR
@@ -43,45 +49,58 @@
 TEST(what_cannot_be_told_is_waited_for) {
     EXPECT(WAIT, NODE);
     EXPECT(WAIT, BLANK);
-    EXPECT(WAIT, NODE, .roster = ROSTER_ABSENT, .peers_asked = true, .peers = PEER_NO_CLUSTER);
-    EXPECT(WAIT, NODE, .data = DATA_COPIED, .sealed = true);
+    EXPECT(WAIT, NODE, .roster = ROSTER_ABSENT, NO_CLUSTER_YET);
+    EXPECT(WAIT, NODE, .data = DATA_COPIED, .phase = PHASE_SEALED);
     EXPECT(WAIT, LEARNER, .roster = ROSTER_UNKNOWN);
 }
 
 TEST(only_proven_absence_permits_a_claim) {
-#define ALONE BLANK, .roster = ROSTER_ABSENT, .peers_asked = true, .peers = PEER_NO_CLUSTER
+#define ALONE BLANK, .roster = ROSTER_ABSENT, NO_CLUSTER_YET
     EXPECT(CLAIM, ALONE);
-    EXPECT(ASK_PEERS, ALONE, .peers_asked = false);
-    EXPECT(WAIT, ALONE, .peers = PEER_SILENT);
-    EXPECT(WAIT, ALONE, .peers = PEER_UNCLEAR);
-    EXPECT(WAIT, ALONE, .peers = PEER_IN_CLUSTER);
-    EXPECT(WAIT, ALONE, .voter = false);
-    EXPECT(WAIT, ALONE, .may_found = false);
-    EXPECT(WAIT, ALONE, .saw_cluster = true);
+    EXPECT(ASK_PEERS, ALONE, .peers = HEARD_UNASKED);
+    EXPECT(WAIT, ALONE, .peers = HEARD_SILENCE);
+    EXPECT(WAIT, ALONE, .peers = HEARD_UNCLEAR);
+    EXPECT(WAIT, ALONE, .peers = HEARD_IN_CLUSTER);
+    EXPECT(WAIT, ALONE, .role = NODE_WORKER);
+    EXPECT(WAIT, ALONE, .role = NODE_VOTER);
+    EXPECT(REFUSE, ALONE, .saw_cluster = true);
+    EXPECT(ASK_HISTORY, ALONE, .history = HISTORY_UNASKED);
+    EXPECT(WAIT, ALONE, .history = HISTORY_UNKNOWN);
+    EXPECT(REFUSE, ALONE, .history = HISTORY_HAD_CLUSTER);
 }
 
 TEST(a_founder_commits_only_a_serving_cluster) {
-    EXPECT(PREPARE, FOUNDER, .prepared = false);
+    EXPECT(PREPARE, FOUNDER, .phase = PHASE_NEW);
     EXPECT(FOUND, FOUNDER);
     EXPECT(FOUND, FOUNDER, .data = DATA_OWN, .running = true);
     EXPECT(COMMIT, FOUNDER, .data = DATA_OWN, .standing = STANDING_MEMBER);
-    EXPECT(SET_ASIDE, FOUNDER, .data = DATA_OWN, .prepared = false);
+    EXPECT(SET_ASIDE, FOUNDER, .data = DATA_OWN, .phase = PHASE_NEW);
     EXPECT(SET_ASIDE, FOUNDER, .data = DATA_COPIED);
+    EXPECT(ASK_PEERS, FOUNDER, .phase = PHASE_NEW, .peers = HEARD_UNASKED);
+    EXPECT(REFUSE, FOUNDER, .history = HISTORY_HAD_CLUSTER);
+    EXPECT(REFUSE, FOUNDER, .history = HISTORY_HAD_CLUSTER, .data = DATA_OWN, .standing = STANDING_MEMBER);
 }
 
 TEST(a_claim_is_taken_over_only_once_it_has_expired) {
     EXPECT(WAIT, BLANK, .roster = ROSTER_CLAIMED_BY_OTHER);
-    EXPECT(WAIT, BLANK, .roster = ROSTER_CLAIMED_BY_OTHER, .data = DATA_OWN);
-    EXPECT(CLAIM, BLANK, .roster = ROSTER_CLAIMED_BY_OTHER, .claim_expired = true);
-    EXPECT(WAIT, BLANK, .roster = ROSTER_CLAIMED_BY_OTHER, .claim_expired = true, .voter = false);
+#define LOSER BLANK, NO_CLUSTER_YET, .roster = ROSTER_CLAIMED_BY_OTHER, .data = DATA_OWN
+    EXPECT(SET_ASIDE, LOSER);
+    EXPECT(WAIT, LOSER, .claimant = "a");
+    EXPECT(WAIT, LOSER, .voters = 2);
+    EXPECT(REFUSE, LOSER, .history = HISTORY_HAD_CLUSTER);
+#define TAKER BLANK, NO_CLUSTER_YET, .roster = ROSTER_CLAIM_EXPIRED
+    EXPECT(CLAIM, TAKER);
+    EXPECT(WAIT, TAKER, .peers = HEARD_IN_CLUSTER);
+    EXPECT(REFUSE, TAKER, .history = HISTORY_HAD_CLUSTER);
+    EXPECT(WAIT, BLANK, .roster = ROSTER_CLAIM_EXPIRED, .role = NODE_WORKER);
 }
 
 TEST(a_joiner_records_each_stage_before_the_next) {
-    EXPECT(PREPARE, JOINER, .prepared = false);
+    EXPECT(PREPARE, JOINER, .phase = PHASE_NEW);
     EXPECT(RECORD, JOINER);
-    EXPECT(JOIN, JOINER, .voter = false);
+    EXPECT(JOIN, JOINER, .role = NODE_WORKER);
     EXPECT(JOIN, ENROLLED);
-    EXPECT(RECORD, LEARNER, .entry_has_id = false, .entry_id_matches = false);
+    EXPECT(RECORD, LEARNER, .entry_member = NAMES_NO_MEMBER);
     EXPECT(JOIN, LEARNER, .standing = STANDING_JOINING);
     EXPECT(RECORD, LEARNER, .standing = STANDING_MEMBER);
     EXPECT(SEAL, LEARNER, .standing = STANDING_MEMBER, .entry = ENTRY_MEMBER);
@@ -89,54 +108,54 @@ TEST(a_joiner_records_each_stage_before_the_next) {
 }
 
 TEST(data_is_used_set_aside_or_left_alone_by_its_stamp) {
-    EXPECT(START, NODE, .data = DATA_OWN, .sealed = true);
-    EXPECT(SET_ASIDE, JOINER, .data = DATA_COPIED, .sealed = true, .same_cluster = true);
+    EXPECT(START, NODE, .data = DATA_OWN, .phase = PHASE_SEALED);
     EXPECT(SET_ASIDE, JOINER, .data = DATA_OWN);
     EXPECT(REFUSE, JOINER, .data = DATA_FOREIGN);
     EXPECT(REFUSE, FOUNDER, .data = DATA_FOREIGN);
     EXPECT(RESTAMP, LEARNER, .data = DATA_FOREIGN);
     EXPECT(SET_ASIDE, MEMBER, .standing = STANDING_REMOVED);
-    EXPECT(RECREATE_ROSTER, MEMBER, .roster = ROSTER_ABSENT);
-    EXPECT(RECREATE_ROSTER, MEMBER, .roster = ROSTER_CLAIMED_BY_OTHER);
-    EXPECT(REFUSE, MEMBER, .same_cluster = false);
-    EXPECT(SET_ASIDE, MEMBER, .same_cluster = false, .superseded = true);
-    EXPECT(RECREATE_ROSTER, MEMBER, .roster = ROSTER_CLAIMED_BY_ME, .superseded = true);
-    EXPECT(SET_ASIDE, CUT_OFF, .roster = ROSTER_CLAIMED_BY_ME, .superseded = true);
-    EXPECT(SET_ASIDE, CUT_OFF, .quorum = true, .listed = false);
+    EXPECT(REPAIR_ROSTER, MEMBER, .roster = ROSTER_OUTDATED);
+    EXPECT(REPAIR_ROSTER, CUT_OFF, .roster = ROSTER_OUTDATED);
+    EXPECT(TEND, MEMBER, .fate = FATE_UNKNOWN, OTHERS({ UP }, { GONE }));
+    EXPECT(REFUSE, MEMBER, .fate = FATE_UNKNOWN, .storeless = true);
+    EXPECT(REFUSE, CUT_OFF, .fate = FATE_UNKNOWN);
+    EXPECT(SET_ASIDE, CUT_OFF, .survey = SURVEY_QUORUM, .rank = RANK_UNLISTED);
 }
 
 TEST(a_volume_has_moved_only_if_its_member_runs_nowhere_else) {
-    EXPECT(ASK_HOLDER, MOVED);
-    EXPECT(REBIND, MOVED, ASKED(PEER_SILENT));
-    EXPECT(WAIT, MOVED, ASKED(PEER_UNCLEAR));
-    EXPECT(REBIND, MOVED, ASKED(PEER_SILENT), .rebound_elsewhere = true);
-    EXPECT(WAIT, MOVED, ASKED(PEER_NO_CLUSTER), .rebound_elsewhere = true);
-    EXPECT(SET_ASIDE, MOVED, ASKED(PEER_IN_CLUSTER));
-    EXPECT(SET_ASIDE, MOVED, .may_rebind = false);
-    EXPECT(REFUSE, MOVED, .same_cluster = false);
+    EXPECT(ASK_OLD_MEMBER, MOVED);
+    EXPECT(REBIND, MOVED, ASKED(HEARD_SILENCE));
+    EXPECT(WAIT, MOVED, ASKED(HEARD_UNCLEAR));
+    EXPECT(REBIND, MOVED, ASKED(HEARD_SILENCE), .rebinding = REBINDING_CONTESTED);
+    EXPECT(WAIT, MOVED, ASKED(HEARD_NO_CLUSTER), .rebinding = REBINDING_CONTESTED);
+    EXPECT(ASK_OLD_PEERS, MOVED, ASKED(HEARD_IN_CLUSTER));
+    EXPECT(SET_ASIDE, MOVED, ASKED(HEARD_IN_CLUSTER), .old_peers = OLD_PEERS_QUORUM);
+    EXPECT(SET_ASIDE, MOVED, .rebinding = REBINDING_BARRED, .old_peers = OLD_PEERS_QUORUM);
+    EXPECT(REFUSE, MOVED, .rebinding = REBINDING_BARRED, .old_peers = OLD_PEERS_SILENT);
+    EXPECT(REFUSE, MOVED, .fate = FATE_UNKNOWN);
 }
 
 TEST(without_a_roster_only_a_voter_takes_moved_data_over) {
-    EXPECT(RESTAMP, MOVED, .roster = ROSTER_ABSENT);
-    EXPECT(WAIT, MOVED, .roster = ROSTER_ABSENT, .voter = false);
-    EXPECT(WAIT, MOVED, .roster = ROSTER_CLAIMED_BY_OTHER, .voter = false);
+    EXPECT(RESTAMP, MOVED, .roster = ROSTER_ABSENT, ASKED(HEARD_SILENCE));
+    EXPECT(WAIT, MOVED, .roster = ROSTER_ABSENT, .role = NODE_WORKER);
+    EXPECT(WAIT, MOVED, .roster = ROSTER_CLAIMED_BY_OTHER, .role = NODE_WORKER);
 }
 
 TEST(data_that_goes_for_a_removal_is_marked_so) {
 #define AS_REMOVED(...) cluster_decide(&(ClusterFacts){ __VA_ARGS__ }).as_removed
     assert_true(AS_REMOVED(MEMBER, .standing = STANDING_REMOVED));
     assert_true(AS_REMOVED(LEARNER, .standing = STANDING_REMOVED));
-    assert_true(AS_REMOVED(CUT_OFF, .quorum = true, .listed = false));
-    assert_true(AS_REMOVED(LEAVER, .entry = ENTRY_LEAVING, .listed = false));
-    assert_false(AS_REMOVED(MEMBER, .same_cluster = false, .superseded = true));
+    assert_true(AS_REMOVED(CUT_OFF, .survey = SURVEY_QUORUM, .rank = RANK_UNLISTED));
+    assert_true(AS_REMOVED(LEAVER, .entry = ENTRY_LEAVING, .rank = RANK_UNLISTED));
+    assert_false(AS_REMOVED(MEMBER, .fate = FATE_REPLACED));
     assert_false(AS_REMOVED(JOINER, .data = DATA_COPIED));
 }
 
 TEST(a_wiped_node_replaces_its_member_only_with_quorum) {
-#define SURVEYED WIPED, ASKED(PEER_NO_CLUSTER), .surveyed = true, OTHERS({ UP }, { DOWN })
-    EXPECT(ASK_HOLDER, WIPED);
-    EXPECT(REFUSE, WIPED, ASKED(PEER_IN_CLUSTER));
-    EXPECT(RETIRE, SURVEYED, .quorum = true);
+#define SURVEYED WIPED, ASKED(HEARD_NO_CLUSTER), .survey = SURVEY_NO_QUORUM, OTHERS({ UP }, { DOWN })
+    EXPECT(ASK_OLD_MEMBER, WIPED);
+    EXPECT(REFUSE, WIPED, ASKED(HEARD_IN_CLUSTER));
+    EXPECT(RETIRE, SURVEYED, .survey = SURVEY_QUORUM);
     EXPECT(DECLARE_DATA_LOST, SURVEYED);
     EXPECT(WAIT, SURVEYED, .entry_data_lost = true);
     EXPECT(REFUSE, SURVEYED, .entry_data_lost = true, OTHERS({ UP }, { GONE }));
@@ -144,21 +163,54 @@ TEST(a_wiped_node_replaces_its_member_only_with_quorum) {
 }
 
 TEST(a_joiner_at_a_new_address_keeps_a_member_that_may_vote) {
-#define READDRESSED LEARNER, .entry_address_matches = false, ASKED(PEER_SILENT), .surveyed = true
-    EXPECT(RETIRE, READDRESSED, .quorum = true);
-    EXPECT(RECORD, READDRESSED, .quorum = true, .listed = true, .votes = true);
-    EXPECT(RECORD, READDRESSED, .only_voters_govern = true);
+#define READDRESSED LEARNER, .entry_place = PLACE_OUTDATED, ASKED(HEARD_SILENCE), .survey = SURVEY_NO_QUORUM
+    EXPECT(RETIRE, READDRESSED, .survey = SURVEY_QUORUM);
+    EXPECT(RECORD, READDRESSED, .survey = SURVEY_QUORUM, .rank = RANK_VOTER);
+    EXPECT(RECORD, READDRESSED, .protocol = JOIN_BY_PROMOTION);
 }
 
-TEST(only_the_writer_of_a_new_roster_enters_the_others) {
-    EXPECT(ENTER_OTHERS, MEMBER, .rebuilding = true, OTHERS({ UP, .entry = ENTRY_NONE }));
-    EXPECT(TEND, MEMBER, OTHERS({ UP, .entry = ENTRY_NONE }));
-    EXPECT(TEND, MEMBER, .rebuilding = true);
+TEST(a_voters_data_is_kept_until_something_better_is_proven) {
+    for (DataFact data = DATA_COPIED; data <= DATA_INCOMPLETE; data++) {
+#define UNUSABLE JOINER, .data = data, .phase = PHASE_SEALED, .fate = FATE_CURRENT
+        EXPECT(ASK_OLD_PEERS, UNUSABLE);
+        EXPECT(REFUSE, UNUSABLE, .old_peers = OLD_PEERS_SILENT);
+        EXPECT(SET_ASIDE, UNUSABLE, .old_peers = OLD_PEERS_QUORUM);
+        EXPECT(REFUSE, UNUSABLE, .fate = FATE_UNKNOWN);
+        EXPECT(REFUSE, UNUSABLE, .fate = FATE_UNKNOWN, .roster = ROSTER_ABSENT, NO_CLUSTER_YET);
+        EXPECT(REFUSE, UNUSABLE, .fate = FATE_UNKNOWN, .roster = ROSTER_CLAIMED_BY_ME, NO_CLUSTER_YET);
+        EXPECT(SET_ASIDE, UNUSABLE, .fate = FATE_REPLACED);
+        EXPECT(SET_ASIDE, UNUSABLE, .role = NODE_WORKER);
+        EXPECT(SET_ASIDE, UNUSABLE, .phase = PHASE_NEW);
+        EXPECT(ASK_OLD_PEERS, UNUSABLE, .phase = PHASE_NEW, .data_has_entry = true);
+    }
+    EXPECT(WAIT, MOVED, .data = DATA_COPIED, .rebinding = REBINDING_IN_PLACE, .old_peers = OLD_PEERS_QUORUM);
 }
 
-TEST(a_new_roster_is_filled_though_its_voters_are_to_leave) {
-    EXPECT(ENTER_OTHERS, LEAVER, .rebuilding = true, OTHERS({ UP, .entry = ENTRY_NONE }));
+TEST(a_cluster_that_was_given_up_stops_and_keeps_its_data_until_it_is_replaced) {
+#define GIVEN_UP MEMBER, .fate = FATE_GIVEN_UP, .roster = ROSTER_CLAIMED_BY_OTHER
+    EXPECT(STOP, GIVEN_UP);
+    EXPECT(STOP, GIVEN_UP, ORDERED_OUT);
+    EXPECT(REFUSE, GIVEN_UP, .running = false);
+    EXPECT(SET_ASIDE, GIVEN_UP, .roster = ROSTER_CLAIMED_BY_ME);
+    EXPECT(SET_ASIDE, GIVEN_UP, .fate = FATE_REPLACED);
+    assert_false(cluster_is_ready(&(ClusterFacts){ GIVEN_UP }));
+}
+
+TEST(a_voter_looks_at_the_store_before_it_starts_and_after_a_pause) {
+#define BOOTING CUT_OFF, .running = false, .roster = ROSTER_UNKNOWN, .look = LOOK_DUE_AT_START
+    EXPECT(ASK_OLD_PEERS, BOOTING);
+    EXPECT(WAIT, BOOTING, .old_peers = OLD_PEERS_SILENT);
+    EXPECT(START, BOOTING, .old_peers = OLD_PEERS_QUORUM);
+    EXPECT(START, BOOTING, .old_peers = OLD_PEERS_SILENT, .look = LOOK_MISSED);
+    EXPECT(WAIT, BOOTING, .old_peers = OLD_PEERS_MOVED_ON, .look = LOOK_MISSED);
+    EXPECT(START, BOOTING, .role = NODE_WORKER);
+    assert_false(cluster_is_ready(&(ClusterFacts){ MEMBER, .look = LOOK_DUE_AFTER_PAUSE }));
+    assert_true(cluster_is_ready(&(ClusterFacts){ MEMBER, .look = LOOK_MISSED }));
+}
+
+TEST(a_leaver_without_an_entry_writes_one_first) {
     EXPECT(RECORD, LEAVER, .entry = ENTRY_NONE, OTHERS({ UP, .entry = ENTRY_LEAVING }));
+    EXPECT(RECORD, MEMBER, .entry = ENTRY_LEAVING, .entry_member = NAMES_OLD_MEMBER);
 }
 
 TEST(a_member_is_removed_only_on_proof) {
@@ -167,17 +219,17 @@ TEST(a_member_is_removed_only_on_proof) {
     EXPECT(RETIRE, MEMBER, OTHERS({ UP }, { GONE }));
     EXPECT(TEND, MEMBER, OTHERS({ UP }, { UP, .gone = true }));
     EXPECT(TEND, MEMBER, OTHERS({ UP }, { GONE, .presence = PRESENCE_UNKNOWN }));
-    EXPECT(TEND, MEMBER, OTHERS({ UP }, { GONE, .entry = ENTRY_NONE }), .leads = true);
-    EXPECT(TEND, MEMBER, OTHERS({ UP }, { GONE }), .quorum = false);
+    EXPECT(TEND, MEMBER, OTHERS({ UP }, { GONE, .entry = ENTRY_NONE }), .rank = RANK_LEADER);
+    EXPECT(TEND, MEMBER, OTHERS({ UP }, { GONE }), .survey = SURVEY_NO_QUORUM);
     EXPECT(FINISH_REMOVAL, MEMBER, OTHERS({ GONE }, { GONE, .entry = ENTRY_REMOVING }));
 }
 
 TEST(a_newcomer_removes_a_dead_voter_on_the_same_proof_and_nobody_else) {
-#define TURNED_AWAY ENROLLED, .stalled = true, .surveyed = true, .quorum = true
+#define TURNED_AWAY ENROLLED, .survey = SURVEY_QUORUM
     EXPECT(RETIRE, TURNED_AWAY, OTHERS({ UP }, { UP }, { GONE }));
     EXPECT(JOIN, TURNED_AWAY, OTHERS({ UP }, { UP }, { DOWN }));
     EXPECT(JOIN, TURNED_AWAY, OTHERS({ UP }, { UP }, { UP, .gone = true }));
-    EXPECT(JOIN, TURNED_AWAY, OTHERS({ UP }, { UP }, { GONE }), .quorum = false);
+    EXPECT(JOIN, TURNED_AWAY, OTHERS({ UP }, { UP }, { GONE }), .survey = SURVEY_NO_QUORUM);
     EXPECT(JOIN, TURNED_AWAY, OTHERS({ UP }, { DOWN, .entry = ENTRY_NONE, .votes = false, .node = "" }));
     EXPECT(FINISH_REMOVAL, TURNED_AWAY, OTHERS({ GONE }, { GONE, .entry = ENTRY_REMOVING }));
 }
@@ -186,10 +238,10 @@ TEST(unfinished_joins_and_dead_workers_go_after_their_grace) {
     EXPECT(RETIRE, MEMBER, OTHERS({ DOWN, .entry = ENTRY_JOINING, .votes = false }));
     EXPECT(TEND, MEMBER, OTHERS({ DOWN, .entry = ENTRY_JOINING, .votes = false, .down_for = SECOND }));
     EXPECT(TEND, MEMBER, OTHERS({ DOWN, .entry = ENTRY_JOINING }));
-    EXPECT(PRUNE, MEMBER, OTHERS({ DEAD_WORKER }), .leads = true);
+    EXPECT(PRUNE, MEMBER, OTHERS({ DEAD_WORKER }), .rank = RANK_LEADER);
     EXPECT(TEND, MEMBER, OTHERS({ DEAD_WORKER }));
-    EXPECT(TEND, MEMBER, OTHERS({ DEAD_WORKER, .gone = false }), .leads = true);
-    EXPECT(TEND, MEMBER, OTHERS({ DEAD_WORKER, .down_for = SECOND }), .leads = true);
+    EXPECT(TEND, MEMBER, OTHERS({ DEAD_WORKER, .gone = false }), .rank = RANK_LEADER);
+    EXPECT(TEND, MEMBER, OTHERS({ DEAD_WORKER, .down_for = SECOND }), .rank = RANK_LEADER);
 }
 
 TEST(a_learner_without_an_entry_goes_only_if_it_has_never_started) {
@@ -209,64 +261,62 @@ TEST(voters_leave_one_at_a_time_and_never_at_the_cost_of_quorum) {
     EXPECT(TEND, LEAVER, OTHERS({ UP }, { DOWN }));
     EXPECT(TEND, LEAVER, OTHERS({ UP }, { DOWN }), .entry = ENTRY_LEAVING);
     EXPECT(RETIRE, LEAVER, OTHERS({ UP }, { GONE }));
-    EXPECT(TEND, LEAVER, .roster = ROSTER_UNKNOWN);
+    EXPECT(TEND, LEAVER, .roster = ROSTER_UNKNOWN, .fate = FATE_UNKNOWN);
     EXPECT(STAY_AS_LAST, LEAVER, .others.count = 0);
-    EXPECT(SET_ASIDE, LEAVER, .entry = ENTRY_LEAVING, .listed = false);
-    EXPECT(SET_ASIDE, LEAVER, .entry = ENTRY_NONE, .votes = false);
+    EXPECT(SET_ASIDE, LEAVER, .entry = ENTRY_LEAVING, .rank = RANK_UNLISTED);
+    EXPECT(SET_ASIDE, LEAVER, .entry = ENTRY_NONE, .rank = RANK_NO_VOTE);
     EXPECT(RETIRE, LEAVER, .entry = ENTRY_LEAVING, .data = DATA_NONE);
-    EXPECT(RETIRE, ENROLLED, .leave_reason = "of a failure");
-    EXPECT(RETIRE, LEAVER, .entry = ENTRY_JOINING, .listed = false);
-    EXPECT(FINISH_REMOVAL, LEAVER, .entry = ENTRY_REMOVING, .listed = false);
-    EXPECT(LEAVE, LEAVER, .voter = false, .entry = ENTRY_NONE);
-    EXPECT(SET_ASIDE, LEAVER, .voter = false, .entry = ENTRY_NONE, .standing = STANDING_REMOVED);
-#define NEW_MANAGER LEARNER, .only_voters_govern = true, .surveyed = true, .leave_reason = "of a notice"
-    EXPECT(RECORD, NEW_MANAGER, .entry_has_id = false, .entry_id_matches = false);
+    EXPECT(RETIRE, ENROLLED, ORDERED_OUT);
+    EXPECT(RETIRE, LEAVER, .entry = ENTRY_JOINING, .rank = RANK_UNLISTED);
+    EXPECT(FINISH_REMOVAL, LEAVER, .entry = ENTRY_REMOVING, .rank = RANK_UNLISTED);
+    EXPECT(LEAVE, LEAVER, .role = NODE_WORKER, .entry = ENTRY_NONE);
+    EXPECT(SET_ASIDE, LEAVER, .role = NODE_WORKER, .entry = ENTRY_NONE, .standing = STANDING_REMOVED);
+#define NEW_MANAGER LEARNER, .protocol = JOIN_BY_PROMOTION, .survey = SURVEY_NO_QUORUM, ORDERED_OUT
+    EXPECT(RECORD, NEW_MANAGER, .entry_member = NAMES_NO_MEMBER);
     EXPECT(ANNOUNCE_LEAVING, NEW_MANAGER);
     EXPECT(LEAVE, NEW_MANAGER, .entry = ENTRY_NONE);
-    EXPECT(WAIT, BLANK, .data = DATA_OWN, .saw_cluster = true, .roster = ROSTER_ABSENT,
-           .leave_reason = "of a notice");
-    EXPECT(WAIT, BLANK, .data = DATA_OWN, .voters = 2, .roster = ROSTER_ABSENT,
-           .leave_reason = "of a notice");
-    EXPECT(STAY_OUT, FOUNDER, .data = DATA_OWN, .voters = 1, .leave_reason = "of a notice");
-    EXPECT(STAY_OUT, JOINER, .leave_reason = "of a failure");
-    EXPECT(STAY_OUT, BLANK, .roster = ROSTER_ABSENT, .leave_reason = "of a failure");
+    EXPECT(WAIT, BLANK, .data = DATA_OWN, .saw_cluster = true, .roster = ROSTER_ABSENT, ORDERED_OUT);
+    EXPECT(WAIT, BLANK, .data = DATA_OWN, .voters = 2, .roster = ROSTER_ABSENT, ORDERED_OUT);
+    EXPECT(STAY_OUT, FOUNDER, .data = DATA_OWN, .voters = 1, ORDERED_OUT);
+    EXPECT(STAY_OUT, JOINER, ORDERED_OUT);
+    EXPECT(STAY_OUT, BLANK, .roster = ROSTER_ABSENT, ORDERED_OUT);
 }
 
 TEST(a_leaver_withdraws_its_earlier_member_once_a_quorum_shows) {
-#define FAILED_WIPED WIPED, .leave_reason = "of a failure"
+#define FAILED_WIPED WIPED, ORDERED_OUT
     EXPECT(ASK_SURVEY, FAILED_WIPED);
-    EXPECT(PREPARE, FAILED_WIPED, .prepared = false);
-    EXPECT(STAY_OUT, FAILED_WIPED, .surveyed = true);
-#define SEES_QUORUM FAILED_WIPED, .surveyed = true, .quorum = true, ASKED(PEER_SILENT)
+    EXPECT(PREPARE, FAILED_WIPED, .phase = PHASE_NEW);
+    EXPECT(STAY_OUT, FAILED_WIPED, .survey = SURVEY_NO_QUORUM);
+#define SEES_QUORUM FAILED_WIPED, .survey = SURVEY_QUORUM, ASKED(HEARD_SILENCE)
     EXPECT(RETIRE, SEES_QUORUM);
     EXPECT(FINISH_REMOVAL, SEES_QUORUM, OTHERS({ UP }, { GONE, .entry = ENTRY_REMOVING }));
-    EXPECT(REFUSE, SEES_QUORUM, ASKED(PEER_IN_CLUSTER));
+    EXPECT(REFUSE, SEES_QUORUM, ASKED(HEARD_IN_CLUSTER));
     EXPECT(STAY_OUT, SEES_QUORUM, .data = DATA_FOREIGN);
-    EXPECT(STAY_OUT, SEES_QUORUM, .under_notice = true);
+    EXPECT(STAY_OUT, SEES_QUORUM, .leave = LEAVE_ON_NOTICE);
     EXPECT(STAY_OUT, SEES_QUORUM, .storeless = true);
-    EXPECT(STAY_OUT, FAILED_WIPED, .only_voters_govern = true);
-    EXPECT(RETIRE, NEW_MANAGER, .entry_id_matches = false, ASKED(PEER_SILENT));
+    EXPECT(STAY_OUT, FAILED_WIPED, .protocol = JOIN_BY_PROMOTION);
+    EXPECT(RETIRE, NEW_MANAGER, .entry_member = NAMES_OLD_MEMBER, ASKED(HEARD_SILENCE));
 }
 
 TEST(a_joiner_that_is_left_as_the_last_voter_finishes_its_join) {
-#define LAST LEAVER, .others.count = 0, .sealed = false
+#define LAST LEAVER, .others.count = 0, .phase = PHASE_PREPARED
     EXPECT(RECORD, LAST, .entry = ENTRY_JOINING);
     EXPECT(SEAL, LAST);
     EXPECT(JOIN, LAST, .entry = ENTRY_JOINING, .standing = STANDING_JOINING);
-    EXPECT(STAY_AS_LAST, LAST, .sealed = true);
+    EXPECT(STAY_AS_LAST, LAST, .phase = PHASE_SEALED);
 }
 
 TEST(a_joiner_whose_vote_may_be_missed_starts_its_engine) {
-#define STOPPED LEARNER, .running = false, .surveyed = true
-    EXPECT(START, STOPPED, .entry_address_matches = false);
+#define STOPPED LEARNER, .running = false, .survey = SURVEY_NO_QUORUM
+    EXPECT(START, STOPPED, .entry_place = PLACE_OUTDATED);
     EXPECT(START, STOPPED, OTHERS({ DOWN }, { GONE, .entry = ENTRY_REMOVING }));
-    EXPECT(ASK_HOLDER, STOPPED, .entry_address_matches = false, .quorum = true);
+    EXPECT(ASK_OLD_MEMBER, STOPPED, .entry_place = PLACE_OUTDATED, .survey = SURVEY_QUORUM);
     EXPECT(FINISH_REMOVAL, STOPPED, .entry = ENTRY_REMOVING);
     EXPECT(JOIN, STOPPED);
 }
 
 TEST(a_leaver_records_its_new_address_first) {
-    EXPECT(RECORD, LEAVER, .entry_address_matches = false);
+    EXPECT(RECORD, LEAVER, .entry_place = PLACE_OUTDATED);
 }
 
 TEST(loss_is_declared_only_when_quorum_cannot_return) {
@@ -274,27 +324,30 @@ TEST(loss_is_declared_only_when_quorum_cannot_return) {
     EXPECT(TEND, CUT_OFF, OTHERS({ DOWN }, { GONE }));
     EXPECT(REFUSE, CUT_OFF, OTHERS({ GONE }, { GONE }));
     EXPECT(REFUSE, CUT_OFF, OTHERS({ GONE }, { DOWN, .data_lost = true }));
-    EXPECT(TEND, CUT_OFF, OTHERS({ DOWN }, { DOWN, .moved = true }), .entry_moved = true);
-    EXPECT(REFUSE, CUT_OFF, OTHERS({ GONE }, { DOWN, .moved = true }), .entry_moved = true);
-    EXPECT(TEND, CUT_OFF, OTHERS({ DOWN, .entry = ENTRY_JOINING, .moved = true }), .entry_moved = true);
+    EXPECT(TEND, CUT_OFF, OTHERS({ DOWN }, { DOWN, .moved = true }), .entry_place = PLACE_MOVED);
+    EXPECT(REFUSE, CUT_OFF, OTHERS({ GONE }, { DOWN, .moved = true }), .entry_place = PLACE_MOVED);
+    EXPECT(TEND, CUT_OFF, OTHERS({ DOWN, .entry = ENTRY_JOINING, .moved = true }),
+           .entry_place = PLACE_MOVED);
 #define WITHDRAWN DOWN, .entry = ENTRY_REMOVING, .data_lost = true
     EXPECT(REFUSE, CUT_OFF, OTHERS({ GONE }, { WITHDRAWN }));
     EXPECT(TEND, CUT_OFF, OTHERS({ DOWN }, { GONE }, { WITHDRAWN }));
-    EXPECT(JOIN, ENROLLED, .surveyed = true, OTHERS({ GONE, .entry = ENTRY_LEAVING }, { DOWN }));
-    EXPECT(ASK_SURVEY, ENROLLED, .stalled = true);
-    EXPECT(REFUSE, ENROLLED, .surveyed = true, OTHERS({ GONE }, { GONE }, { DOWN }));
-    EXPECT(JOIN, ENROLLED, .surveyed = true, OTHERS({ GONE }, { DOWN }, { DOWN }));
-    EXPECT(REFUSE, ENROLLED, .surveyed = true, OTHERS({ GONE }, { DOWN }));
-    EXPECT(JOIN, LEARNER, .surveyed = true, OTHERS({ GONE }, { DOWN }));
-    EXPECT(REFUSE, LEARNER, .surveyed = true, OTHERS({ GONE }, { GONE }, { DOWN }));
+    EXPECT(JOIN, ENROLLED, .survey = SURVEY_NO_QUORUM, OTHERS({ GONE, .entry = ENTRY_LEAVING }, { DOWN }));
+    EXPECT(ASK_SURVEY, ENROLLED, .survey = SURVEY_DUE);
+    EXPECT(REFUSE, ENROLLED, .survey = SURVEY_NO_QUORUM, OTHERS({ GONE }, { GONE }, { DOWN }));
+    EXPECT(JOIN, ENROLLED, .survey = SURVEY_NO_QUORUM, OTHERS({ GONE }, { DOWN }, { DOWN }));
+    EXPECT(REFUSE, ENROLLED, .survey = SURVEY_NO_QUORUM, OTHERS({ GONE }, { DOWN }));
+    EXPECT(JOIN, LEARNER, .survey = SURVEY_NO_QUORUM, OTHERS({ GONE }, { DOWN }));
+    EXPECT(REFUSE, LEARNER, .survey = SURVEY_NO_QUORUM, OTHERS({ GONE }, { GONE }, { DOWN }));
 }
 
 TEST(ready_needs_own_membership_and_whole_needs_everyones) {
     Error why;
 
     assert_true(cluster_is_ready(&(ClusterFacts){ MEMBER, .roster = ROSTER_UNKNOWN, OTHERS({ DOWN }) }));
-    assert_false(cluster_is_ready(&(ClusterFacts){ MEMBER, .sealed = false }));
-    assert_false(cluster_is_ready(&(ClusterFacts){ MEMBER, .same_cluster = false }));
+    assert_false(cluster_is_ready(&(ClusterFacts){ MEMBER, .phase = PHASE_PREPARED }));
+    assert_true(cluster_is_ready(&(ClusterFacts){ MEMBER, .fate = FATE_UNKNOWN }));
+    assert_false(cluster_is_whole(&(ClusterFacts){ MEMBER, .fate = FATE_UNKNOWN }, &why));
+    assert_contains(why.text, "cluster c1, but s3://b names cluster c2");
     assert_false(cluster_is_ready(&(ClusterFacts){ MEMBER, .voters_wanted = 5 }));
     assert_false(cluster_is_ready(&(ClusterFacts){ CUT_OFF }));
     assert_false(cluster_is_ready(&(ClusterFacts){ LEAVER }));
@@ -318,8 +371,10 @@ int main(void) {
         cmocka_unit_test(data_that_goes_for_a_removal_is_marked_so),
         cmocka_unit_test(a_wiped_node_replaces_its_member_only_with_quorum),
         cmocka_unit_test(a_joiner_at_a_new_address_keeps_a_member_that_may_vote),
-        cmocka_unit_test(only_the_writer_of_a_new_roster_enters_the_others),
-        cmocka_unit_test(a_new_roster_is_filled_though_its_voters_are_to_leave),
+        cmocka_unit_test(a_voters_data_is_kept_until_something_better_is_proven),
+        cmocka_unit_test(a_cluster_that_was_given_up_stops_and_keeps_its_data_until_it_is_replaced),
+        cmocka_unit_test(a_voter_looks_at_the_store_before_it_starts_and_after_a_pause),
+        cmocka_unit_test(a_leaver_without_an_entry_writes_one_first),
         cmocka_unit_test(a_member_is_removed_only_on_proof),
         cmocka_unit_test(a_newcomer_removes_a_dead_voter_on_the_same_proof_and_nobody_else),
         cmocka_unit_test(unfinished_joins_and_dead_workers_go_after_their_grace),

@@ -23,7 +23,7 @@ static void assert_entries(const Roster *roster, const char *expected) {
                       voter_state_name(voter->state));
     assert_string_equal(buffer_text(&text), expected);
 
-    auto_free char *stored = roster_format_next(roster);
+    auto_free char *stored = roster_format(roster, roster->revision + 1);
     auto_roster Roster *again = NULL;
     assert_int_equal(roster_parse(stored, strlen(stored), &again, &(Error){ 0 }), 0);
 }

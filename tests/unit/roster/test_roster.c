@@ -15,7 +15,7 @@ TEST(unknown_fields_survive_a_rewrite) {
 
     assert_int_equal(roster_parse(text, strlen(text), &roster, &err), 0);
     roster->voters.items[0].state = VOTER_LEAVING;
-    auto_free char *written = roster_format_next(roster);
+    auto_free char *written = roster_format(roster, roster->revision + 1);
     assert_int_equal(roster_parse(written, strlen(written), &next, &err), 0);
 
     assert_int_equal(next->revision, 8);

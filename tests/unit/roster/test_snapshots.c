@@ -45,7 +45,7 @@ static Roster *next_roster(Roster *previous, const char *cluster_id) {
     claim->formed = true;
     roster_free(previous);
 
-    auto_free char *text = roster_format_next(claim);
+    auto_free char *text = roster_format(claim, claim->revision + 1);
     assert_int_equal(roster_parse(text, strlen(text), &read, &(Error){ 0 }), 0);
     return read;
 }

@@ -1,5 +1,4 @@
-/* What any voter concludes about the others: whom to remove, and whether the cluster is lost. */
-#include "cluster/decide_parts.h"
+#include "cluster/decide/others.h"
 
 const OtherNode *other_with_entry(const ClusterFacts *f, EntryFact entry) {
     FOR_EACH (other, &f->others)
@@ -16,7 +15,7 @@ static const char *ground_for_removal(const ClusterFacts *f, const OtherNode *ot
     if (other->presence != PRESENCE_DOWN && other->presence != PRESENCE_UNLISTED)
         return NULL;
     if (other->entry == ENTRY_NONE && other->is_worker)
-        return other->gone && f->leads && other->down_for >= f->prune_after
+        return other->gone && f->rank == RANK_LEADER && other->down_for >= f->prune_after
                    ? "it is a worker whose VM is gone"
                    : NULL;
     if (other->entry == ENTRY_NONE)
@@ -35,8 +34,8 @@ static const char *ground_for_removal(const ClusterFacts *f, const OtherNode *ot
 
 static ClusterDecision remove_other(const OtherNode *other, const char *ground) {
     ClusterDecision decision =
-        choose(other->entry == ENTRY_NONE && other->is_worker ? ACTION_PRUNE : ACTION_RETIRE,
-               "removing node %s, since %s", name_of(other), ground);
+        decision_to(other->entry == ENTRY_NONE && other->is_worker ? ACTION_PRUNE : ACTION_RETIRE,
+                    "removing node %s, since %s", name_of(other), ground);
 
     decision.subject = other;
     return decision;
@@ -55,7 +54,7 @@ bool decide_about_dead_voters(const ClusterFacts *f, ClusterDecision *ret) {
 
 bool decide_about_others(const ClusterFacts *f, ClusterDecision *ret) {
     if (removal_pending(f)) {
-        *ret = choose(ACTION_FINISH_REMOVAL, "finishing a removal that the roster records");
+        *ret = decision_to(ACTION_FINISH_REMOVAL, "finishing a removal that the roster records");
         return true;
     }
     FOR_EACH (other, &f->others) {
@@ -70,8 +69,9 @@ bool decide_about_others(const ClusterFacts *f, ClusterDecision *ret) {
 
 bool decide_about_loss(const ClusterFacts *f, ClusterDecision *ret) {
     bool counts = f->entry == ENTRY_MEMBER || f->entry == ENTRY_LEAVING;
-    bool may_vote = counts || (f->entry == ENTRY_JOINING && f->entry_id_matches);
-    size_t voters = may_vote, intact = may_vote && !f->entry_data_lost, in_place = intact && !f->entry_moved;
+    bool may_vote = counts || (f->entry == ENTRY_JOINING && f->entry_member == NAMES_THIS_MEMBER);
+    size_t voters = may_vote, intact = may_vote && !f->entry_data_lost,
+           in_place = intact && f->entry_place != PLACE_MOVED;
     size_t certain = counts;
 
     FOR_EACH (other, &f->others) {
@@ -87,17 +87,23 @@ bool decide_about_loss(const ClusterFacts *f, ClusterDecision *ret) {
         in_place += may_return && !other->moved;
     }
 
-    if (f->quorum || voters == 0 || (intact > voters / 2 && (in_place > 0 || certain <= 1)))
+    if (f->survey != SURVEY_NO_QUORUM || voters == 0 ||
+        (intact > voters / 2 && (in_place > 0 || certain <= 1)))
         return false;
     if (intact > voters / 2)
-        *ret = choose(ACTION_REFUSE,
-                      "cluster %s has lost quorum: every voter has changed address. Give them their earlier "
-                      "addresses back, %s",
-                      f->name, ways_out_of_loss(f));
+        *ret = refusal_after(
+            f->repair_time,
+            "cluster %s has lost quorum: every voter has changed address. Give them their earlier "
+            "addresses back, %s",
+            f->name, ways_out_of_loss(f));
     else
-        *ret = choose(ACTION_REFUSE,
-                      "cluster %s is lost: %zu of its %zu voters are gone or without their data. Bring their "
-                      "volumes back, %s",
-                      f->name, voters - intact, voters, ways_out_of_loss(f));
+        *ret = refusal_after(
+            f->repair_time,
+            "cluster %s is lost: %zu of its %zu voters are gone or without their data. Bring their "
+            "volumes back, %s",
+            f->name, voters - intact, voters, ways_out_of_loss(f));
+
+    /* A survey without quorum is slow, and all whom it asked may have been replaced meanwhile. */
+    ret->needs_fresh_roster = true;
     return true;
 }

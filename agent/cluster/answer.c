@@ -1,0 +1,135 @@
+#include "cluster/answer.h"
+
+#include "cluster/survey.h"
+#include "roster/mark.h"
+#include "roster/secrets.h"
+#include "store/store.h"
+
+static Heard heard(PeerAnswer answer) {
+    static const Heard by_answer[] = { [PEER_UNCLEAR] = HEARD_UNCLEAR,
+                                       [PEER_SILENT] = HEARD_SILENCE,
+                                       [PEER_NO_CLUSTER] = HEARD_NO_CLUSTER,
+                                       [PEER_IN_CLUSTER] = HEARD_IN_CLUSTER };
+
+    return by_answer[answer];
+}
+
+/* Each claim of a first founding may leave secrets, and is one revision of the roster. */
+static History count_secrets(Store *store, const Roster *roster, Error *why) {
+    auto_strlist StrList names = { 0 };
+
+    if (roster && (roster->forgotten || roster->ordered || roster->revision != roster->takeovers + 1))
+        return HISTORY_CLEAN;
+
+    /* A role that may not list still has the mark and the peers. */
+    int r = store_list(store, VOTERS_SECRETS_DIRECTORY, &names, why);
+    if (r < 0)
+        return r == -EACCES ? HISTORY_CLEAN : HISTORY_UNKNOWN;
+    if (names.count > (roster ? roster->revision : 0))
+        return error_set(why, HISTORY_HAD_CLUSTER, "the secrets of an earlier cluster are there");
+    return HISTORY_CLEAN;
+}
+
+History cluster_ask_history(Cluster *cluster, const Roster *roster, Error *why) {
+    RosterCache *cache = &cluster->cache;
+
+    if (cluster_is_storeless(cluster->engine->config))
+        return HISTORY_CLEAN;
+    if (roster_cache_get_mark(cache, cluster->engine, 0, why) < 0)
+        return HISTORY_UNKNOWN;
+    if (!mark_gives_way(cache->mark, roster))
+        return error_set(why, HISTORY_HAD_CLUSTER, MARK_KEY " shows that cluster %s was formed there",
+                         cache->mark->cluster_id);
+    if (roster && str_eq(cluster->own_claim, roster->generation))
+        return HISTORY_CLEAN;
+    return count_secrets(cluster->engine->store, roster, why);
+}
+
+/* The node whose claim is to be taken over may be paused, or may have started its cluster of one. */
+static Heard ask_peers(Cluster *cluster) {
+    bool takeover = cluster->facts.roster == ROSTER_CLAIM_EXPIRED;
+
+    cluster->peers.excused = takeover ? cluster->roster->voters.items[0].endpoint : (Endpoint){ 0 };
+    return heard(peers_ask(cluster->engine, &cluster->peers, &cluster->asked));
+}
+
+static Heard ask_old_member(Cluster *cluster) {
+    Engine *engine = cluster->engine;
+    bool of_data = cluster->facts.data == DATA_MOVED || cluster->facts.data == DATA_COPIED;
+    const Voter *entry = of_data ? roster_find_member(cluster_last_roster(cluster), cluster->data.member_id)
+                                 : roster_find_node(cluster->roster, engine->node_id);
+    PeerView peer = { 0 };
+
+    if (!entry || endpoint_equal(&entry->endpoint, &engine->self))
+        return HEARD_SILENCE;
+
+    engine->ops->membership->probe(engine, &entry->endpoint, &peer);
+    error_write(&cluster->asked, false, "%s", peer.detail);
+
+    /* Its address has gone to some other member. */
+    bool reused = peer.member_id[0] && entry->member_id[0] && !str_eq(peer.member_id, entry->member_id);
+    return reused ? HEARD_NO_CLUSTER : heard(peer.answer);
+}
+
+/* An engine whose files were taken from under it may still be part of the quorum that answers. */
+static bool rest_has_quorum(Cluster *cluster, const Roster *roster) {
+    Engine *engine = cluster->engine;
+    auto_members Members members = { 0 };
+    size_t voters = 0, others_up = 0;
+
+    if (engine->ops->membership->members(engine, roster, &members, &cluster->asked) < 0)
+        return false;
+    FOR_EACH (member, &members) {
+        bool votes = str_eq(member->role, "voter");
+        voters += votes;
+        others_up += votes && str_eq(member->health, "up") && !str_eq(member->id, cluster->data.member_id);
+    }
+    return !cluster->view.running || others_up > voters / 2;
+}
+
+static OldPeers ask_old_peers(Cluster *cluster) {
+    Engine *engine = cluster->engine;
+    const Roster *roster = cluster_last_roster(cluster);
+    bool can_list = cluster->facts.protocol == JOIN_BY_ITSELF && is_voter(&cluster->facts);
+    OldPeers result = OLD_PEERS_SILENT;
+    size_t voters = 0, answering = 0;
+
+    if (!roster)
+        return result;
+    if (can_list && rest_has_quorum(cluster, roster))
+        return OLD_PEERS_QUORUM;
+
+    FOR_EACH (voter, &roster->voters) {
+        PeerView peer = { 0 };
+        if (voter->member_id[0] && !endpoint_equal(&voter->endpoint, &engine->self))
+            engine->ops->membership->probe(engine, &voter->endpoint, &peer);
+
+        /* One on its way in or out may or may not vote, so it counts only if it answers as a voter. */
+        bool answers =
+            str_eq(peer.cluster_id, roster->cluster_id) && str_eq(peer.member_id, voter->member_id);
+        voters +=
+            answers || voter->state == VOTER_MEMBER || str_eq(voter->member_id, cluster->data.member_id);
+        answering += answers;
+        if (peer.cluster_id[0] && !str_eq(peer.cluster_id, roster->cluster_id))
+            result = error_set(&cluster->asked, OLD_PEERS_MOVED_ON, "%s", peer.detail);
+    }
+    return !can_list && answering > voters / 2 ? OLD_PEERS_QUORUM : result;
+}
+
+bool cluster_answer(Cluster *cluster, ClusterAction question) {
+    ClusterFacts *facts = &cluster->facts;
+
+    if (question == ACTION_ASK_HISTORY)
+        facts->history = cluster_ask_history(cluster, cluster->roster, &cluster->asked);
+    else if (question == ACTION_ASK_PEERS)
+        facts->peers = ask_peers(cluster);
+    else if (question == ACTION_ASK_OLD_MEMBER)
+        facts->old_member = ask_old_member(cluster);
+    else if (question == ACTION_ASK_OLD_PEERS)
+        facts->old_peers = ask_old_peers(cluster);
+    else if (question == ACTION_ASK_SURVEY)
+        survey_take(cluster);
+    else
+        return false;
+    return true;
+}

@@ -1,0 +1,52 @@
+#include "cluster/claim_data.h"
+
+#include "cluster/act.h"
+#include "cluster/answer.h"
+#include "cluster/decide/decision.h"
+#include "cluster/observe.h"
+
+int claim_data_check(Cluster *cluster, Error *err) {
+    const ClusterFacts *facts = &cluster->facts;
+
+    cluster_observe(cluster, true);
+    if (facts->data != DATA_MOVED && facts->data != DATA_COPIED)
+        return error_permanent(err, -ESTALE, "the data has changed meanwhile; see muster status");
+    if (!str_eq(cluster->stamp.name, facts->name))
+        return error_permanent(err, -EEXIST, "the data here belongs to cluster %s, not %s",
+                               cluster->stamp.name, facts->name);
+    if (!is_voter(facts))
+        return error_permanent(err, -EPERM,
+                               "a worker needs no old data, and joins as itself; see muster status");
+    if (facts->fate >= FATE_GIVEN_UP)
+        return error_permanent(err, -EEXIST,
+                               "an operator has given this data's cluster up; see muster status");
+    if (rival_cluster(facts))
+        return error_permanent(err, -EEXIST, "%s", refuse_rival_cluster(facts).reason);
+
+    /* A lone node's own store is made only by the agent. */
+    if (facts->roster == ROSTER_UNKNOWN && cluster->engine->config->cluster.store)
+        return error_set(err, -EIO, "%s", cluster->cache.problem.text);
+    if (facts->roster == ROSTER_FORMED && facts->rebinding == REBINDING_BARRED)
+        return error_permanent(err, -EEXIST,
+                               "member %s is on its way out of the cluster, or this node is another "
+                               "member already; see muster members",
+                               cluster->data.member_id);
+
+    (void) cluster_answer(cluster, ACTION_ASK_OLD_MEMBER);
+    if (facts->old_member == HEARD_IN_CLUSTER || facts->old_member == HEARD_UNCLEAR)
+        return error_permanent(err, -EBUSY, "this is a copy of a member that may be running: %s",
+                               cluster->asked.text);
+    return 0;
+}
+
+int claim_data(Cluster *cluster, Error *err) {
+    int r = claim_data_check(cluster, err);
+    Voter *entry = r < 0 ? NULL : roster_find_member(cluster->roster, cluster->data.member_id);
+
+    if (entry) {
+        cluster_describe_self(cluster, entry, entry->state);
+        if ((r = roster_write(cluster->engine->store, cluster->roster, err)) == STORE_CONFLICT)
+            return error_set(err, -EAGAIN, "the roster keeps changing");
+    }
+    return r < 0 ? r : cluster_write_stamp(cluster, cluster->stamp, err);
+}
