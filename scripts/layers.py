@@ -29,7 +29,8 @@ def includes(file: Path) -> Iterator[tuple[int, str]]:
 
 def route(start: str, onward: Callable[[str], Iterable[str]], is_goal: Callable[[str], object]) -> list[str]:
     """The shortest chain from `start` to a goal, or an empty one."""
-    chains, seen = [[start]], set()
+    chains = [[start]]
+    seen: set[str] = set()
     for chain in chains:
         for step in sorted(set(onward(chain[-1])) - seen):
             if is_goal(step):

@@ -90,7 +90,7 @@ static void store_values(Config *config, const Section *section) {
 
     FOR_EACH (setting, &section->settings) {
         void *target = config->values.items[key_table_index(setting->table)] ?: own;
-        if (!setting->key->section)
+        if (target && !setting->key->section)
             *(const Section **) target = section;
         value_store(setting->key, &setting->value, target);
     }

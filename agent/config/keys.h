@@ -59,7 +59,7 @@ typedef struct KeyTable {
 const KeyTable *key_table(size_t index);
 
 #define FOR_EACH_TABLE(table)                                                                                \
-    for (const KeyTable *table = key_table(0); table; table = key_table(key_table_index(table) + 1))
+    for (const KeyTable *(table) = key_table(0); (table); (table) = key_table(key_table_index(table) + 1))
 size_t key_table_index(const KeyTable *table);
 
 static inline const char *key_section(const KeyTable *table, const Key *key) {

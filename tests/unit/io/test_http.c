@@ -36,7 +36,7 @@ TEST(requests_run_side_by_side_and_each_has_its_own_result) {
     auto_free char *url = NULL;
     auto_free char *silent_url = NULL;
     auto_fd int listener = listen_on_loopback(&url);
-    auto_fd int silent = listen_on_loopback(&silent_url);
+    int silent = listen_on_loopback(&silent_url);
     HttpExchange exchanges[] = { { { .url = url } },
                                  { { .url = silent_url, .timeout = 50 * MSEC } },
                                  { { .url = url, .method = "PUT" } } };
@@ -48,6 +48,7 @@ TEST(requests_run_side_by_side_and_each_has_its_own_result) {
     assert_string_equal(buffer_text(&exchanges[0].reply.body), "GET");
     assert_int_equal(exchanges[1].result, -ETIMEDOUT);
     assert_string_equal(buffer_text(&exchanges[2].reply.body), "PUT");
+    close_fd(&silent);
     for (size_t i = 0; i < ELEMENTS(exchanges); i++)
         http_reply_clear(&exchanges[i].reply);
 }
