@@ -1,6 +1,9 @@
 #include "cluster/answer.h"
 
+#include "base/memory.h"
 #include "cluster/survey.h"
+#include "engine/contacts.h"
+#include "engine/probes.h"
 #include "roster/mark.h"
 #include "roster/secrets.h"
 #include "store/store.h"
@@ -99,10 +102,15 @@ static OldPeers ask_old_peers(Cluster *cluster) {
     if (can_list && rest_has_quorum(cluster, roster))
         return OLD_PEERS_QUORUM;
 
+    auto_free Sighting *asked = xcalloc(roster->voters.count, sizeof(Sighting));
+    size_t count = 0, next = 0;
+    FOR_EACH (voter, &roster->voters)
+        if (contact_is_usable(engine, voter))
+            asked[count++].endpoint = voter->endpoint;
+    engine_probe_all(engine, asked, count);
+
     FOR_EACH (voter, &roster->voters) {
-        PeerView peer = { 0 };
-        if (voter->member_id[0] && !endpoint_equal(&voter->endpoint, &engine->self))
-            engine->ops->membership->probe(engine, &voter->endpoint, &peer);
+        PeerView peer = contact_is_usable(engine, voter) ? asked[next++].view : (PeerView){ 0 };
 
         /* One on its way in or out may or may not vote, so it counts only if it answers as a voter. */
         bool answers =

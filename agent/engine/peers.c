@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "cloud/cloud.h"
+#include "engine/probes.h"
 #include "io/dns.h"
 #include "node/address.h"
 
@@ -208,13 +209,17 @@ static PeerAnswer ask_all(Engine *engine, const Endpoint *excused, Error *why) {
 
     if (peers_list(engine, &peers, why) < 0)
         return PEER_UNCLEAR;
-    FOR_EACH (endpoint, &peers) {
-        PeerView peer = { 0 };
-        if (endpoint_equal(endpoint, &engine->self) || endpoint_equal(endpoint, excused))
-            continue;
-        engine->ops->membership->probe(engine, endpoint, &peer);
-        if (peer.answer != PEER_NO_CLUSTER)
-            return error_set(why, peer.answer, "%s", peer.detail);
+    for (size_t next = 0; next < peers.count;) {
+        Sighting some[PROBES_AT_ONCE];
+        size_t count = 0;
+        for (; next < peers.count && count < ELEMENTS(some); next++)
+            if (!endpoint_equal(&peers.items[next], &engine->self) &&
+                !endpoint_equal(&peers.items[next], excused))
+                some[count++] = (Sighting){ peers.items[next] };
+        engine_probe_all(engine, some, count);
+        for (size_t i = 0; i < count; i++)
+            if (some[i].view.answer != PEER_NO_CLUSTER)
+                return error_set(why, some[i].view.answer, "%s", some[i].view.detail);
     }
     return PEER_NO_CLUSTER;
 }

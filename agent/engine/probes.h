@@ -3,5 +3,14 @@
 
 #include "engine/ops.h"
 
-/* MembershipOps.probe for each of `peers`, side by side, into the same place in `views`. */
-void engine_probe_all(Engine *engine, const Endpoint *peers, size_t count, PeerView *views);
+enum {
+    PROBES_AT_ONCE = 16
+};
+
+typedef struct Sighting {
+    Endpoint endpoint;
+    PeerView view; /* unclear until it has been probed */
+} Sighting;
+
+/* MembershipOps.probe for each, side by side. */
+void engine_probe_all(Engine *engine, Sighting *peers, size_t count);

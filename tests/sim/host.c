@@ -8,6 +8,7 @@
 #include "base/random.h"
 #include "cloud.h"
 #include "engine/launch.h"
+#include "engine/probes.h"
 #include "events.h"
 #include "faults.h"
 #include "io/child.h"
@@ -101,6 +102,12 @@ SEAM void *shared_alloc(size_t size) {
 SEAM int child_run(ChildMain entry, const void *argument, UNUSED Usec timeout, UNUSED Buffer *output,
                    UNUSED Error *err) {
     return entry(argument);
+}
+
+/* A simulated process cannot fork, so the probes go one after another. */
+SEAM void engine_probe_all(Engine *engine, Sighting *peers, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        engine->ops->membership->probe(engine, &peers[i].endpoint, &peers[i].view);
 }
 
 SEAM char *program_find(const char *name) {

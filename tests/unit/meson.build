@@ -12,6 +12,7 @@ unit_tests = [
   'config/test_userdata',
   'engine/test_etcd',
   'engine/test_nomad',
+  'engine/test_probes',
   'engine/test_swarm',
   'io/test_child',
   'io/test_http',

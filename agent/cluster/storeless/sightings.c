@@ -40,8 +40,7 @@ int sightings_list(const Engine *engine, Sightings *out, Error *err) {
 }
 
 void sightings_probe(Engine *engine, Sightings *sightings) {
-    FOR_EACH (peer, sightings)
-        engine->ops->membership->probe(engine, &peer->endpoint, &peer->view);
+    engine_probe_all(engine, sightings->items, sightings->count);
 }
 
 const Sighting *sightings_find_doubt(const Sightings *sightings, const char *cluster_id) {

@@ -1,12 +1,7 @@
 /* The machines in Peers=, and what each shows when it is probed. */
 #pragma once
 
-#include "engine/ops.h"
-
-typedef struct Sighting {
-    Endpoint endpoint;
-    PeerView view; /* unclear until it has been probed */
-} Sighting;
+#include "engine/probes.h"
 
 typedef struct Sightings {
     Sighting *items;
