@@ -115,6 +115,14 @@ int swarm_stop(Engine *engine, Error *err) {
     return host->ops->stop(host, DOCKER_UNIT, err);
 }
 
+int swarm_check_running(Swarm *swarm, Error *err) {
+    Host *host = swarm->base.host;
+
+    if (host->under_systemd && host->ops->running(host, DOCKER_UNIT, err) == 0)
+        return error_set(err, -ECONNREFUSED, DOCKER_UNIT " is not running");
+    return 0;
+}
+
 int swarm_require_daemon(Swarm *swarm, Error *err) {
     if (!swarm->view.running) {
         int r = swarm_start(&swarm->base, err);

@@ -19,6 +19,9 @@ int swarm_start(Engine *engine, Error *err);
 /* As ServiceOps.stop. Docker has no way to end a manager and keep its data, short of stopping dockerd. */
 int swarm_stop(Engine *engine, Error *err);
 
+/* For a call that no observe() has prepared: asking a stopped dockerd would start it. */
+int swarm_check_running(Swarm *swarm, Error *err);
+
 /* 0 once dockerd answers; until then it starts it, or says what is wrong. */
 int swarm_require_daemon(Swarm *swarm, Error *err);
 

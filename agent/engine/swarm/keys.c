@@ -81,7 +81,7 @@ int swarm_publish_secrets(Engine *engine, const char *generation, Error *err) {
     Swarm *swarm = as_swarm(engine);
 
     /* Writing a lost roster again comes before all else, and would never get to the unlocking. */
-    int r = swarm->local.state == LOCAL_LOCKED ? swarm_unlock(swarm, err) : 0;
+    int r = swarm->local.state == LOCAL_LOCKED ? swarm_unlock(swarm, err) : swarm_check_running(swarm, err);
     return r < 0 ? r : publish(swarm, generation, false, err);
 }
 

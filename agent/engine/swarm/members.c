@@ -1,14 +1,13 @@
 #include "engine/swarm/members.h"
 
 #include "base/memory.h"
+#include "engine/swarm/daemon.h"
 #include "engine/swarm/decide.h"
 
 static int list_all(Swarm *swarm, SwarmNodes *nodes, Error *err) {
-    Host *host = swarm->base.host;
-
-    /* Asking would start it. */
-    if (host->under_systemd && host->ops->running(host, DOCKER_UNIT, err) == 0)
-        return error_set(err, -ECONNREFUSED, DOCKER_UNIT " is not running");
+    int r = swarm_check_running(swarm, err);
+    if (r < 0)
+        return r;
 
     /* dockerd logs an error for each call that it refuses. */
     if (swarm->local.state != LOCAL_UNKNOWN && !swarm->local.manager)
