@@ -256,18 +256,36 @@ static int dial_leader(const Endpoint *agent, Group **ret, Error *err) {
 SEAM int nomad_get_status(UNUSED Nomad *nomad, const Endpoint *agent, NomadStatus *ret, Error *err) {
     Machine *server = NULL;
 
+    *ret = (NomadStatus){ 0 };
     int r = dial(agent, &server, err);
     if (r < 0)
         return r;
 
     /* An agent knows the token only once a leader has had it replay its log. */
-    if (!server->daemon.has_served)
+    const Seat *seat = server->daemon.seat;
+    if (!seat || !server->daemon.has_served)
         return error_set(err, -EACCES, "Nomad says: Permission denied");
 
-    const Seat *seat = server->daemon.seat;
-    *ret = (NomadStatus){ .has_leader = seat && seat->in_touch, .knows_its_vote = seat && seat->votes };
-    STR_COPY(ret->id, server->worker ? "" : seat ? seat->id : own_id(server));
+    ret->knows_its_vote = seat->votes;
+    STR_COPY(ret->id, server->worker ? "" : seat->id);
+    STR_COPY(ret->leader, seat->in_touch ? seat->group->leader->id : "");
     return network_reply(LOCAL_TIMEOUT, 0);
+}
+
+/* Side by side, so all the silent ones share one time-out. */
+SEAM void nomad_probe_servers(Nomad *nomad, NomadServer *servers, size_t count) {
+    bool waits = false;
+
+    for (NomadServer *server = servers; server < servers + count; server++) {
+        const Machine *peer = world.holders[address_parse(server->endpoint.address)];
+        bool silent = !peer || !machines_connect(this_machine(), peer);
+        waits |= silent;
+        nomad_note_probe(server,
+                         silent ? -ETIMEDOUT
+                                : nomad_get_status(nomad, &server->endpoint, &server->status, &(Error){ 0 }));
+    }
+    if (waits)
+        (void) network_silence(LOCAL_TIMEOUT, &(Error){ 0 });
 }
 
 static NomadServer *add_server(NomadServers *out, const Seat *seat, Address address) {

@@ -32,12 +32,4 @@ if cmocka.found()
     name = path.split('/test_')[1]
     test(name, executable('test_' + name, path + '.c', dependencies: [agent, cmocka]), timeout: 300)
   endforeach
-
-  scripted = []
-  foreach name : ['nomad_delete_peer', 'nomad_force_leave', 'nomad_get_pool', 'nomad_get_raft', 'nomad_get_status',
-                  'nomad_write_lone_peer', 'roster_read', 'runner_stop']
-    scripted += '-Wl,--wrap=' + name
-  endforeach
-  test('nomad_server', executable('test_nomad_server', 'engine/test_nomad_server.c', dependencies: [agent, cmocka],
-    link_args: scripted))
 endif

@@ -8,6 +8,7 @@
 #define FORWARDED_TIMEOUT (8 * SECOND)
 #define LOCAL_TIMEOUT (3 * SECOND)
 #define REPLY_MAX (64 * MIB)
+#define SERVERS_MAX (2 * ROSTER_VOTERS_MAX)
 
 typedef struct Call {
     const char *method, *path;
@@ -16,6 +17,9 @@ typedef struct Call {
     bool to_client;  /* of another node */
     JsonVisit visit; /* takes the items of a reply that is an array of any length */
     void *context;
+    HttpTls tls; /* from here on, what its request points into */
+    StrList headers;
+    char *authority, *url;
 } Call;
 
 /* Nomad gives most refusals the status 400 or 500, so only their text tells them apart. */
@@ -31,42 +35,58 @@ static int classify_refusal(const char *authority, const HttpReply *reply, Error
     return error_set(err, code, "Nomad at %s says: %s (HTTP %ld)", authority, words, reply->status);
 }
 
-static int send_call(Nomad *nomad, const Endpoint *agent, Call call, json_object **ret, Error *err) {
-    const HttpTls tls = { nomad->files.ca, nomad->files.certificate, nomad->files.key };
-    auto_free char *authority = host_and_port(agent->address, agent->client_port);
-    auto_strlist StrList headers = { 0 };
-    auto_reply HttpReply reply = { 0 };
-
+static HttpRequest build_request(Nomad *nomad, const Endpoint *agent, Call *call) {
     /* The clients share one certificate, so it names no address. */
     bool by_name =
-        nomad->tls && (call.to_client || (!nomad->server && endpoint_equal(agent, &nomad->base.self)));
+        nomad->tls && (call->to_client || (!nomad->server && endpoint_equal(agent, &nomad->base.self)));
     auto_free char *clients_name = nomad_certified_name(nomad, "client");
     auto_free char *name = host_and_port(by_name ? clients_name : agent->address, agent->client_port);
-    auto_free char *url = str_printf("%s://%s%s", nomad->tls ? "https" : "http", name, call.path);
-    const char *body = call.body ? json_text(call.body) : NULL;
+    const char *body = call->body ? json_text(call->body) : NULL;
 
+    call->tls = (HttpTls){ nomad->files.ca, nomad->files.certificate, nomad->files.key };
+    call->authority = host_and_port(agent->address, agent->client_port);
+    call->url = str_printf("%s://%s%s", nomad->tls ? "https" : "http", name, call->path);
     if (nomad_token(nomad))
-        strlist_addf(&headers, "X-Nomad-Token: %s", nomad_token(nomad));
+        strlist_addf(&call->headers, "X-Nomad-Token: %s", nomad_token(nomad));
+    return (HttpRequest){ .method = call->method,
+                          .url = call->url,
+                          .headers = &call->headers,
+                          .body = body,
+                          .body_size = body ? strlen(body) : 0,
+                          .timeout = call->answered_locally ? LOCAL_TIMEOUT : FORWARDED_TIMEOUT,
+                          .reply_limit = REPLY_MAX,
+                          .connect_to = by_name ? call->authority : NULL,
+                          .tls = nomad->tls ? &call->tls : NULL };
+}
 
-    const HttpRequest request = { .method = call.method,
-                                  .url = url,
-                                  .headers = &headers,
-                                  .body = body,
-                                  .body_size = body ? strlen(body) : 0,
-                                  .timeout = call.answered_locally ? LOCAL_TIMEOUT : FORWARDED_TIMEOUT,
-                                  .reply_limit = REPLY_MAX,
-                                  .connect_to = by_name ? authority : NULL,
-                                  .tls = nomad->tls ? &tls : NULL };
-    int r = http_send(nomad->http, &request, &reply, err);
+/* Frees what the exchange and the call hold. */
+static int take_reply(Call *call, HttpExchange *exchange, json_object **ret) {
+    auto_free char *authority = call->authority;
+    auto_reply HttpReply reply = exchange->reply;
+    Error *err = &exchange->err;
+    int r = exchange->result;
+
+    free(call->url);
+    strlist_clear(&call->headers);
     if (r < 0)
         return r;
     if (reply.status != 200)
         return classify_refusal(authority, &reply, err);
-    if (call.visit)
-        r = json_parse_items(&reply.body, call.visit, call.context, err);
+    if (call->visit)
+        r = json_parse_items(&reply.body, call->visit, call->context, err);
     else if (ret)
         r = json_parse_buffer(&reply.body, ret, err);
     return r < 0 ? error_wrap(err, r, "the reply of Nomad at %s", authority) : 0;
+}
+
+static int send_call(Nomad *nomad, const Endpoint *agent, Call call, json_object **ret, Error *err) {
+    HttpExchange exchange = { build_request(nomad, agent, &call) };
+
+    http_send_all(nomad->http, &exchange, 1);
+    int r = take_reply(&call, &exchange, ret);
+    if (r < 0)
+        *err = exchange.err;
+    return r;
 }
 
 static char *path_with(const char *before, const char *value, const char *after) {
@@ -93,22 +113,44 @@ static Endpoint parse_endpoint(const char *text) {
     return endpoint_at(address, colon + 1);
 }
 
+static const Call status_call = { .path = "/v1/agent/self", .answered_locally = true };
+
+static NomadStatus parse_status(json_object *self) {
+    json_object *stats = json_get_object(self, "stats");
+    const char *configuration = json_get_string(json_get_object(stats, "raft"), "latest_configuration");
+    NomadStatus status = { 0 };
+
+    STR_COPY(status.leader, json_get_string(json_get_object(stats, "nomad"), "leader_addr"));
+    STR_COPY(status.id, json_get_string(json_get_object(json_get_object(self, "member"), "Tags"), "id"));
+
+    auto_free char *vote = str_printf("{Suffrage:Voter ID:%s ", status.id);
+    status.knows_its_vote = configuration && strstr(configuration, vote);
+    return status;
+}
+
 int nomad_get_status(Nomad *nomad, const Endpoint *agent, NomadStatus *ret, Error *err) {
     auto_json json_object *self = NULL;
 
-    int r = send_call(nomad, agent, (Call){ .path = "/v1/agent/self", .answered_locally = true }, &self, err);
-    if (r < 0)
-        return r;
+    int r = send_call(nomad, agent, status_call, &self, err);
+    *ret = parse_status(self);
+    return r;
+}
 
-    json_object *stats = json_get_object(self, "stats");
-    const char *configuration = json_get_string(json_get_object(stats, "raft"), "latest_configuration");
-    *ret = (NomadStatus){ .has_leader =
-                              !str_empty(json_get_string(json_get_object(stats, "nomad"), "leader_addr")) };
-    STR_COPY(ret->id, json_get_string(json_get_object(json_get_object(self, "member"), "Tags"), "id"));
+void nomad_probe_servers(Nomad *nomad, NomadServer *servers, size_t count) {
+    auto_free HttpExchange *exchanges = xcalloc(count, sizeof(*exchanges));
+    auto_free Call *calls = xcalloc(count, sizeof(*calls));
 
-    auto_free char *vote = str_printf("{Suffrage:Voter ID:%s ", ret->id);
-    ret->knows_its_vote = configuration && strstr(configuration, vote);
-    return 0;
+    for (size_t i = 0; i < count; i++) {
+        calls[i] = status_call;
+        exchanges[i].request = build_request(nomad, &servers[i].endpoint, &calls[i]);
+    }
+    http_send_all(nomad->http, exchanges, count);
+    for (size_t i = 0; i < count; i++) {
+        auto_json json_object *self = NULL;
+        int r = take_reply(&calls[i], &exchanges[i], &self);
+        servers[i].status = parse_status(self);
+        nomad_note_probe(&servers[i], r);
+    }
 }
 
 bool nomad_knows_leader(Nomad *nomad, const Endpoint *agent) {
@@ -134,8 +176,9 @@ int nomad_get_raft(Nomad *nomad, const Endpoint *agent, NomadServers *out, Error
         return r;
 
     json_object *servers = json_get_array(reply, "Servers");
-    if (json_count(servers) == 0)
-        return error_set(err, -EBADMSG, "Nomad at %s lists no server", agent->address);
+    if (json_count(servers) == 0 || json_count(servers) > SERVERS_MAX)
+        return error_set(err, -EBADMSG, "Nomad at %s lists no server, or more than %d", agent->address,
+                         SERVERS_MAX);
     JSON_FOR_EACH (item, servers) {
         NomadServer *server = APPEND(out);
         *server = (NomadServer){ .endpoint = parse_endpoint(json_get_string(item, "Address")),

@@ -7,13 +7,8 @@
 
 int nomad_get_status(Nomad *nomad, const Endpoint *agent, NomadStatus *ret, Error *err);
 
-/* Whether that server runs there, or may: one that refuses this node's token does not say which it is. */
-static inline bool nomad_answers_as(Nomad *nomad, const Endpoint *agent, const char *id) {
-    NomadStatus status;
-
-    int r = nomad_get_status(nomad, agent, &status, &(Error){ 0 });
-    return r == -EACCES || (r >= 0 && str_eq(status.id, id));
-}
+/* Asks each for its status, side by side. */
+void nomad_probe_servers(Nomad *nomad, NomadServer *servers, size_t count);
 
 /* Needs no token. */
 bool nomad_knows_leader(Nomad *nomad, const Endpoint *agent);
@@ -21,7 +16,7 @@ bool nomad_knows_leader(Nomad *nomad, const Endpoint *agent);
 /* Whether it shows the certificate of this cluster's clients, for which any other call fails with -EPROTO. */
 bool nomad_is_client(Nomad *nomad, const Endpoint *agent);
 
-/* These append. The first is the leader's word, and the second that of the agent alone. */
+/* These append. The first list is the leader's, and the second the agent's own. */
 int nomad_get_raft(Nomad *nomad, const Endpoint *agent, NomadServers *out, Error *err);
 int nomad_get_pool(Nomad *nomad, const Endpoint *agent, NomadServers *out, Error *err);
 

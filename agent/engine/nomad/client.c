@@ -31,33 +31,34 @@ Standing nomad_observe_client(Nomad *nomad, Error *why) {
 }
 
 /* The note is made first and cleared last, so that muster undoes its own drain and never an operator's. */
-static int set_drain(Nomad *nomad, NomadNote *note, bool drain, Error *err) {
-    if (drain && !note->draining)
-        note->was_ineligible = !nomad->client.eligible;
-    note->draining = drain;
+static int set_drain(Nomad *nomad, bool drain, Error *err) {
+    auto_note NomadNote note = { 0 };
 
-    int r = drain ? nomad_write_note(nomad, note, err) : 0;
+    int r = nomad_read_note(nomad, &note, err);
+    if (r < 0 || (!drain && !note.draining))
+        return r;
+    if (!note.draining)
+        note.was_ineligible = !nomad->client.eligible;
+    note.draining = drain;
+
+    r = drain ? nomad_write_note(nomad, &note, err) : 0;
     if (r >= 0)
-        r = nomad_set_drain(nomad, drain, !drain && !note->was_ineligible, err);
+        r = nomad_set_drain(nomad, drain, !drain && !note.was_ineligible, err);
     nomad->drain_accepted = drain && r >= 0;
     if (r >= 0 && !drain)
-        r = nomad_write_note(nomad, note, err);
+        r = nomad_write_note(nomad, &note, err);
     if (r >= 0)
-        log_info("%s",
-                 drain ? "draining this client" : "this client stays after all, so its drain is called off");
+        log_info("%s", drain ? "draining this client" : "this client stays, so its drain is called off");
     return r;
 }
 
 int nomad_tend_client(Nomad *nomad, Error *err) {
-    auto_note NomadNote note = { 0 };
     auto_servers NomadServers servers = { 0 };
 
     if (nomad->view.standing != STANDING_MEMBER)
         return 0;
 
-    int r = nomad_read_note(nomad, &note, err);
-    if (r >= 0 && note.draining)
-        r = set_drain(nomad, &note, false, err);
+    int r = set_drain(nomad, false, err);
     if (r < 0 || nomad_now(nomad) < nomad->next_note)
         return r;
 
@@ -67,7 +68,6 @@ int nomad_tend_client(Nomad *nomad, Error *err) {
 }
 
 int nomad_leave_as_client(Nomad *nomad, Error *err) {
-    auto_note NomadNote note = { 0 };
     NomadClient *client = &nomad->client;
 
     int r = nomad_has_run(nomad, err);
@@ -82,16 +82,10 @@ int nomad_leave_as_client(Nomad *nomad, Error *err) {
     if (r < 0)
         return r;
 
-    switch (nomad_decide_drain(client, nomad->drain_accepted)) {
-    case DRAIN_BEGIN:
-        r = nomad_read_note(nomad, &note, err);
-        return r < 0 ? r : set_drain(nomad, &note, true, err);
-    case DRAIN_DONE:
-        nomad->drained = true;
-        return 0;
-    case DRAIN_WAIT:
-        break;
-    }
-    return error_set(err, -EAGAIN, "draining: %" PRIu64 " allocations are still running here",
-                     client->running);
+    NomadMove move = nomad_decide_drain(client, nomad->drain_accepted);
+    nomad->drained = move == MOVE_NONE;
+    if (move == MOVE_WAIT)
+        return error_set(err, -EAGAIN, "draining: %" PRIu64 " allocations are still running here",
+                         client->running);
+    return move == MOVE_DRAIN ? set_drain(nomad, true, err) : 0;
 }

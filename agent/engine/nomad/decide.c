@@ -22,12 +22,6 @@ size_t nomad_node_in_name(const NomadServer *server) {
     return found ? (size_t) (found - server->name) : 0;
 }
 
-bool nomad_is_named_after(const NomadServer *server, const char *node_id) {
-    size_t length = nomad_node_in_name(server);
-
-    return length == strlen(node_id) && strncmp(server->name, node_id, length) == 0;
-}
-
 Standing nomad_judge_server(const NomadServers *raft, const NomadStatus *status, const Endpoint *self,
                             Error *why) {
     const NomadServer *mine = nomad_find_id(raft, status->id);
@@ -46,27 +40,34 @@ Standing nomad_judge_server(const NomadServers *raft, const NomadStatus *status,
     return STANDING_MEMBER;
 }
 
-Admission nomad_decide_admission(const NomadServers *raft, const NomadServers *pool, const char *id,
-                                 const Endpoint *self) {
-    const NomadServer *listed = find_other_at(raft, self, id), *gossiper = find_other_at(pool, self, id);
+NomadDecision nomad_decide_admission(const NomadServers *raft, const NomadServers *pool, const char *id,
+                                     const Endpoint *self) {
+    const NomadServer *listed = find_other_at(raft, self, id);
+    const NomadServer *obstacle = listed ?: find_other_at(pool, self, id);
 
-    if (listed) {
-        bool abandoned = !listed->votes && !listed->has_entry && nomad_node_in_name(listed) > 0;
-        return (Admission){ abandoned ? ADMISSION_EXPEL : ADMISSION_WAIT, listed };
-    }
-    if (!gossiper)
-        return (Admission){ ADMISSION_GO, NULL };
+    if (!obstacle)
+        return (NomadDecision){ MOVE_NONE };
 
     /* One that Raft lists elsewhere has moved, and the pool will follow. */
-    bool is_out = gossiper->gossip != GOSSIP_LEAVING && !nomad_find_id(raft, gossiper->id);
-    return (Admission){ is_out ? ADMISSION_EXPEL : ADMISSION_WAIT, gossiper };
+    bool is_out = listed ? !listed->votes && !listed->has_entry && nomad_node_in_name(listed) > 0
+                         : obstacle->gossip != GOSSIP_LEAVING && !nomad_find_id(raft, obstacle->id);
+    NomadDecision decision = { is_out ? MOVE_EXPEL : MOVE_WAIT, obstacle->id, is_out && listed };
+    if (obstacle->votes)
+        STR_FORMAT(decision.why.text,
+                   "server %s has this node's address, but its data is not here; attach its volume, or run: "
+                   "muster remove %s",
+                   obstacle->name, obstacle->id);
+    else
+        STR_FORMAT(decision.why.text, "waiting for Nomad to forget server %s, which had this node's address",
+                   obstacle->name);
+    return decision;
 }
 
 bool nomad_may_force_out(const NomadServers *raft, const NomadServer *gossiper) {
     return !find_other_at(raft, &gossiper->endpoint, gossiper->id);
 }
 
-const NomadServer *nomad_find_ghost(const NomadServers *raft, const NomadServers *pool) {
+NomadServer *nomad_find_stale(const NomadServers *raft, const NomadServers *pool) {
     FOR_EACH (gossiper, pool) {
         const NomadServer *listed = nomad_find_id(raft, gossiper->id);
         bool is_out = listed ? !listed->votes && !listed->has_entry
@@ -78,12 +79,69 @@ const NomadServer *nomad_find_ghost(const NomadServers *raft, const NomadServers
     return NULL;
 }
 
-DrainMove nomad_decide_drain(const NomadClient *client, bool drain_accepted) {
+/* One that the pool has as alive may be dead: a new server learns of it from the others, but not that it was
+ * forced to leave. A server has its roster entry before it first starts. */
+NomadDecision nomad_decide_cleanup(const NomadServers *raft, const NomadServers *pool) {
+    const NomadServer *stale = nomad_find_stale(raft, pool);
+
+    if (!stale || (stale->gossip != GOSSIP_DOWN && stale->probe != PROBE_ABSENT))
+        return (NomadDecision){ MOVE_NONE };
+    return (NomadDecision){ MOVE_EXPEL, stale->id,
+                            stale->gossip != GOSSIP_DOWN || nomad_find_id(raft, stale->id) };
+}
+
+NomadDecision nomad_decide_removal(const NomadServers *raft, const Voter *voter, bool has_entry) {
+    bool listed = nomad_find_id(raft, voter->member_id);
+
+    /* Another node may have finished this removal, and Nomad may have taken the server back since. */
+    return (NomadDecision){ listed || has_entry ? MOVE_EXPEL : MOVE_PURGE_CLIENT, voter->member_id,
+                            listed && voter->state == VOTER_REMOVING };
+}
+
+/* Nomad guards no change, and the loop may have decided on this one while there was no quorum to ask. */
+NomadDecision nomad_decide_leave(const NomadServers *raft, const char *id) {
+    const NomadServer *mine = nomad_find_id(raft, id), *successor = NULL;
+    NomadDecision wait = { MOVE_WAIT };
+    size_t others = 0, up = 0;
+
+    if (!mine || !mine->votes)
+        return (NomadDecision){ mine ? MOVE_DELETE_PEER : MOVE_NONE, id };
+    FOR_EACH (server, raft) {
+        if (server == mine || !server->votes)
+            continue;
+        others++;
+        if (nomad_is_up(server) && up++ == 0)
+            successor = server;
+    }
+    if (successor && up > others / 2)
+        return mine->leads ? (NomadDecision){ MOVE_HAND_OVER, successor->id }
+                           : (NomadDecision){ MOVE_DELETE_PEER, id };
+    STR_FORMAT(wait.why.text, "with %zu of the other %zu voters up, quorum would go", up, others);
+    return wait;
+}
+
+NomadDecision nomad_decide_readdress(const NomadServers *raft, const NomadServers *others, const char *id) {
+    FOR_EACH (other, others)
+        if (other->probe == PROBE_DENIED || (other->probe == PROBE_ANSWERED && other->status.knows_its_vote))
+            return (NomadDecision){ MOVE_WAIT, .why.text = "another server may have got a vote" };
+    if (!raft)
+        return (NomadDecision){ MOVE_READDRESS, .needs_fresh_roster = true };
+
+    /* Autopilot may give any running server a vote at any moment, and Nomad then mends the address itself. */
+    FOR_EACH (server, raft) {
+        const NomadServer *probed = nomad_find_id(others, server->id);
+        if (!str_eq(server->id, id) && (server->votes || !probed || probed->probe != PROBE_ABSENT))
+            return (NomadDecision){ MOVE_NONE };
+    }
+    return (NomadDecision){ MOVE_STOP, .needs_fresh_roster = true };
+}
+
+NomadMove nomad_decide_drain(const NomadClient *client, bool drain_accepted) {
     if (!client->registered)
-        return DRAIN_DONE;
+        return MOVE_NONE;
     if (client->draining)
-        return DRAIN_WAIT;
+        return MOVE_WAIT;
     if (client->eligible || !drain_accepted)
-        return DRAIN_BEGIN;
-    return client->running > 0 ? DRAIN_WAIT : DRAIN_DONE;
+        return MOVE_DRAIN;
+    return client->running > 0 ? MOVE_WAIT : MOVE_NONE;
 }

@@ -7,46 +7,59 @@
 
 #include "base/error.h"
 #include "engine/nomad/model.h"
+#include "roster/roster.h"
 #include "roster/standing.h"
+
+typedef enum {
+    MOVE_WAIT,
+    MOVE_NONE,        /* there is nothing to do */
+    MOVE_DELETE_PEER, /* takes the subject out of Raft */
+    MOVE_EXPEL,       /* and out of the gossip pool */
+    MOVE_PURGE_CLIENT,
+    MOVE_HAND_OVER, /* leadership, to the subject */
+    MOVE_STOP,      /* this node's Nomad */
+    MOVE_READDRESS, /* its next start makes it the only server, at its present address */
+    MOVE_DRAIN,     /* this client */
+} NomadMove;
+
+typedef struct NomadDecision {
+    NomadMove move;
+    const char *subject;     /* an id, lent by the facts */
+    bool needs_fresh_roster; /* right only if the roster that it was made from is still the latest */
+    Error why;               /* what this node waits for, if anything */
+} NomadDecision;
 
 const NomadServer *nomad_find_id(const NomadServers *servers, const char *id);
 
 /* The length of the node id that a server's name begins with; 0 if muster did not name it. */
 size_t nomad_node_in_name(const NomadServer *server);
 
-bool nomad_is_named_after(const NomadServer *server, const char *node_id);
-
 /* Of a server that has just had `raft` from its leader. */
 Standing nomad_judge_server(const NomadServers *raft, const NomadStatus *status, const Endpoint *self,
                             Error *why);
 
-typedef enum {
-    ADMISSION_WAIT,
-    ADMISSION_EXPEL, /* the obstacle */
-    ADMISSION_GO,
-} AdmissionMove;
-
-typedef struct Admission {
-    AdmissionMove move;
-    const NomadServer *obstacle;
-} Admission;
-
-/* Whether a server with this id may first start at `self`. */
-Admission nomad_decide_admission(const NomadServers *raft, const NomadServers *pool, const char *id,
-                                 const Endpoint *self);
+/* MOVE_NONE if a server with this id may first start at `self`. */
+NomadDecision nomad_decide_admission(const NomadServers *raft, const NomadServers *pool, const char *id,
+                                     const Endpoint *self);
 
 /* Whether forcing this member of the pool to leave can cost no other server its place in Raft. */
 bool nomad_may_force_out(const NomadServers *raft, const NomadServer *gossiper);
 
-/* A server of muster's that has been removed, but that this pool or Raft still has; or NULL. One that seems
- * alive may be so: a new server learns of it from the others, but not that it was forced to leave. */
-const NomadServer *nomad_find_ghost(const NomadServers *raft, const NomadServers *pool);
+/* A server of muster's that has been removed, but that this pool or Raft still has; or NULL. */
+NomadServer *nomad_find_stale(const NomadServers *raft, const NomadServers *pool);
 
-typedef enum {
-    DRAIN_WAIT,
-    DRAIN_BEGIN,
-    DRAIN_DONE,
-} DrainMove;
+/* About that one. `raft` must be newer than `pool`, or a server that joined in between would seem stale. */
+NomadDecision nomad_decide_cleanup(const NomadServers *raft, const NomadServers *pool);
+
+NomadDecision nomad_decide_removal(const NomadServers *raft, const Voter *voter, bool has_entry);
+
+/* The next step out of Raft for the running server with this id. `raft` has been probed. */
+NomadDecision nomad_decide_leave(const NomadServers *raft, const char *id);
+
+/* Nomad mends a server's address by removing it and adding it again, which the only voter cannot do. So that
+ * one is restarted as a cluster of one, which would split a cluster that has just got a second voter.
+ * `others` were probed before `raft` was listed. `raft` is NULL once this server has been stopped. */
+NomadDecision nomad_decide_readdress(const NomadServers *raft, const NomadServers *others, const char *id);
 
 /* An ineligible client may still have work, so each is drained at least once. */
-DrainMove nomad_decide_drain(const NomadClient *client, bool drain_accepted);
+NomadMove nomad_decide_drain(const NomadClient *client, bool drain_accepted);

@@ -7,7 +7,7 @@ sources += files(
   'decide.c',
   'disk.c',
   'keys.c',
-  'lone.c',
+  'listing.c',
   'nomad.c',
   'server.c',
   'service.c',

@@ -1,6 +1,8 @@
 /* What Nomad says of its servers and clients. Unknown texts are "". */
 #pragma once
 
+#include <errno.h>
+
 #include "roster/member.h"
 
 enum {
@@ -23,6 +25,20 @@ typedef enum {
     GOSSIP_DOWN,
 } GossipState;
 
+/* What a server says about itself. */
+typedef struct NomadStatus {
+    char id[ID_SIZE];
+    char leader[ID_SIZE]; /* its address, or "" without one */
+    bool knows_its_vote;  /* its own log has it as a voter */
+} NomadStatus;
+
+typedef enum {
+    PROBE_NOT_MADE,
+    PROBE_ABSENT, /* nothing answers at its address, or another agent does */
+    PROBE_DENIED, /* an agent that does not know the token, and so does not say which it is */
+    PROBE_ANSWERED,
+} ProbeResult;
+
 /* A server of this region, as Raft or the gossip pool lists it. */
 typedef struct NomadServer {
     char id[ID_SIZE];
@@ -31,17 +47,22 @@ typedef struct NomadServer {
     bool votes, leads;  /* from Raft */
     GossipState gossip; /* from the pool */
     bool has_entry;     /* in the roster, or the roster is not known */
+    ProbeResult probe;
+    NomadStatus status; /* with PROBE_ANSWERED */
 } NomadServer;
 
 DEFINE_LIST(NomadServers, NomadServer, nomad_servers_clear);
 #define auto_servers CLEANUP(nomad_servers_clear)
 
-/* A server's word about itself. */
-typedef struct NomadStatus {
-    char id[ID_SIZE];
-    bool has_leader;
-    bool knows_its_vote; /* its own log has it as a voter */
-} NomadStatus;
+static inline void nomad_note_probe(NomadServer *server, int result) {
+    server->probe = result == -EACCES                                      ? PROBE_DENIED
+                    : result >= 0 && str_eq(server->status.id, server->id) ? PROBE_ANSWERED
+                                                                           : PROBE_ABSENT;
+}
+
+static inline bool nomad_is_up(const NomadServer *server) {
+    return server->probe == PROBE_ANSWERED && server->status.leader[0];
+}
 
 /* A client, as the servers have it. */
 typedef struct NomadClient {

@@ -6,6 +6,7 @@
 #include "engine/nomad/contacts.h"
 #include "engine/nomad/disk.h"
 #include "engine/nomad/keys.h"
+#include "engine/nomad/listing.h"
 #include "engine/nomad/server.h"
 #include "engine/nomad/service.h"
 #include "roster/stamp.h"
@@ -79,7 +80,7 @@ static void observe(Engine *engine, const EngineData *data, const Roster *roster
 
     /* When it cannot be told, assume that it runs, so that nothing is started twice. */
     int running = engine->host->ops->running(engine->host, NOMAD_UNIT, &why);
-    nomad->view = (EngineView){ .running = running != 0, .wants_roster = nomad->ghost[0] != '\0' };
+    nomad->view = (EngineView){ .running = running != 0, .wants_roster = nomad->sees_stale_server };
     if (nomad->drained)
         nomad->view.standing = STANDING_REMOVED;
     else if (running > 0)
@@ -90,10 +91,6 @@ static void observe(Engine *engine, const EngineData *data, const Roster *roster
     if (nomad->view.standing != STANDING_MEMBER)
         STR_COPY(nomad->view.detail, why.text);
     *ret = nomad->view;
-}
-
-static int still_waiting(const Nomad *nomad, Error *err) {
-    return error_set(err, -EAGAIN, "%s", nomad->view.detail);
 }
 
 static int prepare(Engine *engine, const Roster *roster, Error *err) {
@@ -119,39 +116,35 @@ static int bootstrap_acl(Nomad *nomad, Error *err) {
     return r == -EEXIST ? 0 : r;
 }
 
-static int found(Engine *engine, const Roster *roster, Error *err) {
-    Nomad *nomad = as_nomad(engine);
-
-    if (!nomad->data.present)
-        return nomad->view.running ? runner_stop(&nomad->runner, err)
-                                   : nomad_make_data(nomad, roster->generation, err);
-    if (!nomad->view.running)
-        return nomad_launch(nomad, true, err);
-    if (nomad->denied)
-        return bootstrap_acl(nomad, err);
-
-    int r = nomad_tend_server(nomad, roster, err);
-    return r == 0 ? still_waiting(nomad, err) : r;
-}
-
 static int tend(Engine *engine, const Roster *roster, Error *err) {
     Nomad *nomad = as_nomad(engine);
 
-    int r = nomad_find_way_back(nomad, roster, err);
-    if (r != 0)
-        return r;
-    return nomad->server ? nomad_tend_server(nomad, roster, err) : nomad_tend_client(nomad, err);
+    return nomad_find_way_back(nomad, roster, err)
+               ?: nomad->server ? nomad_tend_server(nomad, roster, err)
+                                : nomad_tend_client(nomad, err);
+}
+
+/* For a Nomad that runs, and is not a member yet. */
+static int await_membership(Nomad *nomad, const Roster *roster, Error *err) {
+    if (!nomad->data.present)
+        return runner_stop(&nomad->runner, err);
+    return tend(&nomad->base, roster, err) ?: error_set(err, -EAGAIN, "%s", nomad->view.detail);
+}
+
+static int found(Engine *engine, const Roster *roster, Error *err) {
+    Nomad *nomad = as_nomad(engine);
+
+    if (nomad->view.running)
+        return nomad->denied ? bootstrap_acl(nomad, err) : await_membership(nomad, roster, err);
+    return nomad->data.present ? nomad_launch(nomad, true, err)
+                               : nomad_make_data(nomad, roster->generation, err);
 }
 
 static int join(Engine *engine, const Roster *roster, Error *err) {
     Nomad *nomad = as_nomad(engine);
 
-    if (nomad->view.running && !nomad->data.present)
-        return runner_stop(&nomad->runner, err);
-    if (nomad->view.running) {
-        int r = tend(engine, roster, err);
-        return r == 0 ? still_waiting(nomad, err) : r;
-    }
+    if (nomad->view.running)
+        return await_membership(nomad, roster, err);
 
     /* Asked before the data is made too: an entry with an id counts against the cluster's being lost. */
     int r = nomad_has_run(nomad, err);
@@ -173,11 +166,8 @@ static int start(Engine *engine, Error *err) {
 static int leave(Engine *engine, const Roster *roster, Error *err) {
     Nomad *nomad = as_nomad(engine);
 
-    if (nomad->server)
-        return nomad_leave_as_server(nomad, roster, err);
-
-    int r = nomad_find_way_back(nomad, roster, err);
-    return r != 0 ? r : nomad_leave_as_client(nomad, err);
+    return nomad->server ? nomad_leave_as_server(nomad, roster, err)
+                         : nomad_find_way_back(nomad, roster, err) ?: nomad_leave_as_client(nomad, err);
 }
 
 static int stop(Engine *engine, Error *err) {

@@ -1,13 +1,7 @@
-/* A Nomad server's standing, its way in and out, and its duties towards the others. */
+/* A Nomad server's way in and out, and its duties towards the others. */
 #pragma once
 
 #include "engine/nomad/state.h"
-
-/* Of one that runs. */
-Standing nomad_observe_server(Nomad *nomad, const Roster *roster, Error *why);
-
-void nomad_probe(Engine *engine, const Endpoint *peer, PeerView *ret);
-int nomad_members(Engine *engine, const Roster *roster, Members *out, Error *err);
 
 /* 0 if a quorum answers, and nothing is in the way of a first start at this node's address. */
 int nomad_seek_admission(Nomad *nomad, const Roster *roster, Error *err);

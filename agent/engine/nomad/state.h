@@ -32,11 +32,9 @@ typedef struct Nomad {
 
     Usec cut_off_since; /* 0 unless it answers, but reaches no leader */
     Usec next_note;     /* of the servers' addresses */
-    Usec next_entry_check;
-    char ghost[ID_SIZE]; /* "", or the id of one that is being watched */
-    Usec ghost_since;
+    bool sees_stale_server;
     bool drain_accepted, drained;
-    size_t preferred_contact;
+    size_t contact; /* see contacts_ask() */
 } Nomad;
 
 static inline Nomad *as_nomad(Engine *engine) {

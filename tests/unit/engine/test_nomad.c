@@ -8,7 +8,13 @@
 #define OLD .id = "aaaaaaaa-1", .name = "old-aaaaaaaa.global"
 #define MINE .id = "bbbbbbbb-1", .name = "new-bbbbbbbb.global"
 #define BY_HAND .id = "cccccccc-1", .name = "by-hand.global"
+#define SERVERS(...)                                                                                         \
+    (&(NomadServers){ (NomadServer[]){ __VA_ARGS__ },                                                        \
+                      sizeof((NomadServer[]){ __VA_ARGS__ }) / sizeof(NomadServer) })
+#define UP .probe = PROBE_ANSWERED, .status.leader = "10.0.0.2:4647"
+#define ME "bbbbbbbb-1"
 
+static const NomadServers none = { 0 };
 static const Endpoint here = { "10.0.0.1", 4646, 4647 };
 
 static NomadServers none_or_one(NomadServer *server) {
@@ -32,37 +38,32 @@ TEST(a_server_is_a_member_once_both_it_and_its_leader_have_it_voting_here) {
 
     for (size_t i = 0; i < ELEMENTS(rows); i++) {
         NomadServers raft = none_or_one(&rows[i].listed);
-        NomadStatus status = { "bbbbbbbb-1", true, rows[i].knows_its_vote };
+        NomadStatus status = { "bbbbbbbb-1", "10.0.0.2:4647", rows[i].knows_its_vote };
         if (nomad_judge_server(&raft, &status, &here, &(Error){ 0 }) != rows[i].standing)
             fail_msg("row %zu", i);
     }
 }
 
-TEST(a_server_is_named_after_the_whole_id_of_its_first_node) {
-    assert_true(nomad_is_named_after(&(NomadServer){ MINE }, "new"));
-    assert_false(nomad_is_named_after(&(NomadServer){ MINE }, "ne"));
-    assert_false(nomad_is_named_after(&(NomadServer){ MINE }, "new-b"));
-    assert_false(nomad_is_named_after(&(NomadServer){ OLD }, "new"));
-    assert_false(nomad_is_named_after(&(NomadServer){ BY_HAND }, "by-hand"));
+TEST(a_servers_name_begins_with_the_id_of_its_first_node) {
+    assert_int_equal(nomad_node_in_name(&(NomadServer){ MINE }), strlen("new"));
+    assert_int_equal(nomad_node_in_name(&(NomadServer){ BY_HAND }), 0);
 }
 
 TEST(a_server_starts_only_at_an_address_that_no_other_has) {
     struct {
         NomadServer listed, gossiper;
-        AdmissionMove move;
+        NomadMove move;
     } rows[] = {
-        { { OLD, AT("10.0.0.2") }, { OLD, AT("10.0.0.2") }, ADMISSION_GO },
-        { { MINE, AT("10.0.0.1") }, { MINE, AT("10.0.0.1") }, ADMISSION_GO },
-        { { OLD, AT("10.0.0.1"), .votes = true }, { "" }, ADMISSION_WAIT },
-        { { OLD, AT("10.0.0.1"), .has_entry = true }, { "" }, ADMISSION_WAIT },
-        { { BY_HAND, AT("10.0.0.1") }, { "" }, ADMISSION_WAIT },
-        { { OLD, AT("10.0.0.1") }, { "" }, ADMISSION_EXPEL },
-        { { "" }, { OLD, AT("10.0.0.1"), .gossip = GOSSIP_ALIVE }, ADMISSION_EXPEL },
-        { { "" }, { OLD, AT("10.0.0.1"), .gossip = GOSSIP_LEAVING }, ADMISSION_WAIT },
-        { { "" }, { OLD, AT("10.0.0.1"), .gossip = GOSSIP_DOWN }, ADMISSION_EXPEL },
-        { { OLD, AT("10.0.0.2"), .votes = true },
-          { OLD, AT("10.0.0.1"), .gossip = GOSSIP_DOWN },
-          ADMISSION_WAIT },
+        { { OLD, AT("10.0.0.2") }, { OLD, AT("10.0.0.2") }, MOVE_NONE },
+        { { MINE, AT("10.0.0.1") }, { MINE, AT("10.0.0.1") }, MOVE_NONE },
+        { { OLD, AT("10.0.0.1"), .votes = true }, { "" }, MOVE_WAIT },
+        { { OLD, AT("10.0.0.1"), .has_entry = true }, { "" }, MOVE_WAIT },
+        { { BY_HAND, AT("10.0.0.1") }, { "" }, MOVE_WAIT },
+        { { OLD, AT("10.0.0.1") }, { "" }, MOVE_EXPEL },
+        { { "" }, { OLD, AT("10.0.0.1"), .gossip = GOSSIP_ALIVE }, MOVE_EXPEL },
+        { { "" }, { OLD, AT("10.0.0.1"), .gossip = GOSSIP_LEAVING }, MOVE_WAIT },
+        { { "" }, { OLD, AT("10.0.0.1"), .gossip = GOSSIP_DOWN }, MOVE_EXPEL },
+        { { OLD, AT("10.0.0.2"), .votes = true }, { OLD, AT("10.0.0.1"), .gossip = GOSSIP_DOWN }, MOVE_WAIT },
     };
 
     for (size_t i = 0; i < ELEMENTS(rows); i++) {
@@ -72,10 +73,10 @@ TEST(a_server_starts_only_at_an_address_that_no_other_has) {
     }
 }
 
-TEST(a_ghost_is_out_and_musters_and_its_going_costs_no_voter) {
+TEST(a_stale_server_is_out_and_musters_and_its_going_costs_no_voter) {
     struct {
         NomadServer listed, gossiper;
-        bool ghost;
+        bool stale;
     } rows[] = {
         { { "" }, { OLD, AT("10.0.0.1"), .gossip = GOSSIP_DOWN }, true },
         { { OLD, AT("10.0.0.1") }, { OLD, AT("10.0.0.1"), .gossip = GOSSIP_DOWN }, true },
@@ -90,24 +91,86 @@ TEST(a_ghost_is_out_and_musters_and_its_going_costs_no_voter) {
 
     for (size_t i = 0; i < ELEMENTS(rows); i++) {
         NomadServers raft = none_or_one(&rows[i].listed), pool = none_or_one(&rows[i].gossiper);
-        if ((nomad_find_ghost(&raft, &pool) != NULL) != rows[i].ghost)
+        if ((nomad_find_stale(&raft, &pool) != NULL) != rows[i].stale)
             fail_msg("row %zu", i);
     }
+}
+
+/* The text of `why` is what makes a move end in waiting. */
+static bool is_decision(NomadDecision decision, NomadMove move, bool needs_fresh_roster) {
+    return decision.move == move && decision.needs_fresh_roster == needs_fresh_roster &&
+           (decision.why.text[0] != '\0') == (move == MOVE_WAIT);
+}
+#define assert_decision(...) assert_true(is_decision(__VA_ARGS__))
+
+TEST(a_stale_server_is_expelled_only_if_it_is_dead_and_the_roster_is_fresh) {
+    const NomadServers *down = SERVERS({ OLD, .gossip = GOSSIP_DOWN });
+
+    assert_decision(nomad_decide_cleanup(&none, down), MOVE_EXPEL, false);
+    assert_decision(nomad_decide_cleanup(SERVERS({ OLD }), down), MOVE_EXPEL, true);
+    assert_decision(nomad_decide_cleanup(SERVERS({ OLD, .votes = true }), down), MOVE_NONE, false);
+    assert_decision(nomad_decide_cleanup(SERVERS({ OLD, .has_entry = true }), down), MOVE_NONE, false);
+    assert_decision(nomad_decide_cleanup(&none, SERVERS({ OLD, .probe = PROBE_ABSENT })), MOVE_EXPEL, true);
+    assert_decision(nomad_decide_cleanup(&none, SERVERS({ OLD, .probe = PROBE_DENIED })), MOVE_NONE, false);
+    assert_decision(nomad_decide_cleanup(&none, SERVERS({ OLD, UP })), MOVE_NONE, false);
+    assert_decision(nomad_decide_cleanup(&none, SERVERS({ OLD })), MOVE_NONE, false);
+}
+
+TEST(a_removal_that_another_node_may_have_finished_needs_a_fresh_roster) {
+    const Voter removing = { .member_id = "aaaaaaaa-1", .state = VOTER_REMOVING },
+                unlisted = { .member_id = "d" };
+
+    assert_decision(nomad_decide_removal(SERVERS({ OLD, .votes = true }), &removing, true), MOVE_EXPEL, true);
+    assert_decision(nomad_decide_removal(SERVERS({ MINE }), &removing, true), MOVE_EXPEL, false);
+    assert_decision(nomad_decide_removal(SERVERS({ MINE }), &unlisted, false), MOVE_PURGE_CLIENT, false);
+}
+
+TEST(a_voter_leaves_only_while_the_others_keep_quorum) {
+    const NomadServer mine = { MINE, .votes = true }, leader = { MINE, .votes = true, .leads = true };
+    const NomadServer up = { OLD, .votes = true, UP },
+                      down = { BY_HAND, .votes = true, .probe = PROBE_ABSENT };
+
+    assert_decision(nomad_decide_leave(SERVERS(mine, up), ME), MOVE_DELETE_PEER, false);
+    assert_decision(nomad_decide_leave(SERVERS(mine, up, down), ME), MOVE_WAIT, false);
+    assert_decision(nomad_decide_leave(SERVERS(mine), ME), MOVE_WAIT, false);
+    assert_decision(nomad_decide_leave(SERVERS({ MINE }, down), ME), MOVE_DELETE_PEER, false);
+    assert_decision(nomad_decide_leave(SERVERS(up), ME), MOVE_NONE, false);
+    assert_decision(nomad_decide_leave(SERVERS(leader, up), ME), MOVE_HAND_OVER, false);
+    assert_string_equal(nomad_decide_leave(SERVERS(leader, up), ME).subject, up.id);
+}
+
+TEST(a_lone_server_is_readdressed_only_if_no_other_can_vote) {
+    const NomadServers *alone = SERVERS({ MINE, .votes = true });
+    const NomadServers *with_joiner = SERVERS({ MINE, .votes = true }, { OLD });
+    const NomadServers *with_voter = SERVERS({ MINE, .votes = true }, { OLD, .votes = true });
+    const NomadServers *absent = SERVERS({ OLD, .probe = PROBE_ABSENT }), *running = SERVERS({ OLD, UP });
+    const NomadServers *voting = SERVERS({ OLD, UP, .status.knows_its_vote = true });
+
+    assert_decision(nomad_decide_readdress(with_joiner, absent, ME), MOVE_STOP, true);
+    assert_decision(nomad_decide_readdress(alone, running, ME), MOVE_STOP, true);
+    assert_decision(nomad_decide_readdress(with_joiner, running, ME), MOVE_NONE, false);
+    assert_decision(nomad_decide_readdress(with_joiner, &none, ME), MOVE_NONE, false);
+    assert_decision(nomad_decide_readdress(with_voter, absent, ME), MOVE_NONE, false);
+    assert_decision(nomad_decide_readdress(alone, voting, ME), MOVE_WAIT, false);
+    assert_decision(nomad_decide_readdress(NULL, running, ME), MOVE_READDRESS, true);
+    assert_decision(nomad_decide_readdress(NULL, voting, ME), MOVE_WAIT, false);
+    assert_decision(nomad_decide_readdress(NULL, SERVERS({ OLD, .probe = PROBE_DENIED }), ME), MOVE_WAIT,
+                    false);
 }
 
 TEST(a_client_goes_only_once_nothing_runs_or_can_be_placed_on_it) {
     static const struct {
         NomadClient client;
         bool drain_accepted;
-        DrainMove move;
+        NomadMove move;
     } rows[] = {
-        { { .registered = false }, false, DRAIN_DONE },
-        { { .registered = true }, true, DRAIN_DONE },
-        { { .registered = true }, false, DRAIN_BEGIN },
-        { { .registered = true, .eligible = true }, true, DRAIN_BEGIN },
-        { { .registered = true, .running = 1 }, false, DRAIN_BEGIN },
-        { { .registered = true, .running = 1 }, true, DRAIN_WAIT },
-        { { .registered = true, .draining = true }, false, DRAIN_WAIT },
+        { { .registered = false }, false, MOVE_NONE },
+        { { .registered = true }, true, MOVE_NONE },
+        { { .registered = true }, false, MOVE_DRAIN },
+        { { .registered = true, .eligible = true }, true, MOVE_DRAIN },
+        { { .registered = true, .running = 1 }, false, MOVE_DRAIN },
+        { { .registered = true, .running = 1 }, true, MOVE_WAIT },
+        { { .registered = true, .draining = true }, false, MOVE_WAIT },
     };
 
     for (size_t i = 0; i < ELEMENTS(rows); i++)
@@ -189,9 +252,13 @@ TEST(the_line_that_says_why_nomad_ended_is_quoted) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_server_is_a_member_once_both_it_and_its_leader_have_it_voting_here),
-        cmocka_unit_test(a_server_is_named_after_the_whole_id_of_its_first_node),
+        cmocka_unit_test(a_servers_name_begins_with_the_id_of_its_first_node),
         cmocka_unit_test(a_server_starts_only_at_an_address_that_no_other_has),
-        cmocka_unit_test(a_ghost_is_out_and_musters_and_its_going_costs_no_voter),
+        cmocka_unit_test(a_stale_server_is_out_and_musters_and_its_going_costs_no_voter),
+        cmocka_unit_test(a_stale_server_is_expelled_only_if_it_is_dead_and_the_roster_is_fresh),
+        cmocka_unit_test(a_removal_that_another_node_may_have_finished_needs_a_fresh_roster),
+        cmocka_unit_test(a_voter_leaves_only_while_the_others_keep_quorum),
+        cmocka_unit_test(a_lone_server_is_readdressed_only_if_no_other_can_vote),
         cmocka_unit_test(a_client_goes_only_once_nothing_runs_or_can_be_placed_on_it),
         cmocka_unit_test(a_conflict_is_found_however_it_is_written),
         cmocka_unit_test(what_only_looks_like_a_conflict_is_none),

@@ -1,0 +1,154 @@
+#include "engine/nomad/listing.h"
+
+#include "base/memory.h"
+#include "engine/contacts.h"
+#include "engine/nomad/api.h"
+#include "engine/nomad/decide.h"
+#include "engine/nomad/disk.h"
+
+void nomad_mark_entries(const Nomad *nomad, const Roster *roster, NomadServers *servers) {
+    const char *cluster_id = nomad->data.cluster_id;
+    bool known = roster && roster->formed && (!cluster_id[0] || str_eq(roster->cluster_id, cluster_id));
+
+    FOR_EACH (server, servers)
+        server->has_entry = !known || roster_find_member(roster, server->id);
+}
+
+/* Its id shows that it is of this cluster, and not another that has got the address. */
+static int ask_status(Nomad *nomad, const Endpoint *agent, const char *id, NomadStatus *ret, Error *err) {
+    int r = nomad_get_status(nomad, agent, ret, err);
+
+    if (r < 0)
+        return r;
+    if (!str_eq(ret->id, id))
+        return error_set(err, -EEXIST, "another Nomad than server %s answers at %s", id, agent->address);
+    return ret->leader[0] ? 0 : error_set(err, -ENOLINK, "Nomad at %s has no leader", agent->address);
+}
+
+static int list_through(void *context, const Voter *contact, Error *err) {
+    Listing *seen = context;
+
+    int r = ask_status(seen->nomad, &contact->endpoint, contact->member_id, &(NomadStatus){ 0 }, err);
+    seen->asked = contact->endpoint;
+    return r < 0 ? r : nomad_get_raft(seen->nomad, &seen->asked, &seen->raft, err);
+}
+
+int nomad_list_through_others(Listing *seen, const Roster *roster, Error *err) {
+    int r = contacts_ask(&seen->nomad->base, roster, &seen->nomad->contact, list_through, seen, err);
+
+    nomad_mark_entries(seen->nomad, roster, &seen->raft);
+    return r;
+}
+
+int nomad_list(Listing *seen, const Roster *roster, Error *err) {
+    Nomad *nomad = seen->nomad;
+    Voter self = { .endpoint = nomad->base.self };
+    Error own = { 0 };
+
+    /* A command comes here without having observed. */
+    if (!nomad->observed)
+        (void) nomad_read_data(&nomad->base, &nomad->data, err);
+    STR_COPY(self.member_id, nomad->data.member_id);
+    if (nomad->server && self.member_id[0] && list_through(seen, &self, &own) >= 0)
+        return 0;
+
+    int r = nomad_list_through_others(seen, roster, err);
+    return r < 0 && own.text[0] ? error_set(err, r, "%s; %s", own.text, err->text) : r;
+}
+
+Standing nomad_observe_server(Nomad *nomad, const Roster *roster, Error *why) {
+    NomadStatus status;
+
+    int r = ask_status(nomad, &nomad->base.self, nomad->data.member_id, &status, why);
+    nomad->denied = r == -EACCES;
+    nomad->answers = r >= 0 || r == -ENOLINK || r == -EACCES;
+
+    /* A restarted server replays its log, tokens included, only once it has a leader. */
+    if (r == -ENOLINK || (r == -EACCES && !nomad_knows_leader(nomad, &nomad->base.self)))
+        return error_set(why, STANDING_UNKNOWN, "Nomad has no quorum, or has not found its leader");
+    if (r == -EACCES)
+        return error_wrap(why, STANDING_UNKNOWN, "this server does not know muster's ACL token");
+    if (r < 0)
+        return STANDING_UNKNOWN;
+    if (nomad_get_raft(nomad, &nomad->base.self, &nomad->raft, why) < 0)
+        return error_wrap(why, STANDING_UNKNOWN, "no quorum");
+
+    nomad_mark_entries(nomad, roster, &nomad->raft);
+    FOR_EACH (server, &nomad->raft)
+        nomad->view.voters += server->votes;
+    return nomad_judge_server(&nomad->raft, &status, &nomad->base.self, why);
+}
+
+void nomad_probe(Engine *engine, const Endpoint *peer, PeerView *ret) {
+    const Endpoint agent = nomad_endpoint(peer->address, peer->peer_port);
+    NomadStatus status = { 0 };
+    Error err;
+
+    int r = nomad_get_status(as_nomad(engine), &agent, &status, &err);
+    if (r == -EPROTO && nomad_is_client(as_nomad(engine), &agent))
+        r = 0;
+    *ret = (PeerView){ .answer = r >= 0                                  ? PEER_IN_CLUSTER
+                                 : r == -ECONNREFUSED                    ? PEER_NO_CLUSTER
+                                 : r == -ETIMEDOUT || r == -EHOSTUNREACH ? PEER_SILENT
+                                                                         : PEER_UNCLEAR };
+    if (r < 0) {
+        STR_COPY(ret->detail, err.text);
+        return;
+    }
+
+    /* A client has no Raft id, and must not pass for the server whose address it has been given. */
+    STR_COPY(ret->member_id, status.id[0] ? status.id : "client");
+    STR_FORMAT(ret->detail, "%s is in a Nomad cluster", peer->address);
+}
+
+/* ACLs keep Raft's list from a client, but not the voters' addresses, which the roster puts names to. */
+static int list_as_client(Nomad *nomad, const Roster *roster, Members *out, Error *err) {
+    int r = error_set(err, -EAGAIN, "no server is known");
+
+    for (size_t i = 0; roster && i < roster->voters.count; i++) {
+        const Endpoint *agent = &roster->voters.items[i].endpoint;
+        auto_servers NomadServers peers = { 0 };
+        if ((r = nomad_get_peers(nomad, agent, &peers, err)) < 0)
+            continue;
+        FOR_EACH (peer, &peers) {
+            Member *member = APPEND(out);
+            *member = (Member){ .endpoint = peer->endpoint, .role = "voter", .health = "unknown" };
+            FOR_EACH (voter, &roster->voters)
+                if (endpoint_equal(&voter->endpoint, &peer->endpoint))
+                    STR_COPY(member->id, voter->member_id);
+        }
+        if (!nomad->observed)
+            (void) nomad_list_clients(nomad, agent, false, out, &(Error){ 0 });
+        return 0;
+    }
+    return r;
+}
+
+int nomad_members(Engine *engine, const Roster *roster, Members *out, Error *err) {
+    Nomad *nomad = as_nomad(engine);
+    auto_listing Listing seen = { nomad };
+    bool leads = false;
+
+    int r = nomad_list(&seen, roster, err);
+    if (r < 0)
+        return nomad->server ? r : list_as_client(nomad, roster, out, err);
+
+    nomad_probe_servers(nomad, seen.raft.items, seen.raft.count);
+    FOR_EACH (server, &seen.raft) {
+        Member *member = APPEND(out);
+        *member = (Member){ .endpoint = server->endpoint,
+                            .role = server->votes ? "voter" : "learner",
+                            .leader = server->leads,
+                            .health = nomad_is_up(server) ? "up" : "down" };
+        STR_COPY(member->id, server->id);
+        STR_FORMAT(member->node, "%.*s", (int) nomad_node_in_name(server), server->name);
+        leads |= server->leads && str_eq(server->id, nomad->data.member_id);
+    }
+
+    /* There can be thousands of clients. Of them, the loop needs only those that the leader may prune. */
+    if (!nomad->observed)
+        return nomad_list_clients(nomad, &seen.asked, false, out, err);
+    if (leads && engine->fleet)
+        (void) nomad_list_clients(nomad, &seen.asked, true, out, &(Error){ 0 });
+    return 0;
+}
