@@ -22,6 +22,17 @@ size_t nomad_node_in_name(const NomadServer *server) {
     return found ? (size_t) (found - server->name) : 0;
 }
 
+bool nomad_shows_quorum(const NomadServers *raft, const NomadStatus *asked) {
+    size_t voters = 0, following = 0;
+
+    FOR_EACH (server, raft) {
+        voters += server->votes;
+        following += server->votes && (server->leads || str_eq(server->id, asked->id) ||
+                                       (nomad_is_up(server) && str_eq(server->status.leader, asked->leader)));
+    }
+    return following > voters / 2;
+}
+
 Standing nomad_judge_server(const NomadServers *raft, const NomadStatus *status, const Endpoint *self,
                             Error *why) {
     const NomadServer *mine = nomad_find_id(raft, status->id);

@@ -34,6 +34,10 @@ const NomadServer *nomad_find_id(const NomadServers *servers, const char *id);
 /* The length of the node id that a server's name begins with; 0 if muster did not name it. */
 size_t nomad_node_in_name(const NomadServer *server);
 
+/* A leader answers until its lease runs out, with or without a quorum. So this counts the voters that still
+ * follow it: itself, the server that `raft` came through, and those that were probed. */
+bool nomad_shows_quorum(const NomadServers *raft, const NomadStatus *asked);
+
 /* Of a server that has just had `raft` from its leader. */
 Standing nomad_judge_server(const NomadServers *raft, const NomadStatus *status, const Endpoint *self,
                             Error *why);

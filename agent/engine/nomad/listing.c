@@ -25,12 +25,28 @@ static int ask_status(Nomad *nomad, const Endpoint *agent, const char *id, Nomad
     return ret->leader[0] ? 0 : error_set(err, -ENOLINK, "Nomad at %s has no leader", agent->address);
 }
 
+/* Appends nothing unless a quorum confirms the list. */
+static int get_confirmed_raft(Nomad *nomad, const Endpoint *agent, const NomadStatus *status,
+                              NomadServers *raft, Error *err) {
+    int r = nomad_get_raft(nomad, agent, raft, err);
+
+    if (r < 0 || nomad_shows_quorum(raft, status))
+        return r;
+    nomad_probe_servers(nomad, raft->items, raft->count);
+    if (nomad_shows_quorum(raft, status))
+        return 0;
+    nomad_servers_clear(raft);
+    return error_set(err, -ENOLINK, "Nomad at %s has a leader that most voters do not follow",
+                     agent->address);
+}
+
 static int list_through(void *context, const Voter *contact, Error *err) {
     Listing *seen = context;
+    NomadStatus status;
 
-    int r = ask_status(seen->nomad, &contact->endpoint, contact->member_id, &(NomadStatus){ 0 }, err);
+    int r = ask_status(seen->nomad, &contact->endpoint, contact->member_id, &status, err);
     seen->asked = contact->endpoint;
-    return r < 0 ? r : nomad_get_raft(seen->nomad, &seen->asked, &seen->raft, err);
+    return r < 0 ? r : get_confirmed_raft(seen->nomad, &seen->asked, &status, &seen->raft, err);
 }
 
 int nomad_list_through_others(Listing *seen, const Roster *roster, Error *err) {
@@ -70,7 +86,7 @@ Standing nomad_observe_server(Nomad *nomad, const Roster *roster, Error *why) {
         return error_wrap(why, STANDING_UNKNOWN, "this server does not know muster's ACL token");
     if (r < 0)
         return STANDING_UNKNOWN;
-    if (nomad_get_raft(nomad, &nomad->base.self, &nomad->raft, why) < 0)
+    if (get_confirmed_raft(nomad, &nomad->base.self, &status, &nomad->raft, why) < 0)
         return error_wrap(why, STANDING_UNKNOWN, "no quorum");
 
     nomad_mark_entries(nomad, roster, &nomad->raft);
@@ -133,7 +149,8 @@ int nomad_members(Engine *engine, const Roster *roster, Members *out, Error *err
     if (r < 0)
         return nomad->server ? r : list_as_client(nomad, roster, out, err);
 
-    nomad_probe_servers(nomad, seen.raft.items, seen.raft.count);
+    if (seen.raft.items[0].probe == PROBE_NOT_MADE)
+        nomad_probe_servers(nomad, seen.raft.items, seen.raft.count);
     FOR_EACH (server, &seen.raft) {
         Member *member = APPEND(out);
         *member = (Member){ .endpoint = server->endpoint,

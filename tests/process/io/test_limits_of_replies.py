@@ -152,7 +152,7 @@ def serve_docker(stack, directory, listing):
 def serve_nomad(stack, directory, listing):
     replies = {"/v1/nodes": listing,
                "/v1/agent/self": '{"stats":{"nomad":{"leader_addr":"a"}},"member":{"Tags":{"id":"s"}}}',
-               "/v1/operator/raft/configuration": '{"Servers":[{"ID":"s"}]}'}
+               "/v1/operator/raft/configuration": '{"Servers":[{"ID":"s","Voter":true}]}'}
     listener = Listener("127.0.0.1", 0, lambda request: Response(200, replies[request.path]))
     stack.callback(listener.close)
     (directory / "data/server").mkdir(parents=True)

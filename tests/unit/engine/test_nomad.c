@@ -158,6 +158,21 @@ TEST(a_lone_server_is_readdressed_only_if_no_other_can_vote) {
                     false);
 }
 
+TEST(a_leader_counts_only_while_most_voters_follow_it) {
+    const NomadServer leader = { OLD, .votes = true, .leads = true }, unasked = { BY_HAND, .votes = true };
+    const NomadServer follower = { MINE, .votes = true, UP };
+    const NomadServer defector = { MINE, .votes = true, .probe = PROBE_ANSWERED,
+                                   .status.leader = "10.0.0.3:4647" };
+    const NomadStatus of_leader = { "aaaaaaaa-1", "10.0.0.2:4647" }, of_mine = { ME, "10.0.0.2:4647" };
+
+    assert_true(nomad_shows_quorum(SERVERS(leader), &of_leader));
+    assert_true(nomad_shows_quorum(SERVERS(leader, follower, unasked), &of_leader));
+    assert_true(nomad_shows_quorum(SERVERS(leader, { MINE, .votes = true }, unasked), &of_mine));
+    assert_false(nomad_shows_quorum(SERVERS(leader, unasked), &of_leader));
+    assert_false(nomad_shows_quorum(SERVERS(leader, defector, unasked), &of_leader));
+    assert_false(nomad_shows_quorum(SERVERS(leader, { MINE, UP }, unasked), &of_mine));
+}
+
 TEST(a_client_goes_only_once_nothing_runs_or_can_be_placed_on_it) {
     static const struct {
         NomadClient client;
@@ -259,6 +274,7 @@ int main(void) {
         cmocka_unit_test(a_removal_that_another_node_may_have_finished_needs_a_fresh_roster),
         cmocka_unit_test(a_voter_leaves_only_while_the_others_keep_quorum),
         cmocka_unit_test(a_lone_server_is_readdressed_only_if_no_other_can_vote),
+        cmocka_unit_test(a_leader_counts_only_while_most_voters_follow_it),
         cmocka_unit_test(a_client_goes_only_once_nothing_runs_or_can_be_placed_on_it),
         cmocka_unit_test(a_conflict_is_found_however_it_is_written),
         cmocka_unit_test(what_only_looks_like_a_conflict_is_none),

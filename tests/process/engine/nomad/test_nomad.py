@@ -436,6 +436,17 @@ def test_a_dead_server_stays_a_voter_and_its_address_is_not_taken(group):
 
 
 @long
+def test_a_leader_that_has_just_lost_its_quorum_is_not_believed(group):
+    group.configure(**group.engine.with_own("server { raft_multiplier = 10 }"))  # a lease of 5 s
+    nodes = group.form(2)
+    leader = group.engine.call(nodes[0], "/v1/status/leader")
+    follower, leading = sorted(nodes, key=lambda node: leader == f"{node.address}:4647")
+    assert leading.muster("members").returncode == 0
+    follower.kill()
+    assert leading.muster("members").returncode != 0
+
+
+@long
 def test_a_server_that_has_left_is_forgotten_by_the_gossip_pool(group):
     staying, leaving = group.form(2)
     assert leaving.muster("leave", "--yes").returncode == 0
