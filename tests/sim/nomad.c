@@ -395,6 +395,31 @@ static int find_subject(const Call *call, Seat **ret, Error *err) {
     return *ret ? 0 : refuse(err, "not found");
 }
 
+static Seat *find_seat_ever(const Group *group, const char *id) {
+    FOR_EACH (seat, &group->seats)
+        if (str_eq((*seat)->id, id))
+            return *seat;
+    return NULL;
+}
+
+static int serve_record_removal(const Call *call, Error *err) {
+    int r = require_leader(call->to, err);
+    Seat *seat = r < 0 ? NULL : find_seat_ever(call->to->daemon.seat->group, call->subject);
+
+    if (seat)
+        seat->removal_recorded = true;
+    return r;
+}
+
+SEAM int nomad_check_removal(UNUSED Nomad *nomad, const Endpoint *agent, NomadServer *server, Error *err) {
+    Group *group = NULL;
+
+    int r = dial_leader(agent, &group, err);
+    const Seat *seat = r < 0 ? NULL : find_seat_ever(group, server->id);
+    server->was_removed = seat && seat->removal_recorded;
+    return r < 0 ? r : network_reply(FORWARDED_TIMEOUT, 0);
+}
+
 static int serve_delete_peer(const Call *call, Error *err) {
     Seat *seat = NULL;
 
@@ -459,9 +484,13 @@ static int change(const Endpoint *agent, Call call, const char *subject, Error *
     int r = dial(agent, &call.to, err);
 
     call.timeout = FORWARDED_TIMEOUT;
-    call.longest_lag = 5 * SECOND;
+    call.longest_lag = call.removes ? 2 * MINUTE : 5 * SECOND;
     STR_COPY(call.subject, subject);
     return r < 0 ? r : network_change(call, err);
+}
+
+SEAM int nomad_record_removal(UNUSED Nomad *nomad, const Endpoint *agent, const char *id, Error *err) {
+    return change(agent, (Call){ "record-removal", serve_record_removal }, id, err);
 }
 
 SEAM int nomad_delete_peer(UNUSED Nomad *nomad, const Endpoint *agent, const char *id, Error *err) {

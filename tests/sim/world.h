@@ -43,7 +43,7 @@ typedef struct Seat {
     uint64_t version;
     struct Call *promotion; /* the request that it is to vote */
     Address pool_address;   /* 0 when the gossip pool does not have it */
-    bool forced_out, draining, ineligible;
+    bool forced_out, removal_recorded, draining, ineligible;
     Usec due;
 } Seat;
 

@@ -10,6 +10,9 @@
 #define REPLY_MAX (64 * MIB)
 #define SERVERS_MAX (2 * ROSTER_VOTERS_MAX)
 
+/* Of its own, since whoever may write variables in it can make a server leave. */
+#define REMOVALS_NAMESPACE "muster-removed-servers"
+
 typedef struct Call {
     const char *method, *path;
     json_object *body;
@@ -219,6 +222,26 @@ int nomad_get_peers(Nomad *nomad, const Endpoint *agent, NomadServers *out, Erro
     JSON_FOR_EACH (peer, peers)
         APPEND(out)->endpoint = parse_endpoint(json_as_string(peer));
     return r;
+}
+
+int nomad_record_removal(Nomad *nomad, const Endpoint *agent, const char *id, Error *err) {
+    auto_free char *path = path_with("/v1/var/", id, "?namespace=" REMOVALS_NAMESPACE);
+    auto_json json_object *namespace = json_new_object();
+    auto_json json_object *variable = json_new_object();
+
+    json_set_string(namespace, "Name", REMOVALS_NAMESPACE);
+    json_set_string(json_set(variable, "Items", json_new_object()), "removed", "yes");
+    int r =
+        send_call(nomad, agent, (Call){ "PUT", "/v1/namespace/" REMOVALS_NAMESPACE, namespace }, NULL, err);
+    return r < 0 ? r : send_call(nomad, agent, (Call){ "PUT", path, variable }, NULL, err);
+}
+
+int nomad_check_removal(Nomad *nomad, const Endpoint *agent, NomadServer *server, Error *err) {
+    auto_free char *path = path_with("/v1/var/", server->id, "?namespace=" REMOVALS_NAMESPACE);
+
+    int r = send_call(nomad, agent, (Call){ .path = path }, NULL, err);
+    server->was_removed = r >= 0;
+    return r == -ENOENT ? 0 : r;
 }
 
 int nomad_delete_peer(Nomad *nomad, const Endpoint *agent, const char *id, Error *err) {

@@ -23,6 +23,10 @@ int nomad_get_pool(Nomad *nomad, const Endpoint *agent, NomadServers *out, Error
 /* The servers' addresses and no more, from the leader. Needs no token. */
 int nomad_get_peers(Nomad *nomad, const Endpoint *agent, NomadServers *out, Error *err);
 
+/* The cluster's own record of the servers that muster has removed. The second sets `was_removed`. */
+int nomad_record_removal(Nomad *nomad, const Endpoint *agent, const char *id, Error *err);
+int nomad_check_removal(Nomad *nomad, const Endpoint *agent, NomadServer *server, Error *err);
+
 int nomad_delete_peer(Nomad *nomad, const Endpoint *agent, const char *id, Error *err);
 int nomad_force_leave(Nomad *nomad, const Endpoint *agent, const NomadServer *gossiper, Error *err);
 int nomad_transfer_leadership(Nomad *nomad, const char *id, Error *err);

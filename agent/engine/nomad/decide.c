@@ -1,6 +1,6 @@
 #include "engine/nomad/decide.h"
 
-const NomadServer *nomad_find_id(const NomadServers *servers, const char *id) {
+NomadServer *nomad_find_id(const NomadServers *servers, const char *id) {
     FOR_EACH (server, servers)
         if (str_eq(server->id, id))
             return server;
@@ -33,6 +33,13 @@ bool nomad_shows_quorum(const NomadServers *raft, const NomadStatus *asked) {
     return following > voters / 2;
 }
 
+static bool has_other_voter(const NomadServers *raft, const NomadServer *mine) {
+    FOR_EACH (server, raft)
+        if (server != mine && server->votes)
+            return true;
+    return false;
+}
+
 Standing nomad_judge_server(const NomadServers *raft, const NomadStatus *status, const Endpoint *self,
                             Error *why) {
     const NomadServer *mine = nomad_find_id(raft, status->id);
@@ -40,9 +47,10 @@ Standing nomad_judge_server(const NomadServers *raft, const NomadStatus *status,
     if (!mine)
         return error_set(why, STANDING_JOINING, "the leader does not list this server");
 
-    /* The leader takes back any server that gossips, as a non-voter. */
-    if (!mine->votes && !mine->has_entry)
-        return error_set(why, STANDING_REMOVED, "the roster no longer has this server");
+    /* The leader takes back any server that gossips, and autopilot gives it a vote. A removal that was held
+     * up could still hit it, so it must not count as a member again, unless it is all that is left. */
+    if (mine->was_removed && has_other_voter(raft, mine))
+        return error_set(why, STANDING_REMOVED, "this server has been removed");
     if (!endpoint_equal(&mine->endpoint, self))
         return error_set(why, STANDING_JOINING, "the cluster still lists this server at %s",
                          mine->endpoint.address);
@@ -62,7 +70,7 @@ NomadDecision nomad_decide_admission(const NomadServers *raft, const NomadServer
     /* One that Raft lists elsewhere has moved, and the pool will follow. */
     bool is_out = listed ? !listed->votes && !listed->has_entry && nomad_node_in_name(listed) > 0
                          : obstacle->gossip != GOSSIP_LEAVING && !nomad_find_id(raft, obstacle->id);
-    NomadDecision decision = { is_out ? MOVE_EXPEL : MOVE_WAIT, obstacle->id, is_out && listed };
+    NomadDecision decision = { is_out ? MOVE_FORCE_LEAVE : MOVE_WAIT, obstacle->id, is_out && listed };
     if (obstacle->votes)
         STR_FORMAT(decision.why.text,
                    "server %s has this node's address, but its data is not here; attach its volume, or run: "
@@ -97,16 +105,16 @@ NomadDecision nomad_decide_cleanup(const NomadServers *raft, const NomadServers 
 
     if (!stale || (stale->gossip != GOSSIP_DOWN && stale->probe != PROBE_ABSENT))
         return (NomadDecision){ MOVE_NONE };
-    return (NomadDecision){ MOVE_EXPEL, stale->id,
+    return (NomadDecision){ MOVE_FORCE_LEAVE, stale->id,
                             stale->gossip != GOSSIP_DOWN || nomad_find_id(raft, stale->id) };
 }
 
 NomadDecision nomad_decide_removal(const NomadServers *raft, const Voter *voter, bool has_entry) {
     bool listed = nomad_find_id(raft, voter->member_id);
 
-    /* Another node may have finished this removal, and Nomad may have taken the server back since. */
-    return (NomadDecision){ listed || has_entry ? MOVE_EXPEL : MOVE_PURGE_CLIENT, voter->member_id,
-                            listed && voter->state == VOTER_REMOVING };
+    /* muster 0.1.0 records no removal. If it has finished this one, the server may be a member again. */
+    return (NomadDecision){ listed || has_entry ? MOVE_REMOVE : MOVE_PURGE_CLIENT, voter->member_id,
+                            voter->state == VOTER_REMOVING };
 }
 
 /* Nomad guards no change, and the loop may have decided on this one while there was no quorum to ask. */
@@ -129,6 +137,16 @@ NomadDecision nomad_decide_leave(const NomadServers *raft, const char *id) {
                            : (NomadDecision){ MOVE_DELETE_PEER, id };
     STR_FORMAT(wait.why.text, "with %zu of the other %zu voters up, quorum would go", up, others);
     return wait;
+}
+
+NomadDecision nomad_decide_release(const NomadServer *mine) {
+    if (!mine)
+        return (NomadDecision){ MOVE_NONE };
+    if (mine->votes || !mine->was_removed)
+        return (NomadDecision){ MOVE_WAIT, .why.text = "Nomad has just taken it back, so the data stays" };
+
+    /* Autopilot may still give it a vote, until gossip finds that it has stopped. */
+    return (NomadDecision){ MOVE_DELETE_PEER, mine->id };
 }
 
 NomadDecision nomad_decide_readdress(const NomadServers *raft, const NomadServers *others, const char *id) {

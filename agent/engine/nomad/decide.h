@@ -13,8 +13,9 @@
 typedef enum {
     MOVE_WAIT,
     MOVE_NONE,        /* there is nothing to do */
-    MOVE_DELETE_PEER, /* takes the subject out of Raft */
-    MOVE_EXPEL,       /* and out of the gossip pool */
+    MOVE_DELETE_PEER, /* takes this server out of Raft */
+    MOVE_FORCE_LEAVE, /* out of the gossip pool, and so of Raft; a server that runs refutes it */
+    MOVE_REMOVE,      /* records that the subject is out for good, and then does both */
     MOVE_PURGE_CLIENT,
     MOVE_HAND_OVER, /* leadership, to the subject */
     MOVE_STOP,      /* this node's Nomad */
@@ -29,7 +30,7 @@ typedef struct NomadDecision {
     Error why;               /* what this node waits for, if anything */
 } NomadDecision;
 
-const NomadServer *nomad_find_id(const NomadServers *servers, const char *id);
+NomadServer *nomad_find_id(const NomadServers *servers, const char *id);
 
 /* The length of the node id that a server's name begins with; 0 if muster did not name it. */
 size_t nomad_node_in_name(const NomadServer *server);
@@ -59,6 +60,10 @@ NomadDecision nomad_decide_removal(const NomadServers *raft, const Voter *voter,
 
 /* The next step out of Raft for the running server with this id. `raft` has been probed. */
 NomadDecision nomad_decide_leave(const NomadServers *raft, const char *id);
+
+/* MOVE_NONE, or a move after which this stopped server's data may go. `mine` is NULL if Raft does not list
+ * it. */
+NomadDecision nomad_decide_release(const NomadServer *mine);
 
 /* Nomad mends a server's address by removing it and adding it again, which the only voter cannot do. So that
  * one is restarted as a cluster of one, which would split a cluster that has just got a second voter.

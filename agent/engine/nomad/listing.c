@@ -89,6 +89,10 @@ Standing nomad_observe_server(Nomad *nomad, const Roster *roster, Error *why) {
     if (get_confirmed_raft(nomad, &nomad->base.self, &status, &nomad->raft, why) < 0)
         return error_wrap(why, STANDING_UNKNOWN, "no quorum");
 
+    NomadServer *mine = nomad_find_id(&nomad->raft, status.id);
+    if (mine && nomad_check_removal(nomad, &nomad->base.self, mine, why) < 0)
+        return error_wrap(why, STANDING_UNKNOWN, "cannot tell whether this server has been removed");
+
     nomad_mark_entries(nomad, roster, &nomad->raft);
     FOR_EACH (server, &nomad->raft)
         nomad->view.voters += server->votes;

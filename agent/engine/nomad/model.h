@@ -47,6 +47,7 @@ typedef struct NomadServer {
     bool votes, leads;  /* from Raft */
     GossipState gossip; /* from the pool */
     bool has_entry;     /* in the roster, or the roster is not known */
+    bool was_removed;   /* by the cluster's record; known only of this node's own */
     ProbeResult probe;
     NomadStatus status; /* with PROBE_ANSWERED */
 } NomadServer;

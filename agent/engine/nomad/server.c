@@ -9,14 +9,10 @@
 #include "engine/nomad/disk.h"
 #include "engine/nomad/listing.h"
 
-/* The leader takes back any server that the pool has as alive. */
-static int expel(Nomad *nomad, const Listing *seen, const char *id, Error *err) {
+static int force_leave(Nomad *nomad, const Listing *seen, const char *id, Error *err) {
     auto_servers NomadServers pool = { 0 };
 
-    int r = nomad_find_id(&seen->raft, id) ? nomad_delete_peer(nomad, &seen->asked, id, err) : 0;
-    if (r >= 0)
-        r = nomad_get_pool(nomad, &seen->asked, &pool, err);
-
+    int r = nomad_get_pool(nomad, &seen->asked, &pool, err);
     const NomadServer *gossiper = nomad_find_id(&pool, id);
     if (r >= 0 && gossiper && gossiper->gossip != GOSSIP_LEAVING &&
         nomad_may_force_out(&seen->raft, gossiper))
@@ -32,8 +28,13 @@ static int perform(Nomad *nomad, const Listing *seen, NomadDecision decision, Er
     switch (decision.move) {
     case MOVE_DELETE_PEER:
         return nomad_delete_peer(nomad, &seen->asked, decision.subject, err);
-    case MOVE_EXPEL:
-        r = expel(nomad, seen, decision.subject, err);
+    case MOVE_REMOVE:
+        r = nomad_record_removal(nomad, &seen->asked, decision.subject, err);
+        if (r >= 0 && nomad_find_id(&seen->raft, decision.subject))
+            r = nomad_delete_peer(nomad, &seen->asked, decision.subject, err);
+        return r < 0 ? r : force_leave(nomad, seen, decision.subject, err);
+    case MOVE_FORCE_LEAVE:
+        r = force_leave(nomad, seen, decision.subject, err);
         break;
     case MOVE_PURGE_CLIENT:
         return nomad_purge_client(nomad, &seen->asked, decision.subject, err);
@@ -162,16 +163,18 @@ int nomad_stop_removed(Engine *engine, const Roster *roster, Error *err) {
     if (!nomad->server)
         return 0;
 
+    /* One that has got its vote back gives that up first, while it still counts towards quorum. */
+    const NomadServer *observed = nomad_find_id(&nomad->raft, nomad->data.member_id);
+    if (observed && observed->votes && observed->was_removed)
+        return nomad_leave_as_server(nomad, roster, err) ?: error_set(err, -EAGAIN, "giving up its vote");
+
     int r = runner_stop(&nomad->runner, err);
     if (r >= 0)
         r = nomad_list_through_others(&seen, roster, err);
     if (r < 0)
         return error_wrap(err, r, "the data stays until a quorum confirms that");
 
-    const NomadServer *mine = nomad_find_id(&seen.raft, nomad->data.member_id);
-    if (mine && mine->votes)
-        return error_set(err, -EAGAIN, "it has just been given its vote back, so the data stays");
-
-    /* Autopilot may still give it a vote, until gossip finds that it has stopped. */
-    return mine ? nomad_delete_peer(nomad, &seen.asked, mine->id, err) : 0;
+    NomadServer *mine = nomad_find_id(&seen.raft, nomad->data.member_id);
+    r = mine ? nomad_check_removal(nomad, &seen.asked, mine, err) : 0;
+    return r < 0 ? r : perform(nomad, &seen, nomad_decide_release(mine), err);
 }

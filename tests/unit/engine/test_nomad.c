@@ -32,7 +32,7 @@ TEST(a_server_is_a_member_once_both_it_and_its_leader_have_it_voting_here) {
         { { MINE, AT("10.0.0.1"), .votes = true, .has_entry = true }, false, STANDING_JOINING },
         { { MINE, AT("10.0.0.2"), .votes = true, .has_entry = true }, true, STANDING_JOINING },
         { { MINE, AT("10.0.0.1"), .has_entry = true }, true, STANDING_JOINING },
-        { { MINE, AT("10.0.0.1") }, true, STANDING_REMOVED },
+        { { MINE, AT("10.0.0.1") }, true, STANDING_JOINING },
         { { OLD, AT("10.0.0.1"), .votes = true, .has_entry = true }, true, STANDING_JOINING },
     };
 
@@ -42,6 +42,16 @@ TEST(a_server_is_a_member_once_both_it_and_its_leader_have_it_voting_here) {
         if (nomad_judge_server(&raft, &status, &here, &(Error){ 0 }) != rows[i].standing)
             fail_msg("row %zu", i);
     }
+}
+
+TEST(a_removed_server_is_no_member_again_unless_it_is_the_only_voter) {
+    const NomadServer back = { MINE, AT("10.0.0.1"), .votes = true, .has_entry = true, .was_removed = true };
+    const NomadStatus status = { ME, "10.0.0.2:4647", true };
+    Error why;
+
+    assert_int_equal(nomad_judge_server(SERVERS(back, { OLD, .votes = true }), &status, &here, &why),
+                     STANDING_REMOVED);
+    assert_int_equal(nomad_judge_server(SERVERS(back, { OLD }), &status, &here, &why), STANDING_MEMBER);
 }
 
 TEST(a_servers_name_begins_with_the_id_of_its_first_node) {
@@ -59,10 +69,10 @@ TEST(a_server_starts_only_at_an_address_that_no_other_has) {
         { { OLD, AT("10.0.0.1"), .votes = true }, { "" }, MOVE_WAIT },
         { { OLD, AT("10.0.0.1"), .has_entry = true }, { "" }, MOVE_WAIT },
         { { BY_HAND, AT("10.0.0.1") }, { "" }, MOVE_WAIT },
-        { { OLD, AT("10.0.0.1") }, { "" }, MOVE_EXPEL },
-        { { "" }, { OLD, AT("10.0.0.1"), .gossip = GOSSIP_ALIVE }, MOVE_EXPEL },
+        { { OLD, AT("10.0.0.1") }, { "" }, MOVE_FORCE_LEAVE },
+        { { "" }, { OLD, AT("10.0.0.1"), .gossip = GOSSIP_ALIVE }, MOVE_FORCE_LEAVE },
         { { "" }, { OLD, AT("10.0.0.1"), .gossip = GOSSIP_LEAVING }, MOVE_WAIT },
-        { { "" }, { OLD, AT("10.0.0.1"), .gossip = GOSSIP_DOWN }, MOVE_EXPEL },
+        { { "" }, { OLD, AT("10.0.0.1"), .gossip = GOSSIP_DOWN }, MOVE_FORCE_LEAVE },
         { { OLD, AT("10.0.0.2"), .votes = true }, { OLD, AT("10.0.0.1"), .gossip = GOSSIP_DOWN }, MOVE_WAIT },
     };
 
@@ -106,11 +116,12 @@ static bool is_decision(NomadDecision decision, NomadMove move, bool needs_fresh
 TEST(a_stale_server_is_expelled_only_if_it_is_dead_and_the_roster_is_fresh) {
     const NomadServers *down = SERVERS({ OLD, .gossip = GOSSIP_DOWN });
 
-    assert_decision(nomad_decide_cleanup(&none, down), MOVE_EXPEL, false);
-    assert_decision(nomad_decide_cleanup(SERVERS({ OLD }), down), MOVE_EXPEL, true);
+    assert_decision(nomad_decide_cleanup(&none, down), MOVE_FORCE_LEAVE, false);
+    assert_decision(nomad_decide_cleanup(SERVERS({ OLD }), down), MOVE_FORCE_LEAVE, true);
     assert_decision(nomad_decide_cleanup(SERVERS({ OLD, .votes = true }), down), MOVE_NONE, false);
     assert_decision(nomad_decide_cleanup(SERVERS({ OLD, .has_entry = true }), down), MOVE_NONE, false);
-    assert_decision(nomad_decide_cleanup(&none, SERVERS({ OLD, .probe = PROBE_ABSENT })), MOVE_EXPEL, true);
+    assert_decision(nomad_decide_cleanup(&none, SERVERS({ OLD, .probe = PROBE_ABSENT })), MOVE_FORCE_LEAVE,
+                    true);
     assert_decision(nomad_decide_cleanup(&none, SERVERS({ OLD, .probe = PROBE_DENIED })), MOVE_NONE, false);
     assert_decision(nomad_decide_cleanup(&none, SERVERS({ OLD, UP })), MOVE_NONE, false);
     assert_decision(nomad_decide_cleanup(&none, SERVERS({ OLD })), MOVE_NONE, false);
@@ -120,9 +131,19 @@ TEST(a_removal_that_another_node_may_have_finished_needs_a_fresh_roster) {
     const Voter removing = { .member_id = "aaaaaaaa-1", .state = VOTER_REMOVING },
                 unlisted = { .member_id = "d" };
 
-    assert_decision(nomad_decide_removal(SERVERS({ OLD, .votes = true }), &removing, true), MOVE_EXPEL, true);
-    assert_decision(nomad_decide_removal(SERVERS({ MINE }), &removing, true), MOVE_EXPEL, false);
+    assert_decision(nomad_decide_removal(SERVERS({ OLD, .votes = true }), &removing, true), MOVE_REMOVE,
+                    true);
+    assert_decision(nomad_decide_removal(SERVERS({ MINE }), &removing, true), MOVE_REMOVE, true);
     assert_decision(nomad_decide_removal(SERVERS({ MINE }), &unlisted, false), MOVE_PURGE_CLIENT, false);
+}
+
+TEST(a_stopped_servers_data_goes_only_once_it_is_out_for_good) {
+    assert_decision(nomad_decide_release(NULL), MOVE_NONE, false);
+    assert_decision(nomad_decide_release(&(NomadServer){ MINE, .was_removed = true }), MOVE_DELETE_PEER,
+                    false);
+    assert_decision(nomad_decide_release(&(NomadServer){ MINE, .was_removed = true, .votes = true }),
+                    MOVE_WAIT, false);
+    assert_decision(nomad_decide_release(&(NomadServer){ MINE }), MOVE_WAIT, false);
 }
 
 TEST(a_voter_leaves_only_while_the_others_keep_quorum) {
@@ -267,11 +288,13 @@ TEST(the_line_that_says_why_nomad_ended_is_quoted) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_server_is_a_member_once_both_it_and_its_leader_have_it_voting_here),
+        cmocka_unit_test(a_removed_server_is_no_member_again_unless_it_is_the_only_voter),
         cmocka_unit_test(a_servers_name_begins_with_the_id_of_its_first_node),
         cmocka_unit_test(a_server_starts_only_at_an_address_that_no_other_has),
         cmocka_unit_test(a_stale_server_is_out_and_musters_and_its_going_costs_no_voter),
         cmocka_unit_test(a_stale_server_is_expelled_only_if_it_is_dead_and_the_roster_is_fresh),
         cmocka_unit_test(a_removal_that_another_node_may_have_finished_needs_a_fresh_roster),
+        cmocka_unit_test(a_stopped_servers_data_goes_only_once_it_is_out_for_good),
         cmocka_unit_test(a_voter_leaves_only_while_the_others_keep_quorum),
         cmocka_unit_test(a_lone_server_is_readdressed_only_if_no_other_can_vote),
         cmocka_unit_test(a_leader_counts_only_while_most_voters_follow_it),

@@ -447,6 +447,22 @@ def test_a_leader_that_has_just_lost_its_quorum_is_not_believed(group):
 
 
 @long
+def test_a_removed_server_that_nomad_takes_back_joins_under_a_new_id(group):
+    """So a removal of the old id that was held up on its way can evict no member."""
+    *others, paused = nodes = group.form(3)
+    member = paused.member_id()
+    paused.send(signal.SIGSTOP)
+    assert others[0].muster("remove", member, "--yes").returncode == 0
+
+    os.kill(paused.engine_pid(), signal.SIGCONT)
+    others[0].wait(lambda: getattr(others[0].members().get(member), "votes", False), "gave the removed server a vote")
+    paused.send(signal.SIGCONT)
+    paused.wait(paused.set_aside, "set its data aside")
+    paused.wait(lambda: paused.member_id() not in (None, "", member), "got a new id")
+    assert_one_cluster(group, [node.wait_ready() for node in nodes])
+
+
+@long
 def test_a_server_that_has_left_is_forgotten_by_the_gossip_pool(group):
     staying, leaving = group.form(2)
     assert leaving.muster("leave", "--yes").returncode == 0
