@@ -150,8 +150,9 @@ NomadDecision nomad_decide_release(const NomadServer *mine) {
 }
 
 NomadDecision nomad_decide_readdress(const NomadServers *raft, const NomadServers *others, const char *id) {
+    /* One that refuses the token has not caught up with this leader, so it has not just got a vote. */
     FOR_EACH (other, others)
-        if (other->probe == PROBE_DENIED || (other->probe == PROBE_ANSWERED && other->status.knows_its_vote))
+        if (other->probe == PROBE_ANSWERED && other->status.knows_its_vote)
             return (NomadDecision){ MOVE_WAIT, .why.text = "another server may have got a vote" };
     if (!raft)
         return (NomadDecision){ MOVE_READDRESS, .needs_fresh_roster = true };
@@ -159,7 +160,7 @@ NomadDecision nomad_decide_readdress(const NomadServers *raft, const NomadServer
     /* Autopilot may give any running server a vote at any moment, and Nomad then mends the address itself. */
     FOR_EACH (server, raft) {
         const NomadServer *probed = nomad_find_id(others, server->id);
-        if (!str_eq(server->id, id) && (server->votes || !probed || probed->probe != PROBE_ABSENT))
+        if (!str_eq(server->id, id) && (server->votes || !probed || probed->probe == PROBE_ANSWERED))
             return (NomadDecision){ MOVE_NONE };
     }
     return (NomadDecision){ MOVE_STOP, .needs_fresh_roster = true };

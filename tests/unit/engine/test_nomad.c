@@ -175,8 +175,8 @@ TEST(a_lone_server_is_readdressed_only_if_no_other_can_vote) {
     assert_decision(nomad_decide_readdress(alone, voting, ME), MOVE_WAIT, false);
     assert_decision(nomad_decide_readdress(NULL, running, ME), MOVE_READDRESS, true);
     assert_decision(nomad_decide_readdress(NULL, voting, ME), MOVE_WAIT, false);
-    assert_decision(nomad_decide_readdress(NULL, SERVERS({ OLD, .probe = PROBE_DENIED }), ME), MOVE_WAIT,
-                    false);
+    assert_decision(nomad_decide_readdress(NULL, SERVERS({ OLD, .probe = PROBE_DENIED }), ME), MOVE_READDRESS,
+                    true);
 }
 
 TEST(a_leader_counts_only_while_most_voters_follow_it) {
