@@ -58,7 +58,7 @@ NomadDecision nomad_decide_cleanup(const NomadServers *raft, const NomadServers 
 
 NomadDecision nomad_decide_removal(const NomadServers *raft, const Voter *voter, bool has_entry);
 
-/* The next step out of Raft for the running server with this id. `raft` has been probed. */
+/* The next step out of Raft for the server with this id. `raft` has been probed. */
 NomadDecision nomad_decide_leave(const NomadServers *raft, const char *id);
 
 /* MOVE_NONE, or a move after which this stopped server's data may go. `mine` is NULL if Raft does not list

@@ -89,6 +89,17 @@ static int expel_stale_server(Nomad *nomad, const Roster *roster, Error *err) {
     return r < 0 ? r : perform(nomad, &seen, nomad_decide_cleanup(&seen.raft, &pool), err);
 }
 
+/* A removed server that Nomad gave its vote back, and that died before it could give that up. */
+static int drop_returned_voter(Nomad *nomad, NomadServer *voter, Error *err) {
+    const Listing seen = { nomad, nomad->base.self };
+
+    int r = nomad_check_removal(nomad, &seen.asked, voter, err);
+    if (r < 0 || !voter->was_removed)
+        return r;
+    nomad_probe_servers(nomad, nomad->raft.items, nomad->raft.count);
+    return nomad_is_up(voter) ? 0 : perform(nomad, &seen, nomad_decide_leave(&nomad->raft, voter->id), err);
+}
+
 /* 1 once Nomad has been stopped for that, and 0 while another server may get a vote. */
 static int readdress_lone_server(Nomad *nomad, const Roster *roster, Error *err) {
     auto_listing Listing seen = { nomad, nomad->base.self };
@@ -130,7 +141,12 @@ int nomad_tend_server(Nomad *nomad, const Roster *roster, Error *err) {
         return readdress_lone_server(nomad, roster, err);
 
     int r = nomad->view.standing == STANDING_MEMBER ? nomad_note_servers(nomad, &nomad->raft, err) : 0;
-    return r < 0 ? r : expel_stale_server(nomad, roster, err);
+    if (r >= 0)
+        r = expel_stale_server(nomad, roster, err);
+    FOR_EACH (server, &nomad->raft)
+        if (r >= 0 && mine->leads && server != mine && server->votes && !server->has_entry)
+            r = drop_returned_voter(nomad, server, err);
+    return r;
 }
 
 int nomad_remove(Engine *engine, const Roster *roster, const Voter *voter, Error *err) {
