@@ -49,14 +49,14 @@ static int list_through(void *context, const Voter *contact, Error *err) {
     return r < 0 ? r : get_confirmed_raft(seen->nomad, &seen->asked, &status, &seen->raft, err);
 }
 
-int nomad_list_through_others(Listing *seen, const Roster *roster, Error *err) {
-    int r = contacts_ask(&seen->nomad->base, roster, &seen->nomad->contact, list_through, seen, err);
+int nomad_list_through_others(Listing *seen, Error *err) {
+    int r = contacts_ask(&seen->nomad->base, seen->roster, &seen->nomad->contact, list_through, seen, err);
 
-    nomad_mark_entries(seen->nomad, roster, &seen->raft);
+    nomad_mark_entries(seen->nomad, seen->roster, &seen->raft);
     return r;
 }
 
-int nomad_list(Listing *seen, const Roster *roster, Error *err) {
+int nomad_list(Listing *seen, Error *err) {
     Nomad *nomad = seen->nomad;
     Voter self = { .endpoint = nomad->base.self };
     Error own = { 0 };
@@ -68,7 +68,7 @@ int nomad_list(Listing *seen, const Roster *roster, Error *err) {
     if (nomad->server && self.member_id[0] && list_through(seen, &self, &own) >= 0)
         return 0;
 
-    int r = nomad_list_through_others(seen, roster, err);
+    int r = nomad_list_through_others(seen, err);
     return r < 0 && own.text[0] ? error_set(err, r, "%s; %s", own.text, err->text) : r;
 }
 
@@ -146,10 +146,10 @@ static int list_as_client(Nomad *nomad, const Roster *roster, Members *out, Erro
 
 int nomad_members(Engine *engine, const Roster *roster, Members *out, Error *err) {
     Nomad *nomad = as_nomad(engine);
-    auto_listing Listing seen = { nomad };
+    auto_listing Listing seen = { nomad, roster };
     bool leads = false;
 
-    int r = nomad_list(&seen, roster, err);
+    int r = nomad_list(&seen, err);
     if (r < 0)
         return nomad->server ? r : list_as_client(nomad, roster, out, err);
 

@@ -6,6 +6,7 @@
 /* The leader's list, and the server that it came through. */
 typedef struct Listing {
     Nomad *nomad;
+    const Roster *roster; /* may be NULL */
     Endpoint asked;
     NomadServers raft;
 } Listing;
@@ -18,8 +19,8 @@ static inline void listing_clear(Listing *listing) {
 void nomad_mark_entries(const Nomad *nomad, const Roster *roster, NomadServers *servers);
 
 /* Through one of the roster's other servers. The second tries this node's own first. */
-int nomad_list_through_others(Listing *seen, const Roster *roster, Error *err);
-int nomad_list(Listing *seen, const Roster *roster, Error *err);
+int nomad_list_through_others(Listing *seen, Error *err);
+int nomad_list(Listing *seen, Error *err);
 
 /* Of one that runs. */
 Standing nomad_observe_server(Nomad *nomad, const Roster *roster, Error *why);

@@ -20,8 +20,10 @@ static int force_leave(Nomad *nomad, const Listing *seen, const char *id, Error 
     return r;
 }
 
-static int perform(Nomad *nomad, const Listing *seen, NomadDecision decision, Error *err) {
-    int r = decision.needs_fresh_roster ? nomad->base.confirm_roster(&nomad->base, err) : 0;
+static int perform(const Listing *seen, NomadDecision decision, Error *err) {
+    Nomad *nomad = seen->nomad;
+
+    int r = decision.needs_fresh_roster ? roster_confirm(nomad->base.store, seen->roster, err) : 0;
     if (r < 0)
         return r;
 
@@ -53,18 +55,18 @@ static int perform(Nomad *nomad, const Listing *seen, NomadDecision decision, Er
 
 /* Each voter has its own view of the pool, and any of them may come to lead. */
 int nomad_seek_admission(Nomad *nomad, const Roster *roster, Error *err) {
-    auto_listing Listing seen = { nomad };
+    auto_listing Listing seen = { nomad, roster };
 
-    int r = nomad_list_through_others(&seen, roster, err);
+    int r = nomad_list_through_others(&seen, err);
     for (size_t i = 0; r >= 0 && i < seen.raft.count; i++) {
         const NomadServer *server = &seen.raft.items[i];
         auto_servers NomadServers pool = { 0 };
         bool answers = server->votes && nomad_get_pool(nomad, &server->endpoint, &pool, err) >= 0;
-        const Listing through = { nomad, answers ? server->endpoint : seen.asked, seen.raft };
+        const Listing through = { nomad, roster, answers ? server->endpoint : seen.asked, seen.raft };
 
         if (!answers && server->leads)
             return -EAGAIN;
-        r = perform(nomad, &through,
+        r = perform(&through,
                     nomad_decide_admission(&seen.raft, &pool, nomad->data.member_id, &nomad->base.self), err);
     }
     return r;
@@ -72,7 +74,7 @@ int nomad_seek_admission(Nomad *nomad, const Roster *roster, Error *err) {
 
 /* Otherwise a new leader adds a removed server to Raft again, or evicts whoever has its address now. */
 static int expel_stale_server(Nomad *nomad, const Roster *roster, Error *err) {
-    auto_listing Listing seen = { nomad, nomad->base.self };
+    auto_listing Listing seen = { nomad, roster, nomad->base.self };
     auto_servers NomadServers pool = { 0 };
 
     int r = nomad_get_pool(nomad, &seen.asked, &pool, err);
@@ -86,23 +88,23 @@ static int expel_stale_server(Nomad *nomad, const Roster *roster, Error *err) {
         nomad_probe_servers(nomad, stale, 1);
     r = nomad_get_raft(nomad, &seen.asked, &seen.raft, err);
     nomad_mark_entries(nomad, roster, &seen.raft);
-    return r < 0 ? r : perform(nomad, &seen, nomad_decide_cleanup(&seen.raft, &pool), err);
+    return r < 0 ? r : perform(&seen, nomad_decide_cleanup(&seen.raft, &pool), err);
 }
 
 /* A removed server that Nomad gave its vote back, and that died before it could give that up. */
-static int drop_returned_voter(Nomad *nomad, NomadServer *voter, Error *err) {
-    const Listing seen = { nomad, nomad->base.self };
+static int drop_returned_voter(Nomad *nomad, const Roster *roster, NomadServer *voter, Error *err) {
+    const Listing seen = { nomad, roster, nomad->base.self };
 
     int r = nomad_check_removal(nomad, &seen.asked, voter, err);
     if (r < 0 || !voter->was_removed)
         return r;
     nomad_probe_servers(nomad, nomad->raft.items, nomad->raft.count);
-    return nomad_is_up(voter) ? 0 : perform(nomad, &seen, nomad_decide_leave(&nomad->raft, voter->id), err);
+    return nomad_is_up(voter) ? 0 : perform(&seen, nomad_decide_leave(&nomad->raft, voter->id), err);
 }
 
 /* 1 once Nomad has been stopped for that, and 0 while another server may get a vote. */
 static int readdress_lone_server(Nomad *nomad, const Roster *roster, Error *err) {
-    auto_listing Listing seen = { nomad, nomad->base.self };
+    auto_listing Listing seen = { nomad, roster, nomad->base.self };
     auto_servers NomadServers others = { 0 };
     const char *id = nomad->data.member_id;
 
@@ -124,11 +126,11 @@ static int readdress_lone_server(Nomad *nomad, const Roster *roster, Error *err)
         return r;
 
     NomadDecision decision = nomad_decide_readdress(&seen.raft, &others, id);
-    r = perform(nomad, &seen, decision, err);
+    r = perform(&seen, decision, err);
     if (r < 0 || decision.move != MOVE_STOP)
         return r;
     nomad_probe_servers(nomad, others.items, others.count);
-    r = perform(nomad, &seen, nomad_decide_readdress(NULL, &others, id), err);
+    r = perform(&seen, nomad_decide_readdress(NULL, &others, id), err);
     return r < 0 ? r : 1;
 }
 
@@ -145,36 +147,36 @@ int nomad_tend_server(Nomad *nomad, const Roster *roster, Error *err) {
         r = expel_stale_server(nomad, roster, err);
     FOR_EACH (server, &nomad->raft)
         if (r >= 0 && mine->leads && server != mine && server->votes && !server->has_entry)
-            r = drop_returned_voter(nomad, server, err);
+            r = drop_returned_voter(nomad, roster, server, err);
     return r;
 }
 
 int nomad_remove(Engine *engine, const Roster *roster, const Voter *voter, Error *err) {
     Nomad *nomad = as_nomad(engine);
-    auto_listing Listing seen = { nomad };
+    auto_listing Listing seen = { nomad, roster };
     bool has_entry = roster_find_member(roster, voter->member_id);
 
     /* An entry gets its id before its server first starts. */
     if (!voter->member_id[0])
         return 0;
 
-    int r = str_eq(voter->node, engine->node_id) ? nomad_list_through_others(&seen, roster, err)
-                                                 : nomad_list(&seen, roster, err);
-    return r < 0 ? r : perform(nomad, &seen, nomad_decide_removal(&seen.raft, voter, has_entry), err);
+    int r =
+        str_eq(voter->node, engine->node_id) ? nomad_list_through_others(&seen, err) : nomad_list(&seen, err);
+    return r < 0 ? r : perform(&seen, nomad_decide_removal(&seen.raft, voter, has_entry), err);
 }
 
 /* It runs until it is out of Raft, since that change may need its vote. */
 int nomad_leave_as_server(Nomad *nomad, const Roster *roster, Error *err) {
-    auto_listing Listing seen = { nomad };
+    auto_listing Listing seen = { nomad, roster };
 
-    int r = nomad_list_through_others(&seen, roster, err);
+    int r = nomad_list_through_others(&seen, err);
     nomad_probe_servers(nomad, seen.raft.items, seen.raft.count);
-    return r < 0 ? r : perform(nomad, &seen, nomad_decide_leave(&seen.raft, nomad->data.member_id), err);
+    return r < 0 ? r : perform(&seen, nomad_decide_leave(&seen.raft, nomad->data.member_id), err);
 }
 
 int nomad_stop_removed(Engine *engine, const Roster *roster, Error *err) {
     Nomad *nomad = as_nomad(engine);
-    auto_listing Listing seen = { nomad };
+    auto_listing Listing seen = { nomad, roster };
 
     if (!nomad->server)
         return 0;
@@ -186,11 +188,11 @@ int nomad_stop_removed(Engine *engine, const Roster *roster, Error *err) {
 
     int r = runner_stop(&nomad->runner, err);
     if (r >= 0)
-        r = nomad_list_through_others(&seen, roster, err);
+        r = nomad_list_through_others(&seen, err);
     if (r < 0)
         return error_wrap(err, r, "the data stays until a quorum confirms that");
 
     NomadServer *mine = nomad_find_id(&seen.raft, nomad->data.member_id);
     r = mine ? nomad_check_removal(nomad, &seen.asked, mine, err) : 0;
-    return r < 0 ? r : perform(nomad, &seen, nomad_decide_release(mine), err);
+    return r < 0 ? r : perform(&seen, nomad_decide_release(mine), err);
 }
