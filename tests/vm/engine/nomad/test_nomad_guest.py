@@ -83,7 +83,7 @@ def test_a_server_founds_on_its_volume_renews_and_comes_back_after_a_reboot(aws)
     assert f"{UNIT}: Failed" not in last_boot
 
 
-def test_a_clients_task_outlives_a_restart_of_the_unit(aws):
+def test_a_clients_task_outlives_a_restart_of_the_unit_but_not_its_data(aws):
     """Its server is a `muster run` in the same guest."""
     cluster = "[Cluster]\nType=nomad\nName=prod\nStore=file:///srv\n"
     guest = aws.guest(f"#muster\n{cluster}Role=worker\n{COMMON}", disks=[aws.lab.disk("data")]).start().wait_booted()
@@ -107,6 +107,18 @@ def test_a_clients_task_outlives_a_restart_of_the_unit(aws):
     until(lambda: guest.unit(UNIT, "MainPID") not in ("0", pid), "muster to start Nomad again")
     assert [each["Status"] for each in api(guest, "/v1/nodes")] == ["ready"]
     assert guest.out("pgrep", "--exact", "flock") == task
+
+    # Data that is set aside takes its task along.
+    guest.run("rm", f"{MOUNT_POINT}/data/client/secret-id")
+    until(lambda: guest.succeeds("sh", "-c", f"ls -d {MOUNT_POINT}/data/muster/set-aside/*/client"),
+          "the data to be set aside", longest_pause=3)
+    assert task not in guest.out("pgrep", "--exact", "flock", check=False).split()
+    until(lambda: len(api(guest, "/v1/nodes")) == 2, "the client to register again", longest_pause=3)
+    job = job_document("/run", 1, kind="system")
+    job["Job"]["ID"] = "again"
+    job["Job"]["TaskGroups"][0]["Tasks"][0]["Resources"]["MemoryMB"] = 200
+    api(guest, "/v1/jobs", "--data", json.dumps(job))
+    guest.insist("pgrep", "--exact", "flock")
 
     # The task keeps the mount unit from stopping, so it is systemd's last sweep that unmounts the volume.
     guest.shutdown()
