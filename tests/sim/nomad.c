@@ -316,10 +316,12 @@ SEAM int nomad_get_peers(Nomad *nomad, const Endpoint *agent, NomadServers *out,
     return nomad_get_raft(nomad, agent, out, err);
 }
 
-SEAM bool nomad_knows_leader(UNUSED Nomad *nomad, const Endpoint *agent) {
+SEAM Endpoint nomad_get_leader(UNUSED Nomad *nomad, const Endpoint *agent) {
     Group *group = NULL;
 
-    return dial_leader(agent, &group, &(Error){ 0 }) >= 0;
+    return dial_leader(agent, &group, &(Error){ 0 }) < 0
+               ? (Endpoint){ 0 }
+               : nomad_endpoint(address_text(group->leader->address).text, RPC_PORT);
 }
 
 SEAM int nomad_bootstrap_acl(Nomad *nomad, Error *err) {

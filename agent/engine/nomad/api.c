@@ -156,11 +156,12 @@ void nomad_probe_servers(Nomad *nomad, NomadServer *servers, size_t count) {
     }
 }
 
-bool nomad_knows_leader(Nomad *nomad, const Endpoint *agent) {
+Endpoint nomad_get_leader(Nomad *nomad, const Endpoint *agent) {
     const Call call = { .path = "/v1/status/leader?stale", .answered_locally = true };
     auto_json json_object *leader = NULL;
 
-    return send_call(nomad, agent, call, &leader, &(Error){ 0 }) >= 0 && !str_empty(json_as_string(leader));
+    (void) send_call(nomad, agent, call, &leader, &(Error){ 0 });
+    return parse_endpoint(json_as_string(leader));
 }
 
 /* Whatever it replies, the handshake has shown a name that no server's certificate has. */

@@ -10,8 +10,8 @@ int nomad_get_status(Nomad *nomad, const Endpoint *agent, NomadStatus *ret, Erro
 /* Asks each for its status, side by side. */
 void nomad_probe_servers(Nomad *nomad, NomadServer *servers, size_t count);
 
-/* Needs no token. */
-bool nomad_knows_leader(Nomad *nomad, const Endpoint *agent);
+/* Its address is "" if the agent knows none, or does not answer. Needs no token. */
+Endpoint nomad_get_leader(Nomad *nomad, const Endpoint *agent);
 
 /* Whether it shows the certificate of this cluster's clients, for which any other call fails with -EPROTO. */
 bool nomad_is_client(Nomad *nomad, const Endpoint *agent);

@@ -67,7 +67,7 @@ int nomad_note_roster(Nomad *nomad, const Roster *roster, Error *err) {
 static bool has_lost_its_servers(Nomad *nomad, const Roster *roster) {
     if (!nomad->server && nomad->view.standing == STANDING_UNKNOWN)
         FOR_EACH (voter, &roster->voters)
-            if (voter->state == VOTER_MEMBER && nomad_knows_leader(nomad, &voter->endpoint))
+            if (voter->state == VOTER_MEMBER && nomad_get_leader(nomad, &voter->endpoint).address[0])
                 return true;
     return false;
 }

@@ -80,7 +80,7 @@ Standing nomad_observe_server(Nomad *nomad, const Roster *roster, Error *why) {
     nomad->answers = r >= 0 || r == -ENOLINK || r == -EACCES;
 
     /* A restarted server replays its log, tokens included, only once it has a leader. */
-    if (r == -ENOLINK || (r == -EACCES && !nomad_knows_leader(nomad, &nomad->base.self)))
+    if (r == -ENOLINK || (r == -EACCES && !nomad_get_leader(nomad, &nomad->base.self).address[0]))
         return error_set(why, STANDING_UNKNOWN, "Nomad has no quorum, or has not found its leader");
     if (r == -EACCES)
         return error_wrap(why, STANDING_UNKNOWN, "this server does not know muster's ACL token");
@@ -130,9 +130,14 @@ static int list_as_client(Nomad *nomad, const Roster *roster, Members *out, Erro
         auto_servers NomadServers peers = { 0 };
         if ((r = nomad_get_peers(nomad, agent, &peers, err)) < 0)
             continue;
+
+        const Endpoint leader = nomad_get_leader(nomad, agent);
         FOR_EACH (peer, &peers) {
             Member *member = APPEND(out);
-            *member = (Member){ .endpoint = peer->endpoint, .role = "voter", .health = "unknown" };
+            *member = (Member){ .endpoint = peer->endpoint,
+                                .role = "voter",
+                                .leader = endpoint_equal(&peer->endpoint, &leader),
+                                .health = "unknown" };
             FOR_EACH (voter, &roster->voters)
                 if (endpoint_equal(&voter->endpoint, &peer->endpoint))
                     STR_COPY(member->id, voter->member_id);

@@ -115,8 +115,8 @@ class TestAServerAndAClient:
     @pytest.mark.parametrize("asked, health", [(0, "up"), (1, "unknown")], ids=["on-the-server", "on-the-client"])
     def test_members_lists_both(self, group, asked, health):
         rows = json.loads(group.nodes[asked].muster("members", "--json").stdout)["members"]
-        assert [(row["node"], row["role"], row["health"]) for row in rows] == [
-            ("node1", "voter", health), ("node2", "worker", "up")]
+        assert [(row["node"], row["role"], row["leader"], row["health"]) for row in rows] == [
+            ("node1", "voter", True, health), ("node2", "worker", False, "up")]
 
     @pytest.mark.parametrize("method, path, body", [
         ("PUT", "/v1/jobs", job_document("/nonexistent", 0)),
