@@ -1,6 +1,6 @@
 """Checks the C files named: includes point down the layers, modules form no circle, and decisions reach no I/O.
 
-A module is a .c with its .h. A decision is a function in a file with "decide" in its name or in that of its folder.
+A module is a .c with its .h. A decision is a function with "decide" in its path or in that of its folder.
 """
 
 import re
@@ -78,7 +78,7 @@ def impure_decisions(files: list[Path]) -> Iterator[str]:
             homes = [Path(file)] if callee in defined[Path(file)] else exported.get(callee, [])
             yield from [f"{home}:{callee}" for home in homes] or [f":{callee}"]
 
-    for file in (file for file in files if "decide" in file.name or file.parent.name == "decide"):
+    for file in (file for file in files if "decide" in str(file) or file.parent.name == "decide"):
         for name in defined[file]:
             if chain := route(f"{file}:{name}", calls, lambda step: step[0] == ":" and IMPURE.fullmatch(step[1:])):
                 yield f"{file}: a decision must do no I/O: {', '.join(step.split(':')[1] for step in chain)}"
@@ -97,6 +97,5 @@ def faults(file: Path) -> Iterator[str]:
 
 if __name__ == "__main__":
     files = [Path(name) for name in sys.argv[1:] if Path(name).is_relative_to(AGENT)]
-    for warning in [*circles(files), *impure_decisions(files)]:
-        print(warning)
-    sys.exit("\n".join(fault for file in files for fault in faults(file)) or 0)
+    misplaced = [fault for file in files for fault in faults(file)]
+    sys.exit("\n".join([*misplaced, *circles(files), *impure_decisions(files)]) or 0)

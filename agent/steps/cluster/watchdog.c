@@ -6,7 +6,6 @@
 
 #define TICK SECOND
 #define STUCK_AFTER (2 * SECOND)
-#define ROSTER_PERIOD (10 * SECOND)
 
 static bool is_cut(const void *context) {
     const Watchdog *watchdog = context;
@@ -57,7 +56,7 @@ static int watch_roster(void *argument, UNUSED uint64_t *ret_value, Error *err) 
             clock_left(next_read) > 0)
             continue;
 
-        next_read = clock_now() + ROSTER_PERIOD;
+        next_read = clock_now() + watchdog->step->config->cluster.watch_every;
         if (roster_read(watchdog->engine->store, &roster, err) < 0 || !roster ||
             watchdog->turn_began != turn || !roster_supersedes(roster, watchdog->cluster_id))
             continue;
