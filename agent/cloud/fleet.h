@@ -8,6 +8,7 @@ typedef enum {
     VM_UNKNOWN, /* not asked about, or the id is not of a form that this cloud gives */
     VM_RUNNING, /* or starting */
     VM_STOPPED,
+    VM_ENDING,     /* its group is terminating it: it may still run, but will not serve again */
     VM_ABSENT,     /* a listing that shows the asking VM lacks it: just born, or long dead */
     VM_TERMINATED, /* or irreversibly on its way there */
 } VmState;
@@ -16,6 +17,7 @@ typedef struct Vm {
     char id[65];
     char address[64]; /* private; "" if it has none */
     VmState state;
+    bool ignore_power; /* for look_up(): a stopped VM may be called running, where that saves a call */
 } Vm;
 
 DEFINE_LIST(Vms, Vm, vms_clear);

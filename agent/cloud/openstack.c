@@ -1,10 +1,18 @@
 #include "cloud/openstack.h"
 
+#include <net/if.h>
+#include <netinet/in.h>
+
+#include "base/encoding.h"
 #include "cloud/drive/drive.h"
 #include "cloud/metadata.h"
 #include "cloud/selector.h"
 
 #define FILE_SIZE_MAX (256 * KIB)
+
+enum {
+    SERVERS_MAX = 4
+};
 
 /* What we read has been the same in every version, and some makers of drives write only this one. */
 #define META_DATA "openstack/latest/meta_data.json"
@@ -33,12 +41,47 @@ static int from_drive(const Config *config, const char *path, Buffer *out, Error
     return r;
 }
 
+void openstack_add_link_local_servers(const struct ifaddrs *addresses, StrList *servers) {
+    for (const struct ifaddrs *each = addresses; each && servers->count < SERVERS_MAX;
+         each = each->ifa_next) {
+        const struct sockaddr_in6 *address = (const void *) each->ifa_addr;
+        auto_free char *zone = percent_encode(each->ifa_name, "");
+        auto_free char *server = str_printf("http://[fe80::a9fe:a9fe%%25%s]", zone);
+
+        if (address && address->sin6_family == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&address->sin6_addr) &&
+            (each->ifa_flags & IFF_UP) && !strlist_has(servers, server))
+            strlist_add(servers, server);
+    }
+}
+
+/* The first server that answers. A network with only IPv6 has one on each link. */
+static int ask_servers(const Config *config, const char *path, HttpReply *reply, Error *err) {
+    auto_strlist StrList servers = { 0 };
+    struct ifaddrs *addresses = NULL;
+    int r = -EHOSTUNREACH;
+
+    strlist_add(&servers, config->endpoints.metadata ?: METADATA_ADDRESS);
+    if (!config->endpoints.metadata && getifaddrs(&addresses) == 0) {
+        openstack_add_link_local_servers(addresses, &servers);
+        freeifaddrs(addresses);
+    }
+    for (size_t i = 0; i < servers.count && (r == -EHOSTUNREACH || r == -ECONNREFUSED || r == -ETIMEDOUT);
+         i++) {
+        auto_free char *url = path_join(servers.items[i], path);
+        const HttpRequest request = { .url = url, .timeout = 10 * SECOND, .reply_limit = FILE_SIZE_MAX };
+        Error cause;
+
+        r = metadata_send(&request, str_eq(path, USER_DATA), reply, &cause);
+        if (r < 0 && i == 0)
+            *err = cause;
+    }
+    return r;
+}
+
 static int from_service(const Config *config, const char *path, Buffer *out, Error *err) {
-    auto_free char *url = path_join(config->endpoints.metadata ?: METADATA_ADDRESS, path);
-    const HttpRequest request = { .url = url, .timeout = 10 * SECOND, .reply_limit = FILE_SIZE_MAX };
     auto_reply HttpReply reply = { 0 };
 
-    int r = metadata_send(&request, str_eq(path, USER_DATA), &reply, err);
+    int r = ask_servers(config, path, &reply, err);
     if (r < 0)
         return error_wrap(err, r, "no config drive");
     if (reply.status != 200)

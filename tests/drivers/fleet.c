@@ -10,6 +10,7 @@ static int call(Fleet *fleet, json_object *request, Vms *vms, Error *err) {
     JSON_FOR_EACH (id, json_get_array(request, "ids")) {
         Vm *vm = APPEND(vms);
         STR_COPY(vm->id, json_as_string(id));
+        vm->ignore_power = json_get_bool(request, "ignore_power");
     }
     if (str_eq(operation, "look_up"))
         return fleet->ops->look_up(fleet, vms, err);
@@ -23,8 +24,8 @@ static int call(Fleet *fleet, json_object *request, Vms *vms, Error *err) {
 
 static void answer(void *context, json_object *request, json_object *reply) {
     static const char *const names[] = {
-        [VM_UNKNOWN] = "unknown", [VM_RUNNING] = "running",       [VM_STOPPED] = "stopped",
-        [VM_ABSENT] = "absent",   [VM_TERMINATED] = "terminated",
+        [VM_UNKNOWN] = "unknown", [VM_RUNNING] = "running", [VM_STOPPED] = "stopped",
+        [VM_ENDING] = "ending",   [VM_ABSENT] = "absent",   [VM_TERMINATED] = "terminated",
     };
     json_object *states = json_set(reply, "states", json_new_object());
     json_object *addresses = json_set(reply, "addresses", json_new_object());

@@ -6,6 +6,7 @@ unit_tests = [
   'cloud/test_aws',
   'cloud/test_azure',
   'cloud/test_platforms',
+  'cloud/test_throttle',
   'cluster/test_cluster_decide',
   'cluster/test_storeless',
   'config/test_config',

@@ -37,10 +37,21 @@ static void close_fleet(Fleet *fleet) {
     free(self);
 }
 
+/* A dead instance cannot answer its termination hook, and EC2 shows it as it was until the hook times out. */
 static int look_up(Fleet *fleet, Vms *vms, Error *err) {
     AwsFleet *self = (AwsFleet *) fleet;
+    auto_group_members GroupMembers members = { 0 };
+    auto_strlist StrList grouped = { 0 };
 
-    return ec2_look_up(self->aws, self->config, vms, err);
+    int r = ec2_look_up(self->aws, self->config, vms, &grouped, err);
+    if (r >= 0) /* EC2's word stands without it */
+        (void) autoscaling_describe(self->aws, self->config, &grouped, &members, err);
+    FOR_EACH (member, &members)
+        FOR_EACH (vm, vms)
+            if (str_eq(vm->id, member->id) &&
+                (str_eq(member->state, "Terminating:Wait") || str_eq(member->state, "Terminating:Proceed")))
+                vm->state = VM_ENDING;
+    return r;
 }
 
 /* EC2 shows an instance of a warm pool like any other of its group. A role that may not ask which ones

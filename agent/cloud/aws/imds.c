@@ -108,7 +108,7 @@ int imds_identify(Imds *imds, Node *node, Error *err) {
         return error_set(err, r, "metadata service: the identity document is not JSON");
 
     const char *id = json_get_string(document, "instanceId"), *region = json_get_string(document, "region");
-    const char *address = json_get_string(document, "privateIp");
+    const char *address = json_get_string(document, "privateIp") ?: json_get_string(document, "privateIPv4Address") ?: json_get_string(document, "primaryIPv6Address");
     const char *account = json_get_string(document, "accountId");
     if (!id || !str_only(id, LETTERS DIGITS "-") || strlen(id) > 63 || !aws_region_is_valid(region))
         return error_set(err, -EBADMSG,

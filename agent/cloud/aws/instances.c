@@ -12,7 +12,7 @@ enum {
 typedef struct Harvest {
     Vms *vms;
     const char *key, *value; /* a tag to look for; any value if that is NULL */
-    StrList *tagged;         /* gets the ids of the running instances that have it */
+    StrList *tagged;         /* gets the ids of the instances that have it, but for terminated ones */
 } Harvest;
 
 static VmState state_of(const char *name) {
@@ -37,7 +37,7 @@ static int visit_instance(const Xml *item, void *context, Error *err) {
     vm->state = state_of(xml_text(item, "instanceState/name"));
 
     const char *value = harvest->key ? ec2_tag_value(item, harvest->key) : NULL;
-    if (value && vm->state == VM_RUNNING && (!harvest->value || str_eq(value, harvest->value)))
+    if (value && vm->state != VM_TERMINATED && (!harvest->value || str_eq(value, harvest->value)))
         strlist_add(harvest->tagged, id);
     return 0;
 }
@@ -47,7 +47,9 @@ static int describe(Aws *aws, const Config *config, const char *filter, const St
                     Harvest *harvest, Error *err) {
     auto_strlist StrList parameters = { 0 };
 
-    strlist_split(&parameters, "MaxResults 50", " ");
+    /* EC2 may cut its pages before it filters them. Only a filter by id bounds the size of a page. */
+    strlist_add(&parameters, "MaxResults");
+    strlist_add(&parameters, str_eq(filter, "instance-id") ? "1000" : "200");
     ec2_add_filter(&parameters, filter, values);
     const AwsListing listing = {
         .query = ec2_query(config, "ec2:DescribeInstances", filter, (const char *const *) parameters.items),
@@ -66,7 +68,7 @@ static bool is_instance_id(const char *id) {
     return digits && str_only(digits, HEX_DIGITS) && (strlen(digits) == 8 || strlen(digits) == 17);
 }
 
-static int look_up_batch(Aws *aws, const Config *config, Vms *vms, Error *err) {
+static int look_up_batch(Aws *aws, const Config *config, Vms *vms, StrList *grouped, Error *err) {
     auto_strlist StrList ids = { 0 };
     auto_vms Vms listed = { 0 };
     const char *own_id = NULL;
@@ -84,16 +86,17 @@ static int look_up_batch(Aws *aws, const Config *config, Vms *vms, Error *err) {
         return r;
     if (!strlist_has(&ids, own_id))
         strlist_add(&ids, own_id);
-    r = describe(aws, config, "instance-id", &ids, &(Harvest){ .vms = &listed }, err);
+    r = describe(aws, config, "instance-id", &ids,
+                 &(Harvest){ .vms = &listed, .key = AWS_GROUP_TAG, .tagged = grouped }, err);
     return r < 0 ? r : vms_take_listing(vms, &listed, own_id, err);
 }
 
-int ec2_look_up(Aws *aws, const Config *config, Vms *vms, Error *err) {
+int ec2_look_up(Aws *aws, const Config *config, Vms *vms, StrList *grouped, Error *err) {
     int r = 0;
 
     for (size_t done = 0; r >= 0 && done < vms->count; done += IDS_PER_CALL)
         r = look_up_batch(aws, config, &(Vms){ vms->items + done, MIN(vms->count - done, IDS_PER_CALL) },
-                          err);
+                          grouped, err);
     return r;
 }
 

@@ -4,10 +4,10 @@
 #include "cloud/aws/client.h"
 #include "cloud/fleet.h"
 
-/* As FleetOps.look_up. Also sets the addresses that EC2 gives. */
-int ec2_look_up(Aws *aws, const Config *config, Vms *vms, Error *err);
+/* As FleetOps.look_up. Also sets the addresses that EC2 gives. `grouped` is as below. */
+int ec2_look_up(Aws *aws, const Config *config, Vms *vms, StrList *grouped, Error *err);
 
-/* Appends the instances with this tag, and to `grouped` the ids of those that run in an Auto Scaling group.
+/* Appends the instances with this tag, and to `grouped` the ids of those in an Auto Scaling group.
  */
 int ec2_list_tagged(Aws *aws, const Config *config, const char *key, const char *value, Vms *out,
                     StrList *grouped, Error *err);

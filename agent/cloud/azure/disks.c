@@ -54,22 +54,11 @@ static void name_disk(const Config *config, const AzureInstance *vm, ManagedDisk
             STR_COPY(managed->disk.device, volume->device);
 }
 
-/* Only a holder that is being deleted goes by its vmId, which lets the caller find it gone. Any other may be
- * alive, even if no listing shows it. */
-static void name_holder(AzureDisks *self, const AzureInstance *vm, bool may_matter, ManagedDisk *managed) {
+/* Not by its vmId, which would let the caller find it gone: a listing may lack a VM that is alive. */
+static void name_holder(ManagedDisk *managed) {
     const char *holder = managed->managed_by, *marker = strcasestr(holder, "/virtualMachineScaleSets/");
-    auto_free char *action = arm_vm_action(holder, "read");
-    auto_rest_reply RestReply reply = { 0 };
 
     STR_FORMAT(managed->disk.attached_to, "VM %s", marker ? strchr(marker + 1, '/') + 1 : basename(holder));
-    if (!may_matter || strncasecmp(holder, vm->group, strlen(vm->group)) != 0 ||
-        holder[strlen(vm->group)] != '/' ||
-        arm_get(self->arm, &(ArmCall){ action, holder, COMPUTE_VERSION }, &reply, &(Error){ 0 }) < 0)
-        return;
-
-    json_object *properties = json_get_object(reply.json, "properties");
-    if (azure_eq(json_get_string(properties, "provisioningState"), "Deleting"))
-        STR_COPY(managed->disk.attached_to, json_get_string(properties, "vmId") ?: "a VM");
 }
 
 /* Those that sections name, with a bit for each. */
@@ -101,7 +90,7 @@ static int disks_list(DiskService *service, const char *device, CloudDisks *out,
         if (disk->here)
             STR_COPY(disk->attached_to, vm->vm_id);
         else if (disk->state == CLOUD_DISK_ATTACHED)
-            name_holder(self, vm, disk->selected && disk->in_zone, managed);
+            name_holder(managed);
         *APPEND(out) = *disk;
     }
     return 0;
@@ -186,13 +175,10 @@ static int disks_attach(DiskService *service, const CloudDisk *disk, Error *err)
     return change_disks(self, vm, "dataDisksToAttach", entry, err);
 }
 
-static int disks_detach(DiskService *service, const CloudDisk *disk, Error *err) {
-    AzureDisks *self = (AzureDisks *) service;
-    const ManagedDisk *managed = find(self, disk);
-
-    if (!managed || !managed->managed_by)
-        return error_set(err, -EBUSY, "%s has no holder", disk->device);
-    return change_disks(self, managed->managed_by, "dataDisksToDetach", entry_for(managed), err);
+/* Azure refuses to detach from a VM that it is deleting, and any other may be alive. */
+static int disks_detach(UNUSED DiskService *service, const CloudDisk *disk, Error *err) {
+    return error_set(err, -EBUSY, "Azure frees %s by itself when %s is deleted", disk->device,
+                     disk->attached_to);
 }
 
 const AttachOps attach_azure = {

@@ -3,8 +3,8 @@
 
 #include "cloud/azure/imds.h"
 
-/* How long a new role assignment is given to apply. */
-#define AZURE_DENIAL_PATIENCE (5 * MINUTE)
+/* How long a new role assignment can take to apply, by Microsoft's word. */
+#define AZURE_DENIAL_PATIENCE (10 * MINUTE)
 
 typedef struct AzureEnvironment {
     const char *name, *arm, *blob_suffix;

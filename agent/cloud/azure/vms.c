@@ -46,13 +46,11 @@ bool azure_has_tag(json_object *resource, const char *pair) {
     return false;
 }
 
-static bool is_wanted(const Survey *survey, json_object *item, const char *vm_id) {
-    if (!survey->ids)
-        return !survey->tag || azure_has_tag(item, survey->tag);
-    FOR_EACH (vm, survey->ids)
+static const Vm *find_vm(const Vms *vms, const char *vm_id) {
+    FOR_EACH (vm, vms)
         if (azure_eq(vm->id, vm_id))
-            return true;
-    return false;
+            return vm;
+    return NULL;
 }
 
 /* One that is still being created counts as running: it may be waiting for us before it reports ready. */
@@ -78,7 +76,9 @@ static int visit_vm(json_object *item, void *context, Error *err) {
         return error_set(err, -EBADMSG, "Azure lists a VM without its ids: %.200s", id ?: "");
 
     survey->saw_self = survey->saw_self || azure_eq(vm_id, survey->self->vm_id);
-    if (!is_wanted(survey, item, vm_id))
+
+    const Vm *asked = survey->ids ? find_vm(survey->ids, vm_id) : NULL;
+    if (survey->ids ? !asked : survey->tag && !azure_has_tag(item, survey->tag))
         return 0;
 
     Listed *listed = APPEND(survey);
@@ -87,7 +87,7 @@ static int visit_vm(json_object *item, void *context, Error *err) {
     str_lower(listed->vm.id);
     if (azure_eq(json_get_string(properties, "provisioningState"), "Deleting"))
         listed->vm.state = VM_TERMINATED;
-    else if (view)
+    else if (view || (asked && asked->ignore_power))
         listed->vm.state = state_in_view(view);
     return 0;
 }

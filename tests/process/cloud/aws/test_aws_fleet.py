@@ -52,6 +52,25 @@ def test_absence_needs_a_listing_that_shows_the_asking_vm(cloud, own, fleet):
     assert [fleet.look_up("i-00000000").outcome for _ in range(2)] == ["unknown", "ok"]
 
 
+def test_an_instance_that_is_held_at_a_termination_hook_is_ending(cloud, voters, fleet):
+    meanings = {"Terminating:Wait": "ending", "Terminating:Proceed": "ending", "Terminating:Retained": "stopped",
+                "Standby": "stopped", "ReplacingRootVolume:Wait": "stopped", "InService": "stopped"}
+    expected = {}
+    for state, meaning in meanings.items():
+        voters.launch(vm := other(cloud))
+        vm.state, voters.states[vm.id], expected[vm.id] = "stopped", state, meaning
+    assert fleet.look_up(*expected).states == expected
+    cloud.down("autoscaling")
+    assert fleet.look_up(*expected).states == dict.fromkeys(expected, "stopped")
+
+
+def test_a_large_account_is_searched_in_few_calls(cloud, own, fleet):
+    for _ in range(999):
+        last = other(cloud)
+    assert fleet.look_up(last.id).states == {last.id: "running"} and len(cloud.requests_to("ec2")) == 1
+    assert list(fleet.discover("group").states) == [own.id] and len(cloud.requests_to("ec2")) == 1 + 5
+
+
 def test_names_that_are_no_instance_ids_cost_no_call(cloud, fleet):
     assert fleet.look_up("node1").states == {"node1": "unknown"}
     assert cloud.requests == []

@@ -90,6 +90,18 @@ def test_the_address_and_region_come_from_the_identity_document(cloud, add_node,
     assert (record["platform_address"], record["region"]) == ("192.0.2.7", "eu-north-1")
 
 
+@pytest.mark.parametrize("key, address", [("privateIPv4Address", "192.0.2.7"), ("primaryIPv6Address", "2001:db8::7")])
+def test_the_address_is_found_without_the_deprecated_key(cloud, add_node, document, key, address):
+    def rename(request, apply):
+        reply = apply()
+        reply.body = reply.body.replace('"privateIp"', f'"{key}"')
+        return reply
+
+    cloud.inject(rename, path="identity/document", times=None)
+    node = add_node(document, address=address).start().wait_ready()
+    assert json.loads((node.runtime / "node.json").read_text())["platform_address"] == address
+
+
 def test_instances_on_one_listener_are_told_apart_by_source_address(cloud, add_node, document):
     add_node(source="127.0.0.2")
     assert_configured_by_user_data(cloud, add_node(document, source="127.0.0.1").start())

@@ -153,16 +153,17 @@ def test_a_pool_leaves_a_disk_to_the_section_that_names_its_lun(cloud, machine):
     assert node.settle() == cloud.disks.luns(node.vm).get("free")
 
 
-def test_a_disk_is_taken_only_from_a_vm_that_is_being_deleted_and_a_failed_detach_is_repeated(cloud, machine):
+def test_a_disk_is_taken_from_no_vm_but_waited_for_until_azure_frees_it(cloud, machine):
     node, holder = machine(), cloud.add_instance(state="deallocated")
-    cloud.disks.create("data", holder)
+    disk = cloud.disks.create("data", holder)
     assert all(f"attached to VM {holder.name}" in node.turn(3600).reason for _ in range(3))
     assert posts(cloud) == []
 
-    holder.state, cloud.disks.failures["detach"] = "deleting", ["InternalOperationError"]
-    assert node.turn().action == "wait" and posts(cloud) == []
-    assert "InternalOperationError" in node.turn(60).reason
-    assert node.turn(30).action == "detach"
+    holder.state = "deleting"
+    assert [node.turn(3600).action for _ in range(3)] == ["wait"] * 3 and posts(cloud) == []
+
+    holder.state, disk.holder = "terminated", None
+    cloud.disks.entries.clear()
     assert node.settle() == 0 and cloud.disks.luns(holder) == {} and cloud.denials == []
 
 

@@ -70,6 +70,15 @@ def test_a_vm_that_the_role_hides_is_not_absent(cloud, fleet, mode, hidden_in):
     assert reply.outcome == "unknown" and "must cover the whole resource group" in reply.error
 
 
+def test_asking_who_is_gone_reads_no_single_vm(cloud, fleet):
+    """Each VM has its own small allowance of reads, which all callers share."""
+    deployment = Deployment(cloud)
+    vms = [deployment.launch(state=state) for state in ("running", "deallocated", "deleting", "terminated")]
+    reply = fleet(vms[0]).call(op="look_up", ids=[vm.id for vm in vms], ignore_power=True)
+    assert list(reply.states.values()) == ["running", "running", "terminated", "absent"]
+    assert not [request for request in cloud.requests_to("arm") for vm in vms if request.path.endswith(vm.name)]
+
+
 def test_a_lone_vm_has_no_group(cloud, fleet):
     reply = fleet(cloud.add_instance()).discover("group")
     assert reply.outcome == "refused" and "in no scale set" in reply.error
