@@ -107,6 +107,10 @@ static void note_vm(const Cluster *cluster, Watch *watch, VmState state, Usec no
     if (state == VM_ABSENT && !(entry && str_eq(entry->account, cluster->engine->fleet->account)))
         return;
 
+    /* It may still run, so it counts only once a quorum has lost it. */
+    if (state == VM_ENDING && has_quorum(&cluster->facts) && watch->presence == PRESENCE_DOWN)
+        state = VM_TERMINATED;
+
     watch->absent_since = state == VM_ABSENT ? watch->absent_since ?: now : 0;
     watch->gone =
         state == VM_TERMINATED ||
@@ -124,6 +128,7 @@ static void ask_cloud(Cluster *cluster, Usec now) {
         if (watch && !watch->gone && has_known_vm(cluster, other)) {
             Vm *vm = APPEND(&vms);
             STR_COPY(vm->id, other->node);
+            vm->ignore_power = true;
             needed |= is_suspect(&cluster->facts, other);
         }
     }

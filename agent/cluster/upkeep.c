@@ -29,6 +29,7 @@ static int record_accounts(Cluster *cluster, Error *err) {
             str_eq(voter->site, cluster->engine->site)) {
             Vm *vm = APPEND(&vms);
             STR_COPY(vm->id, voter->node);
+            vm->ignore_power = true;
         }
 
     int r = vms.count > 0 ? fleet->ops->look_up(fleet, &vms, err) : 0;
