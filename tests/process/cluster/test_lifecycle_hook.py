@@ -248,7 +248,7 @@ def test_leaving_standby_gets_an_answer_of_its_own(cloud, voters, add_node):
     voters.launch(node.vm)
     node.start().wait_ready()
     node.vm.target_state = voters.states[node.vm.id] = "Standby"
-    wait_for_polls(cloud, node, 1)
+    wait_for_polls(cloud, node, 4)  # one look at this state takes three
     entering = voters.launch(node.vm)
     assert cloud.wait_for(lambda: entering.result) == "CONTINUE"
     node.wait_ready()
