@@ -63,8 +63,24 @@ void swarm_ask_daemon(Swarm *swarm) {
     swarm->local = info;
 }
 
+static bool refuses_connections(Swarm *swarm) {
+    return docker_greet(&swarm->docker, 2 * SECOND, &(Error){ 0 }) == -ECONNREFUSED;
+}
+
+bool swarm_daemon_runs(Swarm *swarm) {
+    Host *host = swarm->base.host;
+
+    if (host->under_systemd)
+        return host->ops->running(host, DOCKER_UNIT, &(Error){ 0 }) != 0;
+    swarm->stopped = swarm->stopped && refuses_connections(swarm);
+    return !swarm->stopped;
+}
+
 int swarm_start(Engine *engine, Error *err) {
     Swarm *swarm = as_swarm(engine);
+
+    if (swarm->stopped)
+        return error_set(err, -EAGAIN, "muster run has stopped dockerd, and cannot start it; start it again");
 
     /* systemd restarts a dockerd that crashes. One that stays stopped was stopped for a backup or an upgrade.
      */
@@ -86,7 +102,8 @@ int swarm_start(Engine *engine, Error *err) {
 static int stop_without_systemd(Swarm *swarm, Error *err) {
     pid_t pid = docker_pid(&swarm->docker);
 
-    if (pid == 0 && docker_greet(&swarm->docker, 2 * SECOND, err) == -ECONNREFUSED)
+    swarm->stopped = pid == 0 && refuses_connections(swarm);
+    if (swarm->stopped)
         return 0;
     if (pid == 0)
         return error_set(
@@ -113,14 +130,6 @@ int swarm_stop(Engine *engine, Error *err) {
     /* Or any client would start it again. Not every package has this unit, and the service brings it back. */
     (void) host->ops->stop(host, "docker.socket", err);
     return host->ops->stop(host, DOCKER_UNIT, err);
-}
-
-int swarm_check_running(Swarm *swarm, Error *err) {
-    Host *host = swarm->base.host;
-
-    if (host->under_systemd && host->ops->running(host, DOCKER_UNIT, err) == 0)
-        return error_set(err, -ECONNREFUSED, DOCKER_UNIT " is not running");
-    return 0;
 }
 
 int swarm_require_daemon(Swarm *swarm, Error *err) {

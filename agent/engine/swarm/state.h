@@ -57,7 +57,8 @@ typedef struct Swarm {
     Usec stranded_since; /* it is down, and dockerd knows no manager that has a leader; else 0 */
 
     bool seen_running;
-    pid_t told_to_stop;
+    pid_t told_to_stop; /* these two only without systemd */
+    bool stopped;
     Attempt starting, joining, unlocking, publishing, counting, announcing;
     Usec labels_due; /* when to stop waiting for dockerd to take them; 0 before they were written */
     bool labels_given_up;

@@ -204,7 +204,6 @@ static Standing judge(Swarm *swarm, const Roster *roster, Error *why) {
 
 static void observe(Engine *engine, const EngineData *data, const Roster *roster, EngineView *ret) {
     Swarm *swarm = as_swarm(engine);
-    Host *host = engine->host;
     Error why = { 0 };
 
     bool has_log = swarm_has_raft_data(swarm->directory, &why) > 0;
@@ -214,10 +213,8 @@ static void observe(Engine *engine, const EngineData *data, const Roster *roster
     swarm->data = *data;
     swarm_nodes_clear(&swarm->nodes);
 
-    /* A stopped dockerd is not asked, since that would start it. Without systemd it is not muster's to start.
-     */
-    swarm->view =
-        (EngineView){ .running = !host->under_systemd || host->ops->running(host, DOCKER_UNIT, &why) != 0 };
+    /* A stopped dockerd is not asked, since that would start it. */
+    swarm->view = (EngineView){ .running = swarm_daemon_runs(swarm) };
     if (swarm->view.running)
         swarm->view.standing = judge(swarm, roster, &why);
     else {
