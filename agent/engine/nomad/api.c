@@ -85,7 +85,7 @@ static int take_reply(Call *call, HttpExchange *exchange, json_object **ret) {
 static int send_call(Nomad *nomad, const Endpoint *agent, Call call, json_object **ret, Error *err) {
     HttpExchange exchange = { build_request(nomad, agent, &call) };
 
-    http_send_all(nomad->http, &exchange, 1);
+    exchange.result = http_send(nomad->http, &exchange.request, &exchange.reply, &exchange.err);
     int r = take_reply(&call, &exchange, ret);
     if (r < 0)
         *err = exchange.err;

@@ -84,14 +84,14 @@ int nomad_has_run(const Nomad *nomad, Error *err) {
     return has_content(nomad, "raft/raft.db", err) ?: has_content(nomad, "raft/wal/wal-meta.db", err);
 }
 
-/* Leaves `ret` empty if the file is missing, or is far too long to be an id. */
+/* Leaves `ret` empty if the file is missing, or holds no id. */
 static int read_id(const Nomad *nomad, EngineData *ret, Error *err) {
     auto_free char *path = id_path(nomad, nomad->state_directory);
     auto_buffer Buffer id = { 0 };
 
     int r = file_read(path, KIB, &id, err);
     auto_free char *text = buffer_take(&id);
-    if (r >= 0)
+    if (r >= 0 && strlen(str_trim(text)) == NOMAD_ID_LENGTH)
         STR_COPY(ret->member_id, str_trim(text));
     return r == -ENOENT || r == -EFBIG ? 0 : r;
 }
@@ -138,7 +138,7 @@ int nomad_read_data(Engine *engine, EngineData *ret, Error *err) {
 
     r = nomad_read_note(nomad, &note, err);
     if (r >= 0 || r == -ENOENT || r == -EBADMSG || r == -EFBIG)
-        r = strlen(ret->member_id) == NOMAD_ID_LENGTH ? is_whole(nomad, ret, note.cluster_id[0], err) : 0;
+        r = ret->member_id[0] ? is_whole(nomad, ret, note.cluster_id[0], err) : 0;
     ret->present = true;
     ret->incomplete = r == 0;
     STR_COPY(ret->cluster_id, note.cluster_id[0] || ret->incomplete ? note.cluster_id : "unknown");

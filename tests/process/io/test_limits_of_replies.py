@@ -150,13 +150,14 @@ def serve_docker(stack, directory, listing):
 
 
 def serve_nomad(stack, directory, listing):
+    server = "6dd2fcb1-792e-9e09-84c5-aaf1d7084e5b"
     replies = {"/v1/nodes": listing,
-               "/v1/agent/self": '{"stats":{"nomad":{"leader_addr":"a"}},"member":{"Tags":{"id":"s"}}}',
-               "/v1/operator/raft/configuration": '{"Servers":[{"ID":"s","Voter":true}]}'}
+               "/v1/agent/self": '{"stats":{"nomad":{"leader_addr":"a"}},"member":{"Tags":{"id":"%s"}}}' % server,
+               "/v1/operator/raft/configuration": '{"Servers":[{"ID":"%s","Voter":true}]}' % server}
     listener = Listener("127.0.0.1", 0, lambda request: Response(200, replies[request.path]))
     stack.callback(listener.close)
     (directory / "data/server").mkdir(parents=True)
-    (directory / "data/server/node-id").write_text("s")
+    (directory / "data/server/node-id").write_text(server)
     return f"[Cluster]\nType=nomad\n[Nomad]\nPort={listener.port}\nTLS=off\nACL=no\n"
 
 

@@ -196,6 +196,7 @@ class TestAServerAndAClient:
 
 def test_a_cluster_without_acls_stays_so_and_a_new_founding_ends_its_tasks(group):
     """The first release founded so by default, and stored the same secrets as ACL=no does."""
+    group.configure(Cluster={"WatchEvery": "1s"})
     old = group.add(Nomad={"ACL": "no"}).start().wait_ready()
     old.stop()
     old.settings = {}
@@ -217,6 +218,7 @@ def test_a_cluster_without_acls_stays_so_and_a_new_founding_ends_its_tasks(group
 
 
 def test_a_lone_server_keeps_whatever_is_left_of_its_data_and_mends_the_secrets(group):
+    group.configure(Cluster={"WatchEvery": "1s", "TakeoverAfter": "1s"})
     node, = group.form(1)
     node.write("kept", "yes")
     node.stop()
@@ -225,15 +227,23 @@ def test_a_lone_server_keeps_whatever_is_left_of_its_data_and_mends_the_secrets(
         return {path: path.read_bytes() for path in (node.data / "server").rglob("*") if path.is_file()}
 
     whole = files()
-    for lost in (["raft/raft.db"], ["node-id"], ["muster.json"], ["node-id", "muster.json", "raft/raft.db"]):
-        for name in lost:
+    for lost in ({"raft/raft.db": None}, {"node-id": "6dd2"}, {"muster.json": "{"},
+                 dict.fromkeys(["node-id", "muster.json", "raft/raft.db"])):
+        for name, rest in lost.items():
             (node.data / "server" / name).unlink()
+            if rest:
+                (node.data / "server" / name).write_text(rest)
         left = files()
-        assert str(node.data) in node.start().wait_failed(), lost
+        assert "part of it is missing or damaged" in node.start().wait_failed(), lost
         assert node.engine_pid() is None and files() == left and node.set_aside() == [], lost
         node.stop()
         for name in lost:
             (node.data / "server" / name).write_bytes(whole[node.data / "server" / name])
+
+    node.settings = {"Cluster": {"Role": "worker"}}
+    assert str(node.data) in node.start().wait_failed() and files() == whole
+    node.stop()
+    node.settings = {}
 
     stored = {path: json.loads(path.read_text()) for path in group.store.glob("secrets/*/*.json")}
     of_voters, of_workers = sorted(stored)
@@ -463,6 +473,18 @@ def test_a_removed_server_that_nomad_takes_back_joins_under_a_new_id(group):
 
 
 @long
+def test_a_server_whose_log_is_gone_joins_afresh_while_the_others_have_quorum(group):
+    *_, damaged = nodes = group.form(3)
+    member = damaged.member_id()
+    damaged.kill()
+    (damaged.data / "server/raft/raft.db").write_bytes(b"")
+    assert damaged.start().wait_ready().member_id() != member
+    aside, = damaged.set_aside()
+    assert (aside / "server/node-id").read_text() == member
+    assert_one_cluster(group, nodes)
+
+
+@long
 def test_a_server_that_has_left_is_forgotten_by_the_gossip_pool(group):
     staying, leaving = group.form(2)
     assert leaving.muster("leave", "--yes").returncode == 0
@@ -482,6 +504,7 @@ def test_a_lone_server_with_a_new_address_keeps_its_data_and_admits_others(group
 
 @long
 def test_only_the_founders_first_start_may_bootstrap(group):
+    group.configure(Cluster={"WatchEvery": "1s", "TakeoverAfter": "1s"})
     node, = group.form(1)
     first = node.engine_pid()
     os.kill(first, signal.SIGKILL)
