@@ -20,7 +20,6 @@ sources += files(
   'azure/config.c',
   'azure/disks.c',
   'azure/environment.c',
-  'azure/events.c',
   'azure/fleet.c',
   'azure/holdings.c',
   'azure/imds.c',

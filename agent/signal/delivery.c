@@ -6,7 +6,7 @@
 #include "signal/signal.h"
 
 /* How long a receiver that is out of order may put off the end of a failed VM. */
-#define LAST_WORD_PATIENCE (30 * SECOND)
+#define RECEIVER_PATIENCE (30 * SECOND)
 
 Delivery delivery_open(const Config *config, const Node *node) {
     Delivery delivery = { 0 };
@@ -84,7 +84,7 @@ static Usec precedence(const Recipient *first, const Recipient *second, const Ve
     if (first_admits || weight != SIGNAL_ADMITS || first->due == FOREVER)
         return 0;
     return first->first_try
-               ? first->first_try + MIN(LAST_WORD_PATIENCE, first->sender.config->node.timeout / 2)
+               ? first->first_try + MIN(RECEIVER_PATIENCE, first->sender.config->node.timeout / 2)
                : FOREVER;
 }
 

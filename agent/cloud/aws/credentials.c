@@ -121,22 +121,14 @@ static int from_profile(const char *profile, AwsCredentials *found, Error *err) 
     return 1;
 }
 
-static int from_systemd(AwsCredentials *found, Error *err) {
-    return from_profile("default", found, err);
-}
-
-static int from_systemd_for_s3(AwsCredentials *found, Error *err) {
-    return from_profile("s3", found, err);
-}
-
 static int find_credentials(Imds *imds, bool for_s3, AwsCredentials *found, Error *err) {
-    int r = for_s3 ? from_systemd_for_s3(found, err) : 0;
+    int r = for_s3 ? from_profile("s3", found, err) : 0;
     if (r == 0)
         r = from_role(imds, found, err);
     if (r == 0)
         r = from_environment(found, err);
     if (r == 0)
-        r = from_systemd(found, err);
+        r = from_profile("default", found, err);
     if (r != 0)
         return r;
 
@@ -170,12 +162,12 @@ int aws_credentials_update(AwsCredentials *credentials, Imds *imds, bool for_s3,
 }
 
 void aws_static_secrets(StrList *out) {
-    static int (*const sources[])(AwsCredentials *, Error *) = { from_environment, from_systemd,
-                                                                 from_systemd_for_s3 };
+    static const char *const profiles[] = { NULL, "default", "s3" };
 
-    for (size_t i = 0; i < ELEMENTS(sources); i++) {
+    for (size_t i = 0; i < ELEMENTS(profiles); i++) {
         CLEANUP(aws_credentials_clear) AwsCredentials found = { 0 };
-        (void) sources[i](&found, &(Error){ 0 });
+        (void) (profiles[i] ? from_profile(profiles[i], &found, &(Error){ 0 })
+                            : from_environment(&found, &(Error){ 0 }));
         strlist_split(out, found.access_key ?: "", "");
         strlist_split(out, found.secret_key ?: "", "");
         strlist_split(out, found.token ?: "", "");

@@ -19,11 +19,11 @@ typedef struct Ebs {
     StrList names_in_use; /* on this instance, at the last list() */
 } Ebs;
 
-typedef struct Harvest {
+typedef struct Collector {
     Ebs *ebs;
     CloudDisks *disks;
     bool selected;
-} Harvest;
+} Collector;
 
 static bool ebs_takes(const char *device) {
     return str_after(device, DEVICE_PREFIX "vol-") || str_after(device, DEVICE_PREFIX "tag:");
@@ -111,12 +111,12 @@ static void read_attachments(Ebs *ebs, const Xml *volume, CloudDisk *disk) {
 }
 
 static int visit_volume(const Xml *volume, void *context, Error *err) {
-    Harvest *harvest = context;
+    Collector *collector = context;
     const char *id = xml_text(volume, "volumeId") ?: "";
     CloudDisk disk = {
         .state = str_eq(xml_text(volume, "status"), "available") ? CLOUD_DISK_FREE : CLOUD_DISK_UNUSABLE,
-        .selected = harvest->selected,
-        .in_zone = str_eq(xml_text(volume, "availabilityZone"), harvest->ebs->zone),
+        .selected = collector->selected,
+        .in_zone = str_eq(xml_text(volume, "availabilityZone"), collector->ebs->zone),
         .shared = str_eq(xml_text(volume, "multiAttachEnabled"), "true"),
     };
 
@@ -124,20 +124,20 @@ static int visit_volume(const Xml *volume, void *context, Error *err) {
         return error_set(err, -EBADMSG, "ec2:DescribeVolumes: a volume has no id");
     STR_FORMAT(disk.device, DEVICE_PREFIX "%s", id);
     STR_COPY(disk.zone, xml_text(volume, "availabilityZone"));
-    read_attachments(harvest->ebs, volume, &disk);
+    read_attachments(collector->ebs, volume, &disk);
 
-    FOR_EACH (earlier, harvest->disks)
+    FOR_EACH (earlier, collector->disks)
         if (str_eq(earlier->device, disk.device)) {
             disk.selected = disk.selected || earlier->selected;
             *earlier = disk;
             return 0;
         }
 
-    *APPEND(harvest->disks) = disk;
+    *APPEND(collector->disks) = disk;
     return 0;
 }
 
-static int describe(Harvest *harvest, const char *filter, const char *value, Error *err) {
+static int describe(Collector *collector, const char *filter, const char *value, Error *err) {
     auto_strlist StrList parameters = { 0 };
     auto_strlist StrList values = { 0 };
 
@@ -145,14 +145,14 @@ static int describe(Harvest *harvest, const char *filter, const char *value, Err
     strlist_split(&parameters, "MaxResults 500", " ");
     ec2_add_filter(&parameters, filter, &values);
     const AwsListing listing = {
-        .query = ec2_query(harvest->ebs->config, "ec2:DescribeVolumes", filter,
+        .query = ec2_query(collector->ebs->config, "ec2:DescribeVolumes", filter,
                            (const char *const *) parameters.items),
         .list = "volumeSet",
         .token = "nextToken",
         .visit = visit_volume,
-        .context = harvest,
+        .context = collector,
     };
-    return aws_list(harvest->ebs->aws, &listing, err);
+    return aws_list(collector->ebs->aws, &listing, err);
 }
 
 static int ebs_list(DiskService *service, const char *device, CloudDisks *out, Error *err) {
@@ -164,8 +164,9 @@ static int ebs_list(DiskService *service, const char *device, CloudDisks *out, E
     strlist_clear(&ebs->names_in_use);
     int r = locate(ebs, err);
     if (r >= 0)
-        r = describe(&(Harvest){ ebs, out, true }, filter, equals ? equals + 1 : name, err);
-    return r < 0 ? r : describe(&(Harvest){ ebs, out, false }, "attachment.instance-id", ebs->instance, err);
+        r = describe(&(Collector){ ebs, out, true }, filter, equals ? equals + 1 : name, err);
+    return r < 0 ? r
+                 : describe(&(Collector){ ebs, out, false }, "attachment.instance-id", ebs->instance, err);
 }
 
 /* A section that waits for a disk under some name must not find ours there. */

@@ -44,7 +44,7 @@ static int look_up(Fleet *fleet, Vms *vms, Error *err) {
     auto_strlist StrList grouped = { 0 };
 
     int r = ec2_look_up(self->aws, self->config, vms, &grouped, err);
-    if (r >= 0) /* EC2's word stands without it */
+    if (r >= 0) /* EC2's answer stands if this fails */
         (void) autoscaling_describe(self->aws, self->config, &grouped, &members, err);
     FOR_EACH (member, &members)
         FOR_EACH (vm, vms)
@@ -70,6 +70,7 @@ static int set_warm_pool_aside(AwsFleet *self, const StrList *grouped, Vms *vms,
 /* A listing that has not caught up with this VM may be missing others too. */
 static int check_freshness(AwsFleet *self, const Vms *listed, const char *key, const char *value,
                            Error *err) {
+    auto_strlist StrList own = { 0 };
     const char *own_id = NULL;
 
     int r = aws_instance_id(self->aws, &own_id, err);
@@ -79,9 +80,12 @@ static int check_freshness(AwsFleet *self, const Vms *listed, const char *key, c
         if (str_eq(vm->id, own_id))
             return 0;
 
-    bool own_group = str_eq(key, AWS_GROUP_TAG) && str_eq(value, self->group);
-    r = own_group ? 1 : ec2_has_tag(self->aws, self->config, own_id, key, value, err);
-    return r > 0 ? error_set(err, -EAGAIN, "EC2's listing does not show this VM yet") : r;
+    if (!str_eq(key, AWS_GROUP_TAG) || !str_eq(value, self->group)) {
+        r = ec2_tags(self->aws, self->config, own_id, (const char *const[]){ key, NULL }, &own, err);
+        if (r < 0 || !str_eq(own.items[0], value))
+            return r == -ESRCH ? 0 : r;
+    }
+    return error_set(err, -EAGAIN, "EC2's listing does not show this VM yet");
 }
 
 static int discover_tagged(AwsFleet *self, const char *key, const char *value, Vms *out, Error *err) {
@@ -100,7 +104,7 @@ static int discover_tagged(AwsFleet *self, const char *key, const char *value, V
     return 0;
 }
 
-/* Auto Scaling's own word is the freshest. The tag serves a role that may only ask EC2. */
+/* Auto Scaling knows first. The tag serves a role that may only ask EC2. */
 static int find_own_group(AwsFleet *self, Error *err) {
     auto_strlist StrList tags = { 0 };
     GroupMember own = { 0 };

@@ -9,11 +9,10 @@ enum {
     IDS_PER_CALL = 100 /* EC2 takes 200 */
 };
 
-typedef struct Harvest {
+typedef struct Found {
     Vms *vms;
-    const char *key, *value; /* a tag to look for; any value if that is NULL */
-    StrList *tagged;         /* gets the ids of the instances that have it, but for terminated ones */
-} Harvest;
+    StrList *grouped;
+} Found;
 
 static VmState state_of(const char *name) {
     if (str_eq(name, "terminated") || str_eq(name, "shutting-down"))
@@ -24,27 +23,25 @@ static VmState state_of(const char *name) {
 }
 
 static int visit_instance(const Xml *item, void *context, Error *err) {
-    Harvest *harvest = context;
+    Found *found = context;
     const char *id = xml_text(item, "instanceId");
     const char *address = xml_text(item, "privateIpAddress") ?: xml_text(item, "ipv6Address");
 
     if (str_empty(id))
         return error_set(err, -EBADMSG, "ec2:DescribeInstances: an instance has no id");
 
-    Vm *vm = APPEND(harvest->vms);
+    Vm *vm = APPEND(found->vms);
     STR_COPY(vm->id, id);
     STR_COPY(vm->address, address && address_is_literal(address) ? address : "");
     vm->state = state_of(xml_text(item, "instanceState/name"));
-
-    const char *value = harvest->key ? ec2_tag_value(item, harvest->key) : NULL;
-    if (value && vm->state != VM_TERMINATED && (!harvest->value || str_eq(value, harvest->value)))
-        strlist_add(harvest->tagged, id);
+    if (vm->state != VM_TERMINATED && ec2_tag_value(item, AWS_GROUP_TAG))
+        strlist_add(found->grouped, id);
     return 0;
 }
 
 /* Always by filter: naming one unknown id outright fails the whole call. */
-static int describe(Aws *aws, const Config *config, const char *filter, const StrList *values,
-                    Harvest *harvest, Error *err) {
+static int describe(Aws *aws, const Config *config, const char *filter, const StrList *values, Found *found,
+                    Error *err) {
     auto_strlist StrList parameters = { 0 };
 
     /* EC2 may cut its pages before it filters them. Only a filter by id bounds the size of a page. */
@@ -57,7 +54,7 @@ static int describe(Aws *aws, const Config *config, const char *filter, const St
         .token = "nextToken",
         .nested = "instancesSet/item",
         .visit = visit_instance,
-        .context = harvest,
+        .context = found,
     };
     return aws_list(aws, &listing, err);
 }
@@ -86,8 +83,7 @@ static int look_up_batch(Aws *aws, const Config *config, Vms *vms, StrList *grou
         return r;
     if (!strlist_has(&ids, own_id))
         strlist_add(&ids, own_id);
-    r = describe(aws, config, "instance-id", &ids,
-                 &(Harvest){ .vms = &listed, .key = AWS_GROUP_TAG, .tagged = grouped }, err);
+    r = describe(aws, config, "instance-id", &ids, &(Found){ &listed, grouped }, err);
     return r < 0 ? r : vms_take_listing(vms, &listed, own_id, err);
 }
 
@@ -102,26 +98,9 @@ int ec2_look_up(Aws *aws, const Config *config, Vms *vms, StrList *grouped, Erro
 
 int ec2_list_tagged(Aws *aws, const Config *config, const char *key, const char *value, Vms *out,
                     StrList *grouped, Error *err) {
-    Harvest harvest = { .vms = out, .key = AWS_GROUP_TAG, .tagged = grouped };
     auto_free char *filter = str_printf("tag:%s", key);
     auto_strlist StrList values = { 0 };
 
     strlist_add(&values, value);
-    return describe(aws, config, filter, &values, &harvest, err);
-}
-
-int ec2_has_tag(Aws *aws, const Config *config, const char *id, const char *key, const char *value,
-                Error *err) {
-    auto_strlist StrList ids = { 0 };
-    auto_strlist StrList tagged = { 0 };
-    auto_vms Vms listed = { 0 };
-    Harvest harvest = { .vms = &listed, .key = key, .value = value, .tagged = &tagged };
-
-    strlist_add(&ids, id);
-    int r = describe(aws, config, "instance-id", &ids, &harvest, err);
-    if (r < 0)
-        return r;
-    if (listed.count == 0)
-        return error_set(err, -EAGAIN, "EC2 does not list %s yet", id);
-    return tagged.count > 0;
+    return describe(aws, config, filter, &values, &(Found){ out, grouped }, err);
 }

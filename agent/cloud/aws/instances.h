@@ -1,4 +1,4 @@
-/* EC2's word on instances. Its listings lag: an instance that is missing may be just born. */
+/* Instances, as EC2 lists them. Its listings lag: an instance that is missing may be just born. */
 #pragma once
 
 #include "cloud/aws/client.h"
@@ -11,7 +11,3 @@ int ec2_look_up(Aws *aws, const Config *config, Vms *vms, StrList *grouped, Erro
  */
 int ec2_list_tagged(Aws *aws, const Config *config, const char *key, const char *value, Vms *out,
                     StrList *grouped, Error *err);
-
-/* 1 or 0. An error while EC2 does not list the instance. */
-int ec2_has_tag(Aws *aws, const Config *config, const char *id, const char *key, const char *value,
-                Error *err);

@@ -15,8 +15,8 @@ static int tags_from_metadata(Imds *imds, const char *const *keys, StrList *valu
     return 0;
 }
 
-static int tags_from_ec2(Aws *aws, const Config *config, const char *instance_id, const char *const *keys,
-                         StrList *values, Error *err) {
+int ec2_tags(Aws *aws, const Config *config, const char *instance_id, const char *const *keys,
+             StrList *values, Error *err) {
     const char *const parameters[] = { "InstanceId.1", instance_id, NULL };
     const AwsQuery query = ec2_query(config, "ec2:DescribeInstances", instance_id, parameters);
     auto_aws_reply AwsReply reply = { 0 };
@@ -30,6 +30,8 @@ static int tags_from_ec2(Aws *aws, const Config *config, const char *instance_id
         return error_wrap(err, r, "%s", query.action);
 
     const Xml *instance = xml_find(root, "reservationSet/item/instancesSet/item");
+    if (!instance)
+        return error_set(err, -EAGAIN, "EC2 does not list %s yet", instance_id);
     for (const char *const *key = keys; *key; key++) {
         const char *value = ec2_tag_value(instance, *key);
         if (!value)
@@ -47,5 +49,5 @@ int aws_own_tags(Aws *aws, const Config *config, const char *instance_id, const 
         return r;
 
     strlist_clear(values);
-    return tags_from_ec2(aws, config, instance_id, keys, values, err);
+    return ec2_tags(aws, config, instance_id, keys, values, err);
 }

@@ -7,3 +7,7 @@
  * them all, else from EC2. -ESRCH, which may pass, when one is not set. Only on EC2. */
 int aws_own_tags(Aws *aws, const Config *config, const char *instance_id, const char *const *keys,
                  StrList *values, Error *err);
+
+/* The same, from EC2 alone. */
+int ec2_tags(Aws *aws, const Config *config, const char *instance_id, const char *const *keys,
+             StrList *values, Error *err);

@@ -3,7 +3,7 @@
 
 #include "cloud/azure/imds.h"
 
-/* How long a new role assignment can take to apply, by Microsoft's word. */
+/* How long a new role assignment can take to apply, Microsoft says. */
 #define AZURE_DENIAL_PATIENCE (10 * MINUTE)
 
 typedef struct AzureEnvironment {

@@ -1,4 +1,4 @@
-/* Azure's word on the VMs of a cluster. */
+/* The fleet on Azure: Resource Manager for VMs, and Scheduled Events for this one's end. */
 #pragma once
 
 #include "cloud/fleet.h"

@@ -5,11 +5,11 @@
 #include "base/memory.h"
 #include "cloud/azure/vms.h"
 
-typedef struct Harvest {
+typedef struct Collector {
     const AzureInstance *self;
     const char *name, *tag;
     Holdings *holdings;
-} Harvest;
+} Collector;
 
 void holdings_clear(Holdings *holdings) {
     FOR_EACH (managed, holdings) {
@@ -31,7 +31,7 @@ static void read_zone(json_object *item, const AzureInstance *self, CloudDisk *d
 }
 
 static int visit_disk(json_object *item, void *context, Error *err) {
-    Harvest *harvest = context;
+    Collector *collector = context;
     json_object *properties = json_get_object(item, "properties");
     const char *id = json_get_string(item, "id"), *name = json_get_string(item, "name");
     const char *holder = json_get_string(item, "managedBy"),
@@ -41,20 +41,20 @@ static int visit_disk(json_object *item, void *context, Error *err) {
         return error_set(err, -EBADMSG, "Azure lists a disk without its id or name");
 
     /* Tags can land on OS disks too. */
-    bool selected = harvest->tag ? azure_has_tag(item, harvest->tag) : azure_eq(name, harvest->name);
-    if (json_get_string(properties, "osType") && (harvest->tag || azure_eq(holder, harvest->self->id)))
+    bool selected = collector->tag ? azure_has_tag(item, collector->tag) : azure_eq(name, collector->name);
+    if (json_get_string(properties, "osType") && (collector->tag || azure_eq(holder, collector->self->id)))
         return 0;
-    if (!selected && !azure_eq(holder, harvest->self->id))
+    if (!selected && !azure_eq(holder, collector->self->id))
         return 0;
 
-    ManagedDisk *managed = APPEND(harvest->holdings);
+    ManagedDisk *managed = APPEND(collector->holdings);
     *managed = (ManagedDisk){
         .disk = { .selected = selected, .shared = json_get_u64(properties, "maxShares") > 1 },
         .id = str_dup(id),
         .name = str_dup(name),
         .managed_by = str_empty(holder) ? NULL : str_dup(holder),
     };
-    read_zone(item, harvest->self, &managed->disk);
+    read_zone(item, collector->self, &managed->disk);
     if (managed->managed_by)
         managed->disk.state = CLOUD_DISK_ATTACHED;
     else if (azure_eq(state, "Unattached") &&
@@ -87,11 +87,12 @@ static void mark_here(ManagedDisk *managed, CloudDiskState state) {
 }
 
 /* A VM's model lists what was asked for, whether or not that has happened. */
-static void judge_listed(const Harvest *harvest, json_object *vm, json_object *entry, ManagedDisk *managed) {
+static void judge_listed(const Collector *collector, json_object *vm, json_object *entry,
+                         ManagedDisk *managed) {
     const char *progress = progress_of(vm, managed->name),
                *vm_state = json_get_string(vm, "provisioningState");
     bool leaving = json_get_bool(entry, "toBeDetached"),
-         ours = azure_eq(managed->managed_by, harvest->self->id);
+         ours = azure_eq(managed->managed_by, collector->self->id);
     bool lost = managed->managed_by && !ours && !managed->disk.shared;
     bool done = progress[0] ? azure_eq(progress, "succeeded")
                             : azure_eq(vm_state, "Succeeded") || (azure_eq(vm_state, "Failed") && ours);
@@ -99,7 +100,7 @@ static void judge_listed(const Harvest *harvest, json_object *vm, json_object *e
     if (done && !leaving) {
         mark_here(managed, CLOUD_DISK_ATTACHED);
         STR_FORMAT(managed->disk.place, "azure:lun%" PRIu64, managed->lun);
-    } else if (harvest->holdings->busy ||
+    } else if (collector->holdings->busy ||
                (!leaving && !azure_eq(vm_state, "Failed") && !str_after(progress, "failed")))
         mark_here(managed, leaving ? CLOUD_DISK_DETACHING : CLOUD_DISK_ATTACHING);
     else {
@@ -110,13 +111,13 @@ static void judge_listed(const Harvest *harvest, json_object *vm, json_object *e
     }
 }
 
-static int read_model(const Harvest *harvest, json_object *vm, Error *err) {
-    Holdings *holdings = harvest->holdings;
+static int read_model(const Collector *collector, json_object *vm, Error *err) {
+    Holdings *holdings = collector->holdings;
     json_object *profile = json_get_object(vm, "storageProfile");
     const char *state = json_get_string(vm, "provisioningState");
 
     if (!profile || !state)
-        return error_set(err, -EBADMSG, "Azure's word on this VM has no storage profile or state");
+        return error_set(err, -EBADMSG, "Azure's record of this VM has no storage profile or state");
     holdings->busy = azure_eq(state, "Updating");
 
     JSON_FOR_EACH (entry, json_get_array(profile, "dataDisks")) {
@@ -131,12 +132,12 @@ static int read_model(const Harvest *harvest, json_object *vm, Error *err) {
         ManagedDisk *managed = find_or_add(holdings, id, json_get_string(entry, "name") ?: "");
         managed->in_model = true;
         managed->lun = lun;
-        judge_listed(harvest, vm, entry, managed);
+        judge_listed(collector, vm, entry, managed);
     }
 
     /* A disk names its holder for a while after a detach, and for good after one that failed. */
     FOR_EACH (managed, holdings) {
-        if (managed->in_model || !azure_eq(managed->managed_by, harvest->self->id))
+        if (managed->in_model || !azure_eq(managed->managed_by, collector->self->id))
             continue;
         managed->blocks_vm = azure_eq(state, "Failed");
         if (managed->blocks_vm)
@@ -149,19 +150,19 @@ static int read_model(const Harvest *harvest, json_object *vm, Error *err) {
 
 /* The disks come first: one that is attached between the two calls must not look like a failed detach. */
 int holdings_read(Arm *arm, const char *name, const char *tag, Holdings *ret, Error *err) {
-    Harvest harvest = { .name = name, .tag = tag, .holdings = ret };
+    Collector collector = { .name = name, .tag = tag, .holdings = ret };
     auto_rest_reply RestReply reply = { 0 };
 
     holdings_clear(ret);
-    int r = azure_instance(arm_imds(arm), &harvest.self, err);
+    int r = azure_instance(arm_imds(arm), &collector.self, err);
     if (r < 0)
         return r;
 
-    auto_free char *disks = path_join(harvest.self->group, "providers/" COMPUTE "disks");
-    auto_free char *action = arm_vm_action(harvest.self->id, "read");
+    auto_free char *disks = path_join(collector.self->group, "providers/" COMPUTE "disks");
+    auto_free char *action = arm_vm_action(collector.self->id, "read");
     r = arm_list(arm, &(ArmCall){ COMPUTE "disks/read", disks, "api-version=2025-01-02" }, visit_disk,
-                 &harvest, err);
+                 &collector, err);
     if (r >= 0)
-        r = arm_get(arm, &(ArmCall){ action, harvest.self->id, COMPUTE_WITH_VIEW }, &reply, err);
-    return r < 0 ? r : read_model(&harvest, json_get_object(reply.json, "properties"), err);
+        r = arm_get(arm, &(ArmCall){ action, collector.self->id, COMPUTE_WITH_VIEW }, &reply, err);
+    return r < 0 ? r : read_model(&collector, json_get_object(reply.json, "properties"), err);
 }

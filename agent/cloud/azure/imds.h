@@ -7,7 +7,7 @@
 #include "io/http.h"
 #include "io/json.h"
 
-/* This VM, by the service's word. Ids are paths in Resource Manager, not yet percent-encoded. */
+/* This VM, as the service describes it. Ids are paths in Resource Manager, not yet percent-encoded. */
 typedef struct AzureInstance {
     char *vm_id, *name, *id, *location;
     char *group;   /* the id of its resource group */

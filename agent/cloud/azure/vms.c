@@ -13,7 +13,7 @@ typedef struct Listed {
 } Listed;
 
 /* Keeps the VMs that have one of `ids`, or the tag; with neither, all. */
-typedef struct Survey {
+typedef struct Search {
     Arm *arm;
     const AzureInstance *self;
     const Vms *ids;
@@ -22,15 +22,15 @@ typedef struct Survey {
     StrList uniform_sets;
     Listed *items;
     size_t count;
-} Survey;
+} Search;
 
-static void survey_clear(Survey *survey) {
-    FOR_EACH (listed, survey)
+static void search_clear(Search *search) {
+    FOR_EACH (listed, search)
         free(listed->id);
-    free(survey->items);
-    strlist_clear(&survey->uniform_sets);
+    free(search->items);
+    strlist_clear(&search->uniform_sets);
 }
-#define auto_survey CLEANUP(survey_clear)
+#define auto_search CLEANUP(search_clear)
 
 bool azure_has_tag(json_object *resource, const char *pair) {
     json_object *tags = json_get_object(resource, "tags");
@@ -66,7 +66,7 @@ static bool is_resource_id(const char *id) {
 }
 
 static int visit_vm(json_object *item, void *context, Error *err) {
-    Survey *survey = context;
+    Search *search = context;
     json_object *properties = json_get_object(item, "properties"),
                 *view = json_get_object(properties, "instanceView");
     const char *id = json_get_string(item, "id"), *vm_id = json_get_string(properties, "vmId");
@@ -75,13 +75,13 @@ static int visit_vm(json_object *item, void *context, Error *err) {
     if (!is_resource_id(id) || !azure_is_uuid(vm_id))
         return error_set(err, -EBADMSG, "Azure lists a VM without its ids: %.200s", id ?: "");
 
-    survey->saw_self = survey->saw_self || azure_eq(vm_id, survey->self->vm_id);
+    search->saw_self = search->saw_self || azure_eq(vm_id, search->self->vm_id);
 
-    const Vm *asked = survey->ids ? find_vm(survey->ids, vm_id) : NULL;
-    if (survey->ids ? !asked : survey->tag && !azure_has_tag(item, survey->tag))
+    const Vm *asked = search->ids ? find_vm(search->ids, vm_id) : NULL;
+    if (search->ids ? !asked : search->tag && !azure_has_tag(item, search->tag))
         return 0;
 
-    Listed *listed = APPEND(survey);
+    Listed *listed = APPEND(search);
     listed->id = str_dup(id);
     STR_COPY(listed->vm.id, vm_id);
     str_lower(listed->vm.id);
@@ -101,7 +101,7 @@ static int visit_interface(json_object *item, void *context, UNUSED Error *err) 
     json_object *properties = json_get_object(item, "properties");
     const char *owner = json_get_string(json_get_object(properties, "virtualMachine"), "id");
 
-    FOR_EACH (listed, (Survey *) context) {
+    FOR_EACH (listed, (Search *) context) {
         if (!azure_eq(listed->id, owner) || is_secondary(properties))
             continue;
         JSON_FOR_EACH (entry, json_get_array(properties, "ipConfigurations")) {
@@ -120,70 +120,70 @@ static int visit_set(json_object *item, void *context, Error *err) {
     if (!is_resource_id(id))
         return error_set(err, -EBADMSG, "Azure lists a scale set without its id");
     if (!azure_eq(json_get_string(json_get_object(item, "properties"), "orchestrationMode"), "Flexible"))
-        strlist_add(&((Survey *) context)->uniform_sets, id);
+        strlist_add(&((Search *) context)->uniform_sets, id);
     return 0;
 }
 
-static int list(Survey *survey, const char *action, const char *parent, const char *child, const char *query,
+static int list(Search *search, const char *action, const char *parent, const char *child, const char *query,
                 ArmVisit visit, Error *err) {
     auto_free char *path = path_join(parent, child);
 
-    return arm_list(survey->arm, &(ArmCall){ action, path, query }, visit, survey, err);
+    return arm_list(search->arm, &(ArmCall){ action, path, query }, visit, search, err);
 }
 
-static int list_uniform(Survey *survey, const char *set, Error *err) {
-    size_t before = survey->count;
+static int list_uniform(Search *search, const char *set, Error *err) {
+    size_t before = search->count;
 
-    int r = list(survey, COMPUTE "virtualMachineScaleSets/virtualMachines/read", set, "virtualMachines",
+    int r = list(search, COMPUTE "virtualMachineScaleSets/virtualMachines/read", set, "virtualMachines",
                  COMPUTE_WITH_VIEW, visit_vm, err);
-    if (r < 0 || !survey->wants_addresses || survey->count == before)
+    if (r < 0 || !search->wants_addresses || search->count == before)
         return r;
-    return list(survey, COMPUTE "virtualMachineScaleSets/networkInterfaces/read", set, "networkInterfaces",
+    return list(search, COMPUTE "virtualMachineScaleSets/networkInterfaces/read", set, "networkInterfaces",
                 "api-version=2018-10-01", visit_interface, err);
 }
 
-/* Those of a Flexible set are resources like any lone VM. This comes first in a survey. */
-static int list_plain(Survey *survey, const char *query, Error *err) {
-    const char *group = survey->self->group;
+/* Those of a Flexible set are resources like any lone VM. This comes first in a search. */
+static int list_plain(Search *search, const char *query, Error *err) {
+    const char *group = search->self->group;
 
-    int r = list(survey, COMPUTE "virtualMachines/read", group, "providers/" COMPUTE "virtualMachines", query,
+    int r = list(search, COMPUTE "virtualMachines/read", group, "providers/" COMPUTE "virtualMachines", query,
                  visit_vm, err);
-    if (r < 0 || !survey->wants_addresses || survey->count == 0)
+    if (r < 0 || !search->wants_addresses || search->count == 0)
         return r;
-    return list(survey, INTERFACES "/read", group, "providers/" INTERFACES, NETWORK_VERSION, visit_interface,
+    return list(search, INTERFACES "/read", group, "providers/" INTERFACES, NETWORK_VERSION, visit_interface,
                 err);
 }
 
-static int list_group(Survey *survey, Error *err) {
-    int r = list_plain(survey, COMPUTE_VERSION, err);
+static int list_group(Search *search, Error *err) {
+    int r = list_plain(search, COMPUTE_VERSION, err);
     if (r >= 0)
-        r = list(survey, COMPUTE "virtualMachineScaleSets/read", survey->self->group,
+        r = list(search, COMPUTE "virtualMachineScaleSets/read", search->self->group,
                  "providers/" COMPUTE "virtualMachineScaleSets", COMPUTE_VERSION, visit_set, err);
-    for (size_t i = 0; r >= 0 && i < survey->uniform_sets.count; i++)
-        r = list_uniform(survey, survey->uniform_sets.items[i], err);
+    for (size_t i = 0; r >= 0 && i < search->uniform_sets.count; i++)
+        r = list_uniform(search, search->uniform_sets.items[i], err);
     return r;
 }
 
-static int list_own_set(Survey *survey, Error *err) {
-    const AzureInstance *self = survey->self;
+static int list_own_set(Search *search, Error *err) {
+    const AzureInstance *self = search->self;
 
     if (!self->set)
         return error_permanent(err, -ESRCH, "this VM is in no scale set; use tag:KEY=VALUE");
     if (azure_is_uniform(self->id))
-        return list_uniform(survey, self->set, err);
+        return list_uniform(search, self->set, err);
 
     auto_free char *filter = str_printf("'virtualMachineScaleSet/id' eq '%s'", self->set);
     auto_free char *encoded = percent_encode(filter, "");
     auto_free char *query = str_printf(COMPUTE_WITH_VIEW "&$filter=%s", encoded);
-    return list_plain(survey, query, err);
+    return list_plain(search, query, err);
 }
 
 /* A list of the whole group cannot have the instance views. */
-static int ask_state(Survey *survey, Listed *listed, Error *err) {
+static int ask_state(Search *search, Listed *listed, Error *err) {
     auto_free char *action = arm_vm_action(listed->id, "read");
     auto_rest_reply RestReply reply = { 0 };
 
-    int r = arm_get(survey->arm, &(ArmCall){ action, listed->id, COMPUTE_WITH_VIEW }, &reply, err);
+    int r = arm_get(search->arm, &(ArmCall){ action, listed->id, COMPUTE_WITH_VIEW }, &reply, err);
     if (reply.http.status == 404)
         return error_set(err, -EAGAIN, "%s has gone since it was listed", listed->id);
     if (r >= 0)
@@ -194,12 +194,12 @@ static int ask_state(Survey *survey, Listed *listed, Error *err) {
 
 /* Azure leaves out of a list, without a word, what the caller may not read. It does deny a name that nothing
  * has, unless the role covers that type of resource in the whole resource group. */
-static int check_nothing_hidden(Survey *survey, const char *type, const char *version, Error *err) {
+static int check_nothing_hidden(Search *search, const char *type, const char *version, Error *err) {
     auto_free char *action = path_join(type, "read");
-    auto_free char *path = str_printf("%s/providers/%s/muster-no-such-name", survey->self->group, type);
+    auto_free char *path = str_printf("%s/providers/%s/muster-no-such-name", search->self->group, type);
     auto_rest_reply RestReply reply = { 0 };
 
-    int r = arm_get(survey->arm, &(ArmCall){ action, path, version }, &reply, err);
+    int r = arm_get(search->arm, &(ArmCall){ action, path, version }, &reply, err);
     if (reply.http.status == 404 && str_ends_with(reply.code, "NotFound"))
         return 0;
     if (r >= 0)
@@ -207,31 +207,31 @@ static int check_nothing_hidden(Survey *survey, const char *type, const char *ve
     return r == -EACCES ? error_wrap(err, r, "the role must cover the whole resource group") : r;
 }
 
-static int check_no_vm_hidden(Survey *survey, Error *err) {
-    int r = check_nothing_hidden(survey, COMPUTE "virtualMachines", COMPUTE_VERSION, err);
+static int check_no_vm_hidden(Search *search, Error *err) {
+    int r = check_nothing_hidden(search, COMPUTE "virtualMachines", COMPUTE_VERSION, err);
 
-    return r < 0 ? r : check_nothing_hidden(survey, COMPUTE "virtualMachineScaleSets", COMPUTE_VERSION, err);
+    return r < 0 ? r : check_nothing_hidden(search, COMPUTE "virtualMachineScaleSets", COMPUTE_VERSION, err);
 }
 
-static int take_survey(Survey *survey, int (*gather)(Survey *, Error *), Error *err) {
-    int r = azure_instance(arm_imds(survey->arm), &survey->self, err);
+static int run_search(Search *search, int (*gather)(Search *, Error *), Error *err) {
+    int r = azure_instance(arm_imds(search->arm), &search->self, err);
     if (r >= 0)
-        r = gather(survey, err);
+        r = gather(search, err);
     if (r < 0)
         return r;
 
-    if (!survey->saw_self)
-        return check_no_vm_hidden(survey, err) == -EACCES
+    if (!search->saw_self)
+        return check_no_vm_hidden(search, err) == -EACCES
                    ? -EACCES
                    : error_set(err, -EAGAIN, "Azure's listing does not show this VM, and so may lack others");
-    FOR_EACH (listed, survey)
-        if (listed->vm.state == VM_UNKNOWN && (r = ask_state(survey, listed, err)) < 0)
+    FOR_EACH (listed, search)
+        if (listed->vm.state == VM_UNKNOWN && (r = ask_state(search, listed, err)) < 0)
             return r;
     return 0;
 }
 
 int azure_look_up(Arm *arm, Vms *vms, Error *err) {
-    auto_survey Survey survey = { .arm = arm, .ids = vms };
+    auto_search Search search = { .arm = arm, .ids = vms };
     bool any = false;
 
     FOR_EACH (vm, vms) {
@@ -239,30 +239,30 @@ int azure_look_up(Arm *arm, Vms *vms, Error *err) {
         any = any || vm->state == VM_ABSENT;
     }
 
-    int r = any ? take_survey(&survey, list_group, err) : 0;
+    int r = any ? run_search(&search, list_group, err) : 0;
     FOR_EACH (vm, vms)
-        FOR_EACH (listed, &survey)
+        FOR_EACH (listed, &search)
             if (azure_eq(vm->id, listed->vm.id))
                 vm->state = listed->vm.state;
     FOR_EACH (vm, vms)
         if (r >= 0 && vm->state == VM_ABSENT)
-            return check_no_vm_hidden(&survey, err);
+            return check_no_vm_hidden(&search, err);
     return r;
 }
 
 int azure_discover(Arm *arm, const char *tag, Vms *out, Error *err) {
-    auto_survey Survey survey = { .arm = arm, .tag = tag, .wants_addresses = true };
+    auto_search Search search = { .arm = arm, .tag = tag, .wants_addresses = true };
 
-    int r = take_survey(&survey, tag ? list_group : list_own_set, err);
+    int r = run_search(&search, tag ? list_group : list_own_set, err);
     if (r < 0)
         return r;
-    FOR_EACH (listed, &survey)
+    FOR_EACH (listed, &search)
         if (listed->vm.state == VM_RUNNING && !listed->vm.address[0] && !azure_is_uniform(listed->id)) {
-            if (check_nothing_hidden(&survey, INTERFACES, NETWORK_VERSION, err) == -EACCES)
+            if (check_nothing_hidden(&search, INTERFACES, NETWORK_VERSION, err) == -EACCES)
                 return -EACCES;
             break;
         }
-    FOR_EACH (listed, &survey)
+    FOR_EACH (listed, &search)
         *APPEND(out) = listed->vm;
     return 0;
 }

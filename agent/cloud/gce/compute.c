@@ -9,11 +9,11 @@ enum {
     LABEL_SIZE_MAX = 63
 };
 
-typedef struct Harvest {
+typedef struct Collector {
     const ComputeSearch *search;
     json_object *found;
     size_t weight; /* of what has been found */
-} Harvest;
+} Collector;
 
 Compute compute_make(const Config *config, const Node *node) {
     return (Compute){ .google = google_new(config, node),
@@ -76,30 +76,30 @@ static int check_reached(const ComputeSearch *search, const char *scope, Error *
 }
 
 static int gather_page(json_object *page, void *context, Error *err) {
-    Harvest *harvest = context;
+    Collector *collector = context;
     json_object *scopes = json_get_object(page, "items");
-    size_t before = json_count(harvest->found);
+    size_t before = json_count(collector->found);
 
     if (!str_ends_with(json_get_string(page, "kind") ?: "", "AggregatedList"))
         return error_set(err, -EBADMSG, "the reply is not a listing");
     JSON_FOR_EACH (scope, json_get_array(page, "unreachables"))
-        if (check_reached(harvest->search, json_as_string(scope), err) < 0)
+        if (check_reached(collector->search, json_as_string(scope), err) < 0)
             return -EAGAIN;
     if (!scopes)
         return 0;
 
     json_object_object_foreach (scopes, scope, content) {
         const char *warning = json_get_string(json_get_object(content, "warning"), "code");
-        if (str_eq(warning, "UNREACHABLE") && check_reached(harvest->search, scope, err) < 0)
+        if (str_eq(warning, "UNREACHABLE") && check_reached(collector->search, scope, err) < 0)
             return -EAGAIN;
-        JSON_FOR_EACH (item, json_get_array(content, harvest->search->kind)) {
-            harvest->weight += json_weight(item);
-            if (harvest->weight > JSON_WEIGHT_MAX)
+        JSON_FOR_EACH (item, json_get_array(content, collector->search->kind)) {
+            collector->weight += json_weight(item);
+            if (collector->weight > JSON_WEIGHT_MAX)
                 return error_set(err, -E2BIG, "the listing has more than %d values", JSON_WEIGHT_MAX);
-            json_append(harvest->found, json_object_get(item));
+            json_append(collector->found, json_object_get(item));
         }
     }
-    return (int) (json_count(harvest->found) - before);
+    return (int) (json_count(collector->found) - before);
 }
 
 int compute_search(Compute *compute, const ComputeSearch *search, json_object *found, Error *err) {
@@ -117,7 +117,7 @@ int compute_search(Compute *compute, const ComputeSearch *search, json_object *f
         .google = compute->google,
         .request = { search->action, resource, { .url = url } },
         .visit = gather_page,
-        .context = &(Harvest){ search, found },
+        .context = &(Collector){ search, found },
     };
     return google_list(listing, err);
 }

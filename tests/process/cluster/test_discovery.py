@@ -150,7 +150,7 @@ def test_a_node_founds_once_the_listing_shows_it_and_asks_sparingly_until_then(c
 
 
 def listings(cloud):
-    return [request for request in cloud.requests_to("ec2") if request.form["Filter.1.Name"] != "instance-id"]
+    return [request for request in cloud.requests_to("ec2") if "tag:" in request.form.get("Filter.1.Name", "")]
 
 
 @pytest.fixture(params=CLOUDS)
