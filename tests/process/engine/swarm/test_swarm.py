@@ -223,6 +223,8 @@ def test_the_leader_publishes_a_rotated_token(swarms):
 
 
 def wrong_token(swarms):
+    for node in swarms.nodes:
+        node.kill()  # or the leader's agent would write the right one back
     swarms.store_token(swarms.swarm.token[:-3] + "AAA")
 
 

@@ -56,7 +56,8 @@ def test_a_stamped_manager_that_has_failed_never_leaves(swarms):
     swarms.form(3)
     broken = swarms.followers()[0]
     broken.kill()
-    broken.docker.state, broken.docker.error = "error", "cannot use SWMKEY-1-secret here"
+    with swarms.site.lock:
+        broken.docker.state, broken.docker.error = "error", "cannot use SWMKEY-1-secret here"
     broken.settings["Node"] = {"Timeout": "5s"}
 
     assert "swarm node has failed" in broken.start().wait_failed()
@@ -292,15 +293,24 @@ class TestInheritedState:
         node.kill()
         return node.muster("guard", "docker.service")
 
-    def test_the_guard_sets_a_copy_aside_before_dockerd_starts(self, swarms):
+    def test_the_guard_holds_dockerd_until_a_copy_has_been_set_aside(self, swarms):
         [original] = swarms.form(1)
         copy = self.copy_of(swarms, original)
         copy.docker.socket.unlink()
-        result = self.guard(copy)
-        assert result.returncode == 0 and f"a copy of what node {original.name} made" in result.stderr
+        copy.start().wait_says("waiting for dockerd")
+        with subprocess.Popen([swarms.muster, "guard", "docker.service"], env=copy.environment(), text=True,
+                              stderr=subprocess.PIPE) as guard:
+            said, waiting = guard.stderr.readline(), guard.poll() is None
+            copy.docker.socket.touch()  # as docker.socket does
+            try:
+                copy.wait(lambda: guard.poll() is not None, "let dockerd start")
+            finally:
+                guard.kill()
+        assert waiting and f"by node {original.name}" in said and guard.returncode == 0
+        copy.wait_log(f"a copy of what node {original.name} made")
 
         assert copy.docker.start().state == "inactive"
-        assert copy.start().wait_ready().member_id() != original.member_id()
+        assert copy.wait_ready().member_id() != original.member_id()
         assert swarms.swarm.nodes[copy.member_id()].spec["Labels"] == {"muster.node": copy.name}
         assert len(copy.set_aside()) == 1
 
