@@ -171,10 +171,14 @@ static Roster *roster_from_stamp(const Cluster *cluster) {
 static int repair_roster(Cluster *cluster, Error *err) {
     RosterCache *cache = &cluster->cache;
     Store *store = cluster->engine->store;
-    auto_roster Roster *made = cache->known ? NULL : roster_from_stamp(cluster);
+    auto_roster Roster *roster = cache->known ? roster_copy(cache->known) : roster_from_stamp(cluster);
+    Voter *entry = roster_find_member(roster, cluster->data.member_id);
 
-    int r = roster_put_object(store, ROSTER_KEY, cache->known ?: made,
-                              cache->stored ? cache->stored->version : NULL, err);
+    /* The data may have moved since the copy was made, and its old VM is then gone. */
+    if (entry && (roster_find_node(roster, cluster->engine->node_id) ?: entry) == entry)
+        cluster_describe_self(cluster, entry, entry->state);
+
+    int r = roster_put_object(store, ROSTER_KEY, roster, cache->stored ? cache->stored->version : NULL, err);
     if (r == STORE_WRITTEN)
         log_event(LOG_WARNING, EVENT_ROSTER_RECREATED,
                   "the roster of cluster %s was %s %s, and has been written again; find out what did that",

@@ -26,11 +26,10 @@ int claim_data_check(Cluster *cluster, Error *err) {
     /* A lone node's own store is made only by the agent. */
     if (facts->roster == ROSTER_UNKNOWN && cluster->engine->config->cluster.store)
         return error_set(err, -EIO, "%s", cluster->cache.problem.text);
-    if (facts->roster == ROSTER_FORMED && facts->rebinding == REBINDING_BARRED)
-        return error_permanent(err, -EEXIST,
-                               "member %s is on its way out of the cluster, or this node is another "
-                               "member already; see muster members",
-                               cluster->data.member_id);
+    if (facts->entry_member == NAMES_OLD_MEMBER)
+        return error_permanent(
+            err, -EEXIST,
+            "the roster has this node as another member; remove that one first, with muster remove");
 
     (void) cluster_answer(cluster, ACTION_ASK_OLD_MEMBER);
     if (facts->old_member == HEARD_IN_CLUSTER || facts->old_member == HEARD_UNCLEAR)
@@ -41,10 +40,15 @@ int claim_data_check(Cluster *cluster, Error *err) {
 
 int claim_data(Cluster *cluster, Error *err) {
     int r = claim_data_check(cluster, err);
-    Voter *entry = r < 0 ? NULL : roster_find_member(cluster->roster, cluster->data.member_id);
+    if (r < 0)
+        return r;
 
-    if (entry) {
-        cluster_describe_self(cluster, entry, entry->state);
+    /* A removal that is still unfinished lacks quorum, and so needs this very member: it is called off. */
+    if (cluster->facts.data_has_entry) {
+        if (cluster->facts.entry != ENTRY_NONE && cluster->facts.entry_member == NAMES_NO_MEMBER)
+            roster_drop(cluster->roster, roster_find_node(cluster->roster, cluster->engine->node_id));
+        Voter *entry = roster_find_member(cluster->roster, cluster->data.member_id);
+        cluster_describe_self(cluster, entry, cluster->stamp.sealed ? VOTER_MEMBER : VOTER_JOINING);
         if ((r = roster_write(cluster->engine->store, cluster->roster, err)) == STORE_CONFLICT)
             return error_set(err, -EAGAIN, "the roster keeps changing");
     }

@@ -3,7 +3,7 @@
 
 #include "cluster/state.h"
 
-/* For DATA_MOVED and DATA_COPIED. Refuses data whose member runs elsewhere, or has no way back. */
+/* For DATA_MOVED and DATA_COPIED. Refuses data whose member runs elsewhere. */
 int claim_data_check(Cluster *cluster, Error *err);
 
 /* Checks again, moves the member's entry to this node, and stamps the data. -EAGAIN if another node's write

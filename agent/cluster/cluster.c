@@ -76,7 +76,11 @@ static bool is_final(Cluster *cluster, const ClusterDecision *decision) {
     bool refuses = decision->action == ACTION_REFUSE;
     Usec now = cluster_now(cluster);
 
-    cluster->refusing_since = refuses ? cluster->refusing_since ?: now : 0;
+    if (!refuses || cluster->facts.roster != cluster->refused_roster)
+        cluster->refusing_since = 0;
+    cluster->refused_roster = cluster->facts.roster;
+    if (refuses && !cluster->refusing_since)
+        cluster->refusing_since = now;
     return refuses && now - cluster->refusing_since >= decision->grace;
 }
 

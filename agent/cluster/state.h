@@ -44,7 +44,8 @@ typedef struct Cluster {
     /* Memory between turns. Losing it costs only time. */
     Look look;
     Usec look_due_since;
-    char own_claim[ID_SIZE]; /* the generation that this process claimed, having asked the peers */
+    RosterFact refused_roster; /* a refusal over another kind of roster is a new one */
+    char own_claim[ID_SIZE];   /* the generation that this process claimed, having asked the peers */
     uint64_t claim_revision;
     Usec claim_since;
     bool turned_away; /* its last try to join failed, before its engine ran */

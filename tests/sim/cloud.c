@@ -12,6 +12,7 @@
 const CloudOps *const platforms[] = { NULL };
 
 #define TIMEOUT (10 * SECOND)
+#define LONGEST_RETRY_PAUSE (30 * SECOND)
 #define HOOK_TIMEOUT (2 * MINUTE)
 
 static int call_api(Error *err) {
@@ -136,7 +137,7 @@ static int send_signal(UNUSED Sender *sender, const Verdict *verdict, Error *err
     if (r >= 0)
         r = network_change(call, err);
     if (r < 0)
-        this_machine()->verdict_due = FOREVER;
+        promises_allow_delay(this_machine(), TIMEOUT + LONGEST_RETRY_PAUSE);
     return r;
 }
 

@@ -3,6 +3,8 @@
 #include "cloud.h"
 #include "events.h"
 #include "machine.h"
+#include "operator.h"
+#include "promises.h"
 #include "raft.h"
 #include "store.h"
 
@@ -38,7 +40,9 @@ static void replace(const Machine *old, Disk *disk) {
 }
 
 static void crash_agent(Machine *machine, ProcessKind kind) {
-    machine->verdict_due = kind == PROCESS_SIGNAL ? FOREVER : machine->verdict_due;
+    /* The new process starts its wait for the node's leaving afresh. */
+    if (kind == PROCESS_SIGNAL)
+        promises_allow_delay(machine, MINUTE + SECOND);
     machine_restart_step(machine, kind);
 }
 
@@ -65,21 +69,27 @@ static void change_address(Machine *machine, ProcessKind kind) {
 }
 
 static void pause_agent(Machine *machine, ProcessKind kind) {
-    machine->verdict_due = kind == PROCESS_SIGNAL ? FOREVER : machine->verdict_due;
-    machine->processes[kind].paused_until = world.now + draw_duration();
+    Usec duration = draw_duration();
+
+    if (kind == PROCESS_SIGNAL)
+        promises_allow_delay(machine, duration);
+    machine->processes[kind].paused_until = world.now + duration;
 }
 
 static void thaw(UNUSED void *subject, UNUSED uint64_t detail) {
     world_changed();
 }
 
-static void pause_vm(Machine *machine, UNUSED ProcessKind kind) {
-    Usec duration = draw_duration();
-
-    machine->verdict_due = FOREVER;
+static void freeze(Machine *machine, Usec duration) {
+    promises_allow_delay(machine, duration);
+    machine->asleep_at = machine->processes[PROCESS_CLUSTER].awaits_records ? world.now : 0;
     machine->frozen_until = world.now + duration;
     event_after(duration, thaw, NULL, 0);
     world_changed();
+}
+
+static void pause_vm(Machine *machine, UNUSED ProcessKind kind) {
+    freeze(machine, draw_duration());
 }
 
 static void heal(UNUSED void *subject, uint64_t side) {
@@ -153,8 +163,78 @@ static void give_notice(Machine *machine, UNUSED ProcessKind kind) {
 }
 
 static void delete_roster(UNUSED Machine *machine, UNUSED ProcessKind kind) {
-    if (world.roster)
-        store_delete_roster();
+    store_delete(ROSTER_KEY);
+}
+
+static void roll_roster_back(UNUSED Machine *machine, UNUSED ProcessKind kind) {
+    store_roll_roster_back();
+}
+
+static void delete_secrets(UNUSED Machine *machine, UNUSED ProcessKind kind) {
+    store_delete("secrets/");
+}
+
+/* Often with a new voter, since that is what would found a second cluster. */
+static void delete_store(Machine *machine, UNUSED ProcessKind kind) {
+    store_delete("");
+    if (one_in(2))
+        replace(machine, NULL);
+}
+
+/* As when all volumes come back from the cloud's snapshots, or a group recreates its VMs. */
+static void change_ids(Machine *struck, ProcessKind kind) {
+    bool of_all = one_in(2), of_node = one_in(2);
+
+    for (size_t i = 0, count = world.machines.count; i < count; i++) {
+        Machine *machine = world.machines.items[i];
+        Disk *disk = machine->disk;
+        if (!machine->on || (machine != struck && !of_all))
+            continue;
+        if (disk->data.seat && disk->data.seat->disk == disk)
+            disk->data.seat->disowned = true;
+        STR_FORMAT(disk->serial, "vol%u", ++world.disks);
+        cut_power(machine, kind);
+        if (of_node && world.machines.count < SCHEDULE_MACHINES_MAX) {
+            machine->disk = disk_new();
+            machine_terminate(machine);
+            machine_boot_after(machine_new(machine->worker, disk, machine->address), draw_duration() / 3);
+        }
+    }
+}
+
+static void lose_log(Machine *machine, ProcessKind kind) {
+    const Seat *seat = machine->disk->data.seat;
+
+    cut_power(machine, kind);
+    if (seat && seat->confirmed && !machine->worker && seat->votes)
+        disk_lose_log(machine);
+}
+
+/* The other voters look dead to the operator, and come back afterwards. */
+static void restore(Machine *machine, UNUSED ProcessKind kind) {
+    Usec duration = draw_duration(), until = world.now + duration;
+    unsigned side = (unsigned) draw_between(1, UINT32_MAX);
+    uint64_t how = draw_between(0, 2);
+
+    if (machine->worker)
+        return;
+    FOR_EACH (each, &world.machines) {
+        Machine *other = *each;
+        if (other == machine || other->worker || !other->on)
+            continue;
+        if (how == 0)
+            freeze(other, duration);
+        else if (how == 1) {
+            other->side = side;
+            other->store_cut_until = one_in(2) ? until : other->store_cut_until;
+        } else {
+            machine_cut_power(other);
+            machine_boot_after(other, duration);
+        }
+    }
+    event_after(duration, heal, NULL, side);
+    world_changed();
+    operator_restore_on(machine, draw_between(0, duration / 2));
 }
 
 static const struct {
@@ -178,6 +258,12 @@ static const struct {
     [FAULT_TERMINATION] = { "termination without notice", terminate, 4 },
     [FAULT_NOTICE] = { "termination with notice", give_notice, 3 },
     [FAULT_DELETED_ROSTER] = { "deleted roster", delete_roster, 10 },
+    [FAULT_ROLLED_BACK_ROSTER] = { "rolled-back roster", roll_roster_back, 10 },
+    [FAULT_DELETED_SECRETS] = { "deleted secrets", delete_secrets, 12 },
+    [FAULT_DELETED_STORE] = { "deleted store", delete_store, 12 },
+    [FAULT_NEW_IDS] = { "new node id or disk id", change_ids, 12 },
+    [FAULT_LOST_LOG] = { "lost log", lose_log, 8 },
+    [FAULT_RESTORE] = { "restore with members away", restore, 8 },
     [FAULT_LOST_REQUEST] = { "lost request", NULL, 3 },
     [FAULT_LATE_REQUEST] = { "late request", NULL, 2 },
     [FAULT_REPEATED_REQUEST] = { "repeated request", NULL, 3 },

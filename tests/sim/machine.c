@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "events.h"
 #include "faults.h"
+#include "files.h"
 #include "promises.h"
 #include "raft.h"
 #include "steps/steps.h"
@@ -24,8 +25,18 @@ Disk *disk_clone(const Disk *original) {
 }
 
 void disk_destroy(Disk *disk) {
-    if (disk->data.seat && disk->data.seat->disk == disk)
-        disk->data.seat->disk = NULL;
+    Seat *seat = disk->data.seat;
+
+    if (seat && seat->disk == disk) {
+        seat->disk = NULL;
+        seat->group->data_lost = world.now;
+    }
+}
+
+void disk_lose_log(Machine *machine) {
+    machine->disk->data.log_lost = true;
+    machine->disk->data.has_log = false;
+    files_erase(machine, DATA_DIRECTORY "/server/raft");
 }
 
 void machine_set_address(Machine *machine, Address address) {
@@ -63,12 +74,12 @@ const Config *machine_config(const Machine *machine) {
     return machine->worker ? world.worker_config : world.voter_config;
 }
 
-static Step *new_step(const char *name) {
+Step *machine_new_step(const char *name) {
     return step_new(name, (Paths){ str_dup(RUNTIME_DIRECTORY), str_dup(STATE_DIRECTORY) });
 }
 
 static void run_cluster_step(void) {
-    Step *step = new_step("cluster");
+    Step *step = machine_new_step("cluster");
     Error err;
 
     (void) step_load(step, false, &err);
@@ -76,13 +87,13 @@ static void run_cluster_step(void) {
 }
 
 static void run_signal_step(void) {
-    (void) signal_step(new_step("signal"));
+    (void) signal_step(machine_new_step("signal"));
 }
 
 static void run_guard(void) {
     Machine *machine = this_machine();
 
-    if (guard_engine(new_step("guard"), world.model->engine->service->guarded_unit) == EXIT_SUCCESS)
+    if (guard_engine(machine_new_step("guard"), world.model->engine->service->guarded_unit) == EXIT_SUCCESS)
         daemon_start(machine);
 }
 
@@ -104,7 +115,9 @@ static void start_step(Machine *machine, ProcessKind kind, Usec delay) {
 }
 
 void machine_restart_step(Machine *machine, ProcessKind kind) {
-    if (machine->processes[kind].alive)
+    if (kind == PROCESS_OPERATOR)
+        process_kill(&machine->processes[kind]);
+    else if (machine->processes[kind].alive)
         start_step(machine, kind, SECOND);
 }
 

@@ -1,6 +1,7 @@
 /* A VM's life, and the processes that its init starts. */
 #pragma once
 
+#include "steps/step.h"
 #include "world.h"
 
 Disk *disk_new(void);
@@ -30,3 +31,9 @@ void machine_start_engine(Machine *machine);
 
 Usec machine_clock(const Machine *machine);
 const Config *machine_config(const Machine *machine);
+
+/* For the running process. */
+Step *machine_new_step(const char *name);
+
+/* Its data no longer counts for the member. */
+void disk_lose_log(Machine *machine);

@@ -19,7 +19,8 @@
 
 enum {
     SCHEDULES_IN_A_CHILD = 100,
-    SECONDS_FOR_A_CHILD = 300
+    SECONDS_FOR_A_CHILD = 300,
+    ALL_READY_PERCENT_MIN = 70
 };
 
 static const Model *const models[] = { &etcd_model, &swarm_model, &nomad_model };
@@ -95,17 +96,28 @@ static bool print_tally(const Model *model, uint64_t count) {
 
     printf("%s: %" PRIu64 " schedules, %" PRIu64 " steps, %" PRIu64 " simulated hours\n"
            "ended all ready: %" PRIu64 "; with a node that failed: %" PRIu64
-           "; with the cluster lost: %" PRIu64 "; in need of the deleted roster: %" PRIu64 "\n",
+           "; with the cluster lost: %" PRIu64 "; with damage that needs an operator: %" PRIu64 "\n",
            model->engine->type, count, tally->steps, tally->time / HOUR, tally->outcomes[OUTCOME_ALL_READY],
            tally->outcomes[OUTCOME_SOME_FAILED], tally->outcomes[OUTCOME_LOST],
-           tally->outcomes[OUTCOME_ROSTER_GONE]);
+           tally->outcomes[OUTCOME_DAMAGED]);
     for (Fault fault = 0; fault < FAULT_KINDS; fault++) {
         printf("%9" PRIu64 " %s\n", tally->faults[fault], fault_name(fault));
         complete &= tally->faults[fault] > 0;
     }
     if (!complete)
         printf("too few schedules: some kind of fault never happened\n");
-    return complete;
+
+    bool within_limits = tally->outcomes[OUTCOME_ALL_READY] * 100 >= count * ALL_READY_PERCENT_MIN;
+    for (Excuse excuse = 0; excuse < EXCUSE_KINDS; excuse++) {
+        uint64_t cap = count * excuse_cap(excuse) / 10000;
+        printf("%9" PRIu64 " excused, of at most %" PRIu64 ": %s\n", tally->excuses[excuse], cap,
+               excuse_name(excuse));
+        within_limits &= tally->excuses[excuse] <= cap;
+    }
+    if (!within_limits)
+        printf("an excuse is needed too often, or under %d%% of the schedules ended all ready\n",
+               ALL_READY_PERCENT_MIN);
+    return complete && within_limits;
 }
 
 static uint64_t number(const char *text, uint64_t fallback) {
@@ -117,10 +129,11 @@ static uint64_t number(const char *text, uint64_t fallback) {
 }
 
 static bool explore(const Model *model, char **arguments) {
-    uint64_t total = number(getenv("MUSTER_SIM_SCHEDULES"), 0),
-             first = number(arguments[0] ? arguments[1] : NULL, 1);
+    uint64_t total = number(getenv("MUSTER_SIM_SCHEDULES"), 0);
+    uint64_t first = number(arguments[0] && arguments[1] ? arguments[1] : getenv("MUSTER_SIM_FIRST_SEED"), 1);
     uint64_t count = total ? (total + ELEMENTS(models) - 1) / ELEMENTS(models) : number(arguments[0], 1000);
 
+    printf("%s: seeds %" PRIu64 " to %" PRIu64 "\n", model->engine->type, first, first + count - 1);
     if (run_seeds(model, first, first + count))
         return print_tally(model, count);
     (void) replay_failure(model);
@@ -133,6 +146,8 @@ static bool survey(const Model *model, char **arguments) {
 
     for (uint64_t next = first; !run_seeds(model, next, first + count); next = report->seed + 1, failures++)
         print_failure(model);
+    if (count > 1)
+        (void) print_tally(model, count);
     printf("%" PRIu64 " of %" PRIu64 " schedules failed\n", failures, count);
     return failures == 0;
 }

@@ -22,8 +22,8 @@ endforeach
 simulated_agent = static_library('simulated-agent', simulated_sources, pic: true, kwargs: sim_build)
 
 simulator = static_library('simulator',
-  'cloud.c', 'etcd.c', 'events.c', 'faults.c', 'files.c', 'heap.c', 'host.c', 'machine.c', 'main.c', 'network.c',
-  'nomad.c', 'outcome.c', 'promises.c', 'raft.c', 'scale.c', 'schedule.c', 'store.c', 'swarm.c', 'world.c',
+  'cloud.c', 'etcd.c', 'events.c', 'excuses.c', 'faults.c', 'files.c', 'heap.c', 'host.c', 'machine.c', 'main.c', 'network.c',
+  'nomad.c', 'operator.c', 'outcome.c', 'promises.c', 'raft.c', 'scale.c', 'schedule.c', 'store.c', 'swarm.c', 'world.c',
   kwargs: sim_build)
 sim_program = sim_build + {'link_whole': simulator, 'link_with': simulated_agent, 'link_args': sim_link_flags}
 

@@ -112,7 +112,8 @@ static bool make_contact(Machine *machine) {
 
 static void enlist(Seat *seat, Address address) {
     trace(NULL, "the leader lists %s", seat->name);
-    seat->removed = seat->confirmed = false;
+    seat->removed = false;
+    seat->confirmed = 0;
     seat->registered = true;
     seat->address = address;
 }

@@ -8,12 +8,10 @@ typedef enum {
     OUTCOME_ALL_READY,
     OUTCOME_SOME_FAILED, /* the cluster works, and each node outside it has a good reason */
     OUTCOME_LOST,        /* quorum cannot return, and every node that needs it says so */
-    OUTCOME_ROSTER_GONE, /* its deletion has left a second cluster, or a dead voter that it no longer lists */
+    OUTCOME_DAMAGED,     /* damage to the store has left something that only an operator can settle */
     OUTCOME_KINDS
 } Outcome;
 
-/* With OUTCOME_OPEN, `why` says what is still amiss. */
-Outcome outcome_judge(Error *why);
-
-/* A member that ReadyWhen=full may keep from being ready. */
-bool outcome_awaits_voters(const Machine *machine);
+/* With OUTCOME_OPEN, `why` says what is still amiss. Damage to the store excuses nothing until `time_is_up`.
+ */
+Outcome outcome_judge(bool time_is_up, Error *why);

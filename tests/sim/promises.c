@@ -1,12 +1,17 @@
 #include "promises.h"
 
+#include "excuses.h"
 #include "machine.h"
 #include "raft.h"
+#include "steps/cluster/status.h"
 
 /* A failing voter may take a minute to leave first, and the signal must travel. */
 #define SIGNAL_ALLOWANCE (MINUTE + 30 * SECOND)
 
-/* P1: one cluster, while its roster exists. */
+/* A follower's minute between looks, and time for requests that are lost. */
+#define LOOK_ALLOWANCE (2 * MINUTE)
+
+/* P1: one cluster, unless an operator has given it up. */
 
 /* Two Nomad clusters that are founded under one claim have one id, so the founder's entry tells. */
 static Group *find_named(const Roster *roster) {
@@ -20,15 +25,69 @@ static Group *find_named(const Roster *roster) {
 }
 
 void promises_check_roster(void) {
-    Group *named = world.roster->formed ? find_named(world.roster) : NULL;
+    Group *named = world.roster->formed ? find_named(world.roster) : NULL, *official = world.official;
 
-    if (world.official && named != world.official && !world.roster_was_deleted)
-        violation("P1", "the roster was formed with cluster %s, and now names %s", world.official->id,
+    FOR_EACH (group, &world.groups)
+        if (!(*group)->given_up && roster_supersedes(world.roster, (*group)->id))
+            (*group)->given_up = world.now;
+    if (official && named != official && !official->given_up && !world.roster_damaged)
+        violation("P1", "the roster was formed with cluster %s, and now names %s", official->id,
                   named ? named->id : "none");
     if (named) {
         named->committed = true;
         world.official = named;
     }
+}
+
+/* With the whole store gone, only a voter that Peers= finds running can tell of the cluster. */
+static bool could_not_be_found(const Group *group) {
+    if (!world.store_deleted)
+        return false;
+    FOR_EACH (voter, &group->voters) {
+        const Machine *runner = (*voter)->runner;
+        if (runner && runner->daemon.since < world.store_deleted &&
+            runner->listed_from < world.store_deleted && (*voter)->votes_since < world.store_deleted &&
+            !strlist_has(&world.voter_config->cluster.peers, "none"))
+            return false;
+    }
+    return true;
+}
+
+static void check_first_service(const Machine *machine, Group *group) {
+    FOR_EACH (other, &world.groups)
+        if (!group->served && (*other)->served && !(*other)->given_up && !group->given_up &&
+            !(could_not_be_found(*other) && excused(EXCUSE_SECOND_CLUSTER)))
+            violation("P1", "%s is ready in cluster %s, but cluster %s has served", machine->id, group->id,
+                      (*other)->id);
+    group->served = true;
+}
+
+/* Since when the store would have told this machine that the cluster is given up; or FOREVER. */
+static Usec could_know_since(const Machine *machine, const Group *group) {
+    return group->given_up > world.roster_damaged && !machine->worker
+               ? MAX(group->given_up, machine->store_cut_until)
+               : FOREVER;
+}
+
+static void check_given_up(const Machine *machine, const Group *group) {
+    Usec since = could_know_since(machine, group), turn = world.current->turn_began;
+
+    if (since == FOREVER || since > turn)
+        return;
+    if (turn > since + LOOK_ALLOWANCE)
+        violation("P1", "%s is still ready in cluster %s, which was given up", machine->id, group->id);
+    if (machine->asleep_at && machine->asleep_at < since && machine->frozen_until > since + 20 * SECOND &&
+        turn < machine->frozen_until + 10 * SECOND)
+        violation("P1", "%s wakes and is ready in cluster %s, which was given up meanwhile", machine->id,
+                  group->id);
+}
+
+static void check_start(const Machine *machine, const Group *group) {
+    Usec since = could_know_since(machine, group);
+
+    if (since < machine->booted_at && !group->leader && world.now < machine->booted_at + 30 * SECOND &&
+        !machine->clock_step && machine->disk->data.seat->confirmed)
+        violation("P1", "%s starts a member of cluster %s, which was given up", machine->id, group->id);
 }
 
 static void check_one_cluster(void) {
@@ -44,6 +103,9 @@ void promises_check_load(const Machine *machine, const Seat *seat) {
         violation("P2", "%s and %s both run member %s", machine->id, seat->runner->id, seat->id);
     if (seat->disk != machine->disk)
         violation("P2", "%s runs member %s from a copy of its data", machine->id, seat->id);
+    if (machine->disk->data.log_lost)
+        violation("P3", "%s runs member %s without its log", machine->id, seat->id);
+    check_start(machine, seat->group);
 }
 
 static void check_one_vote_each(const Group *group) {
@@ -56,25 +118,35 @@ static void check_one_vote_each(const Group *group) {
 
 /* Being stopped, cut off or slow takes nothing from a member's right to stay. */
 static bool is_healthy(const Seat *seat) {
-    return seat->confirmed && !seat->removed && seat->disk && !seat->owner->terminated &&
-           !seat->owner->has_left;
+    return seat->confirmed && !seat->removed && seat->disk && !seat->disk->data.log_lost && !seat->disowned &&
+           !seat->owner->terminated && !seat->owner->has_left && !seat->group->given_up;
 }
 
-/* Nomad takes a moved server's vote for a while, and then only its entry tells it from a removed one. */
-static bool passes_for_removed(const Seat *seat) {
-    return world.model == &nomad_model && world.roster_was_deleted && !seat->owner->worker && !seat->votes;
+/* P3: no data put aside while it may be the best copy. */
+
+static bool rest_can_have_quorum(const Seat *seat) {
+    size_t intact = 0;
+
+    FOR_EACH (voter, &seat->group->voters)
+        intact += *voter != seat && (*voter)->disk;
+    return intact > seat->group->voters.count / 2 || seat->group->data_lost >= world.current->turn_began ||
+           seat->group->last_change >= world.current->turn_began;
 }
 
 void promises_check_giving_up(const Machine *machine, const Seat *seat) {
-    if (is_healthy(seat) && !passes_for_removed(seat))
+    if (is_healthy(seat))
         violation("P2", "%s gives up the data of member %s, which is still in the cluster", machine->id,
+                  seat->id);
+    if (seat->confirmed && seat->votes && !seat->removed && !seat->group->given_up && !machine->has_left &&
+        !rest_can_have_quorum(seat))
+        violation("P3", "%s sets the data of member %s aside, and the rest has no quorum", machine->id,
                   seat->id);
 }
 
 /* P4: no healthy member evicted, and no change that costs quorum. */
 
 void promises_check_eviction(const Seat *seat, const Call *cause) {
-    if (is_healthy(seat) && !passes_for_removed(seat))
+    if (is_healthy(seat))
         violation("P4", "%s evicts member %s, whose node %s still has it",
                   cause ? cause->from->id : "the engine", seat->id, seat->owner->id);
 }
@@ -93,7 +165,8 @@ static bool has_voted_all_turn(const Seat *seat) {
 void promises_check_release(const Machine *machine) {
     const Seat *seat = machine->disk->data.seat;
 
-    if (!seat || seat->owner != machine || seat->group != world.official || !has_voted_all_turn(seat) ||
+    if (!seat || seat->owner != machine || seat->group != world.official || seat->group->given_up ||
+        seat->disowned || machine->disk->data.log_lost || !has_voted_all_turn(seat) ||
         world.now + machine->clock_step >= machine->noticed_at + machine_config(machine)->node.timeout)
         return;
     FOR_EACH (voter, &seat->group->voters)
@@ -106,6 +179,12 @@ void promises_check_release(const Machine *machine) {
 
 void promises_note_boot(Machine *machine) {
     machine->verdict_due = world.now + machine_config(machine)->node.timeout + SIGNAL_ALLOWANCE;
+    machine->boot_failed = false;
+}
+
+void promises_allow_delay(Machine *machine, Usec delay) {
+    machine->verdict_due += delay;
+    machine->held_up_until = MAX(machine->held_up_until, world.now) + delay;
 }
 
 static void check_ready(Machine *machine, Seat *seat) {
@@ -116,7 +195,10 @@ static void check_ready(Machine *machine, Seat *seat) {
         violation("P1", "%s is ready outside the roster's cluster", machine->id);
     if (seat_last_touch(seat) < since || (!machine->worker && !seat->votes && seat->votes_since < since))
         violation("P5", "%s is ready, but member %s has had no quorum or no vote", machine->id, seat->id);
-    seat->confirmed = true;
+    if (!machine->worker)
+        check_first_service(machine, seat->group);
+    check_given_up(machine, seat->group);
+    seat->confirmed = seat->confirmed ?: world.now;
 }
 
 static void check_whole(const Machine *machine, const Group *group) {
@@ -132,23 +214,39 @@ static void check_loss(const Machine *machine, const char *reason) {
     bool says_lost = strstr(reason, " is lost: ") || strstr(reason, " has lost quorum: ");
 
     /* A member goes by a roster that may be a minute old, if the store has been out. */
-    if (says_lost && group && group->leader && !world.roster_was_deleted &&
+    if (says_lost && group && group->leader && !group->given_up &&
         group->leader_changed + (machine->proved_whole ? 2 * MINUTE : 0) < world.current->turn_began)
         violation("P5", "%s declares a loss, but the cluster has a leader: %s", machine->id, reason);
 }
 
+/* Beside a notice, only the failure of a boot in which it was not yet a member is a reason to leave. */
+static void check_departure(Machine *machine, const Seat *seat) {
+    bool boot_failed = machine->has_failed || machine->signalled == SIGNALLED_FAILURE ||
+                       machine_clock(machine) >= machine_config(machine)->node.timeout;
+
+    if (!machine->has_left && (!boot_failed || (seat && seat->owner == machine && is_healthy(seat) &&
+                                                seat->confirmed < machine->booted_at)))
+        violation("P4", "%s leaves its cluster without a reason", machine->id);
+    machine->has_left = true;
+}
+
 void promises_check_report(Machine *machine, const StepRecord *record) {
+    ClusterStatus status = cluster_status_from_json(record->facts);
     Seat *seat = machine->disk->data.seat;
 
-    machine->has_left |= json_get_string(record->facts, "departure") != NULL;
+    if (status.departure != DEPARTURE_NONE)
+        check_departure(machine, seat);
     if (record->state == STEP_FAILED && record->finished == machine_clock(machine))
         check_loss(machine, record->detail);
-    if (record->state == STEP_FAILED && machine->verdict_due != FOREVER)
-        machine->verdict_due = MIN(machine->verdict_due, world.now + SIGNAL_ALLOWANCE);
-    if (!json_get_bool(record->facts, "ready"))
+    if (record->state == STEP_FAILED && !machine->boot_failed) {
+        machine->boot_failed = machine->has_failed = true;
+        machine->verdict_due =
+            MIN(machine->verdict_due, MAX(world.now, machine->held_up_until) + SIGNAL_ALLOWANCE);
+    }
+    if (!status.ready)
         return;
     check_ready(machine, seat);
-    if (!json_get_bool(record->facts, "whole"))
+    if (!status.whole)
         return;
     if (!machine->worker)
         check_whole(machine, seat->group);

@@ -18,3 +18,6 @@ void promises_check_report(Machine *machine, const StepRecord *record);
 void promises_check_signal(const Machine *machine, Signalled verdict, const char *reason);
 
 void promises_note_boot(Machine *machine);
+
+/* A fault holds the machine's signal up for this long. */
+void promises_allow_delay(Machine *machine, Usec delay);

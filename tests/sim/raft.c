@@ -8,6 +8,7 @@
 #define ELECTION_TIME SECOND
 
 static void list_voters(Group *group) {
+    group->last_change = world.now;
     group->voters.count = 0;
     FOR_EACH (seat, &group->seats)
         if ((*seat)->votes)
@@ -183,7 +184,8 @@ void daemon_load(Machine *machine) {
     trace(machine, "runs member %s of cluster %s", seat->id, seat->group->id);
     promises_check_load(machine, seat);
     machine->daemon.seat = seat;
-    machine->daemon.has_served = false;
+    machine->daemon.has_served = seat->disowned = false;
+    machine->daemon.since = world.now;
     seat->runner = seat->owner = machine;
     world_changed();
 }
@@ -215,13 +217,14 @@ void data_give_up(Machine *machine) {
     if (seat && seat->disk == machine->disk) {
         promises_check_giving_up(machine, seat);
         seat->disk = NULL;
+        seat->group->data_lost = world.now;
     }
     machine->disk->data = (Data){ 0 };
     world_changed();
 }
 
 void data_identify(const Data *data, EngineData *ret) {
-    *ret = (EngineData){ .present = data->seat != NULL };
+    *ret = (EngineData){ .present = data->seat != NULL, .incomplete = data->log_lost };
     if (data->seat) {
         STR_COPY(ret->cluster_id, data->seat->group->id);
         STR_COPY(ret->member_id, data->seat->id);

@@ -45,7 +45,7 @@ static Cost boot_fleet(const Model *model, uint64_t seed, bool tracing, unsigned
     Cost cost = { 0 };
 
     world_begin(model, seed, tracing);
-    world_configure("Size=5\nPeers=group\n");
+    world_configure("", "Size=5\n");
     world.store_throttle.per_second = STORE_REQUESTS_PER_SECOND;
     world.cloud_throttle.per_second = CLOUD_REQUESTS_PER_SECOND;
     for (unsigned i = 0; i < VOTERS + workers; i++)

@@ -1,6 +1,7 @@
 #include "schedule.h"
 
 #include "machine.h"
+#include "operator.h"
 
 #define LOOK_EVERY (5 * SECOND)
 #define SETTLE_WITHIN (15 * MINUTE)
@@ -13,30 +14,14 @@ static void launch_machines(void) {
     unsigned voters = sizes[draw_between(0, ELEMENTS(sizes) - 1)];
     uint64_t workers = world.model->engine->has_workers ? draw_between(0, 2) : 0;
     Usec spread = one_in(3) ? 20 * SECOND : 300 * MSEC;
-    bool has_peers = one_in(3), wants_all = one_in(8);
-    auto_free char *settings = str_printf("Size=%u\n%s%s" TIMES, voters, has_peers ? "Peers=group\n" : "",
-                                          wants_all ? "ReadyWhen=full\n" : "");
+    bool has_peers = !one_in(3), wants_all = one_in(8);
+    auto_free char *settings = str_printf("Size=%u\n%s" TIMES, voters, has_peers ? "" : "Peers=none\n");
 
-    trace(NULL, "Type=%s Size=%u%s%s", world.model->engine->type, voters, has_peers ? " Peers=group" : "",
+    trace(NULL, "Type=%s Size=%u%s%s", world.model->engine->type, voters, has_peers ? "" : " Peers=none",
           wants_all ? " ReadyWhen=full" : "");
-    world_configure(settings);
+    world_configure(wants_all ? "ReadyWhen=full\n" : "", settings);
     for (uint64_t i = 0; i < voters + workers; i++)
         machine_boot_after(machine_new(i >= voters, NULL, 0), draw_between(0, spread));
-}
-
-/* What the manual tells an operator to do, since idle members do not read the store. */
-static bool wake_one(bool (*suits)(const Machine *machine)) {
-    FOR_EACH (machine, &world.machines)
-        if (!(*machine)->worker && suits(*machine)) {
-            trace(*machine, "an operator restarts muster, since the roster is missing");
-            machine_restart_step(*machine, PROCESS_CLUSTER);
-            return true;
-        }
-    return false;
-}
-
-static bool is_ready(const Machine *machine) {
-    return machine->records[PROCESS_CLUSTER].state == STEP_DONE;
 }
 
 void schedule_run(const Model *model, uint64_t seed, bool tracing, Tally *tally) {
@@ -55,17 +40,17 @@ void schedule_run(const Model *model, uint64_t seed, bool tracing, Tally *tally)
 
     while (world.now < world.disturbed_until)
         world_run_for(LOOK_EVERY);
-    world.rebuilt_in_storm = world.roster_was_deleted && world.roster && world.roster->formed;
-    if (world.roster_was_deleted && !world.rebuilt_in_storm && !wake_one(is_ready))
-        (void) wake_one(outcome_awaits_voters);
 
     Usec limit = world.now + SETTLE_WITHIN;
-    while ((outcome = outcome_judge(&why)) == OUTCOME_OPEN) {
+    while ((outcome = outcome_judge(world.now > limit, &why)) == OUTCOME_OPEN) {
         if (world.now > limit)
             violation("liveness", "%s", why.text);
+        operator_follow_advice();
         world_run_for(LOOK_EVERY);
     }
     tally->outcomes[outcome]++;
+    for (Excuse excuse = 0; excuse < EXCUSE_KINDS; excuse++)
+        tally->excuses[excuse] += world.excuses >> excuse & 1;
     tally->steps += world.steps;
     tally->time += world.now;
 }

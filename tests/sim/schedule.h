@@ -1,11 +1,13 @@
 /* The two kinds of run. Each returns only if no promise was broken. */
 #pragma once
 
+#include "excuses.h"
 #include "faults.h"
 #include "outcome.h"
 
 typedef struct Tally {
     uint64_t faults[FAULT_KINDS], outcomes[OUTCOME_KINDS];
+    uint64_t excuses[EXCUSE_KINDS];
     uint64_t steps;
     Usec time;
 } Tally;

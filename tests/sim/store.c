@@ -7,7 +7,6 @@
 #include "promises.h"
 #include "store/store.h"
 
-#define ROSTER_KEY "roster.json"
 #define TIMEOUT (10 * SECOND)
 
 static StoredObject *find(const char *key) {
@@ -46,7 +45,6 @@ static int get(UNUSED Store *store, const char *key, Buffer *body, char **ret_ve
     return network_reply(TIMEOUT, object ? STORE_FOUND : STORE_ABSENT);
 }
 
-
 /* The agent's parser reads each revision when it is stored. Again for each reader would take most of a run.
  */
 SEAM int roster_read(Store *store, Roster **ret, Error *err) {
@@ -75,7 +73,7 @@ static void trace_roster(const Roster *roster) {
           buffer_text(&text));
 }
 
-static void note_roster(const char *text) {
+static void load_roster(const char *text) {
     Error err;
 
     roster_free(TAKE(world.roster));
@@ -83,7 +81,6 @@ static void note_roster(const char *text) {
         violation("P1", "a node has stored a roster that none can read: %s", err.text);
     if (world.tracing)
         trace_roster(world.roster);
-    promises_check_roster();
 }
 
 /* As on S3, equal content has an equal version. FNV-1a. */
@@ -103,8 +100,11 @@ static int serve_put(const Call *call, UNUSED Error *err) {
         return STORE_CONFLICT;
     object = object ?: APPEND(&world.objects);
     *object = (StoredObject){ wanted->key, wanted->body, version_of(wanted->body) };
-    if (str_eq(object->key, ROSTER_KEY))
-        note_roster(object->body);
+    if (str_eq(object->key, ROSTER_KEY)) {
+        strlist_add(&world.earlier_rosters, object->body);
+        load_roster(object->body);
+        promises_check_roster();
+    }
     return STORE_WRITTEN;
 }
 
@@ -126,12 +126,40 @@ static int put(UNUSED Store *store, const char *key, const char *body, size_t si
     return r < 0 ? r : serve_put(&call, err);
 }
 
-void store_delete_roster(void) {
-    StoredObject *object = find(ROSTER_KEY);
+static void note_damage(void) {
+    world.founding_damaged |= !world.official || !world.official->served || world.official->given_up;
+}
 
-    *object = world.objects.items[--world.objects.count];
-    roster_free(TAKE(world.roster));
-    world.roster_was_deleted = true;
+void store_delete(const char *prefix) {
+    if (str_after(ROSTER_KEY, prefix)) {
+        roster_free(TAKE(world.roster));
+        world.roster_damaged = world.now;
+    }
+    for (size_t i = world.objects.count; i-- > 0;)
+        if (str_after(world.objects.items[i].key, prefix))
+            world.objects.items[i] = world.objects.items[--world.objects.count];
+    if (!prefix[0])
+        world.store_deleted = world.now;
+    note_damage();
+}
+
+void store_roll_roster_back(void) {
+    if (world.earlier_rosters.count < 2)
+        return;
+
+    StoredObject *object = find(ROSTER_KEY) ?: APPEND(&world.objects);
+    char *body = world.earlier_rosters.items[draw_between(0, world.earlier_rosters.count - 2)];
+    *object = (StoredObject){ str_dup(ROSTER_KEY), body, version_of(body) };
+    load_roster(body);
+    world.roster_damaged = world.now;
+    note_damage();
+}
+
+bool store_has(const char *prefix) {
+    FOR_EACH (object, &world.objects)
+        if (str_after(object->key, prefix))
+            return true;
+    return false;
 }
 
 SEAM int store_list(UNUSED Store *store, const char *directory, StrList *names, Error *err) {

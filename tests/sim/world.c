@@ -17,10 +17,11 @@ void world_begin(const Model *model, uint64_t seed, bool tracing) {
     world.chance = draw();
 }
 
-static Config *parse_config(const char *role, const char *settings) {
-    auto_free char *text = str_printf("[Signal]\nType=simulated\n%s\n"
-                                      "[Cluster]\nType=%s\nName=sim\nStore=sim://store\nRole=%s\n%s",
-                                      world.model->settings, world.model->engine->type, role, settings);
+static Config *parse_config(const char *role, const char *voters_settings, const char *settings) {
+    auto_free char *text =
+        str_printf("[Signal]\nType=simulated\n%s\n"
+                   "[Cluster]\nType=%s\nName=sim\nStore=sim://store\nRole=%s\n%s%s",
+                   world.model->settings, world.model->engine->type, role, voters_settings, settings);
     auto_sources Sources sources = { 0 };
     Config *config = NULL;
     Error err;
@@ -31,10 +32,10 @@ static Config *parse_config(const char *role, const char *settings) {
     return config;
 }
 
-void world_configure(const char *settings) {
-    world.voter_config = parse_config("voter", settings);
+void world_configure(const char *voters_settings, const char *settings) {
+    world.voter_config = parse_config("voter", voters_settings, settings);
     if (world.model->engine->has_workers)
-        world.worker_config = parse_config("worker", settings);
+        world.worker_config = parse_config("worker", "", settings);
 }
 
 /* What the engines do by themselves, one move each. */

@@ -32,7 +32,8 @@ typedef struct Seat {
     Machine *runner; /* whose engine runs it now */
     Machine *owner;  /* whose engine ran it last */
     Disk *disk;      /* where its data is; NULL before it has any, and once that is lost */
-    bool confirmed;  /* a node has reported ready as this member */
+    Usec confirmed;  /* when a node first reported ready as this member, or 0 */
+    bool disowned;   /* its node's or its disk's id has changed since it last ran */
 
     bool in_touch; /* with a leader */
     Usec touch_changed;
@@ -55,9 +56,13 @@ struct Group {
         size_t count;
     } seats, voters;
     bool committed; /* a formed roster has named it */
+    bool served;    /* a voter of it has been ready */
+    Usec given_up;  /* when a roster first said so, or 0 */
+    Usec data_lost; /* when a member last lost its data */
     Seat *leader;
     Usec leader_changed;
-    Usec last_upset; /* when a member last lost touch */
+    Usec last_change; /* of its voters */
+    Usec last_upset;  /* when a member last lost touch */
 };
 
 typedef struct File {
@@ -76,6 +81,7 @@ typedef struct Data {
     Seat *seat;           /* NULL without data */
     uint64_t known_peers; /* the voters' addresses when it was last in touch, as address_bit()s */
     bool has_log, has_voter_certificate;
+    bool log_lost;
 } Data;
 
 struct Disk {
@@ -93,6 +99,7 @@ typedef enum {
 /* The engine's process. */
 typedef struct Daemon {
     DaemonPhase phase;
+    Usec since;        /* it loaded its member */
     Seat *seat;        /* that it has loaded */
     bool has_served;   /* it has been in touch since it loaded that */
     const char *error; /* why it, or its part in the cluster, last ended */
@@ -106,6 +113,7 @@ typedef enum {
     PROCESS_CLUSTER,
     PROCESS_SIGNAL,
     PROCESS_GUARD,
+    PROCESS_OPERATOR,
     PROCESS_KINDS
 } ProcessKind;
 
@@ -156,13 +164,17 @@ struct Machine {
     StrList first_arguments; /* for the next start of the engine alone */
 
     /* Faults under way. */
-    unsigned side; /* of a partition */
+    unsigned side;  /* of a partition */
+    Usec asleep_at; /* when it was frozen between two turns, or 0 */
     Usec frozen_until, store_cut_until, cloud_cut_until;
 
     /* For the checks. */
     bool has_left;     /* it had a reason to leave at some time */
     bool proved_whole; /* it has rightly reported all that success needs */
-    Usec verdict_due;  /* FOREVER once a fault has held its signal up */
+    Usec verdict_due;  /* put off by each fault that holds its signal up */
+    Usec held_up_until;
+    bool has_failed;  /* in any boot */
+    bool boot_failed; /* its cluster step has failed in this boot */
     Requests of_store, of_cloud;
 };
 
@@ -221,10 +233,13 @@ typedef struct World {
     Roster *roster; /* as stored */
     Throttle store_throttle, cloud_throttle;
 
-    Group *official; /* the one that the roster has been formed with */
-    bool roster_was_deleted;
-    bool rebuilt_in_storm; /* it was written anew while its writer could still be struck */
-    Process *current;      /* NULL between processes */
+    StrList earlier_rosters;
+    Usec roster_damaged, store_deleted; /* when that last happened, or 0 */
+    bool founding_damaged;              /* the roster was lost before a voter of its generation was ready */
+
+    Group *official;  /* the one that the roster was last formed with, unless by a rollback */
+    uint32_t excuses; /* a bit for each */
+    Process *current; /* NULL between processes */
 } World;
 
 extern World world;
@@ -232,8 +247,8 @@ extern World world;
 /* Leaves an empty world. What the last one held is not freed: its processes were killed in mid-call. */
 void world_begin(const Model *model, uint64_t seed, bool tracing);
 
-/* `settings` are more lines for [Cluster], and may begin other sections. */
-void world_configure(const char *settings);
+/* More lines for [Cluster]. The second, for every node, may begin other sections. */
+void world_configure(const char *voters_settings, const char *settings);
 
 /* After anything that bears on who runs, who reaches whom, or who is a member. */
 void world_changed(void);
