@@ -1,5 +1,6 @@
 """What a node does with the data that it finds when it starts, the same over each engine."""
 
+import json
 import os
 import shutil
 import signal
@@ -61,13 +62,14 @@ def test_a_deleted_roster_is_written_again_loudly(group):
     assert_one_cluster(group, [first.wait_ready(), *group.form(1)])
 
 
-def test_the_writer_of_a_new_roster_enters_the_voters_whose_agents_do_not_look(group):
+def test_a_roster_is_written_again_with_the_voters_whose_agents_do_not_look(group):
     first, second = group.form(2)
 
     def entries():
         return sorted((group.roster() or {"voters": []})["voters"], key=lambda each: each["node"])
 
     before = entries()
+    first.wait(lambda: json.loads((first.data / "muster/roster.json").read_text()) == group.roster(), "read it")
     second.send_to_steps(signal.SIGSTOP)
     (group.store / "roster.json").unlink()
     first.send_to_steps(signal.SIGKILL)
@@ -75,12 +77,15 @@ def test_the_writer_of_a_new_roster_enters_the_voters_whose_agents_do_not_look(g
 
 
 @each_engine
-def test_data_of_another_cluster_is_kept_and_both_ids_are_reported(group):
-    old, = group.form(1)
+def test_without_quorum_data_of_another_cluster_is_kept_and_both_ids_are_reported(group):
+    group.configure(Cluster={"WatchEvery": "1s"})
+    old, other = group.form(2)
     old_id = old.cluster_id()
     old.write("kept", "yes")
     old.stop()
-    (group.store / "roster.json").unlink()
+    other.stop()
+    shutil.rmtree(group.store)
+    group.store.mkdir()
     new, = group.form(1)
     shutil.rmtree(old.state)
 
@@ -89,6 +94,7 @@ def test_data_of_another_cluster_is_kept_and_both_ids_are_reported(group):
     assert old_id in cause and new.cluster_id() in cause
     old.wait(lambda: len(group.verdicts(old)) == 2, "signalled")
     assert group.verdicts(old)[1] == "failure"
+    other.start().wait_ready()
     assert old.set_aside() == [] and old.read("kept") == "yes"
 
 
