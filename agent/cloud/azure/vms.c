@@ -238,8 +238,10 @@ int azure_look_up(Arm *arm, Vms *vms, Error *err) {
         vm->state = azure_is_uuid(vm->id) ? VM_ABSENT : VM_UNKNOWN;
         any = any || vm->state == VM_ABSENT;
     }
+    if (!any)
+        return 0;
 
-    int r = any ? run_search(&search, list_group, err) : 0;
+    int r = run_search(&search, list_group, err);
     FOR_EACH (vm, vms)
         FOR_EACH (listed, &search)
             if (azure_eq(vm->id, listed->vm.id))
