@@ -8,7 +8,7 @@
 #define FORWARDED_TIMEOUT (8 * SECOND)
 #define LOCAL_TIMEOUT (3 * SECOND)
 #define REPLY_MAX (64 * MIB)
-#define SERVERS_MAX (2 * ROSTER_VOTERS_MAX)
+#define SERVERS_MAX ((size_t) 2 * ROSTER_VOTERS_MAX)
 
 /* Of its own, since whoever may write variables in it can make a server leave. */
 #define REMOVALS_NAMESPACE "muster-removed-servers"
@@ -181,7 +181,7 @@ int nomad_get_raft(Nomad *nomad, const Endpoint *agent, NomadServers *out, Error
 
     json_object *servers = json_get_array(reply, "Servers");
     if (json_count(servers) == 0 || json_count(servers) > SERVERS_MAX)
-        return error_set(err, -EBADMSG, "Nomad at %s lists no server, or more than %d", agent->address,
+        return error_set(err, -EBADMSG, "Nomad at %s lists no server, or more than %zu", agent->address,
                          SERVERS_MAX);
     JSON_FOR_EACH (item, servers) {
         NomadServer *server = APPEND(out);

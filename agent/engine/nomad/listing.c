@@ -158,7 +158,7 @@ int nomad_members(Engine *engine, const Roster *roster, Members *out, Error *err
     if (r < 0)
         return nomad->server ? r : list_as_client(nomad, roster, out, err);
 
-    if (seen.raft.items[0].probe == PROBE_NOT_MADE)
+    if (seen.raft.count > 0 && seen.raft.items[0].probe == PROBE_NOT_MADE)
         nomad_probe_servers(nomad, seen.raft.items, seen.raft.count);
     FOR_EACH (server, &seen.raft) {
         Member *member = APPEND(out);
