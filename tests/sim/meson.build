@@ -44,7 +44,7 @@ mutants = {
   'removing-state': ['cluster/act.c', 'P4', engines],
   'proof-before-removal': ['cluster/decide/others.c', 'P4', engines],
   'patience-with-listings': ['cluster/survey.c', 'P4', engines],
-  'look-after-stopping': ['cluster/act.c', 'liveness', ['nomad']],
+  'final-removal': ['engine/nomad/decide.c', 'P4', ['nomad']],
   'leaving-before-release': ['cluster/cluster.c', 'P4', engines],
   'quorum-before-ready': ['cluster/decide/member.c', 'P5', engines],
   'whole-before-success': ['cluster/decide/member.c', 'P5', engines],

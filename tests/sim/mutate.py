@@ -33,10 +33,10 @@ MUTATIONS = {
     "patience-with-listings": (
         "now - watch->absent_since >= cluster->engine->config->cluster.gone_after",
         "cluster"),
-    # A removed server's data goes on the strength of a look from before it stopped.
-    "look-after-stopping": (
-        "decision->as_removed && engine->ops->membership->stop_removed",
-        "false"),
+    # A removed Nomad server may become a member again under its old id.
+    "final-removal": (
+        "mine->was_removed && has_other_voter",
+        "false && has_other_voter"),
     # The cloud may take a VM as soon as it asks.
     "leaving-before-release": (
         "decision.action == ACTION_STAY_OUT ||",
