@@ -54,9 +54,9 @@ static int find_fellow_voters(Context *context, StrList *others, Error *err) {
     bool data_is_known = engine->ops->service->read_data(engine, &data, err) >= 0;
     if (data_is_known && !data.present)
         return 0;
-    r = roster_read(engine->store, &roster, err);
+    r = engine->rosters->ops->read(engine->rosters, &roster, err);
     if (r == STORE_ABSENT)
-        return error_set(err, -ENOENT, "it has cluster data, but %s has no roster", engine->store->url);
+        return error_set(err, -ENOENT, "it has cluster data, but %s has no roster", engine->rosters->name);
     if (r < 0)
         return r;
 

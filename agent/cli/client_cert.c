@@ -46,8 +46,9 @@ static int read_secrets(ClusterSession *session, json_object **ret, Error *err) 
     if (r >= 0 && !session->roster->formed)
         return error_set(err, -EAGAIN, "cluster %s is still being founded; try again once it is ready",
                          session->roster->name);
-    return r < 0 ? r
-                 : secrets_require(session->store, session->roster->generation, SECRETS_OF_VOTERS, ret, err);
+    return r < 0
+               ? r
+               : secrets_require(session->rosters, session->roster->generation, SECRETS_OF_VOTERS, ret, err);
 }
 
 static int find_operators_authority(const Engine *engine, KeyPair *ret, Error *err) {

@@ -19,7 +19,18 @@ static int open_engine(ClusterSession *session, Error *err) {
     session->node_host = node_host_new(context->config, &context->node, &context->paths, NULL);
     int r = node_host_engine(session->node_host, &session->engine, err);
     if (r >= 0)
-        session->store = session->engine->store;
+        session->rosters = session->engine->rosters;
+    return r;
+}
+
+static int open_store(ClusterSession *session, const char *url, Error *err) {
+    Store *store = NULL;
+
+    int r = store_open(url, session->context.config, &session->context.node, &store, err);
+    if (r >= 0) {
+        session->of_option = roster_source_of(store);
+        session->rosters = &session->of_option;
+    }
     return r;
 }
 
@@ -32,9 +43,7 @@ int session_open(ClusterSession *session, const Options *options) {
 
     int r = context_identify(context, &err);
     if (r >= 0)
-        r = options->store
-                ? store_open(options->store, context->config, &context->node, &session->store, &err)
-                : open_engine(session, &err);
+        r = options->store ? open_store(session, options->store, &err) : open_engine(session, &err);
     return r < 0 ? print_failure(&err, EXIT_FAILURE) : EXIT_SUCCESS;
 }
 
@@ -42,7 +51,7 @@ static int check_name(const ClusterSession *session, Error *err) {
     const char *name = session->context.config->cluster.name;
 
     if (session->engine && !str_eq(session->roster->name, name))
-        return error_set(err, -EEXIST, "%s holds cluster %s, not %s", session->store->url,
+        return error_set(err, -EEXIST, "%s holds cluster %s, not %s", session->rosters->name,
                          session->roster->name, name);
     return 0;
 }
@@ -50,9 +59,9 @@ static int check_name(const ClusterSession *session, Error *err) {
 int session_read_roster(ClusterSession *session, Error *err) {
     roster_free(TAKE(session->roster));
 
-    int r = roster_read(session->store, &session->roster, err);
+    int r = session->rosters->ops->read(session->rosters, &session->roster, err);
     if (r == STORE_ABSENT || (r == STORE_FOUND && session->roster->forgotten))
-        return error_set(err, -ENOENT, "%s holds no cluster", session->store->url);
+        return error_set(err, -ENOENT, "%s holds no cluster", session->rosters->name);
     return r < 0 ? r : check_name(session, err);
 }
 
@@ -79,10 +88,10 @@ int session_read_previous(ClusterSession *session, Error *err) {
 
     roster_free(TAKE(session->roster));
     if (engine && cluster_is_storeless(engine->config))
-        return storeless_recall(session->store, &session->roster, err);
+        return storeless_recall(session->rosters, &session->roster, err);
 
     auto_roster Roster *own = engine ? recall_own_roster(engine) : NULL;
-    int r = operator_read_previous(session->store, own, &session->roster, err);
+    int r = operator_read_previous(session->rosters->store, own, &session->roster, err);
     session->roster_is_stand_in = r > 0;
     return r < 0 || !session->roster || session->roster->forgotten ? r : check_name(session, err);
 }
@@ -160,8 +169,8 @@ void session_warn_of_unproven(const ClusterSession *session) {
 void session_clear(ClusterSession *session) {
     roster_free(session->roster);
     strlist_clear(&session->unproven);
-    if (session->store && !session->engine)
-        store_close(session->store);
+    if (session->of_option.store)
+        store_close(session->of_option.store);
     node_host_free(session->node_host);
     context_clear(&session->context);
 }

@@ -9,7 +9,8 @@ typedef struct ClusterSession {
     Context context;
     NodeHost *node_host;
     Engine *engine; /* NULL with --store, which works on a machine that is no member */
-    Store *store;
+    RosterSource *rosters;
+    RosterSource of_option;  /* the store that --store names */
     Roster *roster;          /* after session_read_roster() */
     bool roster_is_stand_in; /* for one that the store has lost */
     StrList unproven;        /* after session_check_lost(): the old voters that may still be running */

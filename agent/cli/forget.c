@@ -22,13 +22,13 @@ static int find_cluster(ClusterSession *session, Error *err) {
 
     int r = session_read_previous(session, err);
     if (r >= 0 && !session->roster)
-        r = store_list(session->store, VOTERS_SECRETS_DIRECTORY, &secrets, err);
+        r = store_list(session->rosters->store, VOTERS_SECRETS_DIRECTORY, &secrets, err);
 
     /* Secrets alone keep a voter from founding, and do not tell whose they were. */
     if (secrets.count > 0)
         session->roster = roster_new("unknown", "unknown", "unknown", NULL);
     if (r >= 0 && (!session->roster || session->roster->forgotten))
-        return error_set(err, -ENOENT, "%s holds no cluster", session->store->url);
+        return error_set(err, -ENOENT, "%s holds no cluster", session->rosters->name);
     return r;
 }
 
@@ -45,10 +45,10 @@ int forget_verb(const Options *options) {
     if (find_cluster(&session, &err) < 0 || check_none_running(session.roster, &err) < 0)
         return print_failure(&err, EXIT_FAILURE);
     if (!confirm(options, "%s will forget cluster %s. The next voter to boot founds a new, empty one.",
-                 session.store->url, session.roster->name))
+                 session.rosters->name, session.roster->name))
         return EXIT_FAILURE;
 
-    if (operator_forget(session.store, session.roster, &err) < 0)
+    if (operator_forget(session.rosters, session.roster, &err) < 0)
         return print_failure(&err, EXIT_FAILURE);
     printf("Forgot cluster %s.\n", session.roster->name);
     return EXIT_SUCCESS;

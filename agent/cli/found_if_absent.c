@@ -22,8 +22,9 @@ static int find_cluster(ClusterSession *session, Error *why) {
         return -EAGAIN;
     }
 
-    int r = cluster_is_storeless(engine->config) ? storeless_recall(session->store, &session->roster, why)
-                                                 : roster_read(session->store, &session->roster, why);
+    int r = cluster_is_storeless(engine->config)
+                ? storeless_recall(session->rosters, &session->roster, why)
+                : session->rosters->ops->read(session->rosters, &session->roster, why);
     if (r < 0)
         return r;
     if (session->roster && !session->roster->forgotten)

@@ -63,7 +63,7 @@ static int remove_target(ClusterSession *session, const Voter *target, Error *er
     Usec deadline = clock_now() + PATIENCE;
     Voter *entry = roster_find_node(session->roster, target->node);
 
-    int r = entry ? operator_retire(session->store, session->roster, entry, err) : 0;
+    int r = entry ? operator_retire(session->rosters, session->roster, entry, err) : 0;
     if (r < 0)
         return r;
     while ((r = check_removal(session, target, err)) < 0 && !err->permanent &&

@@ -93,7 +93,8 @@ static int print_roster(const void *argument) {
         return print_failure(&err, EXIT_FAILURE);
 
     auto_node_host NodeHost *node_host = node_host_new(context.config, &context.node, &context.paths, NULL);
-    if (node_host_engine(node_host, &engine, &err) < 0 || roster_read(engine->store, &roster, &err) < 0)
+    if (node_host_engine(node_host, &engine, &err) < 0 ||
+        engine->rosters->ops->read(engine->rosters, &roster, &err) < 0)
         return print_failure(&err, EXIT_FAILURE);
     if (roster)
         print_json(roster->as_read);

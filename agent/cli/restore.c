@@ -42,7 +42,7 @@ static int check_own_data(const ClusterSession *session, const Cluster *here, Da
         return error_permanent(err, -EEXIST,
                                "the data in %s belongs to cluster %s, which the roster in %s does not name; "
                                "correct Store=, or move the data away",
-                               directory, id, session->store->url);
+                               directory, id, session->rosters->name);
     return 0;
 }
 

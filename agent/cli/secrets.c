@@ -42,7 +42,7 @@ static int export_secrets(ClusterSession *session, SecretsAudience audience, Err
     if (r >= 0 && !session->roster->formed)
         return error_set(err, -EAGAIN, "cluster %s is still being founded", session->roster->name);
     if (r >= 0)
-        r = bundle_export(session->store, session->roster, audience, &bundle, err);
+        r = bundle_export(session->rosters, session->roster, audience, &bundle, err);
     if (r >= 0 && (r = keep_output_private(err)) >= 0)
         (void) puts(json_text(bundle));
     return r;
@@ -60,7 +60,7 @@ static int import_secrets(ClusterSession *session, Error *err) {
     int r = fd_read_all(STDIN_FILENO, "standard input", BUNDLE_SIZE_MAX, &text, err);
     if (r >= 0 && (r = bundle_parse(&text, &config->cluster, &bundle, err)) < 0)
         return error_wrap(err, r, "standard input");
-    if (r >= 0 && (r = storeless_import(session->store, bundle, err)) >= 0)
+    if (r >= 0 && (r = storeless_import(session->rosters, bundle, err)) >= 0)
         printf("Imported the secrets of cluster %s (id %s).\n", config->cluster.name,
                bundle_cluster_id(bundle));
     return r;

@@ -105,6 +105,6 @@ int snapshot_verb(const Options *options) {
         return status;
 
     int r = session.engine ? work_on_member(&session, options, &err)
-                           : print_listing(session.store, NULL, options->json, &err);
+                           : print_listing(session.rosters->store, NULL, options->json, &err);
     return r < 0 ? print_failure(&err, EXIT_FAILURE) : EXIT_SUCCESS;
 }

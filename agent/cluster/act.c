@@ -28,7 +28,7 @@ static int after_writing(Cluster *cluster, int result) {
 }
 
 int cluster_swap_roster(Cluster *cluster, const Roster *roster, Error *err) {
-    return after_writing(cluster, roster_write(cluster->engine->store, roster, err));
+    return after_writing(cluster, cluster->engine->rosters->ops->swap(cluster->engine->rosters, roster, err));
 }
 
 void cluster_describe_self(const Cluster *cluster, Voter *entry, VoterState state) {
@@ -50,7 +50,7 @@ static int claim(Cluster *cluster, Error *err) {
     const ClusterConfig *config = &engine->config->cluster;
 
     if (!cluster->store_proven) {
-        int r = store_prove(engine->store, engine->node_id, err);
+        int r = engine_prove_store(engine, err);
         cluster->store_proven = r >= 0;
         return r < 0 ? r : 1;
     }
@@ -64,7 +64,7 @@ static int claim(Cluster *cluster, Error *err) {
     int r = backup_settings(engine).restore_from ? engine->ops->backups->stage_configured(engine, roster, err)
                                                  : 0;
     if (r >= 0 && roster_keeps_secrets(roster, cluster->roster))
-        r = secrets_carry_over(engine->store, cluster->roster->generation, generation, err);
+        r = secrets_carry_over(engine->rosters, cluster->roster->generation, generation, err);
     if (r < 0)
         return r;
     STR_COPY(cluster->own_claim, generation);
@@ -103,7 +103,7 @@ static int seal(Cluster *cluster, Error *err) {
 
     /* No voter is ready before the store has its second proof of the cluster. */
     int r = is_voter(&cluster->facts) && !cluster->facts.storeless
-                ? mark_ensure(cluster->engine->store, cluster->roster, err)
+                ? mark_ensure(cluster->engine->rosters->store, cluster->roster, err)
                 : 0;
     cluster->cache.mark_valid = false;
     if (r >= 0)
@@ -170,7 +170,7 @@ static Roster *roster_from_stamp(const Cluster *cluster) {
 /* The copy goes back with its own revision, so that a voter with a later one can tell. */
 static int repair_roster(Cluster *cluster, Error *err) {
     RosterCache *cache = &cluster->cache;
-    Store *store = cluster->engine->store;
+    Store *store = cluster->engine->rosters->store;
     auto_roster Roster *roster = cache->known ? roster_copy(cache->known) : roster_from_stamp(cluster);
     Voter *entry = roster_find_member(roster, cluster->data.member_id);
 

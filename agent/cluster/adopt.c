@@ -82,7 +82,7 @@ static int check_member(Cluster *cluster, Error *err) {
 static int check_roster(const Cluster *cluster, const Roster *roster, Error *err) {
     const Engine *engine = cluster->engine;
     const Voter *mine = roster_find_node(roster, engine->node_id);
-    const char *url = engine->store->url;
+    const char *url = engine->rosters->name;
 
     if (!roster->formed)
         return error_permanent(
@@ -108,8 +108,9 @@ static int find_roster(Cluster *cluster, Roster **ret, Error *err) {
     const ClusterConfig *config = &engine->config->cluster;
     auto_roster Roster *found = NULL;
 
-    int r = cluster_is_storeless(engine->config) ? roster_read(engine->store, &found, err)
-                                                 : operator_read_previous(engine->store, NULL, &found, err);
+    int r = cluster_is_storeless(engine->config)
+                ? engine->rosters->ops->read(engine->rosters, &found, err)
+                : operator_read_previous(engine->rosters->store, NULL, &found, err);
     if (r < 0)
         return r;
     if (found && !found->forgotten) {
@@ -117,13 +118,14 @@ static int find_roster(Cluster *cluster, Roster **ret, Error *err) {
         return check_roster(cluster, *ret, err);
     }
     if (!is_set_to_vote(engine))
-        return error_permanent(err, -ENOENT, "%s holds no cluster; adopt a voter first", engine->store->url);
+        return error_permanent(err, -ENOENT, "%s holds no cluster; adopt a voter first",
+                               engine->rosters->name);
 
     auto_free char *generation = random_token();
     *ret = roster_new(config->type, config->name, generation, found);
     (*ret)->formed = true;
     STR_COPY((*ret)->cluster_id, cluster->data.cluster_id);
-    return store_prove(engine->store, engine->node_id, err);
+    return engine_prove_store(engine, err);
 }
 
 static int enter(Cluster *cluster, Roster *roster, Error *err) {
@@ -135,9 +137,10 @@ static int enter(Cluster *cluster, Roster *roster, Error *err) {
 
     /* The secrets first, so that whoever reads the roster can join. */
     int r = engine->ops->secrets->publish(engine, roster->generation, err);
-    if (r >= 0 && (r = roster_write(engine->store, roster, err)) == STORE_CONFLICT)
+    if (r >= 0 && (r = engine->rosters->ops->swap(engine->rosters, roster, err)) == STORE_CONFLICT)
         return error_set(err, -EAGAIN, "the roster keeps changing");
-    return r < 0 || cluster_is_storeless(engine->config) ? r : mark_ensure(engine->store, roster, err);
+    return r < 0 || cluster_is_storeless(engine->config) ? r
+                                                         : mark_ensure(engine->rosters->store, roster, err);
 }
 
 int adopt_running_member(Cluster *cluster, Error *err) {

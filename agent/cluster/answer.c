@@ -45,7 +45,7 @@ History cluster_ask_history(Cluster *cluster, const Roster *roster, Error *why) 
                          cache->mark->cluster_id);
     if (roster && str_eq(cluster->own_claim, roster->generation))
         return HISTORY_CLEAN;
-    return count_secrets(cluster->engine->store, roster, why);
+    return count_secrets(cluster->engine->rosters->store, roster, why);
 }
 
 /* The node whose claim is to be taken over may be paused, or may have started its cluster of one. */

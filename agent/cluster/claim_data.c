@@ -49,7 +49,8 @@ int claim_data(Cluster *cluster, Error *err) {
             roster_drop(cluster->roster, roster_find_node(cluster->roster, cluster->engine->node_id));
         Voter *entry = roster_find_member(cluster->roster, cluster->data.member_id);
         cluster_describe_self(cluster, entry, cluster->stamp.sealed ? VOTER_MEMBER : VOTER_JOINING);
-        if ((r = roster_write(cluster->engine->store, cluster->roster, err)) == STORE_CONFLICT)
+        if ((r = cluster->engine->rosters->ops->swap(cluster->engine->rosters, cluster->roster, err)) ==
+            STORE_CONFLICT)
             return error_set(err, -EAGAIN, "the roster keeps changing");
     }
     return r < 0 ? r : cluster_write_stamp(cluster, cluster->stamp, err);

@@ -87,7 +87,7 @@ static bool is_final(Cluster *cluster, const ClusterDecision *decision) {
 static int perform(Cluster *cluster, const ClusterDecision *decision, Error *err) {
     upkeep_save_roster(cluster);
 
-    int r = decision->needs_fresh_roster ? roster_confirm(cluster->engine->store, cluster->roster, err) : 0;
+    int r = decision->needs_fresh_roster ? roster_confirm(cluster->engine->rosters, cluster->roster, err) : 0;
     return r < 0 ? r : cluster_act(cluster, decision, err);
 }
 

@@ -84,13 +84,13 @@ static ClusterFacts standing_facts(const Cluster *cluster) {
         .repair_time = shares_store ? 2 * config->watch_every : 0,
         .return_time = config->store ? config->takeover_after : 0,
         .leave = !cluster->leave_reason  ? LEAVE_UNWANTED
-                     : cluster->under_notice ? LEAVE_ON_NOTICE
-                                             : LEAVE_ORDERED,
+                 : cluster->under_notice ? LEAVE_ON_NOTICE
+                                         : LEAVE_ORDERED,
         .engine = config->type,
         .name = config->name,
         .node = engine->node_id,
         .data_directory = cluster_data_directory(cluster),
-        .store = engine->store->url,
+        .store = engine->rosters->name,
         .leave_reason = cluster->leave_reason,
         .data_cluster_id = cluster->data.cluster_id,
         .stamp_node = cluster->stamp.node,

@@ -70,7 +70,7 @@ static bool is_outdated(const Cluster *cluster) {
     const Roster *stored = cluster->cache.stored, *known = cluster->cache.known;
     const ClusterFacts *facts = &cluster->facts;
 
-    if (!is_voter(facts) || facts->data != DATA_OWN || facts->fate >= FATE_GIVEN_UP ||
+    if (!is_voter(facts) || facts->storeless || facts->data != DATA_OWN || facts->fate >= FATE_GIVEN_UP ||
         !(known || cluster->stamp.sealed))
         return false;
     if (facts->fate == FATE_CURRENT)
@@ -164,8 +164,8 @@ static void describe_damage(Cluster *cluster) {
     ClusterFacts *facts = &cluster->facts;
 
     facts->fate = FATE_UNKNOWN;
-    if (facts->storeless || (cache->mark_valid && (roster_names(cache->mark, cluster->data.cluster_id) ||
-                                                   mark_gives_way(cache->mark, cache->known))))
+    if (cache->mark_valid &&
+        (roster_names(cache->mark, cluster->data.cluster_id) || mark_gives_way(cache->mark, cache->known)))
         facts->roster = cache->failed_at ? ROSTER_UNKNOWN : ROSTER_OUTDATED;
     else if (cache->mark && is_sealed_member(facts)) {
         facts->roster = ROSTER_FORMED;

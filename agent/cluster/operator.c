@@ -50,12 +50,12 @@ int operator_read_previous(Store *store, const Roster *own, Roster **ret, Error 
     return best != stored;
 }
 
-static int swap(Store *store, const Roster *roster, Error *err) {
+static int swap(RosterSource *source, const Roster *roster, Error *err) {
     unsigned tries = 0;
     int r;
 
     do
-        r = roster_write(store, roster, err);
+        r = source->ops->swap(source, roster, err);
     while (r == -EBUSY && store_pause_for_retry(&tries, r, err));
     if (r == STORE_CONFLICT)
         return error_set(err, -EAGAIN,
@@ -63,7 +63,7 @@ static int swap(Store *store, const Roster *roster, Error *err) {
     return r < 0 ? error_wrap(err, r, "the roster may or may not have been changed") : 0;
 }
 
-int operator_retire(Store *store, Roster *roster, Voter *voter, Error *err) {
+int operator_retire(RosterSource *source, Roster *roster, Voter *voter, Error *err) {
     const Voter *pending = roster_find_state(roster, VOTER_REMOVING);
 
     if (pending == voter)
@@ -79,7 +79,7 @@ int operator_retire(Store *store, Roster *roster, Voter *voter, Error *err) {
         return error_permanent(err, -EBUSY, "no voter would remain; to end the cluster, run muster forget");
 
     voter->state = VOTER_REMOVING;
-    return swap(store, roster, err);
+    return swap(source, roster, err);
 }
 
 static Roster *order_founding(const Engine *engine, const Roster *previous, const char *generation) {
@@ -96,11 +96,11 @@ static Roster *order_founding(const Engine *engine, const Roster *previous, cons
 }
 
 static int claim(Engine *engine, const Roster *roster, const Roster *previous, Error *err) {
-    int r = store_prove(engine->store, engine->node_id, err);
+    int r = engine_prove_store(engine, err);
 
     if (r >= 0 && roster_keeps_secrets(roster, previous))
-        r = secrets_carry_over(engine->store, previous->generation, roster->generation, err);
-    return r < 0 ? r : swap(engine->store, roster, err);
+        r = secrets_carry_over(engine->rosters, previous->generation, roster->generation, err);
+    return r < 0 ? r : swap(engine->rosters, roster, err);
 }
 
 int operator_found(Engine *engine, const Roster *previous, Error *err) {
@@ -119,7 +119,7 @@ int operator_restore(Engine *engine, const Roster *previous, const char *generat
     return claim(engine, roster, previous, err);
 }
 
-int operator_forget(Store *store, const Roster *previous, Error *err) {
+int operator_forget(RosterSource *source, const Roster *previous, Error *err) {
     auto_roster Roster *roster = roster_new(previous->type, previous->name, previous->generation, previous);
 
     roster->forgotten = true;
@@ -127,5 +127,5 @@ int operator_forget(Store *store, const Roster *previous, Error *err) {
         STR_COPY(roster->supersedes, previous->cluster_id);
     FOR_EACH (voter, &previous->voters)
         *APPEND(&roster->voters) = *voter;
-    return swap(store, roster, err);
+    return swap(source, roster, err);
 }

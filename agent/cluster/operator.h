@@ -14,7 +14,7 @@ PeerAnswer operator_probe(const Voter *voter);
 int operator_read_previous(Store *store, const Roster *own, Roster **ret, Error *err);
 
 /* Marks the entry as removing, which any voter with quorum then carries out. */
-int operator_retire(Store *store, Roster *roster, Voter *voter, Error *err);
+int operator_retire(RosterSource *source, Roster *roster, Voter *voter, Error *err);
 
 /* Claims the founding for this node in place of `previous`, which may be NULL, and keeps its CA. */
 int operator_found(Engine *engine, const Roster *previous, Error *err);
@@ -25,4 +25,4 @@ int operator_restore(Engine *engine, const Roster *previous, const char *generat
 
 /* Leaves a roster that counts as absent, and names the cluster as given up. The secrets stay where they are.
  */
-int operator_forget(Store *store, const Roster *previous, Error *err);
+int operator_forget(RosterSource *source, const Roster *previous, Error *err);

@@ -16,13 +16,13 @@ void roster_cache_clear(RosterCache *cache) {
 static int read_stored(const Engine *engine, Roster **ret, Error *err) {
     const ClusterConfig *config = &engine->config->cluster;
 
-    int r = roster_read(engine->store, ret, err);
+    int r = engine->rosters->ops->read(engine->rosters, ret, err);
     const Roster *roster = *ret;
     if (r == STORE_FOUND && !roster->forgotten &&
         (!str_eq(roster->name, config->name) || !str_eq(roster->type, config->type)))
         return error_permanent(err, -EEXIST,
                                "%s holds %s cluster %s, not %s cluster %s; give each cluster its own Store=",
-                               engine->store->url, roster->type, roster->name, config->type, config->name);
+                               engine->rosters->name, roster->type, roster->name, config->type, config->name);
     return r;
 }
 
@@ -63,7 +63,7 @@ int roster_cache_get_mark(RosterCache *cache, const Engine *engine, Usec max_age
         return 0;
     roster_free(TAKE(cache->mark));
 
-    int r = mark_read(engine->store, &cache->mark, err);
+    int r = mark_read(engine->rosters->store, &cache->mark, err);
     cache->mark_valid = r >= 0;
     cache->mark_read_at = now;
     return r < 0 ? r : 1;

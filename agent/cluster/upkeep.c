@@ -61,7 +61,7 @@ void upkeep_run(Cluster *cluster) {
     cluster->next_upkeep = cluster_now(cluster) + cluster_slow_watch(cluster);
     if (cache->mark_valid && !roster_names(cache->mark, cluster->data.cluster_id)) {
         cache->mark_valid = false;
-        if (mark_ensure(engine->store, cluster->roster, &err) < 0)
+        if (mark_ensure(engine->rosters->store, cluster->roster, &err) < 0)
             warn_once(cluster, MARK_KEY, &err);
     }
 

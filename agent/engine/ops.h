@@ -10,8 +10,9 @@
 #include "config/config.h"
 #include "node/host.h"
 #include "pki/certificates.h"
-#include "roster/roster.h"
+#include "roster/source.h"
 #include "roster/standing.h"
+#include "store/store.h"
 
 typedef struct EngineOps EngineOps;
 typedef struct BackupOps BackupOps;
@@ -26,9 +27,13 @@ typedef struct Engine {
     Endpoint self;
     bool address_is_local; /* false for a NAT address */
     Host *host;
-    Store *store;
+    RosterSource *rosters;
     Fleet *fleet; /* NULL on a platform without one */
 } Engine;
+
+static inline int engine_prove_store(const Engine *engine, Error *err) {
+    return engine->rosters->store ? store_prove(engine->rosters->store, engine->node_id, err) : 0;
+}
 
 /* What lies on the disk, read without starting the engine. */
 typedef struct EngineData {

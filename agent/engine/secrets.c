@@ -14,7 +14,8 @@ static int create(Engine *engine, const SecretsKind *kind, const Roster *claim, 
     auto_json json_object *secrets = json_new_object();
 
     int r = kind->create(engine, claim, secrets, err);
-    return r < 0 ? r : secrets_write(engine->store, claim->generation, SECRETS_OF_VOTERS, secrets, true, err);
+    return r < 0 ? r
+                 : secrets_write(engine->rosters, claim->generation, SECRETS_OF_VOTERS, secrets, true, err);
 }
 
 int engine_secrets_fetch(Engine *engine, const SecretsKind *kind, const Roster *roster, Error *err) {
@@ -24,8 +25,8 @@ int engine_secrets_fetch(Engine *engine, const SecretsKind *kind, const Roster *
 
     int r = roster->formed ? 0 : create(engine, kind, roster, err);
     if (r >= 0)
-        r = secrets_require(engine->store, roster->generation, voter ? SECRETS_OF_VOTERS : SECRETS_OF_WORKERS,
-                            &secrets, err);
+        r = secrets_require(engine->rosters, roster->generation,
+                            voter ? SECRETS_OF_VOTERS : SECRETS_OF_WORKERS, &secrets, err);
     if (r >= 0)
         r = kind->check(engine, secrets, err);
     return r < 0 ? r : engine->host->ops->write_record(engine->host, path, secrets, err);
@@ -44,9 +45,9 @@ int engine_secrets_publish(Engine *engine, const SecretsKind *kind, const char *
 
     int r = engine_secrets_read(engine, kind, &of_voters, err);
     if (r >= 0)
-        r = secrets_write(engine->store, generation, SECRETS_OF_VOTERS, of_voters, false, err);
+        r = secrets_write(engine->rosters, generation, SECRETS_OF_VOTERS, of_voters, false, err);
     if (r < 0 || !kind->share)
         return r;
     kind->share(of_voters, of_workers);
-    return secrets_write(engine->store, generation, SECRETS_OF_WORKERS, of_workers, false, err);
+    return secrets_write(engine->rosters, generation, SECRETS_OF_WORKERS, of_workers, false, err);
 }

@@ -4,5 +4,6 @@ sources += files(
   'roster.c',
   'secrets.c',
   'snapshots.c',
+  'source.c',
   'stamp.c',
 )

@@ -220,18 +220,6 @@ int roster_read(Store *store, Roster **ret, Error *err) {
     return roster_read_object(store, ROSTER_KEY, ret, err);
 }
 
-int roster_confirm(Store *store, const Roster *roster, Error *err) {
-    auto_roster Roster *latest = NULL;
-
-    int r = roster_read(store, &latest, err);
-    if (r < 0)
-        return error_set(err, -EAGAIN, "the roster cannot be read again: %s", err->text);
-    if (!latest || !roster || latest->revision != roster->revision ||
-        !str_eq(latest->version, roster->version))
-        return error_set(err, -EAGAIN, "the roster has just changed");
-    return 0;
-}
-
 int roster_put_object(Store *store, const char *key, const Roster *roster, const char *version, Error *err) {
     auto_free char *text = roster_format(roster, roster->revision);
 

@@ -75,9 +75,6 @@ int roster_read(Store *store, Roster **ret, Error *err);
 /* STORE_WRITTEN, STORE_CONFLICT or negative. Whatever the outcome, read again before deciding anything. */
 int roster_write(Store *store, const Roster *roster, Error *err);
 
-/* 0 if the store still holds this roster. A read that fails counts as a change. */
-int roster_confirm(Store *store, const Roster *roster, Error *err);
-
 /* For copies under other keys, and for putting one back: the revision stays as it is. */
 int roster_read_object(Store *store, const char *key, Roster **ret, Error *err);
 int roster_put_object(Store *store, const char *key, const Roster *roster, const char *version, Error *err);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "node/host.h"
-#include "store/ops.h"
+#include "roster/source.h"
 
 #define VOTERS_SECRETS_DIRECTORY "secrets/voters"
 
@@ -11,17 +11,12 @@ enum {
     SECRETS_FORMAT = 1
 };
 
-typedef enum {
-    SECRETS_OF_VOTERS,
-    SECRETS_OF_WORKERS
-} SecretsAudience;
-
 /* STORE_FOUND, STORE_ABSENT or negative. */
-int secrets_read(Store *store, const char *generation, SecretsAudience audience, json_object **ret,
+int secrets_read(RosterSource *source, const char *generation, SecretsAudience audience, json_object **ret,
                  Error *err);
 
 /* Like secrets_read(), but their absence is an error. */
-int secrets_require(Store *store, const char *generation, SecretsAudience audience, json_object **ret,
+int secrets_require(RosterSource *source, const char *generation, SecretsAudience audience, json_object **ret,
                     Error *err);
 
 /* A member's own copy, from beside its data. A missing one gives -ENOENT, and is permanent. */
@@ -29,8 +24,8 @@ int secrets_read_copy(Host *host, const char *path, json_object **ret, Error *er
 
 /* Makes the stored object equal to `secrets`, to which it adds the format number. With `keep_existing`, one
  * that is already there stays; without, even a damaged one is replaced. */
-int secrets_write(Store *store, const char *generation, SecretsAudience audience, json_object *secrets,
-                  bool keep_existing, Error *err);
+int secrets_write(RosterSource *source, const char *generation, SecretsAudience audience,
+                  json_object *secrets, bool keep_existing, Error *err);
 
 /* Gives a new generation the voters' secrets of an old one, so that clients' certificates stay valid. */
-int secrets_carry_over(Store *store, const char *from, const char *to, Error *err);
+int secrets_carry_over(RosterSource *source, const char *from, const char *to, Error *err);

@@ -207,6 +207,7 @@ static const HostOps host_ops = { .running = running,
 
 struct NodeHost {
     Host host;
+    RosterSource rosters;
     Engine *engine;
 };
 
@@ -220,13 +221,14 @@ SEAM NodeHost *node_host_new(const Config *config, const Node *node, const Paths
                     .site = "sim/one",
                     .address_is_local = true,
                     .host = &node_host->host,
-                    .store = &simulated_store,
+                    .rosters = &node_host->rosters,
                     .fleet = &simulated_fleet };
 
     node_host->host = (Host){ .ops = &host_ops,
                               .clock = clock_of_system(),
                               .runtime_directory = paths->runtime,
                               .under_systemd = true };
+    node_host->rosters = roster_source_of(&simulated_store);
     STR_COPY(base.self.address, address_text(this_machine()->address).text);
     node_host->engine = base.ops->open(&base);
     return node_host;

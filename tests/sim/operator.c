@@ -34,7 +34,7 @@ static void restore(void) {
     Engine *engine = open_engine(&step);
     Error err = { .text = "there is no cluster" };
 
-    int r = operator_read_previous(engine->store, NULL, &previous, &err);
+    int r = operator_read_previous(engine->rosters->store, NULL, &previous, &err);
     if (r >= 0)
         r = !previous || !previous->formed ? -ENOENT
             : engine->ops->backups         ? operator_restore(engine, previous, generation, 0, &err)

@@ -6,31 +6,29 @@ enum {
     BUNDLE_FORMAT = 1
 };
 
-static const char *const part_names[] = { [SECRETS_OF_VOTERS] = "voters", [SECRETS_OF_WORKERS] = "workers" };
-
 const char *bundle_cluster_id(json_object *bundle) {
     return json_get_string(bundle, "cluster_id");
 }
 
 json_object *bundle_part(json_object *bundle, SecretsAudience audience) {
-    return json_get_object(bundle, part_names[audience]);
+    return json_get_object(bundle, audience_name(audience));
 }
 
 static bool has_parts(json_object *bundle) {
     return bundle_part(bundle, SECRETS_OF_VOTERS) || bundle_part(bundle, SECRETS_OF_WORKERS);
 }
 
-static int add_part(Store *store, const Roster *roster, SecretsAudience audience, json_object *bundle,
+static int add_part(RosterSource *source, const Roster *roster, SecretsAudience audience, json_object *bundle,
                     Error *err) {
     json_object *secrets = NULL;
 
-    int r = secrets_read(store, roster->generation, audience, &secrets, err);
+    int r = secrets_read(source, roster->generation, audience, &secrets, err);
     if (r == STORE_FOUND)
-        json_set(bundle, part_names[audience], secrets);
+        json_set(bundle, audience_name(audience), secrets);
     return r;
 }
 
-int bundle_export(Store *store, const Roster *roster, SecretsAudience audience, json_object **ret,
+int bundle_export(RosterSource *source, const Roster *roster, SecretsAudience audience, json_object **ret,
                   Error *err) {
     auto_json json_object *bundle = json_new_object();
 
@@ -39,14 +37,14 @@ int bundle_export(Store *store, const Roster *roster, SecretsAudience audience, 
     json_set_string(bundle, "name", roster->name);
     json_set_string(bundle, "cluster_id", roster->cluster_id);
 
-    int r = add_part(store, roster, SECRETS_OF_WORKERS, bundle, err);
+    int r = add_part(source, roster, SECRETS_OF_WORKERS, bundle, err);
     if (r >= 0 && audience == SECRETS_OF_VOTERS)
-        r = add_part(store, roster, SECRETS_OF_VOTERS, bundle, err);
+        r = add_part(source, roster, SECRETS_OF_VOTERS, bundle, err);
     if (r < 0)
         return r;
     if (!has_parts(bundle))
-        return error_set(err, -ENOENT, "%s holds no secrets for %s of %s cluster %s", store->url,
-                         part_names[audience], roster->type, roster->name);
+        return error_set(err, -ENOENT, "%s holds no secrets for %s of %s cluster %s", source->name,
+                         audience_name(audience), roster->type, roster->name);
     *ret = TAKE(bundle);
     return 0;
 }

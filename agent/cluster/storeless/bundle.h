@@ -8,7 +8,7 @@
 #define BUNDLE_SIZE_MAX (128 * KIB)
 
 /* With SECRETS_OF_WORKERS, it leaves out what only voters need. */
-int bundle_export(Store *store, const Roster *roster, SecretsAudience audience, json_object **ret,
+int bundle_export(RosterSource *source, const Roster *roster, SecretsAudience audience, json_object **ret,
                   Error *err);
 
 /* Refuses, permanently, one that is damaged or of another cluster. The error quotes none of it. */

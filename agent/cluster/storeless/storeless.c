@@ -4,26 +4,25 @@
 #include "cluster/storeless/bundle.h"
 #include "cluster/storeless/derive.h"
 #include "node/address.h"
+#include "roster/document.h"
 #include "roster/stamp.h"
 #include "store/store.h"
 
 #define IMPORTED_KEY "imported.json"
 
 typedef struct Storeless {
-    Store base;
+    RosterSource base;
     Store *local;
-    Engine *const *engine;
+    Engine *engine;
     bool looking_only;
     bool provided; /* the configuration holds this node's secrets, and it has been readied with them */
     Usec rival_since;
 } Storeless;
 
 /* Generations are each node's own here, so secrets are kept without one. */
-static const struct {
-    const char *prefix, *key;
-} shelves[] = {
-    [SECRETS_OF_VOTERS] = { "secrets/voters/", "secrets/voters.json" },
-    [SECRETS_OF_WORKERS] = { "secrets/workers/", "secrets/workers.json" },
+static const char *const secrets_keys[] = {
+    [SECRETS_OF_VOTERS] = "secrets/voters.json",
+    [SECRETS_OF_WORKERS] = "secrets/workers.json",
 };
 
 int storeless_check_config(const Config *config, Error *err) {
@@ -50,45 +49,44 @@ static const char *directory_of(const Storeless *storeless) {
     return str_after(storeless->local->url, "file://");
 }
 
-static int get_local(Storeless *storeless, const char *key, Buffer *body, char **ret_version, Error *err) {
-    int r = path_exists(directory_of(storeless), err);
-
-    return r <= 0 ? r : storeless->local->ops->get(storeless->local, key, body, ret_version, err);
-}
-
-static int put_local(Storeless *storeless, const char *key, const char *body, size_t size,
-                     const char *version, Error *err) {
-    int r = directory_make(directory_of(storeless), 0700, err);
-
-    return r < 0 ? r : storeless->local->ops->put(storeless->local, key, body, size, version, err);
-}
-
-/* What was imported is the later word. Leaves *ret alone if there is neither. */
+/* Imported secrets override the systemd credential. Leaves *ret alone if there is neither. */
 static int read_bundle(Storeless *storeless, json_object **ret, Error *err) {
-    const ClusterConfig *config = &(*storeless->engine)->config->cluster;
+    const ClusterConfig *config = &storeless->engine->config->cluster;
+    auto_free char *path = path_join(directory_of(storeless), IMPORTED_KEY);
     auto_buffer Buffer text = { 0 };
 
-    int r = get_local(storeless, IMPORTED_KEY, &text, NULL, err);
-    if (r != STORE_FOUND)
-        return r < 0 ? r : bundle_read_credential(config, ret, err);
+    int r = file_read(path, STORE_OBJECT_MAX, &text, err);
+    if (r < 0)
+        return r == -ENOENT ? bundle_read_credential(config, ret, err) : r;
     r = bundle_parse(&text, config, ret, err);
-    return r < 0 ? error_wrap(err, r, "%s/" IMPORTED_KEY, directory_of(storeless)) : 0;
+    return r < 0 ? error_wrap(err, r, "%s", path) : 0;
 }
 
-static int get_secrets(Storeless *storeless, SecretsAudience audience, Buffer *body, char **ret_version,
-                       Error *err) {
+static int read_secrets(RosterSource *source, UNUSED const char *generation, SecretsAudience audience,
+                        json_object **ret, char **ret_version, Error *err) {
+    Storeless *storeless = (Storeless *) source;
     auto_json json_object *bundle = NULL;
 
-    int r = get_local(storeless, shelves[audience].key, body, ret_version, err);
+    int r = path_exists(directory_of(storeless), err);
+    if (r > 0)
+        r = document_read(storeless->local, secrets_keys[audience], ret, ret_version, err);
     if (r == STORE_ABSENT)
         r = read_bundle(storeless, &bundle, err);
     if (!bundle_part(bundle, audience))
         return r;
 
     /* Without a version, so that a write on top of it creates the local object. */
-    buffer_clear(body);
-    buffer_add_text(body, json_text(bundle_part(bundle, audience)));
+    *ret = json_object_get(bundle_part(bundle, audience));
     return STORE_FOUND;
+}
+
+static int put_secrets(RosterSource *source, UNUSED const char *generation, SecretsAudience audience,
+                       const char *text, const char *version, Error *err) {
+    Storeless *storeless = (Storeless *) source;
+    Store *local = storeless->local;
+
+    int r = directory_make(directory_of(storeless), 0700, err);
+    return r < 0 ? r : local->ops->put(local, secrets_keys[audience], text, strlen(text), version, err);
 }
 
 static int read_saved_roster(Storeless *storeless, Roster **ret, Error *err) {
@@ -123,7 +121,7 @@ static int recall_from_disk(Engine *engine, Recollection *memory, Error *err) {
 static int recall(Storeless *storeless, Recollection *memory, Error *err) {
     auto_json json_object *bundle = NULL;
 
-    int r = recall_from_disk(*storeless->engine, memory, err);
+    int r = recall_from_disk(storeless->engine, memory, err);
     if (r >= 0)
         r = read_saved_roster(storeless, &memory->roster, err);
     if (r < 0)
@@ -140,23 +138,22 @@ static int recall(Storeless *storeless, Recollection *memory, Error *err) {
     return r;
 }
 
-int storeless_recall(Store *store, Roster **ret, Error *err) {
-    Storeless *storeless = (Storeless *) store;
+int storeless_recall(RosterSource *source, Roster **ret, Error *err) {
+    Storeless *storeless = (Storeless *) source;
     auto_recollection Recollection memory = { 0 };
 
     int r = recall(storeless, &memory, err);
     if (r < 0)
         return r;
     if (memory.cluster_id[0] && !recollection_is_claim(&memory))
-        recollection_turn_to(*storeless->engine, &memory, memory.cluster_id);
+        recollection_turn_to(storeless->engine, &memory, memory.cluster_id);
     *ret = TAKE(memory.roster);
     return 0;
 }
 
 /* 1 if this node has what it takes to ask its peers and to join them. */
 static int gather_secrets(Storeless *storeless, Error *err) {
-    Engine *engine = *storeless->engine;
-    auto_buffer Buffer ignored = { 0 };
+    Engine *engine = storeless->engine;
     int r = 0;
 
     if (engine->ops->secrets->provide && !storeless->provided && !storeless->looking_only) {
@@ -164,16 +161,19 @@ static int gather_secrets(Storeless *storeless, Error *err) {
         if (r > 0)
             storeless->provided = (r = engine->ops->secrets->publish(engine, "any", err)) >= 0;
     }
-    for (size_t i = 0; r == 0 && i < ELEMENTS(shelves); i++)
-        r = get_secrets(storeless, (SecretsAudience) i, &ignored, NULL, err);
+    for (SecretsAudience audience = 0; r == 0 && audience < ELEMENTS(secrets_keys); audience++) {
+        auto_json json_object *secrets = NULL;
+        r = secrets_read(&storeless->base, "any", audience, &secrets, err);
+    }
     return r;
 }
 
-static char *text_of_same_revision(const Roster *roster) {
-    return roster_format(roster, roster->revision);
+static char *text_of(const Roster *roster) {
+    return roster ? roster_format(roster, roster->revision) : NULL;
 }
 
-static int get_roster(Storeless *storeless, Buffer *body, char **ret_version, Error *err) {
+static int read_roster(RosterSource *source, Roster **ret, Error *err) {
+    Storeless *storeless = (Storeless *) source;
     auto_recollection Recollection memory = { .rival_since = storeless->rival_since };
 
     int r = recall(storeless, &memory, err);
@@ -182,64 +182,41 @@ static int get_roster(Storeless *storeless, Buffer *body, char **ret_version, Er
     if (r < 0)
         return r;
 
-    auto_free char *before = memory.roster ? text_of_same_revision(memory.roster) : NULL;
-    r = derive_roster(*storeless->engine, &memory, err);
+    auto_free char *before = text_of(memory.roster);
+    r = derive_roster(storeless->engine, &memory, err);
     storeless->rival_since = memory.rival_since;
     if (r < 0 || !memory.roster)
         return r < 0 ? r : STORE_ABSENT;
 
-    auto_free char *text = text_of_same_revision(memory.roster);
+    auto_free char *text = text_of(memory.roster);
     if (r == DERIVED_CONFIRMED && !storeless->looking_only && !str_eq(text, before)) {
-        r = put_local(storeless, ROSTER_KEY, text, strlen(text), memory.roster->version, err);
-        return r < 0 ? r : get_local(storeless, ROSTER_KEY, body, ret_version, err);
+        r = directory_make(directory_of(storeless), 0700, err);
+        if (r >= 0)
+            r = roster_put_object(storeless->local, ROSTER_KEY, memory.roster, memory.roster->version, err);
+        return r < 0 ? r : roster_read(storeless->local, ret, err);
     }
-    buffer_clear(body);
-    buffer_add_text(body, text);
-    if (ret_version)
-        *ret_version = TAKE(memory.roster->version);
+    *ret = TAKE(memory.roster);
     return STORE_FOUND;
 }
 
 /* With no arbiter, the peers are what a founder's commit is conditional on. */
-static int check_commit(Storeless *storeless, const char *body, size_t size, Error *err) {
+static int swap_roster(RosterSource *source, const Roster *next, Error *err) {
+    Storeless *storeless = (Storeless *) source;
     auto_roster Roster *saved = NULL;
-    auto_roster Roster *next = NULL;
 
     int r = read_saved_roster(storeless, &saved, err);
+    if (saved && !saved->formed && next->formed && str_eq(saved->generation, next->generation))
+        r = derive_check_sole_cluster(storeless->engine, next->cluster_id, err);
     if (r >= 0)
-        r = roster_parse(body, size, &next, err);
-    if (r < 0 || !saved || saved->formed || !next->formed || !str_eq(saved->generation, next->generation))
-        return r;
-    return derive_check_sole_cluster(*storeless->engine, next->cluster_id, err);
+        r = directory_make(directory_of(storeless), 0700, err);
+    return r < 0 ? r : roster_write(storeless->local, next, err);
 }
 
-static int get(Store *store, const char *key, Buffer *body, char **ret_version, Error *err) {
-    Storeless *storeless = (Storeless *) store;
-
-    for (size_t i = 0; i < ELEMENTS(shelves); i++)
-        if (str_after(key, shelves[i].prefix))
-            return get_secrets(storeless, (SecretsAudience) i, body, ret_version, err);
-    return str_eq(key, ROSTER_KEY) ? get_roster(storeless, body, ret_version, err)
-                                   : get_local(storeless, key, body, ret_version, err);
-}
-
-static int put(Store *store, const char *key, const char *body, size_t size, const char *version,
-               Error *err) {
-    Storeless *storeless = (Storeless *) store;
-
-    for (size_t i = 0; i < ELEMENTS(shelves); i++)
-        if (str_after(key, shelves[i].prefix))
-            key = shelves[i].key;
-
-    int r = str_eq(key, ROSTER_KEY) ? check_commit(storeless, body, size, err) : 0;
-    return r < 0 ? r : put_local(storeless, key, body, size, version, err);
-}
-
-int storeless_import(Store *store, json_object *bundle, Error *err) {
-    Storeless *storeless = (Storeless *) store;
+int storeless_import(RosterSource *source, json_object *bundle, Error *err) {
+    Storeless *storeless = (Storeless *) source;
     auto_free char *path = path_join(directory_of(storeless), IMPORTED_KEY);
     auto_roster Roster *saved = NULL;
-    Engine *engine = *storeless->engine;
+    Engine *engine = storeless->engine;
     EngineData data = { 0 };
 
     int r = engine->ops->service->read_data(engine, &data, err);
@@ -250,57 +227,20 @@ int storeless_import(Store *store, json_object *bundle, Error *err) {
 
     /* A voter's own may be newer than the export, and the only copy: a Swarm's unlock key is. */
     bool is_of_it = data.present && str_eq(data.cluster_id, bundle_cluster_id(bundle));
-    for (size_t i = 0; r >= 0 && i < ELEMENTS(shelves); i++)
+    for (size_t i = 0; r >= 0 && i < ELEMENTS(secrets_keys); i++)
         if (i != SECRETS_OF_VOTERS || !is_of_it)
-            r = store_remove(storeless->local, shelves[i].key, err);
+            r = store_remove(storeless->local, secrets_keys[i], err);
     if (r >= 0 && (r = read_saved_roster(storeless, &saved, err)) == STORE_FOUND && saved->formed &&
         !str_eq(saved->cluster_id, bundle_cluster_id(bundle)))
         return store_remove(storeless->local, ROSTER_KEY, err);
     return r;
 }
 
-static void close_store(Store *store) {
-    store_close(((Storeless *) store)->local);
-    free(store);
-}
-
-/* Large objects need a store that outlives this node. */
-static int refuse_large(Error *err) {
-    return error_permanent(err, -EOPNOTSUPP, "Store=none keeps no files; name a store for them");
-}
-
-static int upload(UNUSED Store *store, UNUSED const char *key, UNUSED FileRange content, Error *err) {
-    return refuse_large(err);
-}
-
-static int download(UNUSED Store *store, UNUSED const char *key, UNUSED Sink sink, UNUSED void *context,
-                    Error *err) {
-    return refuse_large(err);
-}
-
-static int list(UNUSED Store *store, UNUSED const char *directory, UNUSED StrList *names, Error *err) {
-    return refuse_large(err);
-}
-
-static int remove_object(UNUSED Store *store, UNUSED const char *key, Error *err) {
-    return refuse_large(err);
-}
-
-static const StoreOps storeless_ops = {
-    .scheme = "none",
-    .close = close_store,
-    .get = get,
-    .put = put,
-    .upload = upload,
-    .download = download,
-    .list = list,
-    .remove = remove_object,
-};
-
-Store *storeless_open(Store *local, Engine *const *engine, bool looking_only) {
+RosterSource *storeless_open(Engine *engine, Store *local, bool looking_only) {
+    static const RosterSourceOps ops = { read_roster, swap_roster, read_secrets, put_secrets };
     Storeless *storeless = NEW(Storeless);
 
-    *storeless = (Storeless){ .base = { &storeless_ops, str_dup("this node's local store") },
+    *storeless = (Storeless){ .base = { &ops, "this node's local store" },
                               .local = local,
                               .engine = engine,
                               .looking_only = looking_only };

@@ -23,7 +23,7 @@ static int force_leave(Nomad *nomad, const Listing *seen, const char *id, Error 
 static int perform(const Listing *seen, NomadDecision decision, Error *err) {
     Nomad *nomad = seen->nomad;
 
-    int r = decision.needs_fresh_roster ? roster_confirm(nomad->base.store, seen->roster, err) : 0;
+    int r = decision.needs_fresh_roster ? roster_confirm(nomad->base.rosters, seen->roster, err) : 0;
     if (r < 0)
         return r;
 

@@ -56,7 +56,7 @@ static int unlock_founder(Swarm *swarm, const Roster *roster, Error *err) {
     auto_json json_object *secrets = NULL;
 
     int r = swarm_unlock(swarm, err);
-    if (r != -ENOKEY || secrets_read(swarm->base.store, roster->generation, SECRETS_OF_WORKERS, &secrets,
+    if (r != -ENOKEY || secrets_read(swarm->base.rosters, roster->generation, SECRETS_OF_WORKERS, &secrets,
                                      err) != STORE_ABSENT)
         return r;
     log_warning("the founding was cut short before its unlock key was stored; beginning it again");
@@ -98,7 +98,7 @@ static int call_manager(Swarm *swarm, const Roster *roster, const Endpoint *mana
     r = docker_call(&swarm->docker, "POST", "/swarm/join", request, NULL, err);
     if (r == -EKEYREJECTED)
         return error_set(err, r, "%s; it is read again from %s for each try", err->text,
-                         swarm->base.store->url);
+                         swarm->base.rosters->name);
     if (r == -ENOLINK)
         return error_set(err, r, "a manager answers, but the swarm has no leader; bring its managers back");
     return r >= 0 || r == -EINPROGRESS ? 0 : error_wrap(err, r, "through %s", where);

@@ -33,10 +33,10 @@ static int ask_for_secrets(Swarm *swarm, json_object *secrets, Error *err) {
     return r;
 }
 
-static int add_stored_keys(Store *store, const char *generation, StrList *keys, Error *err) {
+static int add_stored_keys(RosterSource *rosters, const char *generation, StrList *keys, Error *err) {
     auto_json json_object *stored = NULL;
 
-    int r = secrets_read(store, generation, SECRETS_OF_VOTERS, &stored, err);
+    int r = secrets_read(rosters, generation, SECRETS_OF_VOTERS, &stored, err);
     JSON_FOR_EACH (item, json_get_array(stored, "unlock_keys")) {
         const char *key = json_as_string(item);
         if (key && !strlist_has(keys, key) && keys->count < UNLOCK_KEYS_KEPT)
@@ -45,30 +45,30 @@ static int add_stored_keys(Store *store, const char *generation, StrList *keys, 
     return r;
 }
 
-static int store_unlock_key(Store *store, const char *generation, const char *key, Error *err) {
+static int store_unlock_key(RosterSource *rosters, const char *generation, const char *key, Error *err) {
     auto_json json_object *secrets = json_new_object();
     auto_strlist StrList keys = { 0 };
 
     strlist_add(&keys, key);
-    int r = add_stored_keys(store, generation, &keys, err);
+    int r = add_stored_keys(rosters, generation, &keys, err);
     json_set(secrets, "unlock_keys", json_from_strlist(&keys));
-    return r < 0 ? r : secrets_write(store, generation, SECRETS_OF_VOTERS, secrets, false, err);
+    return r < 0 ? r : secrets_write(rosters, generation, SECRETS_OF_VOTERS, secrets, false, err);
 }
 
 static int publish(Swarm *swarm, const char *generation, bool only_if_changed, Error *err) {
     auto_json json_object *current = json_new_object();
     auto_json json_object *for_workers = json_new_object();
-    Store *store = swarm->base.store;
+    RosterSource *rosters = swarm->base.rosters;
 
     int r = ask_for_secrets(swarm, current, err);
     if (r < 0 || (only_if_changed && json_object_equal(current, swarm->published)))
         return r;
 
     if (!str_empty(json_get_string(current, "key")))
-        r = store_unlock_key(store, generation, json_get_string(current, "key"), err);
+        r = store_unlock_key(rosters, generation, json_get_string(current, "key"), err);
     json_set_string(for_workers, "join_token", json_get_string(current, "token"));
     if (r >= 0)
-        r = secrets_write(store, generation, SECRETS_OF_WORKERS, for_workers, false, err);
+        r = secrets_write(rosters, generation, SECRETS_OF_WORKERS, for_workers, false, err);
     if (r < 0)
         return r;
 
@@ -99,12 +99,12 @@ int swarm_follow_rotation(Swarm *swarm, const char *generation, Error *err) {
 int swarm_read_token(Swarm *swarm, const char *generation, char **ret, Error *err) {
     auto_json json_object *secrets = NULL;
 
-    int r = secrets_require(swarm->base.store, generation, SECRETS_OF_WORKERS, &secrets, err);
+    int r = secrets_require(swarm->base.rosters, generation, SECRETS_OF_WORKERS, &secrets, err);
     if (r < 0)
         return r;
     *ret = str_dup(json_get_string(secrets, "join_token"));
     return str_empty(*ret) ? error_set(err, -EBADMSG, "the workers' secrets in %s hold no join_token",
-                                       swarm->base.store->url)
+                                       swarm->base.rosters->name)
                            : 0;
 }
 
@@ -144,7 +144,7 @@ static int unlock_by_store(Swarm *swarm, Error *err) {
 
     int r = stamp_read(swarm->base.host, swarm->config->data_directory, &stamp, err);
     if (r >= 0 && stamp.present)
-        r = add_stored_keys(swarm->base.store, stamp.generation, &keys, err);
+        r = add_stored_keys(swarm->base.rosters, stamp.generation, &keys, err);
     return r < 0 ? error_wrap(err, r, "the store's key cannot be read") : try_keys(swarm, &keys, err);
 }
 

@@ -283,7 +283,7 @@ void cluster_plan(const Config *config, const Node *node, const Paths *paths, js
         cluster->leave_reason = "muster leave was run";
     ClusterDecision decision = cluster_consider(cluster);
     if (!config->cluster.store && cluster->facts.data == DATA_NONE && decision.action == ACTION_WAIT &&
-        access(str_after(engine->store->url, "file://"), F_OK) < 0 && errno == ENOENT)
+        access(str_after(engine->rosters->name, "file://"), F_OK) < 0 && errno == ENOENT)
         plan_add(rows, "cluster", config->cluster.name, "found", "this lone node has no cluster yet");
     else
         plan_add(rows, "cluster", config->cluster.name, cluster_action_name(decision.action, &cluster->facts),

@@ -20,7 +20,9 @@ struct NodeHost {
     const Paths *paths;
     Services services;
     bool looking_only;
-    Store *store;
+    Store *store; /* with Store=none, this node's own */
+    RosterSource of_store;
+    RosterSource *of_peers;
     Fleet *fleet;
     Engine *engine;
 };
@@ -133,6 +135,7 @@ void node_host_free(NodeHost *node_host) {
         node_host->fleet->ops->close(node_host->fleet);
     if (node_host->store)
         store_close(node_host->store);
+    free(node_host->of_peers);
     systemd_free(node_host->services.systemd);
     free(node_host);
 }
@@ -149,8 +152,6 @@ static int open_store(NodeHost *node_host, Error *err) {
     int r = cluster->store || node_host->looking_only ? 0 : directory_make(directory, 0700, err);
     if (r >= 0)
         r = store_open(url, node_host->config, node_host->node, &node_host->store, err);
-    if (r >= 0 && storeless)
-        node_host->store = storeless_open(node_host->store, &node_host->engine, node_host->looking_only);
     return r;
 }
 
@@ -182,12 +183,17 @@ int node_host_engine(NodeHost *node_host, Engine **ret, Error *err) {
                     .node_id = node_host->node->id,
                     .address_is_local = address.local,
                     .host = &node_host->host,
-                    .store = node_host->store,
+                    .rosters = &node_host->of_store,
                     .fleet = node_host->fleet };
     STR_COPY(base.self.address, address.text);
     if (node_host->fleet && !config->node.id)
         STR_FORMAT(base.site, "%s/%s", node_host->node->platform, node_host->node->region ?: "");
-    *ret = node_host->engine = ops->open(&base);
+    node_host->of_store = roster_source_of(node_host->store);
+
+    Engine *engine = *ret = node_host->engine = ops->open(&base);
+    if (cluster_is_storeless(config))
+        engine->rosters = node_host->of_peers =
+            storeless_open(engine, node_host->store, node_host->looking_only);
     return 0;
 }
 

@@ -57,7 +57,7 @@ static int watch_roster(void *argument, UNUSED uint64_t *ret_value, Error *err) 
             continue;
 
         next_read = clock_now() + watchdog->step->config->cluster.watch_every;
-        if (roster_read(watchdog->engine->store, &roster, err) < 0 || !roster ||
+        if (watchdog->engine->rosters->ops->read(watchdog->engine->rosters, &roster, err) < 0 || !roster ||
             watchdog->turn_began != turn || !roster_supersedes(roster, watchdog->cluster_id))
             continue;
         watchdog->given_up = true;
