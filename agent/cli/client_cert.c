@@ -43,7 +43,7 @@ static int read_secrets(ClusterSession *session, json_object **ret, Error *err) 
     }
 
     int r = session_read_roster(session, err);
-    if (r >= 0 && !session->roster->formed)
+    if (r >= 0 && session->roster->phase != FORMED)
         return error_set(err, -EAGAIN, "cluster %s is still being founded; try again once it is ready",
                          session->roster->name);
     return r < 0

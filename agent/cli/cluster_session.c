@@ -60,7 +60,7 @@ int session_read_roster(ClusterSession *session, Error *err) {
     roster_free(TAKE(session->roster));
 
     int r = session->rosters->ops->read(session->rosters, &session->roster, err);
-    if (r == STORE_ABSENT || (r == STORE_FOUND && session->roster->forgotten))
+    if (r == STORE_ABSENT || (r == STORE_FOUND && session->roster->phase == FORGOTTEN))
         return error_set(err, -ENOENT, "%s holds no cluster", session->rosters->name);
     return r < 0 ? r : check_name(session, err);
 }
@@ -78,7 +78,7 @@ static Roster *recall_own_roster(Engine *engine) {
         return TAKE(here->cache.known);
 
     Roster *roster = roster_new(engine->ops->type, stamp->name, stamp->generation, NULL);
-    roster->formed = true;
+    roster->phase = FORMED;
     STR_COPY(roster->cluster_id, stamp->cluster_id);
     return roster;
 }
@@ -93,7 +93,7 @@ int session_read_previous(ClusterSession *session, Error *err) {
     auto_roster Roster *own = engine ? recall_own_roster(engine) : NULL;
     int r = operator_read_previous(session->rosters->store, own, &session->roster, err);
     session->roster_is_stand_in = r > 0;
-    return r < 0 || !session->roster || session->roster->forgotten ? r : check_name(session, err);
+    return r < 0 || !session->roster || session->roster->phase == FORGOTTEN ? r : check_name(session, err);
 }
 
 static bool is_proven_terminated(const Engine *engine, const Voter *voter) {
@@ -138,7 +138,7 @@ int session_check_lost(ClusterSession *session, Error *err) {
     if (r < 0)
         return r;
 
-    const Roster *roster = session->roster, *formed = roster && roster->formed ? roster : NULL;
+    const Roster *roster = session->roster, *formed = roster && roster->phase == FORMED ? roster : NULL;
     strlist_clear(&session->unproven);
     if (engine->ops->membership->members(engine, formed, &members, err) >= 0 ||
         (formed && majority_runs(session, formed)))

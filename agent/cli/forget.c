@@ -27,7 +27,7 @@ static int find_cluster(ClusterSession *session, Error *err) {
     /* Secrets alone keep a voter from founding, and do not tell whose they were. */
     if (secrets.count > 0)
         session->roster = roster_new("unknown", "unknown", "unknown", NULL);
-    if (r >= 0 && (!session->roster || session->roster->forgotten))
+    if (r >= 0 && (!session->roster || session->roster->phase == FORGOTTEN))
         return error_set(err, -ENOENT, "%s holds no cluster", session->rosters->name);
     return r;
 }

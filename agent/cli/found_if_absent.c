@@ -27,9 +27,9 @@ static int find_cluster(ClusterSession *session, Error *why) {
                 : session->rosters->ops->read(session->rosters, &session->roster, why);
     if (r < 0)
         return r;
-    if (session->roster && !session->roster->forgotten)
+    if (session->roster && session->roster->phase != FORGOTTEN)
         return error_set(why, 1, "cluster %s %s", session->roster->name,
-                         session->roster->formed ? "has been founded" : "is being founded");
+                         session->roster->phase == FORMED ? "has been founded" : "is being founded");
     if (data != DATA_NONE && (data != DATA_COPIED || cluster->stamp.sealed))
         return error_set(why, 1, "this node holds data of cluster %s", cluster->data.cluster_id);
 

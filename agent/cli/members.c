@@ -15,9 +15,12 @@ static void add_row(json_object *rows, const Member *member, const Voter *entry)
     json_set_string(row, "node", or_null(entry ? entry->node : member->node));
     json_set_string(row, "member_id", or_null(member->id));
     json_set_string(row, "address", or_null(member->endpoint.address));
-    json_set_string(row, "role", member->role);
+    json_set_string(row, "role", role_name(member->role));
     json_set_bool(row, "leader", member->leader);
-    json_set_string(row, "health", member->health);
+    json_set_string(row, "health",
+                    member->health == MEMBER_UP     ? "up"
+                    : member->health == MEMBER_DOWN ? "down"
+                                                    : "unknown");
     json_set_string(row, "roster", entry ? voter_state_name(entry->state) : NULL);
 }
 
@@ -31,7 +34,7 @@ static void add_rows(json_object *rows, const Members *members, const Roster *ro
     }
     if (roster)
         FOR_EACH (entry, &roster->voters) {
-            Member unlisted = { .endpoint = entry->endpoint, .health = "unknown" };
+            Member unlisted = { .endpoint = entry->endpoint, .health = MEMBER_UNKNOWN };
             STR_COPY(unlisted.id, entry->member_id);
             if (!strlist_has(&listed, entry->member_id))
                 add_row(rows, &unlisted, entry);

@@ -31,7 +31,7 @@ static int find_target(ClusterSession *session, const char *name, Voter *target,
         if (entry ? !str_eq(member->id, entry->member_id)
                   : !str_eq(member->id, name) && !str_eq(member->node, name))
             continue;
-        if (str_eq(member->health, "up"))
+        if (member->health == MEMBER_UP)
             return refuse_running(name, err);
         matches++;
         STR_COPY(target->member_id, member->id);
@@ -85,7 +85,7 @@ int remove_verb(const Options *options) {
         return status;
     if (session_read_roster(&session, &err) < 0)
         return print_failure(&err, EXIT_FAILURE);
-    if (!session.roster->formed)
+    if (session.roster->phase != FORMED)
         return print_refusal(EXIT_FAILURE, "cluster %s is still being founded", session.roster->name);
     if (find_target(&session, options->argument, &target, &err) < 0)
         return print_failure(&err, EXIT_FAILURE);

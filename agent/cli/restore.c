@@ -96,7 +96,7 @@ static int obtain(ClusterSession *session, const Cluster *here, bool survivor, c
 static bool is_under_way(const ClusterSession *session, const Cluster *here, bool survivor) {
     const Roster *roster = session->roster;
 
-    return roster && !roster->formed && !roster->forgotten && roster->restoring && !survivor &&
+    return roster && roster->phase == CLAIMED && roster->restoring && !survivor &&
            roster_find_node(roster, session->engine->node_id) &&
            (session->engine->ops->backups->is_staged(session->engine, roster) ||
             (here->data.present && str_eq(here->stamp.generation, roster->generation)));
@@ -136,8 +136,9 @@ static int restore(ClusterSession *session, const Options *options, Error *err) 
     if (lock < 0)
         return lock;
 
-    bool survivor = has_member_data(session, here, data) &&
-                    (!session->roster->formed || str_eq(session->roster->cluster_id, here->data.cluster_id));
+    bool survivor =
+        has_member_data(session, here, data) &&
+        (session->roster->phase != FORMED || str_eq(session->roster->cluster_id, here->data.cluster_id));
     if ((!options->argument || str_eq(options->argument, OWN_DATA)) &&
         is_under_way(session, here, survivor)) {
         (void) puts("A restore is already claimed for this node; " FOLLOW_IT);
@@ -156,7 +157,7 @@ static int restore(ClusterSession *session, const Options *options, Error *err) 
         return -ECANCELED;
 
     /* The new cluster takes its CA from the store, which may have lost it. */
-    if (survivor && session->roster->formed)
+    if (survivor && session->roster->phase == FORMED)
         r = session->engine->ops->secrets->publish(session->engine, session->roster->generation, err);
     if (r >= 0)
         r = stage_and_claim(session, &image, err);

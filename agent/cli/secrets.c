@@ -28,7 +28,7 @@ static int refresh_local_secrets(ClusterSession *session, Error *err) {
                                "this node is no voter of a cluster; export the secrets on one that is");
     if (r >= 0)
         r = session_read_roster(session, err);
-    if (r >= 0 && session->roster->formed && !str_eq(session->roster->cluster_id, data.cluster_id))
+    if (r >= 0 && session->roster->phase == FORMED && !str_eq(session->roster->cluster_id, data.cluster_id))
         return error_permanent(err, -EEXIST, "this node is not in its peers' cluster; see muster status");
     return r < 0 ? r : engine->ops->secrets->publish(engine, session->roster->generation, err);
 }
@@ -39,7 +39,7 @@ static int export_secrets(ClusterSession *session, SecretsAudience audience, Err
     int r = session->engine && cluster_is_storeless(session->context.config)
                 ? refresh_local_secrets(session, err)
                 : session_read_roster(session, err);
-    if (r >= 0 && !session->roster->formed)
+    if (r >= 0 && session->roster->phase != FORMED)
         return error_set(err, -EAGAIN, "cluster %s is still being founded", session->roster->name);
     if (r >= 0)
         r = bundle_export(session->rosters, session->roster, audience, &bundle, err);

@@ -123,7 +123,7 @@ static int commit(Cluster *cluster, Error *err) {
     if (r < 0)
         return r;
     cluster->own_claim[0] = '\0';
-    roster->formed = true;
+    roster->phase = FORMED;
     STR_COPY(roster->cluster_id, cluster->data.cluster_id);
     cluster_describe_self(cluster, &roster->voters.items[0], VOTER_MEMBER);
     return cluster_swap_roster(cluster, roster, err);
@@ -161,7 +161,7 @@ static Roster *roster_from_stamp(const Cluster *cluster) {
     Roster *roster = roster_new(cluster->engine->ops->type, stamp->name, stamp->generation, mark);
 
     roster->revision++;
-    roster->formed = true;
+    roster->phase = FORMED;
     STR_COPY(roster->cluster_id, stamp->cluster_id);
     cluster_describe_self(cluster, APPEND(&roster->voters), VOTER_MEMBER);
     return roster;

@@ -46,8 +46,8 @@ int adopt_look(Cluster *cluster, Error *err) {
 static int check_listing(const Engine *engine, const Member *mine, Error *err) {
     const Endpoint *listed = &mine->endpoint, *self = &engine->self;
 
-    if (str_eq(mine->role, "voter") != is_set_to_vote(engine))
-        return error_permanent(err, -EINVAL, "this member is a %s, but Role= is %s", mine->role,
+    if ((mine->role == ROLE_VOTER) != is_set_to_vote(engine))
+        return error_permanent(err, -EINVAL, "this member is a %s, but Role= is %s", role_name(mine->role),
                                engine->config->cluster.role);
     if (is_set_to_vote(engine) &&
         (!str_eq(listed->address, self->address) || listed->peer_port != self->peer_port))
@@ -84,7 +84,7 @@ static int check_roster(const Cluster *cluster, const Roster *roster, Error *err
     const Voter *mine = roster_find_node(roster, engine->node_id);
     const char *url = engine->rosters->name;
 
-    if (!roster->formed)
+    if (roster->phase != FORMED)
         return error_permanent(
             err, -EEXIST,
             "node %s is founding a new cluster in %s; stop it, run muster forget, and set Found=never",
@@ -113,7 +113,7 @@ static int find_roster(Cluster *cluster, Roster **ret, Error *err) {
                 : operator_read_previous(engine->rosters->store, NULL, &found, err);
     if (r < 0)
         return r;
-    if (found && !found->forgotten) {
+    if (found && found->phase != FORGOTTEN) {
         *ret = TAKE(found);
         return check_roster(cluster, *ret, err);
     }
@@ -123,7 +123,7 @@ static int find_roster(Cluster *cluster, Roster **ret, Error *err) {
 
     auto_free char *generation = random_token();
     *ret = roster_new(config->type, config->name, generation, found);
-    (*ret)->formed = true;
+    (*ret)->phase = FORMED;
     STR_COPY((*ret)->cluster_id, cluster->data.cluster_id);
     return engine_prove_store(engine, err);
 }

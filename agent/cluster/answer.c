@@ -21,7 +21,8 @@ static Heard heard(PeerAnswer answer) {
 static History count_secrets(Store *store, const Roster *roster, Error *why) {
     auto_strlist StrList names = { 0 };
 
-    if (roster && (roster->forgotten || roster->ordered || roster->revision != roster->takeovers + 1))
+    if (roster &&
+        (roster->phase == FORGOTTEN || roster->ordered || roster->revision != roster->takeovers + 1))
         return HISTORY_CLEAN;
 
     /* A role that may not list still has the mark and the peers. */
@@ -83,9 +84,9 @@ static bool rest_has_quorum(Cluster *cluster, const Roster *roster) {
     if (engine->ops->membership->members(engine, roster, &members, &cluster->asked) < 0)
         return false;
     FOR_EACH (member, &members) {
-        bool votes = str_eq(member->role, "voter");
+        bool votes = member->role == ROLE_VOTER;
         voters += votes;
-        others_up += votes && str_eq(member->health, "up") && !str_eq(member->id, cluster->data.member_id);
+        others_up += votes && member->health == MEMBER_UP && !str_eq(member->id, cluster->data.member_id);
     }
     return !cluster->view.running || others_up > voters / 2;
 }

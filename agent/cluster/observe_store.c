@@ -37,7 +37,7 @@ static int read_as_new_worker(Cluster *cluster) {
 
     cache->doubted = false;
     int r = roster_cache_get(cache, cluster->engine, cluster->worker_roster_age, cluster->worker_roster_age);
-    bool formed = cache->stored && cache->stored->formed;
+    bool formed = cache->stored && cache->stored->phase == FORMED;
     if (r != 0)
         cluster->worker_roster_age =
             MAX(backoff_next(&cluster->worker_pause), formed ? WORKER_REREAD_PAUSE : 0);
@@ -75,7 +75,7 @@ static bool is_outdated(const Cluster *cluster) {
         return false;
     if (facts->fate == FATE_CURRENT)
         return known && stored->revision < known->revision;
-    return !stored || !stored->formed || roster_supersedes(known, stored->cluster_id);
+    return !stored || stored->phase != FORMED || roster_supersedes(known, stored->cluster_id);
 }
 
 static bool claim_has_expired(Cluster *cluster, const Roster *roster) {
@@ -181,9 +181,9 @@ static void describe_roster(Cluster *cluster) {
         describe_damage(cluster);
         return;
     }
-    if (!roster || roster->forgotten)
+    if (!roster || roster->phase == FORGOTTEN)
         facts->roster = ROSTER_ABSENT;
-    else if (!roster->formed)
+    else if (roster->phase != FORMED)
         describe_claim(cluster, roster);
     else {
         facts->roster = ROSTER_FORMED;
@@ -210,7 +210,7 @@ static void describe_stamp(Cluster *cluster) {
 
     /* After a forgetting or an order, the roster's history is no longer that of a first founding. */
     facts->saw_cluster = stamp->cluster_id[0] && !roster_supersedes(roster, stamp->cluster_id) &&
-                         !(roster && (roster->forgotten || roster->ordered));
+                         !(roster && (roster->phase == FORGOTTEN || roster->ordered));
 }
 
 void observe_store(Cluster *cluster, bool leads) {

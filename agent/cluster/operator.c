@@ -20,11 +20,11 @@ PeerAnswer operator_probe(const Voter *voter) {
 }
 
 static bool knows_better(const Roster *candidate, const Roster *roster) {
-    if (!candidate || !candidate->formed || roster_supersedes(roster, candidate->cluster_id))
+    if (!candidate || candidate->phase != FORMED || roster_supersedes(roster, candidate->cluster_id))
         return false;
     if (roster_names(roster, candidate->cluster_id))
         return candidate->revision > roster->revision;
-    return !roster || !roster->formed || roster_supersedes(candidate, roster->cluster_id);
+    return !roster || roster->phase != FORMED || roster_supersedes(candidate, roster->cluster_id);
 }
 
 int operator_read_previous(Store *store, const Roster *own, Roster **ret, Error *err) {
@@ -38,7 +38,7 @@ int operator_read_previous(Store *store, const Roster *own, Roster **ret, Error 
         return r;
 
     const Roster *best = knows_better(mark, stored) ? mark : stored;
-    if (best && best->formed && !roster_names(mark, best->cluster_id) && !mark_gives_way(mark, best))
+    if (best && best->phase == FORMED && !roster_names(mark, best->cluster_id) && !mark_gives_way(mark, best))
         return mark_refuse_stranger(store, best, mark, err);
     best = knows_better(own, best) ? own : best;
     if (!best)
@@ -90,7 +90,7 @@ static Roster *order_founding(const Engine *engine, const Roster *previous, cons
     STR_COPY(founder->node, engine->node_id);
     founder->endpoint = engine->self;
     roster->ordered = true;
-    if (previous && previous->formed)
+    if (previous && previous->phase == FORMED)
         STR_COPY(roster->supersedes, previous->cluster_id);
     return roster;
 }
@@ -122,8 +122,8 @@ int operator_restore(Engine *engine, const Roster *previous, const char *generat
 int operator_forget(RosterSource *source, const Roster *previous, Error *err) {
     auto_roster Roster *roster = roster_new(previous->type, previous->name, previous->generation, previous);
 
-    roster->forgotten = true;
-    if (previous->formed)
+    roster->phase = FORGOTTEN;
+    if (previous->phase == FORMED)
         STR_COPY(roster->supersedes, previous->cluster_id);
     FOR_EACH (voter, &previous->voters)
         *APPEND(&roster->voters) = *voter;

@@ -18,7 +18,7 @@ static int read_stored(const Engine *engine, Roster **ret, Error *err) {
 
     int r = engine->rosters->ops->read(engine->rosters, ret, err);
     const Roster *roster = *ret;
-    if (r == STORE_FOUND && !roster->forgotten &&
+    if (r == STORE_FOUND && roster->phase != FORGOTTEN &&
         (!str_eq(roster->name, config->name) || !str_eq(roster->type, config->type)))
         return error_permanent(err, -EEXIST,
                                "%s holds %s cluster %s, not %s cluster %s; give each cluster its own Store=",

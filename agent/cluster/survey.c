@@ -21,14 +21,14 @@ static bool is_member_of(const Cluster *cluster, const OtherNode *other, const M
 
     if (other->member_id[0] || !entry)
         return str_eq(other->member_id, member->id);
-    return str_eq(member->role, "learner") && !roster_find_member(cluster->roster, member->id) &&
+    return member->role == ROLE_LEARNER && !roster_find_member(cluster->roster, member->id) &&
            str_eq(entry->endpoint.address, member->endpoint.address) &&
            entry->endpoint.peer_port == member->endpoint.peer_port;
 }
 
 static void note_member(Cluster *cluster, const Member *member) {
     ClusterFacts *facts = &cluster->facts;
-    bool votes = str_eq(member->role, "voter"), up = str_eq(member->health, "up");
+    bool votes = member->role == ROLE_VOTER, up = member->health == MEMBER_UP;
     OtherNode *found = NULL;
 
     if (str_eq(member->id, cluster->data.member_id)) {
@@ -38,13 +38,13 @@ static void note_member(Cluster *cluster, const Member *member) {
     FOR_EACH (other, &facts->others)
         if (is_member_of(cluster, other, member))
             found = other;
-    if (!found && up && str_eq(member->role, "worker"))
+    if (!found && up && member->role == ROLE_WORKER)
         return;
     if (!found)
         found = add_other(facts, member->node, member->id);
     found->votes = votes;
-    found->is_worker = str_eq(member->role, "worker");
-    found->presence = up ? PRESENCE_UP : str_eq(member->health, "down") ? PRESENCE_DOWN : PRESENCE_UNKNOWN;
+    found->is_worker = member->role == ROLE_WORKER;
+    found->presence = up ? PRESENCE_UP : member->health == MEMBER_DOWN ? PRESENCE_DOWN : PRESENCE_UNKNOWN;
 }
 
 static Watch *find_watch(const Watches *watches, const OtherNode *other) {

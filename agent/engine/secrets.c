@@ -23,7 +23,7 @@ int engine_secrets_fetch(Engine *engine, const SecretsKind *kind, const Roster *
     auto_free char *path = engine_secrets_path(engine);
     auto_json json_object *secrets = NULL;
 
-    int r = roster->formed ? 0 : create(engine, kind, roster, err);
+    int r = roster->phase == FORMED ? 0 : create(engine, kind, roster, err);
     if (r >= 0)
         r = secrets_require(engine->rosters, roster->generation,
                             voter ? SECRETS_OF_VOTERS : SECRETS_OF_WORKERS, &secrets, err);

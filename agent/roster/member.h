@@ -17,15 +17,32 @@ static inline bool endpoint_equal(const Endpoint *a, const Endpoint *b) {
     return str_eq(a->address, b->address) && a->client_port == b->client_port && a->peer_port == b->peer_port;
 }
 
-/* One member, by the engine's own word. Unknown texts are "". */
+typedef enum {
+    ROLE_UNKNOWN,
+    ROLE_VOTER,
+    ROLE_LEARNER,
+    ROLE_WORKER
+} MemberRole;
+
+typedef enum {
+    MEMBER_UNKNOWN,
+    MEMBER_UP,
+    MEMBER_DOWN
+} MemberHealth;
+
+static inline const char *role_name(MemberRole role) {
+    return (const char *[]){ NULL, "voter", "learner", "worker" }[role];
+}
+
+/* One member, as its engine reports it. Unknown texts are "". */
 typedef struct Member {
     char id[ID_SIZE];
     char node[ID_SIZE];
     Endpoint endpoint;
-    const char *role; /* static: "voter", "learner" or "worker" */
+    MemberRole role;
     bool leader;
-    bool wants_vote;    /* a worker that says it is to be promoted */
-    const char *health; /* static: "up", "down" or "unknown" */
+    bool wants_vote; /* a worker that says it is to be promoted */
+    MemberHealth health;
 } Member;
 
 DEFINE_LIST(Members, Member, members_clear);

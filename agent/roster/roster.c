@@ -11,6 +11,10 @@ static const char *const state_names[] = {
     [VOTER_REMOVING] = "removing",
 };
 
+static const char *const phase_names[] = {
+    [CLAIMED] = "claimed", [FORMED] = "formed", [FORGOTTEN] = "forgotten"
+};
+
 const char *voter_state_name(VoterState state) {
     return state_names[state];
 }
@@ -30,11 +34,11 @@ Roster *roster_new(const char *type, const char *name, const char *generation, c
     STR_COPY(roster->generation, generation);
     if (previous) {
         roster->revision = previous->revision;
-        roster->takeovers = previous->formed || previous->forgotten ? 0 : previous->takeovers + 1;
+        roster->takeovers = previous->phase != CLAIMED ? 0 : previous->takeovers + 1;
         roster->version = str_dup(previous->version);
         roster->revision_floor = previous->revision_floor;
         memcpy(roster->earlier, previous->earlier, sizeof(roster->earlier));
-        if (previous->formed || previous->forgotten)
+        if (previous->phase != CLAIMED)
             roster_add_earlier(roster, previous->supersedes);
         else
             STR_COPY(roster->supersedes, previous->supersedes);
@@ -104,8 +108,7 @@ static bool parse_fields(Roster *roster) {
     json_object *document = roster->as_read, *voters = json_get_array(document, "voters");
     const char *state = json_get_string(document, "state");
 
-    roster->formed = str_eq(state, "formed");
-    roster->forgotten = str_eq(state, "forgotten");
+    roster->phase = str_eq(state, "formed") ? FORMED : str_eq(state, "forgotten") ? FORGOTTEN : CLAIMED;
     roster->ordered = json_get_bool(document, "ordered");
     (void) take_id(document, "supersedes", roster->supersedes);
     roster->revision = json_get_u64(document, "revision");
@@ -121,10 +124,10 @@ static bool parse_fields(Roster *roster) {
         if (!parse_voter(object, voter) || roster_find_node(roster, voter->node) != voter)
             return false;
     }
-    if (roster->forgotten)
+    if (roster->phase == FORGOTTEN)
         return true;
-    return roster->formed ? take_id(document, "cluster_id", roster->cluster_id)
-                          : str_eq(state, "claimed") && roster->voters.count == 1;
+    return roster->phase == FORMED ? take_id(document, "cluster_id", roster->cluster_id)
+                                   : str_eq(state, "claimed") && roster->voters.count == 1;
 }
 
 int roster_from_json(json_object *document, Roster **ret, Error *err) {
@@ -168,14 +171,11 @@ char *roster_format(const Roster *roster, uint64_t revision) {
     json_set_string(document, "type", roster->type);
     json_set_string(document, "name", roster->name);
     json_set_string(document, "generation", roster->generation);
-    json_set_string(document, "state",
-                    roster->forgotten ? "forgotten"
-                    : roster->formed  ? "formed"
-                                      : "claimed");
+    json_set_string(document, "state", phase_names[roster->phase]);
     json_set_bool(document, "ordered", roster->ordered);
     json_set_string(document, "supersedes", roster->supersedes[0] ? roster->supersedes : NULL);
     json_set_u64(document, "takeovers", roster->takeovers);
-    json_set_string(document, "cluster_id", roster->formed ? roster->cluster_id : NULL);
+    json_set_string(document, "cluster_id", roster->phase == FORMED ? roster->cluster_id : NULL);
     json_set_bool(document, "restoring", roster->restoring);
     json_set_u64(document, "revision_floor", roster->revision_floor);
 
@@ -236,14 +236,14 @@ int roster_write(Store *store, const Roster *roster, Error *err) {
 }
 
 bool roster_names(const Roster *roster, const char *cluster_id) {
-    return roster && roster->formed && str_eq(roster->cluster_id, cluster_id);
+    return roster && roster->phase == FORMED && str_eq(roster->cluster_id, cluster_id);
 }
 
 bool roster_has_replaced(const Roster *roster, const char *cluster_id) {
     if (!roster || !cluster_id[0] || roster_names(roster, cluster_id))
         return false;
 
-    bool named = (roster->formed || roster->forgotten) && str_eq(roster->supersedes, cluster_id);
+    bool named = (roster->phase != CLAIMED) && str_eq(roster->supersedes, cluster_id);
     for (size_t i = 0; i < ROSTER_EARLIER_MAX && roster->earlier[i][0]; i++)
         named |= str_eq(roster->earlier[i], cluster_id);
     return named;

@@ -32,12 +32,17 @@ typedef struct Voter {
     json_object *as_read;       /* lent by the roster, so that fields of a later version survive a rewrite */
 } Voter;
 
+typedef enum {
+    CLAIMED,
+    FORMED,
+    FORGOTTEN /* by `muster forget`: as good as absent */
+} RosterPhase;
+
 typedef struct Roster {
     char type[ID_SIZE], name[ID_SIZE];
     char generation[ID_SIZE]; /* the claim's nonce */
     char cluster_id[ID_SIZE]; /* "" while claimed */
-    bool formed;
-    bool forgotten;           /* by `muster forget`: as good as absent */
+    RosterPhase phase;
     bool ordered;             /* claimed by `muster found` or `restore`, which outranks Found=never */
     char supersedes[ID_SIZE]; /* the cluster that they gave up, or "" */
     bool restoring;           /* founded from a snapshot, and so never empty */

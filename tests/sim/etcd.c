@@ -167,8 +167,8 @@ SEAM int etcd_list(UNUSED Etcd *etcd, const Endpoint *voter, EtcdMembership *ret
         STR_COPY(member->endpoint.address, address_text(seat->address).text);
         member->endpoint.peer_port = PEER_PORT;
         member->endpoint.client_port = seat->registered ? CLIENT_PORT : 0;
-        member->role = seat->votes ? "voter" : "learner";
-        member->health = "unknown";
+        member->role = seat->votes ? ROLE_VOTER : ROLE_LEARNER;
+        member->health = MEMBER_UNKNOWN;
     }
     STR_COPY(ret->cluster_id, group->id);
     ret->asked = *voter;

@@ -359,7 +359,7 @@ SEAM int nomad_list_clients(UNUSED Nomad *nomad, const Endpoint *agent, bool onl
         if (seat->removed || seat->address || (only_down && seems_ready(seat)))
             continue;
         Member *member = APPEND(out);
-        *member = (Member){ .role = "worker", .health = seems_ready(seat) ? "up" : "down" };
+        *member = (Member){ .role = ROLE_WORKER, .health = seems_ready(seat) ? MEMBER_UP : MEMBER_DOWN };
         STR_COPY(member->id, seat->id);
         STR_COPY(member->node, seat->name);
     }

@@ -36,9 +36,9 @@ static void restore(void) {
 
     int r = operator_read_previous(engine->rosters->store, NULL, &previous, &err);
     if (r >= 0)
-        r = !previous || !previous->formed ? -ENOENT
-            : engine->ops->backups         ? operator_restore(engine, previous, generation, 0, &err)
-                                           : operator_found(engine, previous, &err);
+        r = !previous || previous->phase != FORMED ? -ENOENT
+            : engine->ops->backups                 ? operator_restore(engine, previous, generation, 0, &err)
+                                                   : operator_found(engine, previous, &err);
     finish(step, "restore", r, &err);
 }
 

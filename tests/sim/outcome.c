@@ -119,7 +119,8 @@ static bool is_tidy(const Group *group, Error *why) {
 
 /* Nobody takes a restore over, and the old members stay stopped. */
 static bool claimant_can_finish(void) {
-    const Voter *claimant = world.roster && !world.roster->formed ? &world.roster->voters.items[0] : NULL;
+    const Voter *claimant =
+        world.roster && world.roster->phase != FORMED ? &world.roster->voters.items[0] : NULL;
     const Machine *machine = claimant ? machine_named(claimant->node) : NULL;
 
     return machine && !machine->terminated && !has_withdrawn(machine) &&

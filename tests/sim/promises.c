@@ -25,7 +25,8 @@ static Group *find_named(const Roster *roster) {
 }
 
 void promises_check_roster(void) {
-    Group *named = world.roster->formed ? find_named(world.roster) : NULL, *official = world.official;
+    Group *named = world.roster->phase == FORMED ? find_named(world.roster) : NULL,
+          *official = world.official;
 
     FOR_EACH (group, &world.groups)
         if (!(*group)->given_up && roster_supersedes(world.roster, (*group)->id))

@@ -69,8 +69,8 @@ static void trace_roster(const Roster *roster) {
         buffer_printf(&text, " [%s %s %s%s%s]", voter->node, voter->member_id[0] ? voter->member_id : "-",
                       voter_state_name(voter->state), voter->moved ? " moved" : "",
                       voter->data_lost ? " data-lost" : "");
-    trace(NULL, "roster %" PRIu64 ": %s%s", roster->revision, roster->formed ? roster->cluster_id : "claimed",
-          buffer_text(&text));
+    trace(NULL, "roster %" PRIu64 ": %s%s", roster->revision,
+          roster->phase == FORMED ? roster->cluster_id : "claimed", buffer_text(&text));
 }
 
 static void load_roster(const char *text) {

@@ -26,7 +26,7 @@ static bool lists_others(const Engine *engine, const Roster *roster) {
 void recollection_turn_to(const Engine *engine, Recollection *memory, const char *cluster_id) {
     const ClusterConfig *config = &engine->config->cluster;
 
-    if (memory->roster && memory->roster->formed && str_eq(memory->roster->cluster_id, cluster_id))
+    if (memory->roster && memory->roster->phase == FORMED && str_eq(memory->roster->cluster_id, cluster_id))
         return;
 
     /* A generation is made of letters and digits alone. */
@@ -38,7 +38,7 @@ void recollection_turn_to(const Engine *engine, Recollection *memory, const char
         roster->revision = memory->roster->revision;
         roster->version = TAKE(memory->roster->version);
     }
-    roster->formed = true;
+    roster->phase = FORMED;
     STR_COPY(roster->cluster_id, cluster_id);
     roster_free(memory->roster);
     memory->roster = roster;

@@ -17,7 +17,7 @@ static inline void recollection_clear(Recollection *memory) {
 #define auto_recollection CLEANUP(recollection_clear)
 
 static inline bool recollection_is_claim(const Recollection *memory) {
-    return memory->roster && !memory->roster->formed && !memory->roster->forgotten;
+    return memory->roster && memory->roster->phase == CLAIMED;
 }
 
 /* Begins a roster of this cluster, unless the saved one is that. */

@@ -45,12 +45,12 @@ void entries_from_sightings(Roster *roster, const Viewpoint *from) {
 }
 
 static bool votes(const Member *member) {
-    return str_eq(member->role, "voter");
+    return member->role == ROLE_VOTER;
 }
 
 /* A worker's own word is not enough to get it promoted: the operator must have listed its address. */
 static bool is_joining(const Member *member, const Viewpoint *from) {
-    if (str_eq(member->role, "learner"))
+    if (member->role == ROLE_LEARNER)
         return true;
     FOR_EACH (peer, from->peers)
         if (member->wants_vote && str_eq(peer->endpoint.address, member->endpoint.address))
@@ -62,8 +62,8 @@ static bool is_joining(const Member *member, const Viewpoint *from) {
 static bool came_back_without_data(const Member *old, const Members *members, const Viewpoint *from) {
     FOR_EACH (member, members)
         if (old->node[0] && str_eq(member->node, old->node) && !votes(member) &&
-            str_eq(member->health, "up") && is_joining(member, from))
-            return str_eq(old->health, "down");
+            member->health == MEMBER_UP && is_joining(member, from))
+            return old->health == MEMBER_DOWN;
     return false;
 }
 
@@ -71,10 +71,10 @@ static bool came_back_without_data(const Member *old, const Members *members, co
 static bool judge(const Member *member, const Voter *earlier, const Members *members, const Viewpoint *from,
                   VoterState *ret) {
     /* Nothing tells a member of its mark, so one that has come back is spared. */
-    if ((earlier && earlier->state == VOTER_REMOVING && !str_eq(member->health, "up")) ||
+    if ((earlier && earlier->state == VOTER_REMOVING && member->health != MEMBER_UP) ||
         (votes(member) && came_back_without_data(member, members, from)))
         *ret = VOTER_REMOVING;
-    else if (votes(member) || (earlier && earlier->state == VOTER_MEMBER && !str_eq(member->role, "learner")))
+    else if (votes(member) || (earlier && earlier->state == VOTER_MEMBER && member->role != ROLE_LEARNER))
         *ret = VOTER_MEMBER; /* one that has stepped down is not promoted again */
     else if (is_joining(member, from))
         *ret = VOTER_JOINING;

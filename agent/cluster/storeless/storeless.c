@@ -129,9 +129,9 @@ static int recall(Storeless *storeless, Recollection *memory, Error *err) {
 
     const Roster *saved = memory->roster;
     if (memory->data.present && memory->cluster_id[0] &&
-        !(saved && saved->formed && roster_supersedes(saved, memory->cluster_id)))
+        !(saved && saved->phase == FORMED && roster_supersedes(saved, memory->cluster_id)))
         return 0;
-    if (saved && saved->formed)
+    if (saved && saved->phase == FORMED)
         STR_COPY(memory->cluster_id, saved->cluster_id);
     else if ((r = read_bundle(storeless, &bundle, err)) >= 0 && bundle)
         STR_COPY(memory->cluster_id, bundle_cluster_id(bundle));
@@ -205,7 +205,8 @@ static int swap_roster(RosterSource *source, const Roster *next, Error *err) {
     auto_roster Roster *saved = NULL;
 
     int r = read_saved_roster(storeless, &saved, err);
-    if (saved && !saved->formed && next->formed && str_eq(saved->generation, next->generation))
+    if (saved && saved->phase != FORMED && next->phase == FORMED &&
+        str_eq(saved->generation, next->generation))
         r = derive_check_sole_cluster(storeless->engine, next->cluster_id, err);
     if (r >= 0)
         r = directory_make(directory_of(storeless), 0700, err);
@@ -230,7 +231,7 @@ int storeless_import(RosterSource *source, json_object *bundle, Error *err) {
     for (size_t i = 0; r >= 0 && i < ELEMENTS(secrets_keys); i++)
         if (i != SECRETS_OF_VOTERS || !is_of_it)
             r = store_remove(storeless->local, secrets_keys[i], err);
-    if (r >= 0 && (r = read_saved_roster(storeless, &saved, err)) == STORE_FOUND && saved->formed &&
+    if (r >= 0 && (r = read_saved_roster(storeless, &saved, err)) == STORE_FOUND && saved->phase == FORMED &&
         !str_eq(saved->cluster_id, bundle_cluster_id(bundle)))
         return store_remove(storeless->local, ROSTER_KEY, err);
     return r;

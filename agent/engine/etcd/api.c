@@ -205,8 +205,8 @@ static bool parse_member(json_object *object, Member *member) {
     Endpoint client = { 0 };
 
     STR_COPY(member->node, json_get_string(object, "name"));
-    member->role = json_get_bool(object, "isLearner") ? "learner" : "voter";
-    member->health = "unknown";
+    member->role = json_get_bool(object, "isLearner") ? ROLE_LEARNER : ROLE_VOTER;
+    member->health = MEMBER_UNKNOWN;
     (void) take_url(object, "peerURLs", &member->endpoint);
     if (take_url(object, "clientURLs", &client))
         member->endpoint.client_port = client.peer_port;

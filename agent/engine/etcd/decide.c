@@ -1,7 +1,7 @@
 #include "engine/etcd/decide.h"
 
 static bool is_learner(const Member *member) {
-    return str_eq(member->role, "learner");
+    return member->role == ROLE_LEARNER;
 }
 
 const Member *etcd_find_id(const Members *members, const char *member_id) {

@@ -75,7 +75,7 @@ static EtcdPhase observe_voter(Etcd *etcd, Error *why) {
     EtcdPhase phase =
         etcd_decide_phase(&seen.members, etcd->data.member_id, &etcd->base.self, !owes_flush(etcd), why);
     FOR_EACH (member, &seen.members)
-        etcd->view.voters += phase != ETCD_NOT_SERVING && str_eq(member->role, "voter");
+        etcd->view.voters += phase != ETCD_NOT_SERVING && member->role == ROLE_VOTER;
     return phase;
 }
 
@@ -137,7 +137,7 @@ static void observe(Engine *engine, const EngineData *data, const Roster *roster
 static bool is_catching_up(Engine *engine, const Member *member) {
     PeerView peer = { .answer = PEER_SILENT };
 
-    if (str_eq(member->role, "learner"))
+    if (member->role == ROLE_LEARNER)
         etcd_probe(engine, &member->endpoint, &peer);
     return peer.answer == PEER_IN_CLUSTER;
 }
@@ -155,7 +155,7 @@ static int list_members(Engine *engine, const Roster *roster, Members *out, Erro
     FOR_EACH (member, &seen.members) {
         const EtcdStatus *status = &statuses[member - seen.members.items];
         bool up = str_eq(status->member_id, member->id) && status->leader_id[0];
-        member->health = up ? "up" : is_catching_up(engine, member) ? "unknown" : "down";
+        member->health = up ? MEMBER_UP : is_catching_up(engine, member) ? MEMBER_UNKNOWN : MEMBER_DOWN;
         member->leader = up && str_eq(status->leader_id, member->id);
         *APPEND(out) = *member;
     }

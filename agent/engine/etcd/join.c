@@ -39,7 +39,7 @@ static int perform(Etcd *etcd, const EtcdMembership *seen, EtcdMove move, Error 
 
     switch (move.action) {
     case ETCD_WAIT:
-        if (str_eq(subject->role, "learner"))
+        if (subject->role == ROLE_LEARNER)
             return error_set(err, -EAGAIN, "waiting for learner %s at %s to finish its join first",
                              subject->id, subject->endpoint.address);
         return error_set(err, -EAGAIN,

@@ -277,8 +277,10 @@ static int add_client(json_object *node, void *context, UNUSED Error *err) {
     Members *members = context;
     Member *member = APPEND(members);
 
-    member->role = "worker";
-    member->health = str_eq(status, "ready") ? "up" : str_eq(status, "down") ? "down" : "unknown";
+    member->role = ROLE_WORKER;
+    member->health = str_eq(status, "ready")  ? MEMBER_UP
+                     : str_eq(status, "down") ? MEMBER_DOWN
+                                              : MEMBER_UNKNOWN;
     STR_COPY(member->id, json_get_string(node, "ID"));
     STR_COPY(member->node, json_get_string(node, "Name"));
     STR_COPY(member->endpoint.address, json_get_string(node, "Address"));

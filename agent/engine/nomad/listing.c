@@ -8,7 +8,8 @@
 
 void nomad_mark_entries(const Nomad *nomad, const Roster *roster, NomadServers *servers) {
     const char *cluster_id = nomad->data.cluster_id;
-    bool known = roster && roster->formed && (!cluster_id[0] || str_eq(roster->cluster_id, cluster_id));
+    bool known =
+        roster && roster->phase == FORMED && (!cluster_id[0] || str_eq(roster->cluster_id, cluster_id));
 
     FOR_EACH (server, servers)
         server->has_entry = !known || roster_find_member(roster, server->id);
@@ -135,9 +136,9 @@ static int list_as_client(Nomad *nomad, const Roster *roster, Members *out, Erro
         FOR_EACH (peer, &peers) {
             Member *member = APPEND(out);
             *member = (Member){ .endpoint = peer->endpoint,
-                                .role = "voter",
+                                .role = ROLE_VOTER,
                                 .leader = endpoint_equal(&peer->endpoint, &leader),
-                                .health = "unknown" };
+                                .health = MEMBER_UNKNOWN };
             FOR_EACH (voter, &roster->voters)
                 if (endpoint_equal(&voter->endpoint, &peer->endpoint))
                     STR_COPY(member->id, voter->member_id);
@@ -163,9 +164,9 @@ int nomad_members(Engine *engine, const Roster *roster, Members *out, Error *err
     FOR_EACH (server, &seen.raft) {
         Member *member = APPEND(out);
         *member = (Member){ .endpoint = server->endpoint,
-                            .role = server->votes ? "voter" : "learner",
+                            .role = server->votes ? ROLE_VOTER : ROLE_LEARNER,
                             .leader = server->leads,
-                            .health = nomad_is_up(server) ? "up" : "down" };
+                            .health = nomad_is_up(server) ? MEMBER_UP : MEMBER_DOWN };
         STR_COPY(member->id, server->id);
         STR_FORMAT(member->node, "%.*s", (int) nomad_node_in_name(server), server->name);
         leads |= server->leads && str_eq(server->id, nomad->data.member_id);

@@ -110,7 +110,7 @@ static int do_duties(Swarm *swarm, const Roster *roster, Error *err) {
 }
 
 int swarm_lead(Swarm *swarm, const Roster *roster, Error *err) {
-    bool ours = roster && roster->formed && str_eq(roster->cluster_id, swarm->data.cluster_id);
+    bool ours = roster && roster->phase == FORMED && str_eq(roster->cluster_id, swarm->data.cluster_id);
     bool has_candidate = false;
     Error unpublished = { 0 };
 

@@ -15,10 +15,10 @@ static int list_all(Swarm *swarm, SwarmNodes *nodes, Error *err) {
     return docker_list_nodes(&swarm->docker, nodes, err);
 }
 
-static const char *health_of(const SwarmNode *node) {
+static MemberHealth health_of(const SwarmNode *node) {
     if (node->in_raft)
-        return node->reachable ? "up" : "down";
-    return node->state == NODE_READY ? "up" : node->state == NODE_DOWN ? "down" : "unknown";
+        return node->reachable ? MEMBER_UP : MEMBER_DOWN;
+    return node->state == NODE_READY ? MEMBER_UP : node->state == NODE_DOWN ? MEMBER_DOWN : MEMBER_UNKNOWN;
 }
 
 int swarm_members(Engine *engine, UNUSED const Roster *roster, Members *out, Error *err) {
@@ -35,7 +35,7 @@ int swarm_members(Engine *engine, UNUSED const Roster *roster, Members *out, Err
         STR_COPY(member->id, node->id);
         STR_COPY(member->node, node->node);
         member->endpoint = node->endpoint;
-        member->role = node->in_raft ? "voter" : "worker";
+        member->role = node->in_raft ? ROLE_VOTER : ROLE_WORKER;
         member->leader = node->leader;
         member->wants_vote = node->node[0] && !node->declared_worker;
         member->health = health_of(node);

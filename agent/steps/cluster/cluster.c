@@ -50,7 +50,7 @@ static uint64_t count_voters_up(const Cluster *cluster) {
     uint64_t count = 0;
 
     FOR_EACH (member, &cluster->members)
-        count += str_eq(member->role, "voter") && str_eq(member->health, "up");
+        count += member->role == ROLE_VOTER && member->health == MEMBER_UP;
     return has_quorum(&cluster->facts) ? count : 0;
 }
 

@@ -31,7 +31,7 @@ static void assert_entries(const Roster *roster, const char *expected) {
 static Roster *formed(void) {
     Roster *roster = roster_new("swarm", "prod", "g", NULL);
 
-    roster->formed = true;
+    roster->phase = FORMED;
     STR_COPY(roster->cluster_id, "c");
     return roster;
 }
@@ -44,19 +44,19 @@ static Roster *formed(void) {
 
 TEST(only_a_worker_that_asks_and_is_listed_is_to_be_promoted) {
     auto_roster Roster *roster = formed();
-    Member content = MEMBER("m3", "c", 3, "worker", "up");
+    Member content = MEMBER("m3", "c", 3, ROLE_WORKER, MEMBER_UP);
 
     content.wants_vote = false;
-    SEE(roster, "m1", MEMBER("m1", "a", 1, "voter", "up"), MEMBER("m2", "b", 2, "worker", "up"), content,
-        MEMBER("m9", "z", 9, "worker", "up"));
+    SEE(roster, "m1", MEMBER("m1", "a", 1, ROLE_VOTER, MEMBER_UP),
+        MEMBER("m2", "b", 2, ROLE_WORKER, MEMBER_UP), content, MEMBER("m9", "z", 9, ROLE_WORKER, MEMBER_UP));
     assert_entries(roster, "b=m2:joining");
 }
 
 TEST(a_voter_that_has_stepped_down_is_not_promoted_again) {
     auto_roster Roster *roster = formed();
 
-    SEE(roster, "m1", MEMBER("m2", "b", 2, "voter", "up"));
-    SEE(roster, "m1", MEMBER("m2", "b", 2, "worker", "up"));
+    SEE(roster, "m1", MEMBER("m2", "b", 2, ROLE_VOTER, MEMBER_UP));
+    SEE(roster, "m1", MEMBER("m2", "b", 2, ROLE_WORKER, MEMBER_UP));
     assert_entries(roster, "b=m2:member");
 }
 
@@ -65,14 +65,15 @@ TEST(a_voter_is_marked_only_while_it_is_down_and_its_node_is_back_without_it) {
         Member old, new;
         const char *expected;
     } rows[] = {
-        { MEMBER("m2", "b", 2, "voter", "down"), MEMBER("n2", "b", 2, "worker", "up"),
+        { MEMBER("m2", "b", 2, ROLE_VOTER, MEMBER_DOWN), MEMBER("n2", "b", 2, ROLE_WORKER, MEMBER_UP),
           "b=m2:removing n2=n2:joining" },
-        { MEMBER("m2", "b", 2, "voter", "up"), MEMBER("n2", "b", 3, "worker", "up"),
+        { MEMBER("m2", "b", 2, ROLE_VOTER, MEMBER_UP), MEMBER("n2", "b", 3, ROLE_WORKER, MEMBER_UP),
           "b=m2:member n2=n2:joining" },
-        { MEMBER("m2", "b", 2, "voter", "down"), MEMBER("n2", "b", 2, "worker", "down"),
+        { MEMBER("m2", "b", 2, ROLE_VOTER, MEMBER_DOWN), MEMBER("n2", "b", 2, ROLE_WORKER, MEMBER_DOWN),
           "b=m2:member n2=n2:joining" },
-        { MEMBER("m2", "b", 2, "voter", "down"), MEMBER("n2", "b", 9, "worker", "up"), "b=m2:member" },
-        { MEMBER("m2", "b", 2, "voter", "down"), MEMBER("n2", "c", 2, "worker", "up"),
+        { MEMBER("m2", "b", 2, ROLE_VOTER, MEMBER_DOWN), MEMBER("n2", "b", 9, ROLE_WORKER, MEMBER_UP),
+          "b=m2:member" },
+        { MEMBER("m2", "b", 2, ROLE_VOTER, MEMBER_DOWN), MEMBER("n2", "c", 2, ROLE_WORKER, MEMBER_UP),
           "b=m2:member c=n2:joining" },
     };
 
@@ -86,12 +87,14 @@ TEST(a_voter_is_marked_only_while_it_is_down_and_its_node_is_back_without_it) {
 TEST(a_mark_lasts_until_the_member_is_gone_or_back) {
     auto_roster Roster *roster = formed();
 
-    SEE(roster, "m1", MEMBER("m2", "b", 2, "voter", "down"), MEMBER("m3", "c", 3, "voter", "down"));
+    SEE(roster, "m1", MEMBER("m2", "b", 2, ROLE_VOTER, MEMBER_DOWN),
+        MEMBER("m3", "c", 3, ROLE_VOTER, MEMBER_DOWN));
     FOR_EACH (voter, &roster->voters)
         voter->state = VOTER_REMOVING;
-    SEE(roster, "m1", MEMBER("m2", "b", 2, "worker", "down"), MEMBER("m3", "c", 3, "voter", "up"));
+    SEE(roster, "m1", MEMBER("m2", "b", 2, ROLE_WORKER, MEMBER_DOWN),
+        MEMBER("m3", "c", 3, ROLE_VOTER, MEMBER_UP));
     assert_entries(roster, "b=m2:removing c=m3:member");
-    SEE(roster, "m1", MEMBER("m3", "c", 3, "voter", "up"));
+    SEE(roster, "m1", MEMBER("m3", "c", 3, ROLE_VOTER, MEMBER_UP));
     assert_entries(roster, "c=m3:member");
 }
 
@@ -99,17 +102,18 @@ TEST(a_node_finds_its_earlier_member_but_is_never_given_data_that_it_has_not_ado
     auto_roster Roster *rebuilt = formed();
     auto_roster Roster *unadopted = formed();
 
-    SEE(rebuilt, "", MEMBER("m1", "a", 1, "voter", "down"));
+    SEE(rebuilt, "", MEMBER("m1", "a", 1, ROLE_VOTER, MEMBER_DOWN));
     assert_entries(rebuilt, "a=m1:member");
-    SEE(unadopted, "m1", MEMBER("m1", "a", 1, "voter", "up"));
+    SEE(unadopted, "m1", MEMBER("m1", "a", 1, ROLE_VOTER, MEMBER_UP));
     assert_entries(unadopted, "");
 }
 
 TEST(members_with_odd_or_equal_names_go_by_their_ids) {
     auto_roster Roster *roster = formed();
 
-    SEE(roster, "m1", MEMBER("m2", "default", 2, "voter", "up"), MEMBER("m3", "default", 3, "voter", "up"),
-        MEMBER("m4", "../x y", 4, "voter", "up"), MEMBER("m5", "", 5, "learner", "down"));
+    SEE(roster, "m1", MEMBER("m2", "default", 2, ROLE_VOTER, MEMBER_UP),
+        MEMBER("m3", "default", 3, ROLE_VOTER, MEMBER_UP), MEMBER("m4", "../x y", 4, ROLE_VOTER, MEMBER_UP),
+        MEMBER("m5", "", 5, ROLE_LEARNER, MEMBER_DOWN));
     assert_entries(roster, "default=m2:member m3=m3:member m4=m4:member m5=m5:joining");
 }
 

@@ -5,8 +5,8 @@
 
 static const Endpoint here = { "10.0.0.1", 2379, 2380 }, there = { "10.0.0.2", 2379, 2380 };
 
-#define VOTER(id, place) ((Member){ id, "named", place, "voter" })
-#define LEARNER(id, name, place) ((Member){ id, name, place, "learner" })
+#define VOTER(id, place) ((Member){ id, "named", place, ROLE_VOTER })
+#define LEARNER(id, name, place) ((Member){ id, name, place, ROLE_LEARNER })
 #define PAIR(first, second) (&(Members){ (Member[]){ first, second }, 2 })
 
 static void expect(EtcdMove move, EtcdAction action, const char *subject) {

@@ -42,7 +42,7 @@ static Roster *next_roster(Roster *previous, const char *cluster_id) {
 
     STR_COPY(claim->supersedes, previous ? previous->cluster_id : "");
     STR_COPY(claim->cluster_id, cluster_id);
-    claim->formed = true;
+    claim->phase = FORMED;
     roster_free(previous);
 
     auto_free char *text = roster_format(claim, claim->revision + 1);
