@@ -10,7 +10,7 @@
 #include "cluster/cluster.h"
 #include "cluster/observe.h"
 #include "cluster/operator.h"
-#include "engine/backups.h"
+#include "engine/restore.h"
 #include "steps/cluster/leave.h"
 
 #define OWN_DATA "local"
@@ -72,7 +72,7 @@ static int fetch(Engine *engine, const char *source, SnapshotFile *image, Error 
     auto_free char *whole = directory ? path_join(directory, source) : str_dup(source);
 
     snapshot_file_clear(image);
-    return engine->ops->backups->fetch(engine, whole, image, err);
+    return restore_fetch(engine, whole, image, err);
 }
 
 /* Without a `source`: this node's own data or the latest snapshot, whichever is further on. */
@@ -98,7 +98,7 @@ static bool is_under_way(const ClusterSession *session, const Cluster *here, boo
 
     return roster && roster->phase == CLAIMED && roster->restoring && !survivor &&
            roster_find_node(roster, session->engine->node_id) &&
-           (session->engine->ops->backups->is_staged(session->engine, roster) ||
+           (restore_is_staged(session->engine, roster) ||
             (here->data.present && str_eq(here->stamp.generation, roster->generation)));
 }
 
@@ -108,8 +108,7 @@ static int stage_and_claim(ClusterSession *session, const SnapshotFile *image, E
     auto_free char *previous = str_dup(session->roster ? session->roster->generation : NULL);
     uint64_t floor = 0;
 
-    int r = session->engine->ops->backups->stage(session->engine, image, generation, session->roster, &floor,
-                                                 err);
+    int r = restore_stage(session->engine, image, generation, session->roster, &floor, err);
     if (r >= 0)
         r = session_check_lost(session, err);
     if (r < 0)
@@ -132,7 +131,7 @@ static int restore(ClusterSession *session, const Options *options, Error *err) 
 
     DataFact data = cluster_observe_data(here);
     r = check_own_data(session, here, data, err);
-    auto_fd int lock = r < 0 ? r : session->engine->ops->backups->lock(session->engine, err);
+    auto_fd int lock = r < 0 ? r : restore_lock(session->engine, err);
     if (lock < 0)
         return lock;
 

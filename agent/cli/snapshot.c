@@ -4,7 +4,7 @@
 #include "cli/cluster_session.h"
 #include "cli/output.h"
 #include "cli/verbs.h"
-#include "engine/backups.h"
+#include "engine/saving.h"
 
 static int print_listing(Store *store, const char *name, bool as_json, Error *err) {
     auto_snapshots Snapshots snapshots = { 0 };

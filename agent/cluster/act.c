@@ -4,7 +4,6 @@
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "engine/backups.h"
 #include "roster/mark.h"
 #include "roster/secrets.h"
 #include "store/store.h"
@@ -61,8 +60,9 @@ static int claim(Cluster *cluster, Error *err) {
     cluster_describe_self(cluster, founder, VOTER_JOINING);
     founder->member_id[0] = '\0';
 
-    int r = backup_settings(engine).restore_from ? engine->ops->backups->stage_configured(engine, roster, err)
-                                                 : 0;
+    int r = backup_settings(engine).restore_from
+                ? restore_stage_configured(engine, &cluster->staging, roster, err)
+                : 0;
     if (r >= 0 && roster_keeps_secrets(roster, cluster->roster))
         r = secrets_carry_over(engine->rosters, cluster->roster->generation, generation, err);
     if (r < 0)
@@ -92,6 +92,14 @@ static int prepare(Cluster *cluster, Error *err) {
     int r = cluster->engine->ops->secrets->prepare(cluster->engine, cluster->roster, err);
 
     return r < 0 ? r : cluster_write_stamp(cluster, stamp_from_roster(cluster), err);
+}
+
+static int found(Cluster *cluster, Error *err) {
+    Engine *engine = cluster->engine;
+
+    return !cluster->view.running && !cluster->data.present && restore_is_due(engine, cluster->roster)
+               ? restore_install(engine, &cluster->staging, cluster->roster, err)
+               : engine->ops->membership->found(engine, cluster->roster, err);
 }
 
 static int seal(Cluster *cluster, Error *err) {
@@ -271,13 +279,16 @@ static int changed(int result) {
 int cluster_act(Cluster *cluster, const ClusterDecision *decision, Error *err) {
     Engine *engine = cluster->engine;
 
+    if (decision->action == ACTION_JOIN || decision->action == ACTION_TEND)
+        restore_discard(engine, &cluster->staging, cluster->view.standing == STANDING_MEMBER);
+
     switch (decision->action) {
     case ACTION_CLAIM:
         return claim(cluster, err);
     case ACTION_PREPARE:
         return prepare(cluster, err);
     case ACTION_FOUND:
-        return changed(engine->ops->membership->found(engine, cluster->roster, err));
+        return changed(found(cluster, err));
     case ACTION_COMMIT:
         return commit(cluster, err);
     case ACTION_RECORD:

@@ -1,6 +1,7 @@
 #include "cluster/check.h"
 
 #include "cluster/storeless/storeless.h"
+#include "engine/backups.h"
 #include "engine/peers.h"
 #include "engine/registry.h"
 #include "store/store.h"
@@ -61,5 +62,7 @@ int cluster_check_config(const Config *config, Error *err) {
         r = storeless_check_config(config, err);
     if (r >= 0)
         r = check_store(cluster, err);
+    if (r >= 0)
+        r = backup_check_config(engine, config, err);
     return r < 0 ? r : engine->check_config(config, err);
 }

@@ -5,6 +5,7 @@
 #include "cluster/decide/facts.h"
 #include "cluster/roster_cache.h"
 #include "engine/peers.h"
+#include "engine/restore.h"
 #include "roster/stamp.h"
 
 /* Only the leader looks at the store every WatchEvery=. The other voters look so many times less often. */
@@ -52,6 +53,7 @@ typedef struct Cluster {
     bool store_proven;
     Usec worker_roster_age, last_progress, last_survey, last_turn, refusing_since, next_upkeep;
     PeerMemory peers;
+    Staging staging;
     Watches watches;
     char *last_picture;
     Backoff cloud_pause, worker_pause;

@@ -1,26 +1,33 @@
 #include "engine/backups.h"
 
-void snapshot_file_clear(SnapshotFile *file) {
-    close_fd(&file->fd);
-    free(file->origin);
-    *file = SNAPSHOT_FILE_EMPTY;
+static BackupConfig settings_of(const EngineOps *ops, const Config *config) {
+    if (!ops->backups)
+        return (BackupConfig){ 0 };
+
+    BackupConfig settings = *ops->backups->config(config);
+    if (!settings.store && !cluster_is_storeless(config))
+        settings.store = config->cluster.store;
+    return settings;
 }
 
-BackupSettings backup_settings(const Engine *engine) {
-    return engine->ops->backups ? engine->ops->backups->settings(engine->config) : (BackupSettings){ 0 };
+BackupConfig backup_settings(const Engine *engine) {
+    return settings_of(engine->ops, engine->config);
 }
 
-int backup_to_store(Engine *engine, Store *store, Snapshot *ret, Error *err) {
-    auto_snapshot_file SnapshotFile file = SNAPSHOT_FILE_EMPTY;
-    Snapshot snapshot;
+int backup_check_config(const EngineOps *ops, const Config *config, Error *err) {
+    const Section *section = config_section(config, ops->keys->section);
+    BackupConfig settings = settings_of(ops, config);
+    const char *needs_store = settings.every                                   ? "SnapshotEvery"
+                              : str_eq(settings.restore_from, SNAPSHOT_LATEST) ? "RestoreFrom"
+                                                                               : NULL;
 
-    int r = engine->ops->backups->take(engine, &file, &snapshot, err);
-    if (r >= 0)
-        r = snapshot_save(store, &snapshot, snapshot_file_content(&file), err);
-    if (r < 0)
-        return r;
-
-    *ret = snapshot;
-    r = snapshots_prune(store, &snapshot, backup_settings(engine).keep, err);
-    return r < 0 ? error_wrap(err, r, "the snapshot is saved, but older ones could not be pruned") : 0;
+    if (settings.store && store_check_url(settings.store, err) < 0)
+        return section_error(section, "SnapshotStore", err, "SnapshotStore=: %s", err->text);
+    if (settings.restore_from && snapshot_check_source(settings.restore_from, err) < 0)
+        return section_error(section, "RestoreFrom", err, "RestoreFrom=: %s", err->text);
+    if (needs_store && !settings.store)
+        return section_error(section, needs_store, err,
+                             "%s= needs a place for snapshots; set SnapshotStore=, such as s3://bucket/%s",
+                             needs_store, config->cluster.name);
+    return 0;
 }

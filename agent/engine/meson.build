@@ -7,8 +7,11 @@ sources += files(
   'probes.c',
   'registry.c',
   'remains.c',
+  'restore.c',
   'runner.c',
+  'saving.c',
   'secrets.c',
+  'snapshot_file.c',
 )
 subdir('etcd')
 subdir('nomad')

@@ -3,7 +3,7 @@
 #include <sys/resource.h>
 
 #include "base/log.h"
-#include "engine/backups.h"
+#include "engine/saving.h"
 
 #define SNAPSHOT_TIMEOUT (6 * HOUR)
 #define LONGEST_RETRY_PAUSE (5 * MINUTE)

@@ -2,7 +2,7 @@
 #include "fuzz.h"
 
 /* The source itself, to reach the stream's reader without a data directory. */
-#include "engine/etcd/image.c" /* NOLINT(bugprone-suspicious-include) */
+#include "engine/etcd/snapshot.c" /* NOLINT(bugprone-suspicious-include) */
 
 void fuzz_snapshot(const char *data, size_t size) {
     auto_fd int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);

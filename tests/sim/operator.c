@@ -5,7 +5,6 @@
 #include "cluster/claim_data.h"
 #include "cluster/cluster.h"
 #include "cluster/operator.h"
-#include "engine/etcd/restore.h"
 #include "events.h"
 #include "machine.h"
 #include "steps/cluster/leave.h"
@@ -43,10 +42,8 @@ static void restore(void) {
 }
 
 /* The models have no keys, so a restored cluster is like a new one. */
-SEAM int restore_install(UNUSED Etcd *etcd, UNUSED const Roster *claim, UNUSED Error *err) {
-    strlist_add(&this_machine()->first_arguments, "--initial-cluster-state=new");
-    machine_start_engine(this_machine());
-    return 0;
+SEAM int restore_install(Engine *engine, UNUSED Staging *staging, const Roster *claim, Error *err) {
+    return engine->ops->membership->found(engine, claim, err);
 }
 
 void operator_restore_on(Machine *machine, Usec delay) {

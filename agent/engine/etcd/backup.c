@@ -1,33 +1,16 @@
 #include "engine/etcd/backup.h"
 
+#include <inttypes.h>
+
 #include "base/log.h"
-#include "base/random.h"
 #include "engine/etcd/api.h"
-#include "engine/etcd/restore.h"
 #include "engine/etcd/tool.h"
 
-int etcd_check_backup_config(const Config *config, Error *err) {
-    const EtcdConfig *etcd = etcd_config(config);
-    const char *needs_store = etcd->snapshot_every                          ? "SnapshotEvery"
-                              : str_eq(etcd->restore_from, SNAPSHOT_LATEST) ? "RestoreFrom"
-                                                                            : NULL;
+/* The figure in etcd's guide to recovery: a week of 1500 writes a second. */
+#define REVISION_BUMP ((uint64_t) 1000 * 1000 * 1000)
 
-    if (etcd->snapshot_store && store_check_url(etcd->snapshot_store, err) < 0)
-        return section_error(etcd->source, "SnapshotStore", err, "SnapshotStore=: %s", err->text);
-    if (etcd->restore_from && snapshot_check_source(etcd->restore_from, err) < 0)
-        return section_error(etcd->source, "RestoreFrom", err, "RestoreFrom=: %s", err->text);
-    if (needs_store && !etcd_snapshot_store(config))
-        return section_error(etcd->source, needs_store, err,
-                             "%s= needs a place for snapshots; set SnapshotStore=, such as s3://bucket/%s",
-                             needs_store, config->cluster.name);
-    return 0;
-}
-
-static BackupSettings settings(const Config *config) {
-    return (BackupSettings){ .store = etcd_snapshot_store(config),
-                             .every = etcd_config(config)->snapshot_every,
-                             .keep = etcd_config(config)->snapshot_keep,
-                             .restore_from = etcd_config(config)->restore_from };
+static const BackupConfig *backup_config(const Config *config) {
+    return &etcd_config(config)->backup;
 }
 
 /* The sum shows only that it arrived as it was sent. A snapshot is worth having without the tool, though. */
@@ -51,8 +34,7 @@ static int take(Engine *engine, SnapshotFile *file, Snapshot *ret, Error *err) {
     if (r < 0)
         return error_wrap(err, r, "this node's etcd is not a voter with quorum");
 
-    *ret = (Snapshot){ .taken = time(NULL), .revision = status.revision, .tag = 1 + random_u64() % 0xffffff };
-    STR_COPY(ret->name, etcd->base.config->cluster.name);
+    ret->revision = status.revision;
     STR_COPY(ret->cluster_id, status.cluster_id);
     r = etcd_snapshot_take(etcd, file, err);
     return r < 0 ? r : inspect_if_possible(etcd, file, err);
@@ -81,13 +63,48 @@ static int copy_own(Engine *engine, const EngineData *data, SnapshotFile *file, 
     return r < 0 ? r : tool_inspect(tool, file, err);
 }
 
+static int inspect(Engine *engine, SnapshotFile *file, Error *err) {
+    auto_free char *tool = NULL;
+
+    int r = tool_find(as_etcd(engine), &tool, err);
+    if (r >= 0)
+        r = etcd_snapshot_check(file, err);
+    return r < 0 ? r : tool_inspect(tool, file, err);
+}
+
+/* The new cluster starts far above both the snapshot's revision and the earlier floor. */
+static int build(Engine *engine, const SnapshotFile *file, const char *directory, uint64_t *floor,
+                 Error *err) {
+    const Etcd *etcd = as_etcd(engine);
+    auto_free char *tool = NULL;
+
+    int r = tool_find(etcd, &tool, err);
+    if (r < 0)
+        return r;
+
+    uint64_t start = MAX(file->revision, *floor) + REVISION_BUMP;
+    bool bumps = tool_can_bump(tool);
+    r = tool_restore(tool, etcd, file, bumps ? start - file->revision : 0, directory, err);
+    if (r < 0)
+        return r;
+
+    if (bumps) {
+        *floor = start;
+        log_info("restored %s; its revision %" PRIu64 " is raised to %" PRIu64 ", and marked compacted",
+                 file->origin, file->revision, start);
+    } else
+        log_warning("restored %s at revision %" PRIu64 ". Before 3.5.10, etcd cannot raise the revision, so "
+                    "clients may see it go back: restart all that watch or cache, such as every Kubernetes "
+                    "API server, controller and kubelet",
+                    file->origin, file->revision);
+    return 0;
+}
+
 const BackupOps etcd_backups = {
-    .settings = settings,
+    .config = backup_config,
+    .state_name = "member",
     .take = take,
+    .inspect = inspect,
     .copy_own = copy_own,
-    .fetch = restore_fetch,
-    .lock = restore_lock,
-    .stage = restore_stage,
-    .is_staged = restore_is_staged,
-    .stage_configured = restore_stage_configured,
+    .build = build,
 };

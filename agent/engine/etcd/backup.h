@@ -4,6 +4,3 @@
 #include "engine/backups.h"
 
 extern const BackupOps etcd_backups;
-
-/* Offline. */
-int etcd_check_backup_config(const Config *config, Error *err);

@@ -15,10 +15,7 @@ static const Key keys[] = {
     KEY(EtcdConfig, "PeerCertFile", KEY_PATH, peer_cert_file),
     KEY(EtcdConfig, "PeerKeyFile", KEY_PATH, peer_key_file),
     KEY(EtcdConfig, "Option", KEY_PAIRS, options),
-    KEY(EtcdConfig, "SnapshotEvery", KEY_DURATION, snapshot_every, .least = SECOND, .most = 31 * (24 * HOUR)),
-    KEY(EtcdConfig, "SnapshotKeep", KEY_NUMBER, snapshot_keep, .fallback = "24", .least = 1, .most = 1000),
-    KEY(EtcdConfig, "SnapshotStore", KEY_TEXT, snapshot_store),
-    KEY(EtcdConfig, "RestoreFrom", KEY_TEXT, restore_from),
+    BACKUP_KEYS(EtcdConfig),
     { 0 },
 };
 

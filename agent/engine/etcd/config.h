@@ -1,7 +1,7 @@
 /* The [Etcd] section. */
 #pragma once
 
-#include "config/config.h"
+#include "engine/backup_keys.h"
 
 typedef struct EtcdConfig {
     const Section *source;
@@ -11,9 +11,7 @@ typedef struct EtcdConfig {
     const char *ca_file, *ca_key_file, *cert_file, *key_file;
     const char *peer_ca_file, *peer_cert_file, *peer_key_file;
     StrList options;
-    Usec snapshot_every; /* 0 for never */
-    uint64_t snapshot_keep;
-    const char *snapshot_store, *restore_from;
+    BackupConfig backup;
 } EtcdConfig;
 
 extern const KeyTable etcd_keys;

@@ -2,7 +2,6 @@
 
 #include "base/log.h"
 #include "engine/etcd/api.h"
-#include "engine/etcd/restore.h"
 #include "engine/etcd/service.h"
 
 static int flush_log(Etcd *etcd, Error *err) {
@@ -106,8 +105,6 @@ int etcd_found(Engine *engine, const Roster *roster, Error *err) {
 
     if (etcd->view.running || etcd->data.present)
         return advance(etcd, roster, err);
-    if (restore_is_due(etcd, roster))
-        return restore_install(etcd, roster, err);
 
     /* The cluster id comes from the token and the URL, so each generation needs its own token. */
     strlist_add(&flags, "--initial-cluster-state=new");
@@ -119,8 +116,6 @@ int etcd_found(Engine *engine, const Roster *roster, Error *err) {
 int etcd_join(Engine *engine, const Roster *roster, Error *err) {
     Etcd *etcd = as_etcd(engine);
     auto_membership EtcdMembership seen = { 0 };
-
-    restore_discard(etcd);
 
     /* From 3.6 on, a learner that was sent a snapshot serves nothing until another entry follows it. */
     if (etcd->phase == ETCD_SILENT && etcd_list_from_others(etcd, roster, &seen, err) >= 0)
@@ -137,7 +132,6 @@ int etcd_join(Engine *engine, const Roster *roster, Error *err) {
 int etcd_tend(Engine *engine, const Roster *roster, Error *err) {
     Etcd *etcd = as_etcd(engine);
 
-    restore_discard(etcd);
     if (etcd->run_by_others && !etcd->clients_told)
         etcd->clients_told = etcd_write_client_environment(etcd, err) >= 0;
     if (etcd->phase == ETCD_MISPLACED || etcd->phase == ETCD_UNFLUSHED) {

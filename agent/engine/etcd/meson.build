@@ -7,7 +7,6 @@ sources += files(
   'etcd.c',
   'join.c',
   'protobuf.c',
-  'restore.c',
   'root.c',
   'service.c',
   'snapshot.c',

@@ -1,6 +1,5 @@
 #include "engine/etcd/service.h"
 
-#include "engine/etcd/backup.h"
 #include "engine/etcd/tls.h"
 #include "engine/launch.h"
 #include "io/process.h"
@@ -49,8 +48,7 @@ int etcd_check_config(const Config *config, Error *err) {
                                  name);
     }
 
-    r = etcd_check_tls_config(etcd, err);
-    return r < 0 ? r : etcd_check_backup_config(config, err);
+    return etcd_check_tls_config(etcd, err);
 }
 
 static int find_binary(const Etcd *etcd, char **ret, Error *err) {

@@ -1,22 +1,14 @@
 #include "engine/etcd/snapshot.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <openssl/crypto.h>
 #include <openssl/sha.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 
 #include "base/encoding.h"
-#include "base/random.h"
 #include "base/resolve.h"
 #include "engine/etcd/api.h"
 #include "engine/etcd/root.h"
-#include "roster/snapshots.h"
-#include "roster/stamp.h"
-
-/* etcd stops when it cannot make its next log file, of 64 MB. */
-#define SPACE_LEFT_FOR_ETCD (256 * MIB)
 
 /* etcd sends 32 KiB a line. */
 #define LINE_SIZE_MAX MIB
@@ -28,52 +20,13 @@ typedef struct Stream {
     uint64_t size;
 } Stream;
 
-const char *etcd_snapshot_store(const Config *config) {
-    return etcd_config(config)->snapshot_store
-               ?: (cluster_is_storeless(config) ? NULL : config->cluster.store);
-}
-
-static int open_scratch(const Etcd *etcd, SnapshotFile *file, Error *err) {
-    auto_free char *home = stamp_directory(etcd->config->data_directory);
-    auto_fd int directory = path_open(home, O_PATH | O_DIRECTORY, "keep a snapshot in", err);
-    auto_free char *token = random_token();
-    auto_free char *name = str_printf("snapshot-%s", token);
-
-    if (directory < 0)
-        return directory;
-    file->fd = openat(directory, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
-    if (file->fd < 0 && errno == EOPNOTSUPP &&
-        (file->fd = openat(directory, name, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0600)) >= 0)
-        (void) unlinkat(directory, name, 0);
-    return file->fd < 0 ? error_errno(err, "cannot keep a snapshot in %s", home) : 0;
-}
-
-static int check_space(int fd, uint64_t size, Error *err) {
-    struct statvfs disk;
-
-    if (fstatvfs(fd, &disk) < 0)
-        return error_errno(err, "cannot tell how full etcd's disk is");
-
-    uint64_t room = (uint64_t) disk.f_bavail * disk.f_frsize, needed = size + SPACE_LEFT_FOR_ETCD;
-    if (room < needed)
-        return error_set(err, -ENOSPC,
-                         "etcd's disk has %" PRIu64 " MiB free, and a snapshot needs %" PRIu64
-                         " MiB there for a while; enlarge it",
-                         room / MIB, needed / MIB);
-    return 0;
-}
-
-static int check(SnapshotFile *file, Error *err) {
+int etcd_snapshot_check(SnapshotFile *file, Error *err) {
     uint8_t stored[SHA256_DIGEST_LENGTH];
     auto_free char *actual = NULL;
-    struct stat st;
 
-    if (fstat(file->fd, &st) < 0)
-        return error_errno(err, "cannot read %s", file->origin);
-    file->size = (uint64_t) st.st_size;
-    if (!S_ISREG(st.st_mode) || file->size > STORE_LARGE_MAX)
-        return error_permanent(err, -EINVAL, "%s is not a file of at most %" PRIu64 " GiB", file->origin,
-                               STORE_LARGE_MAX / MIB / 1024);
+    int r = snapshot_file_measure(file, err);
+    if (r < 0)
+        return r;
     if (file->size < SECTOR || file->size % SECTOR != sizeof(stored))
         return error_permanent(
             err, -EBADMSG,
@@ -84,7 +37,7 @@ static int check(SnapshotFile *file, Error *err) {
     FileRange body = { .fd = file->fd, .size = file->size - sizeof(stored) };
     if (pread(file->fd, stored, sizeof(stored), (off_t) body.size) != sizeof(stored))
         return error_errno(err, "cannot read %s", file->origin);
-    int r = sha256_hex_of_file(body, &actual, err);
+    r = sha256_hex_of_file(body, &actual, err);
     if (r < 0)
         return error_wrap(err, r, "%s", file->origin);
 
@@ -98,7 +51,9 @@ static int check(SnapshotFile *file, Error *err) {
 static int keep_piece(void *context, const SnapshotPiece *piece, Error *err) {
     Stream *stream = context;
 
-    int r = stream->size == 0 && piece->remaining > 0 ? check_space(stream->fd, piece->remaining, err) : 0;
+    int r = stream->size == 0 && piece->remaining > 0
+                ? snapshot_check_space(stream->fd, piece->remaining, err)
+                : 0;
     if (r < 0)
         return r;
     stream->size += piece->size;
@@ -147,7 +102,7 @@ int etcd_snapshot_take(Etcd *etcd, SnapshotFile *file, Error *err) {
     Stream stream = { 0 };
 
     file->origin = str_dup("this node's data");
-    int r = open_scratch(etcd, file, err);
+    int r = snapshot_file_create(&etcd->base, file, err);
     if (r < 0)
         return r;
 
@@ -156,7 +111,7 @@ int etcd_snapshot_take(Etcd *etcd, SnapshotFile *file, Error *err) {
     buffer_clear(&stream.line);
     if (stream.size == 0 && r == -EPERM)
         r = etcd_snapshot_as_root(etcd, keep_piece, &stream, err);
-    if (r >= 0 && check(file, err) < 0)
+    if (r >= 0 && etcd_snapshot_check(file, err) < 0)
         return error_set(err, -EBADMSG, "what etcd sent was cut short or damaged");
     return r;
 }
@@ -185,9 +140,9 @@ int etcd_snapshot_copy_database(Etcd *etcd, SnapshotFile *file, Error *err) {
         return error_errno(err, "cannot read %s", path);
 
     FileRange content = { .fd = database, .size = (uint64_t) before.st_size };
-    int r = open_scratch(etcd, file, err);
+    int r = snapshot_file_create(&etcd->base, file, err);
     if (r >= 0)
-        r = check_space(file->fd, content.size, err);
+        r = snapshot_check_space(file->fd, content.size, err);
     if (r >= 0)
         r = file_range_pour(content, sink_to_fd, &file->fd, err);
     if (r < 0)
@@ -197,36 +152,5 @@ int etcd_snapshot_copy_database(Etcd *etcd, SnapshotFile *file, Error *err) {
         return error_set(err, -EAGAIN, "etcd wrote to %s while it was being copied; try again", path);
 
     r = append_sum(file->fd, content.size, err);
-    return r < 0 ? r : check(file, err);
-}
-
-static int download(Etcd *etcd, const char *source, SnapshotFile *file, Error *err) {
-    const Config *config = etcd->base.config;
-    const char *store = etcd_snapshot_store(config);
-    bool latest = str_eq(source, SNAPSHOT_LATEST);
-
-    if (latest && !store)
-        return error_permanent(err, -ENOENT, "there is no SnapshotStore= to look in; name a snapshot");
-
-    auto_free char *url = latest ? snapshot_latest_url(store) : str_dup(source);
-    int r = open_scratch(etcd, file, err);
-    return r < 0 ? r : snapshot_download(url, config, etcd->base.node, file->fd, &file->origin, err);
-}
-
-int etcd_snapshot_fetch(Etcd *etcd, const char *source, SnapshotFile *file, Error *err) {
-    const char *path = snapshot_source_path(source);
-
-    int r = snapshot_check_source(source, err);
-    if (r >= 0 && !path)
-        r = download(etcd, source, file, err);
-    if (r < 0)
-        return r;
-
-    if (path) {
-        file->origin = str_dup(path);
-        file->fd = path_open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY, "read the snapshot", err);
-        if (file->fd < 0)
-            return error_permanent(err, -ENOENT, "%s", err->text);
-    }
-    return check(file, err);
+    return r < 0 ? r : etcd_snapshot_check(file, err);
 }

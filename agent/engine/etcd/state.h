@@ -5,7 +5,6 @@
 #include "engine/etcd/decide.h"
 #include "engine/ops.h"
 #include "engine/runner.h"
-#include "io/child.h"
 #include "io/http.h"
 #include "pki/certificate_files.h"
 
@@ -13,15 +12,6 @@
 
 /* Short, because Raft silently drops a change that arrives while another is pending. */
 #define ETCD_CALL_TIMEOUT (3 * SECOND)
-
-/* The agent's own work on RestoreFrom=. */
-typedef struct Staging {
-    Child job;
-    bool done, failed;
-    uint64_t floor;
-    Error problem;
-    Usec next_try;
-} Staging;
 
 typedef struct Etcd {
     Engine base;
@@ -44,7 +34,6 @@ typedef struct Etcd {
     bool run_by_others; /* it was adopted, and has not ended since */
     bool clients_told;
     Runner runner;
-    Staging staging;
 } Etcd;
 
 static inline Etcd *as_etcd(Engine *engine) {

@@ -1,0 +1,250 @@
+#include "engine/restore.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "base/erase.h"
+#include "base/log.h"
+#include "base/resolve.h"
+#include "roster/stamp.h"
+
+#define STAGING_TIMEOUT (6 * HOUR)
+
+/* What lies under any other name is whole and synced. The agent's own is not for one generation, since it
+ * draws a new one each time that it tries to claim. */
+#define PARTIAL "partial"
+#define AGENTS_OWN "ready"
+
+static const char *data_directory(const Engine *engine) {
+    return engine->ops->service->data_directory(engine->config);
+}
+
+static char *staging_path(const Engine *engine, const char *name) {
+    auto_free char *home = stamp_directory(data_directory(engine));
+
+    return str_printf("%s/restore%s%s", home, name ? "/" : "", name ?: "");
+}
+
+/* By `muster restore`, and so not from RestoreFrom=. */
+static bool is_staged_by_operator(const Roster *claim) {
+    return claim->ordered && claim->restoring;
+}
+
+static char *staged_state(const Engine *engine, const Roster *claim) {
+    auto_free char *staged =
+        staging_path(engine, is_staged_by_operator(claim) ? claim->generation : AGENTS_OWN);
+
+    return path_join(staged, engine->ops->backups->state_name);
+}
+
+/* Takes it away in one step, and leaves no partial one either. */
+static int drop(const Engine *engine, const char *name, Error *err) {
+    auto_free char *partial = staging_path(engine, PARTIAL);
+    auto_free char *path = staging_path(engine, name);
+
+    int r = erase_tree(partial, err);
+    if (r >= 0 && (r = path_exists(path, err)) > 0)
+        r = file_move(path, partial, err);
+    return r < 0 ? r : erase_tree(partial, err);
+}
+
+/* Under the lock: frees the space of what was staged for any generation but this one, which may be NULL. */
+static int sweep(const Engine *engine, const char *generation, Error *err) {
+    auto_free char *top = staging_path(engine, NULL);
+    auto_strlist StrList names = { 0 };
+
+    int r = directory_list(top, &names, err);
+    FOR_EACH (name, &names)
+        if (r >= 0 && !str_eq(*name, generation))
+            r = drop(engine, *name, err);
+    return r == -ENOENT ? 0 : r;
+}
+
+/* The engine's user owns a directory above, and could have put another in its place. Gives a descriptor. */
+static int open_own_directory(const char *path, Error *err) {
+    auto_fd int fd = path_open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW, "open", err);
+    struct stat st;
+
+    if (fd >= 0 && (fstat(fd, &st) < 0 || st.st_uid != geteuid()))
+        return error_permanent(err, -EPERM, "%s belongs to another user; muster did not make it", path);
+    return take_fd(&fd);
+}
+
+int restore_lock(Engine *engine, Error *err) {
+    auto_free char *home = stamp_directory(data_directory(engine));
+
+    int r = directory_make(data_directory(engine), 0700, err);
+    if (r >= 0)
+        r = directory_make(home, 0755, err);
+    if (r < 0)
+        return r;
+
+    auto_fd int fd = open_own_directory(home, err);
+    if (fd < 0)
+        return fd;
+    if (flock(fd, LOCK_EX | LOCK_NB) == 0)
+        return take_fd(&fd);
+    if (errno == EWOULDBLOCK)
+        return error_set(err, -EBUSY, "another restore is running on this node");
+    return error_errno(err, "cannot lock %s", home);
+}
+
+/* The programs that build it sync at most their files. */
+static int sync_tree(const char *top, Error *err) {
+    auto_strlist StrList paths = { 0 };
+
+    strlist_add(&paths, top);
+    for (size_t i = 0; i < paths.count; i++) {
+        auto_fd int fd = path_open(paths.items[i], O_RDONLY | O_NOFOLLOW | O_NONBLOCK, "sync", err);
+        auto_strlist StrList names = { 0 };
+        struct stat st;
+
+        if (fd < 0)
+            return fd;
+        if (fstat(fd, &st) < 0 || fsync(fd) < 0)
+            return error_errno(err, "cannot sync %s", paths.items[i]);
+        int r = S_ISDIR(st.st_mode) ? directory_list(paths.items[i], &names, err) : 0;
+        if (r < 0)
+            return r;
+        FOR_EACH (name, &names)
+            strlist_addf(&paths, "%s/%s", paths.items[i], *name);
+    }
+    return 0;
+}
+
+/* Those programs run as root and follow any link, so they are given a way that nobody can redirect. */
+static int build_in(const char *top, Engine *engine, const SnapshotFile *file, uint64_t *floor, Error *err) {
+    auto_fd int fd = open_own_directory(top, err);
+    auto_free char *partial = str_printf("/proc/%d/fd/%d/" PARTIAL, (int) getpid(), fd);
+
+    return fd < 0 ? fd : engine->ops->backups->build(engine, file, partial, floor, err);
+}
+
+static int stage_as(Engine *engine, const SnapshotFile *file, const char *name, uint64_t *floor, Error *err) {
+    auto_free char *top = staging_path(engine, NULL);
+    auto_free char *partial = staging_path(engine, PARTIAL);
+    auto_free char *whole = staging_path(engine, name);
+
+    int r = directory_make(top, 0700, err);
+    if (r >= 0)
+        r = drop(engine, name, err);
+    if (r >= 0)
+        r = build_in(top, engine, file, floor, err);
+    if (r >= 0)
+        r = sync_tree(partial, err);
+    if (r >= 0)
+        r = file_move(partial, whole, err);
+    if (r < 0)
+        (void) erase_tree(partial, &(Error){ 0 });
+    return r;
+}
+
+int restore_stage(Engine *engine, const SnapshotFile *file, const char *generation, const Roster *previous,
+                  uint64_t *ret_floor, Error *err) {
+    *ret_floor = previous ? previous->revision_floor : 0;
+
+    int r = sweep(engine, previous ? previous->generation : NULL, err);
+    return r < 0 ? r : stage_as(engine, file, generation, ret_floor, err);
+}
+
+int restore_fetch(Engine *engine, const char *source, SnapshotFile *file, Error *err) {
+    int r = snapshot_file_fetch(engine, backup_settings(engine).store, source, file, err);
+
+    return r < 0 ? r : engine->ops->backups->inspect(engine, file, err);
+}
+
+bool restore_is_staged(const Engine *engine, const Roster *claim) {
+    auto_free char *member = staged_state(engine, claim);
+
+    return access(member, F_OK) == 0;
+}
+
+static int stage_in_background(void *argument, uint64_t *ret_floor, Error *err) {
+    const Staging *staging = argument;
+    Engine *engine = staging->engine;
+    auto_snapshot_file SnapshotFile file = SNAPSHOT_FILE_EMPTY;
+    auto_fd int lock = restore_lock(engine, err);
+
+    *ret_floor = staging->floor;
+    int r = lock < 0 ? lock : restore_fetch(engine, backup_settings(engine).restore_from, &file, err);
+    return r < 0 ? r : stage_as(engine, &file, AGENTS_OWN, ret_floor, err);
+}
+
+/* Once in each process, since what an earlier one staged may be of another snapshot or address. */
+static int await_staging(Engine *engine, Staging *staging, const Roster *claim, Error *err) {
+    int r = 0;
+
+    if (staging->done && restore_is_staged(engine, claim))
+        return 0;
+    if (child_is_started(&staging->job) && child_has_ended(&staging->job)) {
+        r = child_finish(&staging->job, &staging->floor, NULL, &staging->problem);
+        staging->done = r >= 0;
+        if (staging->done)
+            return 0;
+        staging->failed = true;
+        staging->next_try = clock_now() + (staging->problem.permanent ? MINUTE : 2 * SECOND);
+    }
+    if (!child_is_started(&staging->job) && clock_left(staging->next_try) == 0) {
+        staging->engine = engine;
+        staging->floor = claim->revision_floor;
+        r = child_start(&staging->job, stage_in_background, staging, STAGING_TIMEOUT, err);
+        if (r < 0)
+            return r;
+    }
+    if (!staging->failed)
+        return error_set(err, -EINPROGRESS, "restoring the snapshot that RestoreFrom= names");
+    *err = staging->problem;
+    return error_wrap(err, -EAGAIN, "RestoreFrom= is set, so no empty cluster is founded");
+}
+
+int restore_stage_configured(Engine *engine, Staging *staging, Roster *claim, Error *err) {
+    int r = await_staging(engine, staging, claim, err);
+    claim->restoring = true;
+    claim->revision_floor = MAX(claim->revision_floor, staging->floor);
+    return r;
+}
+
+bool restore_is_due(const Engine *engine, const Roster *claim) {
+    return claim->restoring || backup_settings(engine).restore_from;
+}
+
+int restore_install(Engine *engine, Staging *staging, const Roster *claim, Error *err) {
+    auto_free char *member = staged_state(engine, claim);
+    int r = 0;
+
+    if (!claim->restoring || !restore_is_staged(engine, claim))
+        r = backup_settings(engine).restore_from && !is_staged_by_operator(claim)
+                ? await_staging(engine, staging, claim, err)
+                : error_permanent(err, -ENOENT,
+                                  "this founding is a restore, but its data is not in %s; run muster restore "
+                                  "again, or start an empty cluster with: muster found",
+                                  member);
+    if (r < 0)
+        return r;
+
+    /* Empty directories, or what a failed first start has left, would be in the way. */
+    auto_free char *home = stamp_directory(data_directory(engine));
+    auto_free char *remains = str_printf("%s/set-aside/without-log-%s", home, claim->generation);
+    auto_free char *target = path_join(data_directory(engine), engine->ops->backups->state_name);
+    r = path_exists(target, err);
+    if (r > 0)
+        r = engine->ops->service->set_aside(engine, remains, err);
+    return r < 0 ? r : file_move(member, target, err);
+}
+
+void restore_discard(Engine *engine, Staging *staging, bool has_quorum) {
+    auto_free char *top = staging_path(engine, NULL);
+
+    /* Without quorum, what another process has staged may be about to be claimed. */
+    bool own = staging->done || child_is_started(&staging->job);
+    child_stop(&staging->job);
+    *staging = (Staging){ 0 };
+    if ((!own && !has_quorum) || access(top, F_OK) < 0)
+        return;
+
+    Error err;
+    auto_fd int lock = restore_lock(engine, &err);
+    if (lock >= 0 && (sweep(engine, NULL, &err) < 0 || erase_tree(top, &err) < 0))
+        log_debug("%s", err.text);
+}

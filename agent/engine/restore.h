@@ -1,0 +1,38 @@
+/* Founding from a snapshot. The new member's data is staged beside the old before the roster is claimed, so a
+ * snapshot that cannot be used changes nothing. After the claim, one rename puts it in place. */
+#pragma once
+
+#include "engine/backups.h"
+#include "io/child.h"
+
+/* Fills an empty snapshot file from "latest", an absolute path or a URL, and inspects it. */
+int restore_fetch(Engine *engine, const char *source, SnapshotFile *file, Error *err);
+
+/* Keeps other restores on this node out, and the agent from discarding what is staged. Gives a descriptor. */
+int restore_lock(Engine *engine, Error *err);
+
+/* Under the lock: readies the data for the claim of `generation`, and drops what was staged for any other but
+ * that of `previous`, which may be NULL. `*ret_floor` is the claim's revision_floor. */
+int restore_stage(Engine *engine, const SnapshotFile *file, const char *generation, const Roster *previous,
+                  uint64_t *ret_floor, Error *err);
+bool restore_is_staged(const Engine *engine, const Roster *claim);
+
+/* The agent's own work on RestoreFrom=, which a child process does. Start it zeroed. */
+typedef struct Staging {
+    Engine *engine;
+    Child job;
+    bool done, failed;
+    uint64_t floor;
+    Error problem;
+    Usec next_try;
+} Staging;
+
+/* Before this node claims by itself: readies the data of RestoreFrom=, and notes it in `claim`. */
+int restore_stage_configured(Engine *engine, Staging *staging, Roster *claim, Error *err);
+
+/* Whether the founder must call restore_install() in place of starting an empty cluster. */
+bool restore_is_due(const Engine *engine, const Roster *claim);
+int restore_install(Engine *engine, Staging *staging, const Roster *claim, Error *err);
+
+/* For a node that joins, or is a member: drops what it had staged in vain. */
+void restore_discard(Engine *engine, Staging *staging, bool has_quorum);

@@ -1,0 +1,35 @@
+/* A snapshot on this machine's disk, in the engine's own format. Copies lie beside the engine's data and have
+ * no name, so that nothing is left of them however the process ends. */
+#pragma once
+
+#include "engine/ops.h"
+#include "roster/snapshots.h"
+
+typedef struct SnapshotFile {
+    int fd;
+    char *origin;      /* for messages */
+    uint64_t size;     /* once it has been measured */
+    uint64_t revision; /* once it has been inspected */
+} SnapshotFile;
+
+#define SNAPSHOT_FILE_EMPTY ((SnapshotFile){ .fd = -1 })
+
+void snapshot_file_clear(SnapshotFile *file);
+#define auto_snapshot_file CLEANUP(snapshot_file_clear)
+
+static inline FileRange snapshot_file_content(const SnapshotFile *file) {
+    return (FileRange){ .fd = file->fd, .size = file->size };
+}
+
+/* Opens an empty copy. */
+int snapshot_file_create(const Engine *engine, SnapshotFile *file, Error *err);
+
+/* Fails unless so many more bytes on the descriptor's disk leave the engine enough. */
+int snapshot_check_space(int fd, uint64_t size, Error *err);
+
+/* Fills in its size, and refuses what cannot be a snapshot. */
+int snapshot_file_measure(SnapshotFile *file, Error *err);
+
+/* Fills an empty one from "latest" in `store_url`, which may be NULL, or from an absolute path or a URL. */
+int snapshot_file_fetch(const Engine *engine, const char *store_url, const char *source, SnapshotFile *file,
+                        Error *err);
