@@ -22,6 +22,7 @@ static const Option all_options[] = {
       "how long it is valid; 365d unless given" },
     { OPTION_JSON, "--json", NULL, offsetof(Options, json), "print JSON" },
     { OPTION_LIST, "--list", NULL, offsetof(Options, list), "list what the store holds; take nothing" },
+    { OPTION_VERIFY, "--verify", NULL, offsetof(Options, verify), "prove that the newest snapshot restores" },
     { OPTION_PRINT, "--print", NULL, offsetof(Options, print),
       "print the merged result, with secrets hidden" },
     { OPTION_WAIT, "--wait", NULL, offsetof(Options, wait), "wait until the node is ready or has failed" },

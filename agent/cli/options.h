@@ -14,6 +14,7 @@ typedef enum {
     OPTION_IF_ABSENT = 1 << 7,
     OPTION_WORKERS = 1 << 8,
     OPTION_LIST = 1 << 9,
+    OPTION_VERIFY = 1 << 20,
     OPTION_OUT = 1 << 10,
     OPTION_LIFETIME = 1 << 11,
 } OptionSet;
@@ -21,7 +22,7 @@ typedef enum {
 typedef struct Options {
     const char *config, *store, *out, *lifetime;
     const char *argument; /* the one word after the verb, or NULL */
-    bool json, list, print, wait, yes, if_absent, workers, help;
+    bool json, list, verify, print, wait, yes, if_absent, workers, help;
 } Options;
 
 /* `words` are those after the program's name, without the verb. */

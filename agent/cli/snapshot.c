@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 
 #include "cli/cluster_session.h"
@@ -38,7 +39,6 @@ static int print_listing(Store *store, const char *name, bool as_json, Error *er
 static int save_as_file(Engine *engine, const char *path, Error *err) {
     auto_free char *partial = str_printf("%s.part-XXXXXX", path);
     auto_snapshot_file SnapshotFile image = SNAPSHOT_FILE_EMPTY;
-    Snapshot snapshot;
 
     int r = path_exists(path, err);
     if (r != 0)
@@ -48,7 +48,7 @@ static int save_as_file(Engine *engine, const char *path, Error *err) {
     if (fd < 0)
         return error_errno(err, "cannot create %s", path);
 
-    r = engine->ops->backups->take(engine, &image, &snapshot, err);
+    r = engine->ops->backups->take(engine, &image, err);
     if (r >= 0)
         r = file_range_pour(snapshot_file_content(&image), sink_to_fd, &fd, err);
     if (r >= 0)
@@ -60,14 +60,32 @@ static int save_as_file(Engine *engine, const char *path, Error *err) {
     return r;
 }
 
-static int save_in_store(Engine *engine, Store *store, Error *err) {
-    Snapshot saved = { 0 };
+static int save_in_store(Engine *engine, Error *err) {
+    auto_archive Archive archive = { 0 };
 
-    int r = backup_to_store(engine, store, &saved, err);
-    if (saved.taken) {
-        auto_free char *url = snapshot_url(store, &saved);
+    int r = archive_open(engine, &archive, err);
+    unsigned tag = archive.newest.tag;
+    if (r >= 0)
+        r = archive_save(&archive, err);
+    if (archive.newest.tag != tag) {
+        auto_free char *url = snapshot_url(archive.store, &archive.newest);
         (void) puts(url);
     }
+    return r;
+}
+
+static int verify(Engine *engine, Error *err) {
+    auto_snapshot_file SnapshotFile file = SNAPSHOT_FILE_EMPTY;
+    auto_archive Archive archive = { 0 };
+
+    int r = archive_open(engine, &archive, err);
+    if (r >= 0)
+        r = archive_verify(&archive, &file, err);
+    if (r >= 0)
+        printf("%s restores.\nIt was taken at %s, and holds %s at revision %" PRIu64
+               ".\nThe cluster's secrets are %ssaved with it.\n",
+               file.origin, date_text(archive.newest.taken, DATE_RFC3339).text, file.contents, file.revision,
+               file.secrets ? "" : "not ");
     return r;
 }
 
@@ -77,19 +95,20 @@ static int work_on_member(ClusterSession *session, const Options *options, Error
     auto_store Store *store = NULL;
 
     if (!session->engine->ops->backups)
-        return error_permanent(err, -EOPNOTSUPP, "muster takes snapshots of etcd only; use %s's own tools",
+        return error_permanent(err, -EOPNOTSUPP, "muster takes no snapshots of %s; use its own tools",
                                config->cluster.type);
+    if (!options->list && !str_eq(config->cluster.role, "voter"))
+        return error_permanent(err, -EPERM, "a worker does not have the cluster's data; run this on a voter");
     if (options->argument)
         return save_as_file(session->engine, options->argument, err);
     if (!url)
         return error_permanent(err, -ENOENT, "there is no store for snapshots; set SnapshotStore=%s",
-                               options->list ? "" : ", or name a FILE");
+                               options->list || options->verify ? "" : ", or name a FILE");
+    if (!options->list)
+        return options->verify ? verify(session->engine, err) : save_in_store(session->engine, err);
 
     int r = store_open(url, config, &session->context.node, &store, err);
-    if (r < 0)
-        return r;
-    return options->list ? print_listing(store, config->cluster.name, options->json, err)
-                         : save_in_store(session->engine, store, err);
+    return r < 0 ? r : print_listing(store, config->cluster.name, options->json, err);
 }
 
 int snapshot_verb(const Options *options) {
@@ -99,6 +118,9 @@ int snapshot_verb(const Options *options) {
     if (options->list ? options->argument != NULL : options->store || options->json)
         return print_refusal(
             EX_USAGE, "--store and --json go with --list, and FILE without; see muster snapshot --help");
+
+    if (options->verify && (options->list || options->argument))
+        return print_refusal(EX_USAGE, "--verify goes without --list and FILE; see muster snapshot --help");
 
     int status = session_open(&session, options);
     if (status != EXIT_SUCCESS)

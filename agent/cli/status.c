@@ -105,6 +105,8 @@ static void print_cluster(const ClusterStatus *cluster) {
         printf("writes are refused under the alarm %s\n", cluster->alarm);
     if (cluster->certificate_problem)
         printf("its certificate needs attention: %s\n", cluster->certificate_problem);
+    if (cluster->snapshot_problem)
+        printf("its snapshots need attention: %s\n", cluster->snapshot_problem);
     if (cluster->set_aside > 0)
         printf("copies of data set aside: %" PRIu64 "\n", cluster->set_aside);
 }

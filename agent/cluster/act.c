@@ -89,8 +89,13 @@ static Stamp stamp_from_roster(const Cluster *cluster) {
 }
 
 static int prepare(Cluster *cluster, Error *err) {
-    int r = cluster->engine->ops->secrets->prepare(cluster->engine, cluster->roster, err);
+    Engine *engine = cluster->engine;
 
+    int r = restore_is_due(engine, cluster->roster)
+                ? restore_prepare(engine, &cluster->staging, cluster->roster, err)
+                : 0;
+    if (r >= 0)
+        r = engine->ops->secrets->prepare(engine, cluster->roster, err);
     return r < 0 ? r : cluster_write_stamp(cluster, stamp_from_roster(cluster), err);
 }
 
@@ -127,7 +132,9 @@ static int seal(Cluster *cluster, Error *err) {
 static int commit(Cluster *cluster, Error *err) {
     Roster *roster = cluster->roster;
 
-    int r = cluster->engine->ops->secrets->publish(cluster->engine, roster->generation, err);
+    int r = restore_is_due(cluster->engine, roster) ? restore_finish(cluster->engine, err) : 0;
+    if (r >= 0)
+        r = cluster->engine->ops->secrets->publish(cluster->engine, roster->generation, err);
     if (r < 0)
         return r;
     cluster->own_claim[0] = '\0';

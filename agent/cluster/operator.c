@@ -110,11 +110,12 @@ int operator_found(Engine *engine, const Roster *previous, Error *err) {
     return claim(engine, roster, previous, err);
 }
 
-int operator_restore(Engine *engine, const Roster *previous, const char *generation, uint64_t revision_floor,
-                     Error *err) {
+int operator_restore(Engine *engine, const Roster *previous, const char *generation,
+                     const char *restored_from, uint64_t revision_floor, Error *err) {
     auto_roster Roster *roster = order_founding(engine, previous, generation);
 
     roster->restoring = true;
+    STR_COPY(roster->restored_from, restored_from);
     roster->revision_floor = revision_floor;
     return claim(engine, roster, previous, err);
 }

@@ -20,8 +20,8 @@ int operator_retire(RosterSource *source, Roster *roster, Voter *voter, Error *e
 int operator_found(Engine *engine, const Roster *previous, Error *err);
 
 /* The same, for a founding from the data that this node has staged for `generation`. */
-int operator_restore(Engine *engine, const Roster *previous, const char *generation, uint64_t revision_floor,
-                     Error *err);
+int operator_restore(Engine *engine, const Roster *previous, const char *generation,
+                     const char *restored_from, uint64_t revision_floor, Error *err);
 
 /* Leaves a roster that counts as absent, and names the cluster as given up. The secrets stay where they are.
  */

@@ -14,7 +14,7 @@ typedef enum {
     KEY_URL,      /* const char *: http or https */
     KEY_BOOL,     /* bool */
     KEY_NUMBER,   /* uint64_t, from `least` to `most` */
-    KEY_DURATION, /* Usec, from `least` to `most` */
+    KEY_DURATION, /* Usec, from `least` to `most`; 0 for the word in `choices` */
     KEY_LIST,     /* StrList, split at spaces and commas */
     KEY_UNITS,    /* StrList of systemd unit names */
     KEY_PAIRS,    /* StrList: one name=value from each line */

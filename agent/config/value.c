@@ -117,9 +117,13 @@ static int parse_by_type(const Key *key, const char *text, Value *value, Error *
                                    key->least, key->most);
         return 0;
     case KEY_DURATION:
-        if (!duration_parse(text, &value->number) || value->number < key->least || value->number > key->most)
-            return error_permanent(err, -EINVAL, "expected a time such as 90s or 15min, from %s to %s",
-                                   duration_text(key->least).text, duration_text(key->most).text);
+        if (str_eq(text, key->choices))
+            value->number = 0;
+        else if (!duration_parse(text, &value->number) || value->number < key->least ||
+                 value->number > key->most)
+            return error_permanent(err, -EINVAL, "expected a time such as 90s or 15min, from %s to %s%s%s",
+                                   duration_text(key->least).text, duration_text(key->most).text,
+                                   key->choices ? ", or " : "", key->choices ?: "");
         return 0;
     case KEY_NAME:
         if (!name_is_valid(text))

@@ -7,6 +7,8 @@ static BackupConfig settings_of(const EngineOps *ops, const Config *config) {
     BackupConfig settings = *ops->backups->config(config);
     if (!settings.store && !cluster_is_storeless(config))
         settings.store = config->cluster.store;
+    if (!settings.store)
+        settings.every = 0;
     return settings;
 }
 
@@ -17,7 +19,8 @@ BackupConfig backup_settings(const Engine *engine) {
 int backup_check_config(const EngineOps *ops, const Config *config, Error *err) {
     const Section *section = config_section(config, ops->keys->section);
     BackupConfig settings = settings_of(ops, config);
-    const char *needs_store = settings.every                                   ? "SnapshotEvery"
+    bool scheduled = section_has(section, "SnapshotEvery") && ops->backups->config(config)->every;
+    const char *needs_store = scheduled                                        ? "SnapshotEvery"
                               : str_eq(settings.restore_from, SNAPSHOT_LATEST) ? "RestoreFrom"
                                                                                : NULL;
 

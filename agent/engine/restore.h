@@ -8,6 +8,9 @@
 /* Fills an empty snapshot file from "latest", an absolute path or a URL, and inspects it. */
 int restore_fetch(Engine *engine, const char *source, SnapshotFile *file, Error *err);
 
+/* Builds a member's data from it, and deletes that again. */
+int restore_rehearse(Engine *engine, const SnapshotFile *file, Error *err);
+
 /* Keeps other restores on this node out, and the agent from discarding what is staged. Gives a descriptor. */
 int restore_lock(Engine *engine, Error *err);
 
@@ -30,9 +33,12 @@ typedef struct Staging {
 /* Before this node claims by itself: readies the data of RestoreFrom=, and notes it in `claim`. */
 int restore_stage_configured(Engine *engine, Staging *staging, Roster *claim, Error *err);
 
-/* Whether the founder must call restore_install() in place of starting an empty cluster. */
+/* Whether this founding is a restore. The founder then calls the next three: before it fetches its secrets,
+ * in place of starting an empty cluster, and before it commits. */
 bool restore_is_due(const Engine *engine, const Roster *claim);
+int restore_prepare(Engine *engine, Staging *staging, const Roster *claim, Error *err);
 int restore_install(Engine *engine, Staging *staging, const Roster *claim, Error *err);
+int restore_finish(Engine *engine, Error *err);
 
 /* For a node that joins, or is a member: drops what it had staged in vain. */
 void restore_discard(Engine *engine, Staging *staging, bool has_quorum);

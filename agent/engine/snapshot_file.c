@@ -5,8 +5,10 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
+#include "base/log.h"
 #include "base/random.h"
 #include "base/resolve.h"
+#include "roster/snapshot_record.h"
 #include "roster/stamp.h"
 
 /* etcd, for one, stops when it cannot make its next log file, of 64 MB. */
@@ -15,6 +17,8 @@
 void snapshot_file_clear(SnapshotFile *file) {
     close_fd(&file->fd);
     free(file->origin);
+    json_object_put(file->secrets);
+    json_object_put(file->keyring);
     *file = SNAPSHOT_FILE_EMPTY;
 }
 
@@ -48,6 +52,21 @@ int snapshot_check_space(int fd, uint64_t size, Error *err) {
     return 0;
 }
 
+int snapshot_file_append(void *context, const char *bytes, size_t size, Error *err) {
+    SnapshotFile *file = context;
+
+    file->size += size;
+    if (file->size > STORE_LARGE_MAX)
+        return error_permanent(err, -EFBIG, "%s is larger than the largest snapshot", file->origin);
+
+    int r = snapshot_check_space(file->fd, size, err);
+    return r < 0 ? r : sink_to_fd(&file->fd, bytes, size, err);
+}
+
+char *snapshot_file_path(const SnapshotFile *file) {
+    return str_printf("/proc/%d/fd/%d", (int) getpid(), file->fd);
+}
+
 int snapshot_file_measure(SnapshotFile *file, Error *err) {
     struct stat st;
 
@@ -79,4 +98,36 @@ int snapshot_file_fetch(const Engine *engine, const char *store_url, const char 
     auto_free char *url = latest ? snapshot_latest_url(store_url) : str_dup(source);
     r = snapshot_file_create(engine, file, err);
     return r < 0 ? r : snapshot_download(url, engine->config, engine->node, file->fd, &file->origin, err);
+}
+
+int snapshot_file_fetch_secrets(const Engine *engine, SnapshotFile *file, Error *err) {
+    Snapshot snapshot;
+    auto_free char *url = snapshot_find_store(file->origin, &snapshot);
+    auto_json json_object *saved = NULL;
+    auto_store Store *store = NULL;
+
+    if (!url)
+        return 0;
+    STR_COPY(file->cluster_id, snapshot.cluster_id);
+
+    int r = store_open(url, engine->config, engine->node, &store, err);
+    if (r >= 0)
+        r = snapshot_secrets_read(store, snapshot.cluster_id, &saved, err);
+    if (r == -EACCES || r == -EBADMSG) {
+        log_warning("going on without the secrets that were saved with the snapshot: %s", err->text);
+        return 0;
+    }
+    if (r != STORE_FOUND)
+        return r;
+
+    const char *type = json_get_string(saved, "type") ?: "";
+    if (!str_eq(type, engine->ops->type))
+        return error_permanent(err, -EINVAL, "%s is a snapshot of %s, not of %s", file->origin, type,
+                               engine->ops->type);
+
+    /* A copy under another name, such as for staging, must not admit the original's clients. */
+    if (str_eq(snapshot.name, engine->config->cluster.name))
+        file->secrets = json_object_get(json_get_object(saved, "secrets"));
+    file->keyring = json_object_get(json_get_object(saved, "keyring"));
+    return 0;
 }

@@ -1,4 +1,5 @@
 sources += files(
+  'restore_decide.c',
   'snapshot_schedule.c',
   'vitals.c',
 )

@@ -1,9 +1,12 @@
 #include "maintenance/snapshot_schedule.h"
 
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #include "base/log.h"
+#include "base/memory.h"
 #include "engine/saving.h"
+#include "engine/secrets.h"
 
 #define SNAPSHOT_TIMEOUT (6 * HOUR)
 #define LONGEST_RETRY_PAUSE (5 * MINUTE)
@@ -11,79 +14,162 @@
 /* So that one taken by hand shows, and a step of the clock delays nothing for long. */
 #define LONGEST_WAIT HOUR
 
-static Usec time_until_due(const Engine *engine, time_t newest) {
-    Usec age = (Usec) MAX(time(NULL) - newest, 0) * SECOND, every = backup_settings(engine).every;
+/* Unless a schedule is asked for, the other voters' joining and the rest of the boot come first. */
+#define DEFAULT_FIRST_WAIT (40 * SECOND)
 
-    return age < every ? every - age : 0;
+enum {
+    PERIODS_BETWEEN_VERIFYING = 24
+};
+
+static Usec time_until(time_t last, Usec period) {
+    Usec age = (Usec) MAX(time(NULL) - last, 0) * SECOND;
+
+    return age < period ? period - age : 0;
 }
 
-/* The store says what is due, so that neither a restart nor a new leader adds a snapshot or skips one. */
-static int look_and_take(void *argument, uint64_t *ret_newest, Error *err) {
-    const Cluster *cluster = argument;
-    const Config *config = cluster->engine->config;
-    auto_snapshots Snapshots snapshots = { 0 };
-    auto_store Store *store = NULL;
-    Snapshot saved = { 0 };
+static int save(Archive *archive, Error *err) {
+    unsigned tag = archive->newest.tag;
 
-    int r = store_open(backup_settings(cluster->engine).store, config, cluster->engine->node, &store, err);
-    if (r >= 0)
-        r = snapshots_list(store, config->cluster.name, &snapshots, err);
-    if (r < 0)
-        return r;
-
-    const Snapshot *newest = snapshots_newest(&snapshots, cluster->data.cluster_id, time(NULL));
-    *ret_newest = newest ? (uint64_t) newest->taken : 0;
-    if (cluster->facts.rank != RANK_LEADER || time_until_due(cluster->engine, (time_t) *ret_newest) > 0)
-        return 0;
-
-    /* An engine of its own, since the agent's connections are still the agent's. */
-    Engine *engine = cluster->engine->ops->open(cluster->engine);
-    (void) setpriority(PRIO_PROCESS, 0, 10);
-    r = backup_to_store(engine, store, &saved, err);
-    engine->ops->close(engine);
-    if (saved.taken) {
-        auto_free char *url = snapshot_url(store, &saved);
-        *ret_newest = (uint64_t) saved.taken;
+    int r = archive_save_changes(archive, err);
+    auto_free char *url = snapshot_url(archive->store, &archive->newest);
+    if (archive->newest.tag != tag)
         log_info("saved the snapshot %s", url);
-    }
     return r;
 }
 
-static void plan_next_look(SnapshotSchedule *schedule, Cluster *cluster, int result, const Error *err) {
-    Usec wait = time_until_due(cluster->engine, schedule->newest);
+static void note_times(const Archive *archive, SnapshotFindings *found) {
+    if (archive->record.verified_at != found->verified)
+        found->unverified = (Error){ 0 };
+    found->current = archive_current_at(archive);
+    found->verified = archive->record.verified_at;
+}
+
+static void verify(Archive *archive, SnapshotFindings *found) {
+    auto_snapshot_file SnapshotFile file = SNAPSHOT_FILE_EMPTY;
+    Error err;
+
+    int r = archive_verify(archive, &file, &err);
+    if (r >= 0)
+        log_info("verified the snapshot %s", file.origin);
+
+    /* An image need not have the engine's tool for that, and each snapshot warns of it. */
+    else if (r != -ENOENT) {
+        error_write(&found->unverified, false, "a snapshot could not be verified: %s", err.text);
+        log_warning("%s", found->unverified.text);
+    }
+}
+
+/* The store says what is due, so that neither a restart nor a new leader adds a snapshot or skips one. */
+static int lead(Archive *archive, bool is_farewell, SnapshotFindings *found, Error *err) {
+    Usec every = backup_settings(archive->engine).every;
+    bool is_first = !archive->newest.taken;
+
+    if (!is_farewell && time_until(archive_current_at(archive), every) > 0)
+        return archive_tidy_up(archive, err);
+
+    int r = save(archive, err);
+    if (r >= 0 && !is_farewell && !is_first &&
+        time_until(archive->record.verified_at, PERIODS_BETWEEN_VERIFYING * every) == 0)
+        verify(archive, found);
+    return r;
+}
+
+static int look_and_take(void *argument, UNUSED uint64_t *ret_value, Error *err) {
+    const SnapshotSchedule *schedule = argument;
+    bool is_farewell = schedule->farewell == FAREWELL_TAKING;
+    auto_archive Archive archive = { 0 };
+
+    /* An engine of its own, since the agent's connections are still the agent's. */
+    Engine *engine = schedule->cluster->engine->ops->open(schedule->cluster->engine);
+    (void) setpriority(PRIO_PROCESS, 0, 10);
+
+    int r = archive_open(engine, &archive, err);
+    if (r >= 0) {
+        note_times(&archive, schedule->found);
+        r = schedule->leads || is_farewell ? lead(&archive, is_farewell, schedule->found, err) : 0;
+        note_times(&archive, schedule->found);
+    }
+    engine->ops->close(engine);
+    return r;
+}
+
+static void plan_next_look(SnapshotSchedule *schedule, int result, const Error *err) {
+    Usec every = backup_settings(schedule->cluster->engine).every;
+    Usec wait = result < 0 ? 0 : time_until(schedule->findings.current, every);
 
     if (result < 0 && !str_eq(schedule->problem.text, err->text))
         log_warning("snapshots: %s", err->text);
     STR_COPY(schedule->problem.text, result < 0 ? err->text : "");
+    if (schedule->farewell == FAREWELL_TAKING)
+        schedule->farewell = FAREWELL_DONE;
 
-    schedule->pause.longest = MIN(backup_settings(cluster->engine).every, LONGEST_RETRY_PAUSE);
+    schedule->pause.longest = MIN(every, LONGEST_RETRY_PAUSE);
     schedule->pause.first = MIN(schedule->pause.longest, 5 * SECOND);
     if (wait > 0)
         backoff_reset(&schedule->pause);
     schedule->next_look = clock_now() + (wait > 0 ? MIN(wait, LONGEST_WAIT) : backoff_next(&schedule->pause));
 }
 
-void snapshots_tend(SnapshotSchedule *schedule, Cluster *cluster, bool ready) {
-    uint64_t newest = 0;
+static void start_look(SnapshotSchedule *schedule) {
     Error err = { 0 };
-    int r = 0;
 
-    if (!backup_settings(cluster->engine).every)
+    schedule->found = schedule->found ?: shared_alloc(sizeof(SnapshotFindings));
+    int r = child_start(&schedule->job, look_and_take, schedule, SNAPSHOT_TIMEOUT, &err);
+    if (r < 0)
+        plan_next_look(schedule, r, &err);
+}
+
+static time_t find_secrets_change(const Engine *engine) {
+    auto_free char *path = engine_secrets_path(engine);
+    struct stat st;
+
+    return stat(path, &st) < 0 ? 0 : st.st_mtime;
+}
+
+static void look_if_due(SnapshotSchedule *schedule) {
+    const Engine *engine = schedule->cluster->engine;
+    bool leads = schedule->cluster->facts.rank == RANK_LEADER;
+    bool asked_for = section_has(config_section(engine->config, engine->ops->keys->section), "SnapshotEvery");
+
+    schedule->first_look = schedule->first_look ?: clock_now() + (asked_for ? 0 : DEFAULT_FIRST_WAIT);
+    if (clock_left(schedule->first_look) > 0)
         return;
-    if (child_is_started(&schedule->job)) {
-        if (!child_has_ended(&schedule->job))
-            return;
-        r = child_finish(&schedule->job, &newest, NULL, &err);
-        if (r >= 0 || newest > 0)
-            schedule->newest = (time_t) newest;
-        plan_next_look(schedule, cluster, r, &err);
+
+    time_t secrets_changed = leads ? find_secrets_change(engine) : 0;
+    if (clock_left(schedule->next_look) > 0 &&
+        !(leads && (!schedule->leads || secrets_changed != schedule->secrets_changed)))
+        return;
+    schedule->leads = leads;
+    schedule->secrets_changed = secrets_changed;
+    start_look(schedule);
+}
+
+bool snapshots_tend(SnapshotSchedule *schedule, Cluster *cluster, const ClusterTurn *turn) {
+    bool is_last = cluster->under_notice && turn->may_go && turn->ready;
+    Error err = { 0 };
+
+    if (!backup_settings(cluster->engine).every || !is_voter(&cluster->facts))
+        return false;
+    schedule->cluster = cluster;
+    if (child_is_started(&schedule->job) && child_has_ended(&schedule->job)) {
+        int r = child_finish(&schedule->job, NULL, NULL, &err);
+        schedule->findings = *schedule->found;
+        plan_next_look(schedule, r, &err);
     }
 
-    bool newly_leads = (cluster->facts.rank == RANK_LEADER) && !schedule->leads;
-    if (!ready || (clock_left(schedule->next_look) > 0 && !newly_leads))
-        return;
-    schedule->leads = cluster->facts.rank == RANK_LEADER;
-    r = child_start(&schedule->job, look_and_take, cluster, SNAPSHOT_TIMEOUT, &err);
-    if (r < 0)
-        plan_next_look(schedule, cluster, r, &err);
+    if (!cluster->under_notice)
+        schedule->farewell = FAREWELL_NONE;
+    if (is_last && schedule->farewell == FAREWELL_NONE) {
+        child_stop(&schedule->job);
+        schedule->farewell = FAREWELL_TAKING;
+        start_look(schedule);
+    } else if (turn->ready && !child_is_started(&schedule->job))
+        look_if_due(schedule);
+    return schedule->farewell == FAREWELL_TAKING;
+}
+
+const char *snapshots_problem(const SnapshotSchedule *schedule) {
+    const Error *problem = schedule->problem.text[0] ? &schedule->problem : &schedule->findings.unverified;
+
+    return problem->text[0] ? problem->text : NULL;
 }

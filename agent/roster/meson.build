@@ -3,6 +3,7 @@ sources += files(
   'mark.c',
   'roster.c',
   'secrets.c',
+  'snapshot_record.c',
   'snapshots.c',
   'source.c',
   'stamp.c',

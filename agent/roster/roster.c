@@ -111,6 +111,7 @@ static bool parse_fields(Roster *roster) {
     roster->phase = str_eq(state, "formed") ? FORMED : str_eq(state, "forgotten") ? FORGOTTEN : CLAIMED;
     roster->ordered = json_get_bool(document, "ordered");
     (void) take_id(document, "supersedes", roster->supersedes);
+    (void) take_id(document, "restored_from", roster->restored_from);
     roster->revision = json_get_u64(document, "revision");
     roster->takeovers = json_get_u64(document, "takeovers");
     if (roster->revision >= INT64_MAX)
@@ -177,6 +178,8 @@ char *roster_format(const Roster *roster, uint64_t revision) {
     json_set_u64(document, "takeovers", roster->takeovers);
     json_set_string(document, "cluster_id", roster->phase == FORMED ? roster->cluster_id : NULL);
     json_set_bool(document, "restoring", roster->restoring);
+    if (roster->restored_from[0])
+        json_set_string(document, "restored_from", roster->restored_from);
     json_set_u64(document, "revision_floor", roster->revision_floor);
 
     json_object *earlier = json_set(document, "earlier", json_new_array());

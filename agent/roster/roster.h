@@ -43,10 +43,11 @@ typedef struct Roster {
     char generation[ID_SIZE]; /* the claim's nonce */
     char cluster_id[ID_SIZE]; /* "" while claimed */
     RosterPhase phase;
-    bool ordered;             /* claimed by `muster found` or `restore`, which outranks Found=never */
-    char supersedes[ID_SIZE]; /* the cluster that they gave up, or "" */
-    bool restoring;           /* founded from a snapshot, and so never empty */
-    uint64_t revision_floor;  /* the engine's revision at which the last restore began, or 0 */
+    bool ordered;                /* claimed by `muster found` or `restore`, which outranks Found=never */
+    char supersedes[ID_SIZE];    /* the cluster that they gave up, or "" */
+    bool restoring;              /* founded from a snapshot, and so never empty */
+    char restored_from[ID_SIZE]; /* the cluster whose data that was, or "" */
+    uint64_t revision_floor;     /* the engine's revision at which the last restore began, or 0 */
     char earlier[ROSTER_EARLIER_MAX][ID_SIZE]; /* clusters given up before that one, latest first */
     uint64_t revision;
     uint64_t takeovers;

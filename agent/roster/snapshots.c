@@ -4,13 +4,18 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "roster/snapshot_record.h"
 #include "store/backends.h"
 
 #define DIRECTORY "snapshots"
 #define LATEST_KEY DIRECTORY "/" SNAPSHOT_LATEST
 
 enum {
-    SKEW_TOLERATED_SECONDS = 5 * 60
+    SKEW_TOLERATED_SECONDS = 5 * 60,
+    HOUR_SECONDS = 60 * 60,
+    DAY_SECONDS = 24 * HOUR_SECONDS,
+    NEWEST_KEPT = 24,
+    DAYS_KEPT = 14
 };
 
 char *snapshot_file_name(const Snapshot *snapshot) {
@@ -133,22 +138,60 @@ int snapshot_save(Store *store, const Snapshot *snapshot, FileRange content, Err
     return r < 0 ? error_wrap(err, r, "reading back %s from %s", key, store->url) : 0;
 }
 
-int snapshots_prune(Store *store, const Snapshot *saved, uint64_t keep, Error *err) {
-    auto_snapshots Snapshots snapshots = { 0 };
-    uint64_t kept = 1;
+static bool is_last_of_its_time(const Snapshot *snapshot, time_t next, time_t now) {
+    time_t age = now - snapshot->taken, period = age < DAY_SECONDS ? HOUR_SECONDS : DAY_SECONDS;
 
-    int r = snapshots_list(store, saved->name, &snapshots, err);
-    for (size_t i = snapshots.count; r >= 0 && i-- > 0;) {
-        const Snapshot *snapshot = &snapshots.items[i];
+    return age < (time_t) DAYS_KEPT * DAY_SECONDS && snapshot->taken / period != next / period;
+}
+
+void snapshots_find_surplus(const Snapshots *snapshots, const Snapshot *saved, uint64_t keep,
+                            Snapshots *out) {
+    time_t next = saved->taken;
+    uint64_t seen = 1;
+
+    for (size_t i = snapshots->count; i-- > 0;) {
+        const Snapshot *snapshot = &snapshots->items[i];
         if (!counts(snapshot, saved->cluster_id, saved->taken) || compare_age(snapshot, saved) == 0)
             continue;
 
         /* A newer one stays too, or two members that prune at once could remove each other's. */
-        auto_free char *key = key_of(snapshot);
-        if (++kept > keep && compare_age(snapshot, saved) < 0)
-            r = store_remove(store, key, err);
+        if (++seen > (keep ?: NEWEST_KEPT) && compare_age(snapshot, saved) < 0 &&
+            (keep || !is_last_of_its_time(snapshot, next, saved->taken)))
+            *APPEND(out) = *snapshot;
+        next = snapshot->taken;
+    }
+}
+
+int snapshots_prune(Store *store, const Snapshot *saved, uint64_t keep, Error *err) {
+    auto_snapshots Snapshots snapshots = { 0 };
+    auto_snapshots Snapshots surplus = { 0 };
+
+    int r = snapshots_list(store, saved->name, &snapshots, err);
+    snapshots_find_surplus(&snapshots, saved, keep, &surplus);
+    for (size_t i = 0; r >= 0 && i < surplus.count; i++) {
+        auto_free char *key = key_of(&surplus.items[i]);
+        r = store_remove(store, key, err);
     }
     return r;
+}
+
+int snapshot_pour(Store *store, const Snapshot *snapshot, Sink sink, void *context, Error *err) {
+    auto_free char *key = key_of(snapshot);
+
+    int r = store->ops->download(store, key, sink, context, err);
+    return r == STORE_ABSENT ? error_set(err, -EAGAIN, "%s/%s has just been removed", store->url, key) : r;
+}
+
+char *snapshot_find_store(const char *location, Snapshot *ret) {
+    const char *slash = strrchr(location, '/');
+    auto_free char *directory = str_ndup(location, slash ? (size_t) (slash - location) : 0);
+
+    if (!slash || !str_ends_with(directory, "/" DIRECTORY) || !snapshot_parse_name(slash + 1, ret))
+        return NULL;
+    *strrchr(directory, '/') = '\0';
+
+    auto_free char *url = str_printf("%s%s", location[0] == '/' ? "file://" : "", directory);
+    return store_check_url(url, &(Error){ 0 }) < 0 ? NULL : TAKE(url);
 }
 
 const char *snapshot_source_path(const char *source) {
@@ -182,26 +225,65 @@ int snapshot_check_source(const char *source, Error *err) {
     return 0;
 }
 
+/* Newest first. One from a wrong clock would otherwise be the latest for ever. */
+static void find_newest_of_each(const Snapshots *snapshots, time_t now, Snapshots *out) {
+    for (size_t i = snapshots->count; i-- > 0;) {
+        const Snapshot *snapshot = &snapshots->items[i];
+        if (counts(snapshot, snapshot->cluster_id, now) && !snapshots_newest(out, snapshot->cluster_id, now))
+            *APPEND(out) = *snapshot;
+    }
+}
+
+int snapshots_choose_latest(const Snapshots *snapshots, const StrList *replaced, const char *store_url,
+                            time_t now, const Snapshot **ret, Error *err) {
+    auto_snapshots Snapshots newest = { 0 };
+    auto_strlist StrList choices = { 0 };
+
+    /* A cluster that has gone on since it was replaced may be the real one. */
+    find_newest_of_each(snapshots, now, &newest);
+    FOR_EACH (snapshot, &newest)
+        if (!strlist_has(replaced, snapshot->cluster_id) || newest.count == 1 ||
+            (snapshot == newest.items && snapshot[0].taken > snapshot[1].taken)) {
+            auto_free char *key = key_of(snapshot);
+            strlist_addf(&choices, "%s/%s", store_url, key);
+            *ret = snapshots_newest(snapshots, snapshot->cluster_id, now);
+        }
+    if (choices.count == 0)
+        return error_permanent(
+            err, -ENOENT,
+            "every snapshot in %s is dated in the future; check this machine's clock, or name one",
+            store_url);
+
+    auto_free char *listing = strlist_join(&choices, " or ");
+    if (choices.count > 1)
+        return error_permanent(err, -ENOTUNIQ,
+                               SNAPSHOT_LATEST " could mean %zu clusters of this name, and the newest may be "
+                                               "an empty one. Name one of their snapshots: %s",
+                               choices.count, listing);
+    return 0;
+}
+
 static int find_latest(Store *store, const char *name, char **ret_key, Error *err) {
     auto_snapshots Snapshots snapshots = { 0 };
+    auto_snapshots Snapshots newest = { 0 };
+    auto_strlist StrList replaced = { 0 };
+    const Snapshot *latest = NULL;
 
     int r = snapshots_list(store, name, &snapshots, err);
-    if (r < 0)
-        return r;
-    if (snapshots.count == 0)
+    if (r >= 0 && snapshots.count == 0)
         return error_permanent(err, -ENOENT, "%s holds no snapshot of cluster %s", store->url, name);
 
-    /* One from a wrong clock would otherwise be the latest for ever. */
-    size_t count = snapshots.count;
-    while (count > 0 && snapshots.items[count - 1].taken > time(NULL) + SKEW_TOLERATED_SECONDS)
-        count--;
-    if (count == 0)
-        return error_permanent(err, -ENOENT,
-                               "every snapshot of cluster %s in %s is dated in the future; check this "
-                               "machine's clock, or name one",
-                               name, store->url);
-    *ret_key = key_of(&snapshots.items[count - 1]);
-    return 0;
+    find_newest_of_each(&snapshots, time(NULL), &newest);
+    for (size_t i = 0; r >= 0 && newest.count > 1 && i < newest.count; i++) {
+        auto_snapshot_record SnapshotRecord record = { 0 };
+        r = snapshot_record_read(store, newest.items[i].cluster_id, &record, err);
+        strlist_extend(&replaced, &record.continues);
+    }
+    if (r >= 0)
+        r = snapshots_choose_latest(&snapshots, &replaced, store->url, time(NULL), &latest, err);
+    if (r >= 0 && latest)
+        *ret_key = key_of(latest);
+    return r;
 }
 
 int snapshot_download(const char *url, const Config *config, const Node *node, int fd, char **ret_url,

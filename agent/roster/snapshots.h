@@ -36,9 +36,23 @@ const Snapshot *snapshots_newest(const Snapshots *snapshots, const char *cluster
 /* Uploads it and reads it back. A copy that differs, or cannot be read, is removed. */
 int snapshot_save(Store *store, const Snapshot *snapshot, FileRange content, Error *err);
 
-/* Removes the oldest of `saved`'s cluster id until `keep` are left. Those of an earlier cluster of the same
- * name stay: they may be all that is left of it. */
+/* Appends those of `saved`'s cluster id that may go: all but the newest `keep`. With 0, the newest 24 stay,
+ * and the last of each hour for a day, and of each day for two weeks. Those of an earlier cluster of the same
+ * name stay too: they may be all that is left of it. */
+void snapshots_find_surplus(const Snapshots *snapshots, const Snapshot *saved, uint64_t keep, Snapshots *out);
+
+/* Removes them. */
 int snapshots_prune(Store *store, const Snapshot *saved, uint64_t keep, Error *err);
+
+/* What "latest" means: the newest of the only cluster that is not among the `replaced`. If several clusters
+ * could be meant, the error lists the newest of each. */
+int snapshots_choose_latest(const Snapshots *snapshots, const StrList *replaced, const char *store_url,
+                            time_t now, const Snapshot **ret, Error *err);
+
+/* The URL of the store, if this path or URL is that of a snapshot in one; else NULL. */
+char *snapshot_find_store(const char *location, Snapshot *ret);
+
+int snapshot_pour(Store *store, const Snapshot *snapshot, Sink sink, void *context, Error *err);
 
 /* Offline: whether the text is "latest", an absolute path, or the URL of an object in a store. */
 int snapshot_check_source(const char *source, Error *err);
@@ -47,7 +61,7 @@ int snapshot_check_source(const char *source, Error *err);
 const char *snapshot_source_path(const char *source);
 
 /* Writes the object at `url` to `fd`, and names it. A URL that ends in /snapshots/latest stands for the
- * newest there of the configured cluster's name. One that is proven absent is a permanent error. */
+ * latest there with the configured cluster's name. One that is proven absent is a permanent error. */
 int snapshot_download(const char *url, const Config *config, const Node *node, int fd, char **ret_url,
                       Error *err);
 

@@ -7,6 +7,7 @@
 #include "cluster/operator.h"
 #include "events.h"
 #include "machine.h"
+#include "maintenance/snapshot_schedule.h"
 #include "steps/cluster/leave.h"
 #include "steps/cluster/node_host.h"
 
@@ -36,14 +37,28 @@ static void restore(void) {
     int r = operator_read_previous(engine->rosters->store, NULL, &previous, &err);
     if (r >= 0)
         r = !previous || previous->phase != FORMED ? -ENOENT
-            : engine->ops->backups                 ? operator_restore(engine, previous, generation, 0, &err)
-                                                   : operator_found(engine, previous, &err);
+            : engine->ops->backups ? operator_restore(engine, previous, generation, NULL, 0, &err)
+                                   : operator_found(engine, previous, &err);
     finish(step, "restore", r, &err);
 }
 
 /* The models have no keys, so a restored cluster is like a new one. */
 SEAM int restore_install(Engine *engine, UNUSED Staging *staging, const Roster *claim, Error *err) {
     return engine->ops->membership->found(engine, claim, err);
+}
+
+SEAM int restore_prepare(UNUSED Engine *engine, UNUSED Staging *staging, UNUSED const Roster *claim,
+                         UNUSED Error *err) {
+    return 0;
+}
+
+SEAM int restore_finish(UNUSED Engine *engine, UNUSED Error *err) {
+    return 0;
+}
+
+SEAM bool snapshots_tend(UNUSED SnapshotSchedule *schedule, UNUSED Cluster *cluster,
+                         UNUSED const ClusterTurn *turn) {
+    return false;
 }
 
 void operator_restore_on(Machine *machine, Usec delay) {

@@ -128,6 +128,7 @@ static bool parse_status(json_object *answer, EtcdStatus *ret) {
 
     *ret = (EtcdStatus){ .learner = json_get_bool(answer, "isLearner"), .alarm = find_alarm(answer) };
     (void) take_id(answer, "leader", ret->leader_id);
+    (void) str_to_u64(json_get_string(answer, "raftAppliedIndex"), &ret->applied_index);
     (void) str_to_u64(json_get_string(header, "revision"), &ret->revision);
     return take_id(header, "cluster_id", ret->cluster_id) && take_id(header, "member_id", ret->member_id);
 }
@@ -192,6 +193,26 @@ static int reach_quorum(Etcd *etcd, const Endpoint *voter, const char *path, con
 /* Listing the alarms goes through the log, and changes no key or revision. */
 int etcd_flush_log(Etcd *etcd, const Endpoint *voter, Error *err) {
     return reach_quorum(etcd, voter, "/v3/maintenance/alarm", "{}", err);
+}
+
+/* etcd weighs a transaction by its larger branch before all else. The branch that runs here is empty. */
+int etcd_check_quota(Etcd *etcd, Error *err) {
+    const char *body = "{\"failure\":[{\"request_put\":{\"key\":\"AA==\"}}]}";
+
+    int r = reach_quorum(etcd, &etcd->base.self, "/v3/kv/txn", body, err);
+    return r < 0 && strstr(err->text, "database space exceeded") ? -ENOSPC : r;
+}
+
+int etcd_disarm_alarms(Etcd *etcd, Error *err) {
+    auto_json json_object *answer = NULL;
+
+    int r = call(etcd, &etcd->base.self, "/v3/maintenance/alarm", "{}", &answer, err);
+    JSON_FOR_EACH (alarm, json_get_array(answer, "alarms"))
+        if (r >= 0 && str_eq(json_get_string(alarm, "alarm"), "NOSPACE")) {
+            json_set_string(alarm, "action", "DEACTIVATE");
+            r = call(etcd, &etcd->base.self, "/v3/maintenance/alarm", json_text(alarm), NULL, err);
+        }
+    return r;
 }
 
 static bool take_url(json_object *object, const char *key, Endpoint *ret) {

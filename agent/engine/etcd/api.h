@@ -23,6 +23,11 @@ int etcd_stream_snapshot(Etcd *etcd, Sink sink, void *context, Error *err);
  * member forget its own promotion, or a peer's new address. This appends that next entry. */
 int etcd_flush_log(Etcd *etcd, const Endpoint *voter, Error *err);
 
+/* Of this node's etcd. The first changes nothing, and gives -ENOSPC if a write would be refused for want of
+ * space. The second lifts every NOSPACE. */
+int etcd_check_quota(Etcd *etcd, Error *err);
+int etcd_disarm_alarms(Etcd *etcd, Error *err);
+
 /* Lists after a quorum read, since a list alone comes from the member's own memory. */
 int etcd_list(Etcd *etcd, const Endpoint *voter, EtcdMembership *ret, Error *err);
 

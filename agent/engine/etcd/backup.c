@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "engine/etcd/api.h"
 #include "engine/etcd/tool.h"
+#include "engine/etcd/wal.h"
 
 /* The figure in etcd's guide to recovery: a week of 1500 writes a second. */
 #define REVISION_BUMP ((uint64_t) 1000 * 1000 * 1000)
@@ -23,7 +24,16 @@ static int inspect_if_possible(const Etcd *etcd, SnapshotFile *file, Error *err)
     return 0;
 }
 
-static int take(Engine *engine, SnapshotFile *file, Snapshot *ret, Error *err) {
+static int locate(Engine *engine, const Endpoint *voter, Position *ret, Error *err) {
+    EtcdStatus status;
+
+    int r = etcd_status(as_etcd(engine), voter, &status, err);
+    if (r >= 0)
+        *ret = (Position){ status.revision, status.applied_index };
+    return r;
+}
+
+static int take(Engine *engine, SnapshotFile *file, Error *err) {
     Etcd *etcd = as_etcd(engine);
     auto_membership EtcdMembership seen = { 0 };
     EtcdStatus status;
@@ -34,32 +44,53 @@ static int take(Engine *engine, SnapshotFile *file, Snapshot *ret, Error *err) {
     if (r < 0)
         return error_wrap(err, r, "this node's etcd is not a voter with quorum");
 
-    ret->revision = status.revision;
-    STR_COPY(ret->cluster_id, status.cluster_id);
+    file->revision = status.revision;
+    STR_COPY(file->cluster_id, status.cluster_id);
     r = etcd_snapshot_take(etcd, file, err);
-    return r < 0 ? r : inspect_if_possible(etcd, file, err);
+    if (r >= 0)
+        r = inspect_if_possible(etcd, file, err);
+
+    /* The tool gives the revision of the newest key, which is less if the last change was compacted away. */
+    file->revision = MAX(file->revision, status.revision);
+    return r;
+}
+
+static EngineData read_identity(const char *directory) {
+    auto_free char *member = path_join(directory, "member");
+    EngineData data = { 0 };
+
+    (void) wal_read_identity(member, &data, &(Error){ 0 });
+    return data;
+}
+
+static void identify(UNUSED Engine *engine, const char *directory, char cluster_id[ID_SIZE]) {
+    EngineData data = read_identity(directory);
+
+    str_copy(cluster_id, ID_SIZE, data.cluster_id);
 }
 
 /* Restarted without quorum, etcd answers no client, but it writes nothing either. */
-static int take_without_quorum(Etcd *etcd, const EngineData *data, SnapshotFile *file, Error *err) {
+static int take_without_quorum(Etcd *etcd, const char *directory, SnapshotFile *file, Error *err) {
+    EngineData data = read_identity(directory);
     EtcdStatus status;
-    bool answers =
-        etcd_status(etcd, &etcd->base.self, &status, err) >= 0 && str_eq(status.member_id, data->member_id);
+    bool answers = str_eq(directory, etcd->config->data_directory) &&
+                   etcd_status(etcd, &etcd->base.self, &status, err) >= 0 &&
+                   str_eq(status.member_id, data.member_id);
 
     /* With user authentication on, it may answer and yet refuse. */
     int r = answers ? etcd_snapshot_take(etcd, file, err) : -EREMOTE;
     if (r != -EREMOTE && r != -EACCES && r != -EPERM)
         return r;
     snapshot_file_clear(file);
-    return etcd_snapshot_copy_database(etcd, file, err);
+    return etcd_snapshot_copy_database(etcd, directory, file, err);
 }
 
-static int copy_own(Engine *engine, const EngineData *data, SnapshotFile *file, Error *err) {
+static int copy_data(Engine *engine, const char *directory, SnapshotFile *file, Error *err) {
     auto_free char *tool = NULL;
 
     int r = tool_find(as_etcd(engine), &tool, err);
     if (r >= 0)
-        r = take_without_quorum(as_etcd(engine), data, file, err);
+        r = take_without_quorum(as_etcd(engine), directory, file, err);
     return r < 0 ? r : tool_inspect(tool, file, err);
 }
 
@@ -82,6 +113,9 @@ static int build(Engine *engine, const SnapshotFile *file, const char *directory
     if (r < 0)
         return r;
 
+    if (!floor)
+        return tool_restore(tool, etcd, file, 0, directory, err);
+
     uint64_t start = MAX(file->revision, *floor) + REVISION_BUMP;
     bool bumps = tool_can_bump(tool);
     r = tool_restore(tool, etcd, file, bumps ? start - file->revision : 0, directory, err);
@@ -100,11 +134,35 @@ static int build(Engine *engine, const SnapshotFile *file, const char *directory
     return 0;
 }
 
+/* A snapshot carries the alarms of members that are no more. */
+static int finish(Engine *engine, Error *err) {
+    Etcd *etcd = as_etcd(engine);
+
+    if (str_eq(etcd->view.alarm, "CORRUPT"))
+        return error_permanent(err, -EBADMSG,
+                               "the restored data has the alarm CORRUPT; restore an earlier snapshot, or "
+                               "accept it with: etcdctl alarm disarm");
+
+    int r = etcd->view.alarm ? etcd_disarm_alarms(etcd, err) : 0;
+    if (r < 0)
+        return error_wrap(err, r,
+                          "the snapshot's alarm NOSPACE refuses every write; run etcdctl alarm disarm");
+    r = etcd_check_quota(etcd, err);
+    if (r == -ENOSPC)
+        return error_permanent(err, r,
+                               "the restored data does not fit etcd's quota, so every write would fail. Set "
+                               "a larger Option=quota-backend-bytes= in [Etcd], and restart this node");
+    return r;
+}
+
 const BackupOps etcd_backups = {
     .config = backup_config,
     .state_name = "member",
+    .locate = locate,
     .take = take,
     .inspect = inspect,
-    .copy_own = copy_own,
+    .identify = identify,
+    .copy_data = copy_data,
     .build = build,
+    .finish = finish,
 };

@@ -9,6 +9,7 @@ typedef struct EtcdStatus {
     bool learner;
     const char *alarm; /* static; NULL without one */
     uint64_t revision;
+    uint64_t applied_index; /* 0 if it does not say */
 } EtcdStatus;
 
 /* A membership, and the voter that vouched for it. */

@@ -128,8 +128,8 @@ static int append_sum(int fd, uint64_t size, Error *err) {
     return sink_to_fd(&fd, (const char *) sum, sizeof(sum), err);
 }
 
-int etcd_snapshot_copy_database(Etcd *etcd, SnapshotFile *file, Error *err) {
-    auto_free char *path = path_join(etcd->member_directory, "snap/db");
+int etcd_snapshot_copy_database(Etcd *etcd, const char *directory, SnapshotFile *file, Error *err) {
+    auto_free char *path = path_join(directory, "member/snap/db");
     auto_fd int database = path_open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK, "read", err);
     struct stat before, after;
 

@@ -9,8 +9,8 @@
 /* From this node's running etcd, which needs no quorum for it. */
 int etcd_snapshot_take(Etcd *etcd, SnapshotFile *file, Error *err);
 
-/* From the database of this node's etcd, which must be stopped or unable to write. */
-int etcd_snapshot_copy_database(Etcd *etcd, SnapshotFile *file, Error *err);
+/* From the database in a data directory, whose etcd must be stopped or unable to write. */
+int etcd_snapshot_copy_database(Etcd *etcd, const char *directory, SnapshotFile *file, Error *err);
 
 /* Only the checks. */
 int etcd_snapshot_check(SnapshotFile *file, Error *err);

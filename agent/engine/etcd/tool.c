@@ -22,13 +22,14 @@ int tool_find(const Etcd *etcd, char **ret, Error *err) {
     return 0;
 }
 
-/* A snapshot file may have no name of its own. */
 static void begin_command(StrList *argv, const char *tool, const char *verb, const SnapshotFile *file) {
     strlist_add(argv, tool);
     strlist_add(argv, "snapshot");
     strlist_add(argv, verb);
-    if (file)
-        strlist_addf(argv, "/proc/%d/fd/%d", (int) getpid(), file->fd);
+    if (file) {
+        auto_free char *path = snapshot_file_path(file);
+        strlist_add(argv, path);
+    }
 }
 
 /* Its cause comes before the usage text or the stack trace. */
@@ -73,6 +74,7 @@ int tool_inspect(const char *tool, SnapshotFile *file, Error *err) {
                                "%s did not describe %s; it must be etcdutl, or etcdctl before 3.6", tool,
                                file->origin);
     file->revision = json_get_u64(status, "revision");
+    STR_FORMAT(file->contents, "%" PRIu64 " entries", json_get_u64(status, "totalKey"));
     return 0;
 }
 

@@ -86,7 +86,9 @@ static ClusterStatus describe(const Loop *loop, const ClusterTurn *turn) {
         .set_aside = vitals->set_aside,
         .certificate_expires = (uint64_t) MAX(vitals->expiry.certificate, 0),
         .ca_expires = (uint64_t) MAX(vitals->expiry.authority, 0),
-        .last_snapshot = (uint64_t) loop->snapshots.newest,
+        .last_snapshot = (uint64_t) loop->snapshots.findings.current,
+        .last_verified_snapshot = (uint64_t) loop->snapshots.findings.verified,
+        .snapshot_problem = snapshots_problem(&loop->snapshots),
         .is_new = loop->is_new,
         .live = cluster->view.running,
         .ready = turn->ready,
@@ -175,15 +177,17 @@ static ClusterTurn take_turn(Loop *loop) {
     health_set(loop->health, cluster->view.running, turn.ready);
     if (is_sealed_member(&cluster->facts))
         health_set_member(loop->health);
-    departure_answer_cloud(departure, step, cluster->engine->fleet, turn.may_go);
+    bool saving = snapshots_tend(&loop->snapshots, cluster, &turn);
+    departure_answer_cloud(departure, step, cluster->engine->fleet, turn.may_go && !saving);
     vitals_tend(&loop->vitals, cluster, turn.moved_on);
-    snapshots_tend(&loop->snapshots, cluster, turn.ready);
     loop->inherited =
         cluster->facts.data == DATA_FOREIGN || (loop->inherited && cluster->facts.data != DATA_NONE);
     loop->is_new |= !loop->was_ready && !loop->inherited && cluster->facts.data != DATA_UNKNOWN &&
                     (cluster->facts.data == DATA_NONE || cluster->facts.phase != PHASE_SEALED);
 
     ClusterStatus status = describe(loop, &turn);
+    if (status.snapshot_problem)
+        status.health = MIN(status.health, HEALTH_DEGRADED);
     publish_metrics(loop->health, &status);
     if (step_set_facts(step, cluster_status_to_json(&status)) || turn.moved_on ||
         cluster->leave_reason != earlier_reason)

@@ -35,6 +35,8 @@ static const struct {
     FIELD(NUMBER_OR_NULL, ca_expires),
     FIELD(TEXT, certificate_problem),
     FIELD(NUMBER_OR_NULL, last_snapshot),
+    FIELD(NUMBER_OR_NULL, last_verified_snapshot),
+    FIELD(TEXT, snapshot_problem),
     FIELD(NUMBER, set_aside),
 };
 

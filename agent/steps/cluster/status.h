@@ -22,7 +22,9 @@ typedef struct ClusterStatus {
     const char *concern, *alarm, *certificate_problem;
     uint64_t voters, voters_up, size, set_aside;
     uint64_t certificate_expires, ca_expires, last_snapshot; /* in seconds since 1970 */
-    bool is_new;                                             /* it was no member when this boot began */
+    uint64_t last_verified_snapshot;                         /* likewise */
+    const char *snapshot_problem;
+    bool is_new; /* it was no member when this boot began */
     bool live, ready, whole, leader;
     ClusterHealth health;
     DeparturePhase departure;

@@ -39,7 +39,9 @@ char *metrics_format(const ClusterStatus *status, time_t now) {
     if (status->ca_expires)
         add(&text, "ca_expiry_timestamp_seconds", status->ca_expires, "When the CA's certificate expires.");
     add(&text, "last_snapshot_timestamp_seconds", status->last_snapshot,
-        "When the newest snapshot that this node knows of was taken; 0 for none.");
+        "When the newest snapshot that this node knows of last held all the data; 0 for none.");
+    add(&text, "last_verified_snapshot_timestamp_seconds", status->last_verified_snapshot,
+        "When a snapshot was last seen to restore; 0 for never.");
     add(&text, "data_set_aside", status->set_aside,
         "Copies of cluster data that lie set aside on this node.");
     return buffer_take(&text);

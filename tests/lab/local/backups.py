@@ -47,6 +47,25 @@ def snapshot(node, *arguments):
     return succeed(node, "snapshot", *arguments).stdout.strip()
 
 
+def use_vault(group):
+    """A SnapshotStore= of its own."""
+    (group.directory / "vault").mkdir()
+    group.configure(**{group.engine.section: {"SnapshotStore": f"file://{group.directory}/vault"}})
+
+
+def destroy_everything(group):
+    """Every node, its data, and Store=."""
+    for node in group.nodes:
+        node.kill()
+        shutil.rmtree(node.data, ignore_errors=True)
+    shutil.rmtree(group.store)
+    group.store.mkdir()
+
+
+def secrets_of(node):
+    return json.loads((node.data / "muster/secrets.json").read_text())
+
+
 def revision(node):
     return json.loads(node.etcdctl("get", "none", "-w", "json"))["header"]["revision"]
 
