@@ -14,15 +14,17 @@ typedef enum {
     OPTION_IF_ABSENT = 1 << 7,
     OPTION_WORKERS = 1 << 8,
     OPTION_LIST = 1 << 9,
-    OPTION_VERIFY = 1 << 20,
     OPTION_OUT = 1 << 10,
     OPTION_LIFETIME = 1 << 11,
+    OPTION_VERIFY = 1 << 12,
+    OPTION_TIMEOUT = 1 << 13,
+    OPTION_ALL = 1 << 14,
 } OptionSet;
 
 typedef struct Options {
-    const char *config, *store, *out, *lifetime;
+    const char *config, *store, *out, *lifetime, *timeout;
     const char *argument; /* the one word after the verb, or NULL */
-    bool json, list, verify, print, wait, yes, if_absent, workers, help;
+    bool all, json, list, verify, print, wait, yes, if_absent, workers, help;
 } Options;
 
 /* `words` are those after the program's name, without the verb. */

@@ -3,6 +3,8 @@
 #include "cli/context.h"
 #include "cli/output.h"
 #include "cli/verbs.h"
+#include "steps/cluster/reconfigure.h"
+#include "steps/run/runtime.h"
 #include "steps/steps.h"
 
 /* Until then an empty configuration does not mean that there is nothing to do. */
@@ -35,6 +37,9 @@ int plan_verb(const Options *options) {
             plan_add(rows, "config", "identity", err.permanent ? "refuse" : "wait", err.text);
         else {
             cluster_plan(config, &context.node, &context.paths, rows);
+            if (config->cluster.type && !supervisor_has_ended(&context.paths) &&
+                reconfigure_is_due(&context.paths, options->config, &err))
+                plan_add(rows, "engine", config->cluster.type, "keep", err.text);
             signal_plan(config, &context.node, &context.paths, rows);
         }
     }

@@ -5,6 +5,7 @@
 #include "cli/timeline.h"
 #include "cli/verbs.h"
 #include "io/systemd.h"
+#include "steps/cluster/reconfigure.h"
 #include "steps/cluster/status.h"
 #include "steps/run/runtime.h"
 #include "steps/table.h"
@@ -89,6 +90,11 @@ static json_object *gather(const Paths *paths) {
         set_seconds(status, "seconds_left", clock_left(node.deadline));
     json_set(status, "volumes", facts_of(paths, "hotplug") ?: facts_of(paths, "volumes") ?: json_new_array());
     cluster_status_add_ages(json_set(status, "cluster", facts_of(paths, "cluster")), time(NULL));
+
+    Error change;
+    bool live = cluster_status_from_json(json_get_object(status, "cluster")).live;
+    json_set_string(status, "restart_due",
+                    live && reconfigure_is_due(paths, NULL, &change) ? change.text : NULL);
     json_set(status, "signal", facts_of(paths, "signal"));
     return status;
 }
@@ -101,6 +107,10 @@ static void print_cluster(const ClusterStatus *cluster) {
     printf("\n");
     if (cluster->concern)
         printf("%s\n", cluster->concern);
+    if (cluster->turn_holder && !(cluster->turn && strstr(cluster->turn, "holds the turn")))
+        printf(TURN_IS_HELD "\n", cluster->turn_holder, cluster->turn_purpose);
+    if (cluster->turn)
+        printf("%s\n", cluster->turn);
     if (cluster->alarm)
         printf("writes are refused under the alarm %s\n", cluster->alarm);
     if (cluster->certificate_problem)
@@ -146,6 +156,8 @@ static void print_status(json_object *status, const Timeline *timeline, const Pa
     ClusterStatus cluster = cluster_status_from_json(json_get_object(status, "cluster"));
     if (cluster.member_id)
         print_cluster(&cluster);
+    if (json_get_string(status, "restart_due"))
+        (void) puts(json_get_string(status, "restart_due"));
 }
 
 static int exit_status(const char *state) {

@@ -13,6 +13,8 @@ int wipe_verb(const Options *options);
 int up_verb(const Options *options);
 int run_verb(const Options *options);
 int members_verb(const Options *options);
+int maintenance_verb(const Options *options);
+int restart_verb(const Options *options);
 int leave_verb(const Options *options);
 int remove_verb(const Options *options);
 int found_verb(const Options *options);

@@ -42,6 +42,7 @@ void cluster_describe_self(const Cluster *cluster, Voter *entry, VoterState stat
     entry->state = state;
     entry->moved = (entry->moved || readdressed) && cluster->view.standing != STANDING_MEMBER;
     entry->data_lost = false;
+    entry->turn.takes_part = true;
 }
 
 static int claim(Cluster *cluster, Error *err) {

@@ -151,6 +151,7 @@ static void describe_entries(Cluster *cluster, const Roster *roster) {
             continue;
         OtherNode *other = APPEND(&facts->others);
         *other = (OtherNode){ .entry = entry_fact(voter->state),
+                              .turn = voter->turn,
                               .moved = voter->moved,
                               .data_lost = voter->data_lost };
         STR_COPY(other->node, voter->node);

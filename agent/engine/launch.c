@@ -35,6 +35,14 @@ int launch_save(const char *runtime_directory, const char *unit, const Launch *l
     return json_write_file(path, record, 0600, WRITE_VOLATILE, err);
 }
 
+char *launch_program(const char *runtime_directory, const char *unit) {
+    auto_free char *path = launch_path(runtime_directory, unit);
+    auto_json json_object *record = NULL;
+
+    (void) json_read_file(path, &record, &(Error){ 0 });
+    return str_dup(json_as_string(json_first(json_get_array(record, "argv"))));
+}
+
 int launch_write_client_settings(const char *runtime_directory, const char *name, const StrList *settings,
                                  Error *err) {
     auto_free char *path = path_join(runtime_directory, name);

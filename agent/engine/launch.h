@@ -24,6 +24,9 @@ void launch_clear(Launch *launch);
 
 int launch_save(const char *runtime_directory, const char *unit, const Launch *launch, Error *err);
 
+/* The path of the program that was last saved for the unit, or NULL. */
+char *launch_program(const char *runtime_directory, const char *unit);
+
 /* Writes NAME=value lines for the engine's command-line client, quoted alike for a shell and for
  * EnvironmentFile=. All may read them, so they must hold no secret. */
 int launch_write_client_settings(const char *runtime_directory, const char *name, const StrList *settings,

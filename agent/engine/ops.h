@@ -146,6 +146,24 @@ typedef struct MaintenanceOps {
     /* Renews this node's certificate if that is due, from local files alone, and says when it expires. Called
      * whatever the node's standing, even before it has secrets. NULL if the engine sees to that itself. */
     int (*renew)(Engine *engine, Expiry *ret, Error *err);
+
+    /* The rest is for the turn, and each may be NULL. */
+
+    /* A static reason while the running engine is not what it should be, and a restart would mend that. */
+    const char *(*needs_restart)(Engine *engine, const Roster *roster);
+
+    /* Fails if muster could not bring this engine back. */
+    int (*check_restart)(Engine *engine, Error *err);
+
+    /* In place of ServiceOps.stop and start. Returns once the old process is gone. */
+    int (*restart)(Engine *engine, Error *err);
+
+    /* Asked of the leader. */
+    int (*hand_over)(Engine *engine, const char *successor_id, Error *err);
+
+    /* The second needs no observe(), and blocks until it is done. */
+    bool (*needs_defragmenting)(Engine *engine);
+    int (*defragment)(Engine *engine, Error *err);
 } MaintenanceOps;
 
 struct EngineOps {

@@ -1,5 +1,8 @@
 sources += files(
   'restore_decide.c',
+  'requests.c',
   'snapshot_schedule.c',
+  'turn.c',
+  'turn_decide.c',
   'vitals.c',
 )

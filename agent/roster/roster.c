@@ -15,6 +15,10 @@ static const char *const phase_names[] = {
     [CLAIMED] = "claimed", [FORMED] = "formed", [FORGOTTEN] = "forgotten"
 };
 
+static const char *const order_names[] = {
+    [ORDER_GIVEN] = "ordered", [ORDER_ACCEPTED] = "accepted", [ORDER_FAILED] = "failed"
+};
+
 const char *voter_state_name(VoterState state) {
     return state_names[state];
 }
@@ -65,6 +69,35 @@ static bool take_id(json_object *object, const char *key, char out[ID_SIZE]) {
     return true;
 }
 
+/* "takes_turns" repeats the node's id, since 0.1.0 keeps the field when it takes an entry over. */
+static void parse_turn(json_object *object, Voter *voter) {
+    const char *held = json_get_string(object, "turn");
+
+    voter->turn.takes_part = str_eq(json_get_string(object, "takes_turns"), json_get_string(object, "node"));
+    voter->turn.held = held ? TURN_MAINTENANCE : TURN_NONE;
+    for (TurnPurpose purpose = TURN_RESTART; purpose <= TURN_DEFRAGMENT; purpose++)
+        if (str_eq(held, turn_purpose_name(purpose)))
+            voter->turn.held = purpose;
+    for (RestartOrder order = ORDER_GIVEN; order <= ORDER_FAILED; order++)
+        if (str_eq(json_get_string(object, "restart"), order_names[order]))
+            voter->turn.order = order;
+    STR_COPY(voter->order_failure, json_get_string(object, "restart_failure"));
+}
+
+static void set_or_omit(json_object *object, const char *key, const char *text) {
+    if (text)
+        json_set_string(object, key, text);
+    else
+        json_object_object_del(object, key);
+}
+
+static void format_turn(const Voter *voter, json_object *object) {
+    set_or_omit(object, "takes_turns", voter->turn.takes_part ? voter->node : NULL);
+    set_or_omit(object, "turn", turn_purpose_name(voter->turn.held));
+    set_or_omit(object, "restart", order_names[voter->turn.order]);
+    set_or_omit(object, "restart_failure", voter->turn.order == ORDER_FAILED ? voter->order_failure : NULL);
+}
+
 static bool parse_voter(json_object *object, Voter *voter) {
     const char *address = json_get_string(object, "address");
     Endpoint *endpoint = &voter->endpoint;
@@ -81,6 +114,7 @@ static bool parse_voter(json_object *object, Voter *voter) {
     STR_COPY(voter->account, json_get_string(object, "account"));
     voter->moved = json_get_bool(object, "moved");
     voter->data_lost = json_get_bool(object, "data_lost");
+    parse_turn(object, voter);
     endpoint->client_port = json_get_u64(object, "client_port");
     endpoint->peer_port = json_get_u64(object, "peer_port");
 
@@ -199,6 +233,7 @@ char *roster_format(const Roster *roster, uint64_t revision) {
         json_set_string(object, "account", voter->account[0] ? voter->account : NULL);
         json_set_bool(object, "moved", voter->moved);
         json_set_bool(object, "data_lost", voter->data_lost);
+        format_turn(voter, object);
     }
     return str_printf("%s\n", json_pretty(document));
 }
@@ -285,6 +320,27 @@ Voter *roster_find_state(const Roster *roster, VoterState state) {
             if (voter->state == state)
                 return voter;
     return NULL;
+}
+
+Voter *roster_find_turn(const Roster *roster) {
+    if (roster)
+        FOR_EACH (voter, &roster->voters)
+            if (voter->turn.held)
+                return voter;
+    return NULL;
+}
+
+int roster_check_turns(const Roster *roster, Error *err) {
+    FOR_EACH (voter, &roster->voters)
+        if (voter->state == VOTER_MEMBER && !voter->turn.takes_part)
+            return error_permanent(err, -ENOTSUP, TAKES_NO_TURNS, voter->node);
+    return 0;
+}
+
+void roster_withdraw_orders(Roster *roster) {
+    FOR_EACH (voter, &roster->voters)
+        if (voter->turn.order != ORDER_FAILED)
+            voter->turn.order = ORDER_NONE;
 }
 
 void roster_drop(Roster *roster, Voter *voter) {

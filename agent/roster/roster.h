@@ -3,6 +3,7 @@
 
 #include "io/json.h"
 #include "roster/member.h"
+#include "roster/turn.h"
 #include "store/ops.h"
 
 #define ROSTER_KEY "roster.json"
@@ -29,7 +30,9 @@ typedef struct Voter {
     char account[ADDRESS_SIZE]; /* whose listings show that VM; "" if not known */
     bool moved;                 /* its address has changed, and the cluster has not been told yet */
     bool data_lost;             /* its node has come back without the data */
-    json_object *as_read;       /* lent by the roster, so that fields of a later version survive a rewrite */
+    TurnEntry turn;
+    char order_failure[512]; /* with ORDER_FAILED */
+    json_object *as_read;    /* lent by the roster, so that fields of a later version survive a rewrite */
 } Voter;
 
 typedef enum {
@@ -104,5 +107,11 @@ bool roster_keeps_secrets(const Roster *claim, const Roster *previous);
 Voter *roster_find_node(const Roster *roster, const char *node);
 Voter *roster_find_member(const Roster *roster, const char *member_id);
 Voter *roster_find_state(const Roster *roster, VoterState state);
+Voter *roster_find_turn(const Roster *roster);
+
+/* Fails, permanently, while a member's entry does not say that its node takes turns. */
+int roster_check_turns(const Roster *roster, Error *err);
+
+void roster_withdraw_orders(Roster *roster);
 
 void roster_drop(Roster *roster, Voter *voter);

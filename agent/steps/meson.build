@@ -5,6 +5,7 @@ sources += files(
   'cluster/leave.c',
   'cluster/no_cluster.c',
   'cluster/node_host.c',
+  'cluster/reconfigure.c',
   'cluster/status.c',
   'cluster/watchdog.c',
   'config/config.c',

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "roster/member.h"
 #include "roster/standing.h"
+#include "roster/turn.h"
 
 typedef enum {
     NODE_WORKER,
@@ -15,8 +16,8 @@ typedef enum {
 
 typedef enum {
     LEAVE_UNWANTED,
-    LEAVE_ORDERED, /* by an operator, or by a failed boot */
-    LEAVE_ON_NOTICE,  /* the cloud is about to end the VM */
+    LEAVE_ORDERED,   /* by an operator, or by a failed boot */
+    LEAVE_ON_NOTICE, /* the cloud is about to end the VM */
 } LeaveCause;
 
 typedef enum {
@@ -148,6 +149,7 @@ typedef struct OtherNode {
     char node[ID_SIZE], member_id[ID_SIZE]; /* "" when not known */
     EntryFact entry;
     bool moved, data_lost; /* as its entry declares */
+    TurnEntry turn;
     Presence presence;
     bool votes, is_worker;
     Usec down_for;

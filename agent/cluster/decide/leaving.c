@@ -50,6 +50,10 @@ static ClusterDecision decide_as_listed_voter(const ClusterFacts *f, const char 
         return decision_to(ACTION_RECORD, "bringing this node's roster entry up to date");
     if (ahead)
         return decision_to(ACTION_TEND, "waiting to leave until node %s has left", ahead->node);
+    FOR_EACH (other, &f->others)
+        if (other->turn.held)
+            return decision_to(ACTION_TEND, "waiting to leave until node %s has given the turn back",
+                               other->node);
     return decision_to(ACTION_ANNOUNCE_LEAVING, "leaving cluster %s, since %s", f->name, why);
 }
 
@@ -59,8 +63,8 @@ static bool has_old_entry(const ClusterFacts *f) {
 
 /* While its VM lives, nobody else can prove that its earlier member is dead. */
 static ClusterDecision decide_without_data(const ClusterFacts *f, const char *why) {
-    if (f->data != DATA_NONE || !has_old_entry(f) || f->leave == LEAVE_ON_NOTICE ||
-        awaits_promotion(f) || f->storeless)
+    if (f->data != DATA_NONE || !has_old_entry(f) || f->leave == LEAVE_ON_NOTICE || awaits_promotion(f) ||
+        f->storeless)
         return stay_out(f, why);
     if (f->phase != PHASE_PREPARED)
         return decision_to(ACTION_PREPARE, "preparing to withdraw this node's entry, since %s", why);

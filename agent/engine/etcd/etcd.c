@@ -187,6 +187,17 @@ static int set_aside(Engine *engine, const char *destination, Error *err) {
                                : runner_set_aside(&etcd->runner, etcd->member_directory, destination, err);
 }
 
+static int check_restart(Engine *engine, Error *err) {
+    if (as_etcd(engine)->run_by_others)
+        return error_set(err, -EBUSY,
+                         "muster did not start this etcd; stop it after muster maintenance begin");
+    return 0;
+}
+
+static int hand_over(Engine *engine, const char *successor_id, Error *err) {
+    return etcd_transfer_leadership(as_etcd(engine), successor_id, err);
+}
+
 static const char *const state_paths[] = { "member", NULL };
 
 static const ServiceOps service_ops = {
@@ -223,6 +234,8 @@ static const SecretsOps secrets_ops = {
 static const MaintenanceOps maintenance_ops = {
     .tend = etcd_tend,
     .renew = etcd_renew,
+    .check_restart = check_restart,
+    .hand_over = hand_over,
 };
 
 const EngineOps etcd_engine = {

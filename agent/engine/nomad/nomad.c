@@ -174,6 +174,10 @@ static int stop(Engine *engine, Error *err) {
     return runner_stop(&as_nomad(engine)->runner, err);
 }
 
+static int hand_over(Engine *engine, const char *successor_id, Error *err) {
+    return nomad_transfer_leadership(as_nomad(engine), successor_id, err);
+}
+
 static const ServiceOps service_ops = {
     .unit = NOMAD_UNIT,
     .state_paths = nomad_state_paths,
@@ -206,6 +210,7 @@ static const SecretsOps secrets_ops = {
 static const MaintenanceOps maintenance_ops = {
     .tend = tend,
     .renew = nomad_renew,
+    .hand_over = hand_over,
 };
 
 const EngineOps nomad_engine = {

@@ -132,6 +132,28 @@ int swarm_stop(Engine *engine, Error *err) {
     return host->ops->stop(host, DOCKER_UNIT, err);
 }
 
+int swarm_check_restart(Engine *engine, Error *err) {
+    if (!engine->host->under_systemd)
+        return error_set(err, -ENOTSUP,
+                         "muster run does not control dockerd; restart it after muster maintenance begin");
+    return 0;
+}
+
+/* A stop and a start would leave the units that require dockerd stopped. */
+int swarm_restart(Engine *engine, Error *err) {
+    Swarm *swarm = as_swarm(engine);
+    Backoff backoff = { .first = 50 * MSEC, .longest = SECOND };
+    Usec deadline = clock_now() + 2 * MINUTE;
+    pid_t old = docker_pid(&swarm->docker);
+
+    swarm_forget_state(swarm);
+    int r = engine->host->ops->restart(engine->host, DOCKER_UNIT, err);
+    while (r >= 0 && old > 0 && docker_pid(&swarm->docker) == old)
+        if (!backoff_sleep(&backoff, deadline))
+            return error_set(err, -ETIMEDOUT, "dockerd has not stopped");
+    return r;
+}
+
 int swarm_require_daemon(Swarm *swarm, Error *err) {
     if (!swarm->view.running) {
         int r = swarm_start(&swarm->base, err);

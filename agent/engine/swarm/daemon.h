@@ -31,3 +31,7 @@ static inline int swarm_check_running(Swarm *swarm, Error *err) {
 int swarm_require_daemon(Swarm *swarm, Error *err);
 
 int swarm_leave(Swarm *swarm, Error *err);
+
+/* As the calls of the same names in MaintenanceOps. */
+int swarm_check_restart(Engine *engine, Error *err);
+int swarm_restart(Engine *engine, Error *err);

@@ -314,6 +314,8 @@ static const SecretsOps secrets_ops = {
 
 static const MaintenanceOps maintenance_ops = {
     .tend = tend,
+    .check_restart = swarm_check_restart,
+    .restart = swarm_restart,
 };
 
 const EngineOps swarm_engine = {

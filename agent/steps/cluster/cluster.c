@@ -6,10 +6,12 @@
 #include "base/log.h"
 #include "base/random.h"
 #include "maintenance/snapshot_schedule.h"
+#include "maintenance/turn.h"
 #include "maintenance/vitals.h"
 #include "steps/cluster/leave.h"
 #include "steps/cluster/no_cluster.h"
 #include "steps/cluster/node_host.h"
+#include "steps/cluster/reconfigure.h"
 #include "steps/cluster/watchdog.h"
 #include "steps/health/health.h"
 #include "steps/health/metrics.h"
@@ -38,9 +40,12 @@ typedef struct Loop {
     Watchdog *watchdog;
     SnapshotSchedule snapshots;
     Vitals vitals;
-    bool is_new;    /* it was no member when this boot began */
-    bool inherited; /* its data is older than muster here, so it is not new even while unsealed */
-    bool was_ready; /* the deadline no longer applies */
+    Turn turn;
+    Sources present; /* the configuration for the restart in hand */
+    bool outdated;   /* that has become this boot's */
+    bool is_new;     /* it was no member when this boot began */
+    bool inherited;  /* its data is older than muster here, so it is not new even while unsealed */
+    bool was_ready;  /* the deadline no longer applies */
     Usec last_change, last_ready;
     unsigned changes_in_a_row;
     Error last_trouble;
@@ -69,6 +74,7 @@ static ClusterStatus describe(const Loop *loop, const ClusterTurn *turn) {
     const Cluster *cluster = loop->cluster;
     const ClusterConfig *config = &loop->step->config->cluster;
     const Vitals *vitals = &loop->vitals;
+    const Voter *holder = roster_find_turn(cluster_last_roster(cluster));
 
     return (ClusterStatus){
         .type = config->type,
@@ -79,6 +85,9 @@ static ClusterStatus describe(const Loop *loop, const ClusterTurn *turn) {
         .member_id = cluster->data.present ? cluster->data.member_id : NULL,
         .concern = turn->whole || !turn->ready ? NULL : turn->concern.text,
         .alarm = cluster->view.alarm,
+        .turn_holder = holder ? holder->node : NULL,
+        .turn_purpose = holder ? turn_purpose_name(holder->turn.held) : NULL,
+        .turn = loop->turn.decision.reason[0] ? loop->turn.decision.reason : NULL,
         .certificate_problem = vitals->renewal_problem.text[0] ? vitals->renewal_problem.text : NULL,
         .voters = cluster->view.voters,
         .voters_up = count_voters_up(cluster),
@@ -135,7 +144,7 @@ static Usec pause_before_next_turn(Loop *loop, const ClusterTurn *turn) {
         return loop->changes_in_a_row > CHANGES_IN_A_ROW_MAX ? SECOND : 0;
     if (!turn->ready)
         return step_pause(loop->step, pause);
-    if (loop->cluster->view.wants_roster)
+    if (loop->cluster->view.wants_roster || turn_is_busy(&loop->turn))
         return SECOND;
 
     /* With nothing amiss there is nothing to wait for, so it settles sooner. */
@@ -167,6 +176,7 @@ static ClusterTurn take_turn(Loop *loop) {
     health_begin_look(loop->health);
     cluster->leave_reason = departure_reason(departure, step, cluster->engine->fleet, loop->is_new);
     cluster->under_notice = departure->noticed_at != 0;
+    turn_read_requests(&loop->turn, cluster);
     cluster_turn(cluster, &turn);
     if (watchdog_end_look(loop->watchdog, cluster))
         return (ClusterTurn){ .moved_on = true };
@@ -174,6 +184,9 @@ static ClusterTurn take_turn(Loop *loop) {
         turn.ready = turn.whole = false;
         error_write(&turn.report, false, "the roster says that this node's cluster was given up");
     }
+    if (!turn.moved_on)
+        turn.moved_on =
+            turn_tend(&loop->turn, cluster, step->record.state == STEP_FAILED ? step->record.detail : NULL);
     health_set(loop->health, cluster->view.running, turn.ready);
     if (is_sealed_member(&cluster->facts))
         health_set_member(loop->health);
@@ -232,6 +245,52 @@ static int run_without_cluster(Step *step, Health *health) {
     return status;
 }
 
+static int check_configuration(void *context, Error *err) {
+    Loop *loop = context;
+
+    return reconfigure_check(loop->step, loop->cluster->engine, &loop->present, err);
+}
+
+static int apply_configuration(void *context, Error *err) {
+    Loop *loop = context;
+
+    int r = reconfigure_apply(loop->step, &loop->present, err);
+    loop->outdated |= r > 0;
+    return r;
+}
+
+/* Returns when a restart has brought another configuration. */
+static void run_loop(Step *step, Health *health, bool was_ready) {
+    auto_fd int watch = records_watch(step->paths.runtime);
+    auto_node_host NodeHost *node_host = node_host_new(step->config, &step->node, &step->paths, step);
+    auto_cluster Cluster *cluster = cluster_new(await_engine(step, node_host));
+    Loop loop = { .step = step,
+                  .cluster = cluster,
+                  .health = health,
+                  .watchdog = watchdog_new(step, cluster->engine, health),
+                  .is_new = cluster_status_from_json(step->record.facts).is_new,
+                  .was_ready = was_ready };
+    Error err;
+
+    loop.turn = (Turn){ check_configuration, apply_configuration, &loop };
+
+    /* Without quorum the first turn is slow, and /live must not fail meanwhile. */
+    Host *host = cluster->engine->host;
+    if (health)
+        health_set(health, host->ops->running(host, cluster->engine->ops->service->unit, &err) > 0, false);
+
+    while (!loop.outdated) {
+        watchdog_begin_turn(loop.watchdog);
+        ClusterTurn turn = take_turn(&loop);
+        watchdog_end_turn(loop.watchdog);
+        Usec pause = pause_before_next_turn(&loop, &turn);
+        records_wait(watch, MIN(MIN(pause, step->config->cluster.watch_every), vitals_period(step->config)));
+    }
+    watchdog_stop(loop.watchdog);
+    child_stop(&loop.snapshots.job);
+    sources_clear(&loop.present);
+}
+
 int cluster_step(Step *step) {
     auto_health Health *health = NULL;
     Error err;
@@ -245,27 +304,25 @@ int cluster_step(Step *step) {
     /* The unit is up as soon as the loop runs; muster-joined.service is what waits for membership. */
     (void) sd_notify(0, "READY=1");
 
-    auto_fd int watch = records_watch(step->paths.runtime);
-    auto_node_host NodeHost *node_host = node_host_new(step->config, &step->node, &step->paths, step);
-    auto_cluster Cluster *cluster = cluster_new(await_engine(step, node_host));
-    Loop loop = { .step = step,
-                  .cluster = cluster,
-                  .health = health,
-                  .watchdog = watchdog_new(step, cluster->engine, health),
-                  .is_new = cluster_status_from_json(step->record.facts).is_new,
-                  .was_ready = step->record.state == STEP_DONE };
+    for (bool was_ready = step->record.state == STEP_DONE;; was_ready = true) {
+        run_loop(step, health, was_ready);
+        if (step_load(step, false, &err) < 0)
+            return step_fail(step, &err);
+    }
+}
 
-    /* Without quorum the first turn is slow, and /live must not fail meanwhile. */
-    Host *host = cluster->engine->host;
-    if (health)
-        health_set(health, host->ops->running(host, cluster->engine->ops->service->unit, &err) > 0, false);
+static void plan_turn(Cluster *cluster, json_object *rows) {
+    const Voter *holder = roster_find_turn(cluster->roster);
+    const char *name = cluster->facts.name;
+    Turn turn = { 0 };
 
-    for (;;) {
-        watchdog_begin_turn(loop.watchdog);
-        ClusterTurn turn = take_turn(&loop);
-        watchdog_end_turn(loop.watchdog);
-        Usec pause = pause_before_next_turn(&loop, &turn);
-        records_wait(watch, MIN(MIN(pause, step->config->cluster.watch_every), vitals_period(step->config)));
+    turn_read_requests(&turn, cluster);
+    TurnDecision decision = turn_consider(&turn, cluster, NULL);
+    if (decision.action != TURN_REST)
+        plan_add(rows, "turn", name, turn_action_name(decision.action), decision.reason);
+    else if (holder) {
+        STR_FORMAT(decision.reason, TURN_IS_HELD, holder->node, turn_purpose_name(holder->turn.held));
+        plan_add(rows, "turn", name, turn_action_name(TURN_REST), decision.reason);
     }
 }
 
@@ -292,4 +349,5 @@ void cluster_plan(const Config *config, const Node *node, const Paths *paths, js
     else
         plan_add(rows, "cluster", config->cluster.name, cluster_action_name(decision.action, &cluster->facts),
                  decision.reason);
+    plan_turn(cluster, rows);
 }

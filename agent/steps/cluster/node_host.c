@@ -8,6 +8,7 @@
 #include "cluster/storeless/storeless.h"
 #include "engine/registry.h"
 #include "node/address.h"
+#include "steps/cluster/reconfigure.h"
 #include "steps/run/runtime.h"
 #include "steps/run/services.h"
 #include "store/store.h"
@@ -19,8 +20,8 @@ struct NodeHost {
     const Node *node;
     const Paths *paths;
     Services services;
-    bool looking_only;
-    Store *store; /* with Store=none, this node's own */
+    const Step *step; /* NULL for a command, which only looks */
+    Store *store;     /* with Store=none, this node's own */
     RosterSource of_store;
     RosterSource *of_peers;
     Fleet *fleet;
@@ -35,19 +36,20 @@ static NodeHost *node_host_of(Host *host) {
 static int host_running(Host *host, const char *unit, Error *err) {
     NodeHost *node_host = node_host_of(host);
 
-    if (node_host->looking_only && !host->under_systemd)
+    if (!node_host->step && !host->under_systemd)
         return supervisor_is_running(node_host->paths);
     return services_running(&node_host->services, unit, err);
 }
 
 static int host_start(Host *host, const char *unit, Error *err) {
-    if (node_host_of(host)->looking_only)
+    if (!node_host_of(host)->step)
         return error_permanent(err, -EPERM, "only the agent starts %s", unit);
+    reconfigure_note_start(node_host_of(host)->step, unit);
     return services_start(&node_host_of(host)->services, unit, err);
 }
 
 static int host_stop(Host *host, const char *unit, Error *err) {
-    if (node_host_of(host)->looking_only)
+    if (!node_host_of(host)->step)
         return error_permanent(err, -EPERM, "only the agent stops %s", unit);
     return services_stop(&node_host_of(host)->services, unit, err);
 }
@@ -55,13 +57,13 @@ static int host_stop(Host *host, const char *unit, Error *err) {
 static int host_restart(Host *host, const char *unit, Error *err) {
     const NodeHost *node_host = node_host_of(host);
 
-    if (node_host->looking_only || !host->under_systemd)
+    if (!node_host->step || !host->under_systemd)
         return error_permanent(err, -EPERM, "only the agent, under systemd, restarts %s", unit);
     return systemd_queue(node_host->services.systemd, "RestartUnit", unit, err);
 }
 
 static int host_reload(Host *host, const char *unit, Error *err) {
-    if (node_host_of(host)->looking_only)
+    if (!node_host_of(host)->step)
         return error_permanent(err, -EPERM, "only the agent reloads %s", unit);
     return services_reload(&node_host_of(host)->services, unit, err);
 }
@@ -120,7 +122,7 @@ NodeHost *node_host_new(const Config *config, const Node *node, const Paths *pat
         .node = node,
         .paths = paths,
         .services = { under_systemd ? systemd_new() : NULL, step ? step->supervisor : -1, paths->runtime },
-        .looking_only = !step,
+        .step = step,
         .fleet = fleet ? fleet->open(config, node) : NULL,
     };
     return node_host;
@@ -149,7 +151,7 @@ static int open_store(NodeHost *node_host, Error *err) {
     auto_free char *url =
         cluster->store && !storeless ? str_dup(cluster->store) : str_printf("file://%s", directory);
 
-    int r = cluster->store || node_host->looking_only ? 0 : directory_make(directory, 0700, err);
+    int r = cluster->store || !node_host->step ? 0 : directory_make(directory, 0700, err);
     if (r >= 0)
         r = store_open(url, node_host->config, node_host->node, &node_host->store, err);
     return r;
@@ -192,8 +194,7 @@ int node_host_engine(NodeHost *node_host, Engine **ret, Error *err) {
 
     Engine *engine = *ret = node_host->engine = ops->open(&base);
     if (cluster_is_storeless(config))
-        engine->rosters = node_host->of_peers =
-            storeless_open(engine, node_host->store, node_host->looking_only);
+        engine->rosters = node_host->of_peers = storeless_open(engine, node_host->store, !node_host->step);
     return 0;
 }
 

@@ -20,6 +20,7 @@ typedef enum {
 typedef struct ClusterStatus {
     const char *type, *name, *role, *address, *cluster_id, *member_id;
     const char *concern, *alarm, *certificate_problem;
+    const char *turn_holder, *turn_purpose, *turn; /* the last is what this node does about the turn */
     uint64_t voters, voters_up, size, set_aside;
     uint64_t certificate_expires, ca_expires, last_snapshot; /* in seconds since 1970 */
     uint64_t last_verified_snapshot;                         /* likewise */

@@ -96,6 +96,11 @@ Watchdog *watchdog_new(const Step *step, const Engine *engine, Health *health) {
     return watchdog;
 }
 
+void watchdog_stop(Watchdog *watchdog) {
+    child_stop(&watchdog->notice_watcher);
+    child_stop(&watchdog->roster_watcher);
+}
+
 void watchdog_begin_turn(Watchdog *watchdog) {
     watchdog_keep_running(watchdog);
     watchdog->turn_began = watchdog->look_began = clock_now();

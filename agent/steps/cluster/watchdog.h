@@ -24,8 +24,10 @@ typedef struct Watchdog {
     char cluster_id[ID_SIZE];
 } Watchdog;
 
-/* It lasts until the process ends. */
+/* Its memory lasts until the process ends. */
 Watchdog *watchdog_new(const Step *step, const Engine *engine, Health *health);
+
+void watchdog_stop(Watchdog *watchdog);
 
 void watchdog_begin_turn(Watchdog *watchdog);
 

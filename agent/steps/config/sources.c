@@ -80,6 +80,10 @@ const Source *sources_find_user_data(const Sources *sources) {
     return last && str_eq(last->name, USER_DATA_SOURCE) ? last : NULL;
 }
 
+static bool is_credential(const Source *source) {
+    return str_after(source->name, "/run/credentials/") != NULL;
+}
+
 int sources_gather_offline(const Paths *paths, const char *config_file, Sources *sources, Error *err) {
     auto_sources Sources saved = { 0 };
 
@@ -95,8 +99,9 @@ int sources_gather_offline(const Paths *paths, const char *config_file, Sources 
     if (r < 0)
         return r == -ENOENT ? 0 : r;
 
+    bool has_credential = sources->count > 0 && is_credential(&sources->items[sources->count - 1]);
     FOR_EACH (source, &saved) {
-        bool credential = str_after(source->name, "/run/credentials/") && !getenv("CREDENTIALS_DIRECTORY");
+        bool credential = is_credential(source) && !has_credential;
         if (r >= 0 && (credential || source == sources_find_user_data(&saved)))
             r = sources_add(sources, source->name, buffer_text(&source->text), source->text.size, err);
     }

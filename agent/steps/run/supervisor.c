@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "engine/launch.h"
 #include "io/child.h"
+#include "maintenance/requests.h"
 #include "steps/run/runtime.h"
 #include "steps/run/services.h"
 #include "steps/table.h"
@@ -178,6 +179,11 @@ static int watch_signals(Supervisor *supervisor, Error *err) {
     return r < 0 ? error_code(err, r, "cannot watch for signals") : 0;
 }
 
+/* Its engine starts afresh, as after a reboot. */
+static int forget_last_run(const Paths *paths, Error *err) {
+    return request_withdraw(paths->runtime, TURN_MAINTENANCE, err) ?: steps_forget_boot(paths, err);
+}
+
 static int supervise(Supervisor *supervisor) {
     while (!supervisor->stopping) {
         if (has_ended(supervisor, "config") && has_ended(supervisor, "signal") &&
@@ -201,7 +207,7 @@ int supervisor_run(const Paths *paths, const char *config_file) {
     for (size_t i = 0; i < STEP_KIND_COUNT; i++)
         supervisor.steps[i].backoff = (Backoff){ .first = 100 * MSEC, .longest = 5 * SECOND };
     if (watch_signals(&supervisor, &err) < 0 ||
-        runtime_take_over(paths, steps_forget_boot, &supervisor.lock, &err) < 0)
+        runtime_take_over(paths, forget_last_run, &supervisor.lock, &err) < 0)
         log_error("%s", err.text);
     else
         status = supervise(&supervisor);
