@@ -33,17 +33,6 @@ static int restart_here(const Options *options) {
     return print_outcome(r, &err);
 }
 
-static int give_orders(Roster *roster, Error *err) {
-    if (roster->phase != FORMED)
-        return error_set(err, -EBUSY, "cluster %s is still being founded", roster->name);
-
-    int r = roster_check_turns(roster, err);
-    FOR_EACH (voter, &roster->voters)
-        if (voter->state == VOTER_MEMBER)
-            voter->turn.order = ORDER_GIVEN;
-    return r;
-}
-
 static int withdraw_orders(Roster *roster, UNUSED Error *err) {
     roster_withdraw_orders(roster);
     return 0;
@@ -124,7 +113,7 @@ static int restart_all(const Options *options) {
         return print_refusal(EXIT_FAILURE, "with Store=none there is nowhere to keep the turn");
 
     Usec patience = clock_left(deadline);
-    if (edit_roster(&session, give_orders, &err) < 0)
+    if (edit_roster(&session, roster_order_restarts, &err) < 0)
         return print_failure(&err, EXIT_FAILURE);
 
     int r = follow(&session, patience, &err);

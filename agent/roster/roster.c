@@ -337,6 +337,14 @@ int roster_check_turns(const Roster *roster, Error *err) {
     return 0;
 }
 
+int roster_order_restarts(Roster *roster, Error *err) {
+    if (roster->phase != FORMED)
+        return error_set(err, -EBUSY, "cluster %s is still being founded", roster->name);
+    FOR_EACH (voter, &roster->voters)
+        voter->turn.order = voter->state == VOTER_MEMBER ? ORDER_GIVEN : ORDER_NONE;
+    return roster_check_turns(roster, err);
+}
+
 void roster_withdraw_orders(Roster *roster) {
     FOR_EACH (voter, &roster->voters)
         if (voter->turn.order != ORDER_FAILED)

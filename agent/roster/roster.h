@@ -112,6 +112,8 @@ Voter *roster_find_turn(const Roster *roster);
 /* Fails, permanently, while a member's entry does not say that its node takes turns. */
 int roster_check_turns(const Roster *roster, Error *err);
 
+/* For `muster restart --all`. The first fails as the one above. */
+int roster_order_restarts(Roster *roster, Error *err);
 void roster_withdraw_orders(Roster *roster);
 
 void roster_drop(Roster *roster, Voter *voter);

@@ -23,7 +23,8 @@ simulated_agent = static_library('simulated-agent', simulated_sources, pic: true
 
 simulator = static_library('simulator',
   'cloud.c', 'etcd.c', 'events.c', 'excuses.c', 'faults.c', 'files.c', 'heap.c', 'host.c', 'machine.c', 'main.c', 'network.c',
-  'nomad.c', 'operator.c', 'outcome.c', 'promises.c', 'raft.c', 'scale.c', 'schedule.c', 'store.c', 'swarm.c', 'world.c',
+  'nomad.c', 'operator.c', 'outcome.c', 'promises.c', 'raft.c', 'scale.c', 'schedule.c', 'store.c', 'swarm.c', 'turns.c',
+  'world.c',
   kwargs: sim_build)
 sim_program = sim_build + {'link_whole': simulator, 'link_with': simulated_agent, 'link_args': sim_link_flags}
 
@@ -46,6 +47,8 @@ mutants = {
   'patience-with-listings': ['cluster/survey.c', 'P4', engines],
   'final-removal': ['engine/nomad/decide.c', 'P4', ['nomad']],
   'leaving-before-release': ['cluster/cluster.c', 'P4', engines],
+  'one-turn': ['maintenance/turn_decide.c', 'P4', engines],
+  'whole-before-turn': ['maintenance/turn_decide.c', 'P4', engines],
   'quorum-before-ready': ['cluster/decide/member.c', 'P5', engines],
   'whole-before-success': ['cluster/decide/member.c', 'P5', engines],
 }

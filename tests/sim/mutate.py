@@ -41,6 +41,14 @@ MUTATIONS = {
     "leaving-before-release": (
         "decision.action == ACTION_STAY_OUT ||",
         "cluster->leave_reason ||"),
+    # A voter takes the turn though another holds it.
+    "one-turn": (
+        "        if (other->turn.held)\n",
+        "        if (false)\n"),
+    # The turn is taken and used while another voter is down.
+    "whole-before-turn": (
+        "    if (!cluster_is_whole(c, why))\n",
+        "    if (c->roster != ROSTER_FORMED)\n"),
     # A sealed stamp is taken for membership, without a quorum's word.
     "quorum-before-ready": (
         "is_sealed_member(f) && f->standing == STANDING_MEMBER &&",

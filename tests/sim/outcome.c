@@ -5,6 +5,7 @@
 #include "raft.h"
 #include "roster/mark.h"
 #include "store.h"
+#include "turns.h"
 
 static const StepRecord *record_of(const Machine *machine) {
     return &machine->records[PROCESS_CLUSTER];
@@ -152,7 +153,7 @@ static Outcome judge_strictly(Error *why) {
         return OUTCOME_LOST;
     if (!world.official)
         return error_set(why, OUTCOME_OPEN, "no cluster has been founded");
-    if (!is_tidy(world.official, why))
+    if (!is_tidy(world.official, why) || !turns_are_over(why))
         return OUTCOME_OPEN;
     FOR_EACH (machine, &world.machines)
         all_ready &= (*machine)->terminated || record_of(*machine)->state == STEP_DONE;

@@ -2,6 +2,7 @@
 
 #include "machine.h"
 #include "operator.h"
+#include "turns.h"
 
 #define LOOK_EVERY (5 * SECOND)
 #define SETTLE_WITHIN (15 * MINUTE)
@@ -34,6 +35,7 @@ void schedule_run(const Model *model, uint64_t seed, bool tracing, Tally *tally)
     Usec stormy = draw_between(10 * SECOND, 70 * SECOND);
     faults_begin(stormy, tally->faults);
     launch_machines();
+    turns_begin(stormy);
     world_run_for(stormy);
     faults_end();
     trace(NULL, "no more faults begin");

@@ -311,6 +311,15 @@ int cluster_step(Step *step) {
     }
 }
 
+/* Only the agent knows that the engine keeps ending, or that somebody has stopped it on purpose. */
+static bool start_has_failed(const Paths *paths, const ClusterDecision *decision, Error *why) {
+    auto_record StepRecord record = { 0 };
+
+    record_read(paths->runtime, "cluster", &record);
+    error_write(why, record.state == STEP_FAILED, "%s", record.detail);
+    return strstr(record.detail, decision->reason) && !str_eq(record.detail, decision->reason);
+}
+
 static void plan_turn(Cluster *cluster, json_object *rows) {
     const Voter *holder = roster_find_turn(cluster->roster);
     const char *name = cluster->facts.name;
@@ -346,6 +355,8 @@ void cluster_plan(const Config *config, const Node *node, const Paths *paths, js
     if (!config->cluster.store && cluster->facts.data == DATA_NONE && decision.action == ACTION_WAIT &&
         access(str_after(engine->rosters->name, "file://"), F_OK) < 0 && errno == ENOENT)
         plan_add(rows, "cluster", config->cluster.name, "found", "this lone node has no cluster yet");
+    else if (decision.action == ACTION_START && start_has_failed(paths, &decision, &err))
+        plan_add(rows, "cluster", config->cluster.name, err.permanent ? "refuse" : "wait", err.text);
     else
         plan_add(rows, "cluster", config->cluster.name, cluster_action_name(decision.action, &cluster->facts),
                  decision.reason);
