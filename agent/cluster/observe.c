@@ -1,6 +1,7 @@
 #include "cluster/observe.h"
 
 #include "cluster/observe_store.h"
+#include "engine/damage.h"
 
 #define STALLED_AFTER (2 * SECOND)
 
@@ -41,6 +42,7 @@ DataFact cluster_observe_data(Cluster *cluster) {
     }
     if (!data->present)
         return DATA_NONE;
+    data->incomplete |= damage_is_noted(cluster->engine->host, data->member_id);
     if (stamp->sealed && data->incomplete && !(data->cluster_id[0] && data->member_id[0])) {
         STR_COPY(data->cluster_id, stamp->cluster_id);
         STR_COPY(data->member_id, stamp->member_id);

@@ -3,6 +3,7 @@
 #include <grp.h>
 #include <pwd.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/prctl.h>
 
 #include "engine/ownership.h"
@@ -103,6 +104,8 @@ int launch_exec(const char *runtime_directory, const char *unit, Error *err) {
         r = become_user(record, json_get_string(record, "user"), err);
     if (r < 0)
         return r;
+
+    (void) dprintf(STDERR_FILENO, LAUNCH_MARK "%s\n", argv.items[0]);
 
     /* Inherited variables could reconfigure the engine, or send its peers' traffic to a proxy. */
     (void) signal(SIGPIPE, SIG_DFL);

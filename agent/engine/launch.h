@@ -4,6 +4,9 @@
 #include "base/error.h"
 #include "base/strings.h"
 
+/* Begins the output of each run. */
+#define LAUNCH_MARK "muster: starting "
+
 typedef struct Launch {
     StrList argv;
 

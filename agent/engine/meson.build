@@ -1,6 +1,7 @@
 sources += files(
   'backups.c',
   'contacts.c',
+  'damage.c',
   'launch.c',
   'ownership.c',
   'peers.c',

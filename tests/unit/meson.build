@@ -14,6 +14,7 @@ unit_tests = [
   'engine/test_etcd',
   'engine/test_nomad',
   'engine/test_probes',
+  'engine/test_runner',
   'engine/test_swarm',
   'io/test_child',
   'io/test_http',

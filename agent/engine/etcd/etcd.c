@@ -27,7 +27,7 @@ static Engine *open_engine(const Engine *base) {
         .member_directory = path_join(config->data_directory, "member"),
         .secrets_file = engine_secrets_path(base),
         .http = http_new(),
-        .runner = { base->host, "etcd", ETCD_UNIT, etcd_last_words },
+        .runner = { base->host, "etcd", ETCD_UNIT, etcd_last_words, &etcd->data },
     };
     etcd_name_tls_files(etcd, home);
     etcd->base.self.client_port = config->client_port;

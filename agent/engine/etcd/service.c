@@ -71,7 +71,8 @@ int etcd_check_machine(Engine *engine, Error *err) {
  * panic is repeated and wrapped until its stack trace begins, and only its first line has the cause. */
 char *etcd_last_words(const StrList *lines) {
     static const char *const marks[] = { "\"level\":\"fatal\"", "flag provided but not defined",
-                                         "invalid value", "permanently removed" };
+                                         "invalid value",       "invalid boolean value",
+                                         "permanently removed", "[signal SIGBUS" };
     const char *line = lines->items[lines->count - 1];
     auto_json json_object *entry = NULL;
     bool panicking = false;

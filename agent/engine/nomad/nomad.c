@@ -33,7 +33,7 @@ static Engine *open_engine(const Engine *base) {
     nomad->home = stamp_directory(config->data_directory);
     nomad->files = certificate_files_in(nomad->home, "member");
     nomad->http = http_new();
-    nomad->runner = (Runner){ base->host, "Nomad", NOMAD_UNIT, nomad_last_words };
+    nomad->runner = (Runner){ base->host, "Nomad", NOMAD_UNIT, nomad_last_words, &nomad->data };
     return &nomad->base;
 }
 

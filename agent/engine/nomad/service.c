@@ -46,7 +46,8 @@ char *nomad_last_words(const StrList *lines) {
     size_t chosen = lines->count - 1;
 
     for (size_t i = 0; i < lines->count; i++)
-        if (str_after(lines->items[i], "==> Error") || str_after(lines->items[i], "panic: "))
+        if (str_after(lines->items[i], "==> Error") || str_after(lines->items[i], "panic: ") ||
+            str_after(lines->items[i], "[signal SIGBUS"))
             chosen = i;
 
     const char *line = str_after(lines->items[chosen], "==> ") ?: lines->items[chosen];

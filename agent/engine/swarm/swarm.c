@@ -1,6 +1,7 @@
 #include "engine/swarm/swarm.h"
 
 #include "base/memory.h"
+#include "engine/damage.h"
 #include "engine/swarm/address.h"
 #include "engine/swarm/daemon.h"
 #include "engine/swarm/disk.h"
@@ -141,6 +142,8 @@ static Standing judge_local(Swarm *swarm, Error *why) {
                          !swarm->data.present ? "its join is still going on"
                                               : "it has not yet registered with the swarm's leader");
     case LOCAL_ERROR:
+        if (swarm->data.member_id[0] && strstr(swarm->local.trouble.text, "irreparable WAL error"))
+            (void) damage_note(swarm->base.host, swarm->data.member_id, swarm->local.trouble.text, why);
         return error_set(why, STANDING_UNKNOWN, "dockerd's swarm node has failed: %s",
                          swarm->local.trouble.text);
     case LOCAL_LOCKED:

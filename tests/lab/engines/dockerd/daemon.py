@@ -138,6 +138,10 @@ class Daemon:
         if (self.directory / "state.json").exists():
             self._known = json.loads((self.directory / "state.json").read_text())
         self.state = "locked" if self._key_file().exists() else "pending"
+        log = self.directory / "raft/wal-v3-encrypted/0.wal"
+        if log.exists() and log.read_text() != self.swarm.id:
+            self.node.daemon, self.state = None, "error"
+            self.error = "manager stopped: can't initialize raft node: irreparable WAL error: walpb: crc mismatch"
 
     def _key_file(self):
         return self.directory / "raft/unlock-key"
