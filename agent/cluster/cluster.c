@@ -8,6 +8,7 @@
 #include "cluster/decide/member.h"
 #include "cluster/observe.h"
 #include "cluster/upkeep.h"
+#include "cluster/versions.h"
 
 Cluster *cluster_new(Engine *engine) {
     Cluster *cluster = NEW(Cluster);
@@ -41,9 +42,13 @@ static ClusterDecision decide_with(Cluster *cluster, ClusterDecision (*decide)(c
     return decision;
 }
 
-ClusterDecision cluster_consider(Cluster *cluster) {
+static ClusterDecision observe_and_decide(Cluster *cluster) {
     cluster_observe(cluster, false);
     return decide_with(cluster, cluster_decide);
+}
+
+ClusterDecision cluster_consider(Cluster *cluster) {
+    return versions_vet(cluster, observe_and_decide(cluster));
 }
 
 ClusterDecision cluster_consider_start(Cluster *cluster) {
@@ -91,6 +96,18 @@ static int perform(Cluster *cluster, const ClusterDecision *decision, Error *err
     return r < 0 ? r : cluster_act(cluster, decision, err);
 }
 
+/* By the last survey, so that the words stay the same from one turn to the next. */
+static void name_dead_voter(const Cluster *cluster, Error *err) {
+    FOR_EACH (member, &cluster->members)
+        if (member->role == ROLE_VOTER && member->health == MEMBER_DOWN) {
+            const Voter *entry = roster_find_member(cluster->roster, member->id);
+            const char *name = entry ? entry->node : member->id;
+            error_write(err, false, "%s. Voter %s is down; if it is gone for good, run: muster remove %s",
+                        err->text, name, name);
+            return;
+        }
+}
+
 void cluster_turn(Cluster *cluster, ClusterTurn *ret) {
     const ClusterFacts *facts = &cluster->facts;
     Usec began = cluster_now(cluster);
@@ -102,7 +119,10 @@ void cluster_turn(Cluster *cluster, ClusterTurn *ret) {
         return;
     }
 
-    ClusterDecision decision = cluster_consider(cluster);
+    /* Preparing touches only this node, and gives it the certificate with which to ask the members. */
+    ClusterDecision decision = observe_and_decide(cluster);
+    if (decision.action != ACTION_PREPARE)
+        decision = versions_vet(cluster, decision);
     bool failed = is_final(cluster, &decision);
     ret->ready = cluster_is_ready(facts);
     ret->whole = ret->ready && cluster_is_whole(facts, &ret->concern);
@@ -113,7 +133,11 @@ void cluster_turn(Cluster *cluster, ClusterTurn *ret) {
     int r = perform(cluster, &decision, &err);
     if (r <= 0 && cluster->roster)
         upkeep_run(cluster);
+    if (ret->ready)
+        versions_note(cluster);
     cluster->turned_away = r < 0 && decision.action == ACTION_JOIN && !facts->running;
+    if (cluster->turned_away && !err.permanent)
+        name_dead_voter(cluster, &err);
     ret->moved_on = r > 0;
     ret->troubled = r < 0;
     cluster->last_turn = cluster_now(cluster);

@@ -24,4 +24,5 @@ sources += files(
   'storeless/storeless.c',
   'survey.c',
   'upkeep.c',
+  'versions.c',
 )

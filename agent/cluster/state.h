@@ -26,6 +26,13 @@ typedef struct Watches {
     size_t count;
 } Watches;
 
+/* What has been found out about the engine's program since the engine last ran. */
+typedef struct VersionWatch {
+    char installed[VERSION_SIZE];
+    Error objection;
+    Usec valid_until, next_note;
+} VersionWatch;
+
 typedef struct Cluster {
     Engine *engine;
     const char *leave_reason; /* the caller sets it while the node is to leave */
@@ -55,6 +62,7 @@ typedef struct Cluster {
     PeerMemory peers;
     Staging staging;
     Watches watches;
+    VersionWatch versions;
     char *last_picture;
     Backoff cloud_pause, worker_pause;
     Usec next_cloud_query;

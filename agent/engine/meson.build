@@ -1,7 +1,9 @@
 sources += files(
+  'access.c',
   'backups.c',
   'contacts.c',
   'damage.c',
+  'inspect.c',
   'launch.c',
   'ownership.c',
   'peers.c',
@@ -12,6 +14,7 @@ sources += files(
   'runner.c',
   'saving.c',
   'secrets.c',
+  'version.c',
   'snapshot_file.c',
 )
 subdir('etcd')

@@ -16,6 +16,7 @@
 
 typedef struct EngineOps EngineOps;
 typedef struct BackupOps BackupOps;
+typedef struct InspectOps InspectOps;
 
 /* The first member of each engine's own struct. */
 typedef struct Engine {
@@ -182,5 +183,6 @@ struct EngineOps {
     const MembershipOps *membership;
     const SecretsOps *secrets;
     const MaintenanceOps *maintenance;
-    const BackupOps *backups; /* NULL if muster takes no snapshots of it */
+    const InspectOps *inspection; /* NULL if only a quorum tells anything, and any versions may mix */
+    const BackupOps *backups;     /* NULL if muster takes no snapshots of it */
 };

@@ -183,6 +183,8 @@ static void apply_request(CURL *curl, const HttpRequest *request) {
     curl_easy_setopt(curl, CURLOPT_PROTOCOLS, (long) (CURLPROTO_HTTP | CURLPROTO_HTTPS));
     if (!request->allow_proxy)
         curl_easy_setopt(curl, CURLOPT_NOPROXY, "*");
+    if (request->ret_certificate)
+        curl_easy_setopt(curl, CURLOPT_CERTINFO, 1L);
     if (request->unix_socket)
         curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, request->unix_socket);
     if (request->tls) {
@@ -253,6 +255,14 @@ static int transfer_begin(Transfer *transfer, CURL *curl, const HttpRequest *req
     return transfer->failure;
 }
 
+static void copy_certificate(CURL *curl, Buffer *out) {
+    struct curl_certinfo *chain = NULL;
+
+    if (curl_easy_getinfo(curl, CURLINFO_CERTINFO, &chain) == CURLE_OK && chain && chain->num_of_certs > 0)
+        for (const struct curl_slist *field = chain->certinfo[0]; field; field = field->next)
+            buffer_add_text(out, str_after(field->data, "Cert:") ?: "");
+}
+
 static int transfer_end(Transfer *transfer) {
     int r = 0;
 
@@ -269,6 +279,8 @@ static int transfer_end(Transfer *transfer) {
     else
         (void) curl_easy_getinfo(transfer->curl, CURLINFO_RESPONSE_CODE, &transfer->reply->status);
 
+    if (transfer->request->ret_certificate)
+        copy_certificate(transfer->curl, transfer->request->ret_certificate);
     curl_easy_reset(transfer->curl);
     curl_slist_free_all(transfer->headers);
     curl_slist_free_all(transfer->route);

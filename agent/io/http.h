@@ -26,6 +26,7 @@ typedef struct HttpRequest {
     const char *connect_to; /* "host:port", in place of the URL's, whose name TLS still checks */
     bool http2;             /* if the server offers it over TLS */
     const HttpTls *tls;
+    Buffer *ret_certificate; /* gets the server's, as PEM, if this request opens a connection */
 
     /* With either of these the exchange may take any time, and `timeout` limits only a standstill. */
     const FileRange *body_file; /* in place of `body` */

@@ -5,6 +5,7 @@
 
 enum {
     ID_SIZE = 65,
+    VERSION_SIZE = 32,
     ADDRESS_SIZE = 256
 };
 
@@ -43,6 +44,7 @@ typedef struct Member {
     bool leader;
     bool wants_vote; /* a worker that says it is to be promoted */
     MemberHealth health;
+    char version[VERSION_SIZE];
 } Member;
 
 DEFINE_LIST(Members, Member, members_clear);

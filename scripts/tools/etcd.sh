@@ -8,6 +8,11 @@ unpack_debian_etcd() {
         unpack_debian "$1" etcd-server etcd-client && mv tree/usr/bin/* out/
 }
 
+# Stable's 3.5 is too old to meet 3.6. The testing suite may move on from 3.5 at any time.
+unpack_latest_3_5() {
+        unpack_debian_etcd forky && [[ $(out/etcd --version) == "etcd Version: 3.5."* ]]
+}
+
 unpack_released_etcd() {
         local name url=https://github.com/etcd-io/etcd/releases/download/$ETCD_RELEASE
 
@@ -29,8 +34,9 @@ provide_etcd() {
 provide_newer_etcd() {
         local version
         cached etcd-3.5 unpack_debian_etcd trixie || [[ ${CI:-} != true ]] || die "cannot fetch etcd 3.5"
+        cached etcd-3.5-latest unpack_latest_3_5 || true
         cached etcd-3.6 unpack_released_etcd || true
-        for version in 3.5 3.6; do
+        for version in 3.5 3.5-latest 3.6; do
                 if [[ -e $CACHE/etcd-$version ]]; then
                         ETCD_BINARIES+=:$CACHE/etcd-$version/etcd
                 else

@@ -7,8 +7,10 @@
 #include "base/memory.h"
 #include "base/random.h"
 #include "cloud.h"
+#include "cluster/versions.h"
 #include "engine/launch.h"
 #include "engine/probes.h"
+#include "engine/version.h"
 #include "events.h"
 #include "faults.h"
 #include "io/child.h"
@@ -108,6 +110,14 @@ SEAM int child_run(ChildMain entry, const void *argument, UNUSED Usec timeout, U
 SEAM void engine_probe_all(Engine *engine, Sighting *peers, size_t count) {
     for (size_t i = 0; i < count; i++)
         engine->ops->membership->probe(engine, &peers[i].endpoint, &peers[i].view);
+}
+
+/* The models have no versions. */
+SEAM void version_of_program(UNUSED const char *binary, char ret[VERSION_SIZE]) {
+    ret[0] = '\0';
+}
+
+SEAM void versions_note(UNUSED Cluster *cluster) {
 }
 
 SEAM char *program_find(const char *name) {

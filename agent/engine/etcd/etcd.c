@@ -4,6 +4,7 @@
 #include "engine/etcd/adopt.h"
 #include "engine/etcd/api.h"
 #include "engine/etcd/backup.h"
+#include "engine/etcd/inspect.h"
 #include "engine/etcd/join.h"
 #include "engine/etcd/service.h"
 #include "engine/etcd/tls.h"
@@ -248,5 +249,6 @@ const EngineOps etcd_engine = {
     .membership = &membership_ops,
     .secrets = &secrets_ops,
     .maintenance = &maintenance_ops,
+    .inspection = &etcd_inspection,
     .backups = &etcd_backups,
 };

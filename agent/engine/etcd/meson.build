@@ -5,6 +5,7 @@ sources += files(
   'config.c',
   'decide.c',
   'etcd.c',
+  'inspect.c',
   'join.c',
   'protobuf.c',
   'root.c',

@@ -282,6 +282,7 @@ static int add_client(json_object *node, void *context, UNUSED Error *err) {
                      : str_eq(status, "down") ? MEMBER_DOWN
                                               : MEMBER_UNKNOWN;
     STR_COPY(member->id, json_get_string(node, "ID"));
+    STR_COPY(member->version, json_get_string(node, "Version"));
     STR_COPY(member->node, json_get_string(node, "Name"));
     STR_COPY(member->endpoint.address, json_get_string(node, "Address"));
     return 0;

@@ -6,6 +6,7 @@ sources += files(
   'contacts.c',
   'decide.c',
   'disk.c',
+  'inspect.c',
   'keys.c',
   'listing.c',
   'nomad.c',

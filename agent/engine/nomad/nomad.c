@@ -5,6 +5,7 @@
 #include "engine/nomad/client.h"
 #include "engine/nomad/contacts.h"
 #include "engine/nomad/disk.h"
+#include "engine/nomad/inspect.h"
 #include "engine/nomad/keys.h"
 #include "engine/nomad/listing.h"
 #include "engine/nomad/server.h"
@@ -224,4 +225,5 @@ const EngineOps nomad_engine = {
     .membership = &membership_ops,
     .secrets = &secrets_ops,
     .maintenance = &maintenance_ops,
+    .inspection = &nomad_inspection,
 };

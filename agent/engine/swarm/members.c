@@ -34,6 +34,7 @@ int swarm_members(Engine *engine, UNUSED const Roster *roster, Members *out, Err
         Member *member = APPEND(out);
         STR_COPY(member->id, node->id);
         STR_COPY(member->node, node->node);
+        STR_COPY(member->version, node->version);
         member->endpoint = node->endpoint;
         member->role = node->in_raft ? ROLE_VOTER : ROLE_WORKER;
         member->leader = node->leader;

@@ -31,6 +31,7 @@ typedef struct SwarmNode {
     char id[ID_SIZE];
     char node[ID_SIZE]; /* muster's node id, by the engine label; else "" */
     Endpoint endpoint;
+    char version[VERSION_SIZE];
     NodeState state;
     bool registered;    /* it has described itself, which an unfinished join never does */
     bool wants_manager; /* the desired role, which a promotion or demotion takes a while to reach */

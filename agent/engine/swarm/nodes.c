@@ -34,6 +34,8 @@ bool docker_parse_node(json_object *object, SwarmNode *ret) {
                                 json_get_string(engine_labels(object), LABEL_NODE)),
     };
     STR_COPY(ret->id, id);
+    STR_COPY(ret->version, json_get_string(json_get_object(json_get_object(object, "Description"), "Engine"),
+                                           "EngineVersion"));
     STR_COPY(ret->node, json_get_string(engine_labels(object), LABEL_NODE));
     STR_COPY(ret->endpoint.address, json_get_string(status, "Addr"));
     parse_endpoint(json_get_string(manager, "Addr") ?: "", &ret->endpoint);

@@ -1,0 +1,147 @@
+#include "cluster/versions.h"
+
+#include "base/memory.h"
+#include "engine/contacts.h"
+#include "engine/inspect.h"
+
+/* How long a finding stands while the engine does not run. */
+#define OBJECTION_LIFETIME (2 * SECOND)
+#define CONSENT_LIFETIME (15 * SECOND)
+
+static char *note_path(const Cluster *cluster) {
+    auto_free char *home = stamp_directory(cluster_data_directory(cluster));
+
+    return path_join(home, "engine.json");
+}
+
+/* NULL unless it is about the data that is here. */
+static json_object *read_note(const Cluster *cluster) {
+    Host *host = cluster->engine->host;
+    auto_free char *path = note_path(cluster);
+    auto_json json_object *note = NULL;
+
+    (void) host->ops->read_record(host, path, &note, &(Error){ 0 });
+    return str_eq(json_get_string(note, "member_id"), cluster->data.member_id) ? TAKE(note) : NULL;
+}
+
+/* Gives how many have answered. */
+static size_t ask_voters(Cluster *cluster, VersionFacts *facts) {
+    Engine *engine = cluster->engine;
+    const Roster *roster = cluster->roster ?: cluster_last_roster(cluster);
+    auto_states MemberStates states = { 0 };
+    auto_access Access access = { 0 };
+    size_t before = facts->witnesses.count;
+
+    if (!roster || inspect_get_access(engine, engine->rosters, roster, &access, &(Error){ 0 }) < 0)
+        return 0;
+    FOR_EACH (voter, &roster->voters)
+        if (contact_is_usable(engine, voter) && !voter->data_lost) {
+            MemberState *state = APPEND(&states);
+            state->endpoint = voter->endpoint;
+            STR_COPY(state->id, voter->member_id);
+        }
+    inspect_versions(engine->ops->inspection, &access, &states);
+
+    FOR_EACH (state, &states) {
+        Witness witness = { .version = version_parse(state->version),
+                            .cluster = version_parse(state->cluster_version) };
+        STR_FORMAT(witness.who, "node %s runs", roster_find_member(roster, state->id)->node);
+        if (version_is_known(witness.version))
+            *APPEND(&facts->witnesses) = witness;
+    }
+    return facts->witnesses.count - before;
+}
+
+/* 1 if a voter that answers later could not change the result. */
+static int check(Cluster *cluster, Error *err) {
+    const Engine *engine = cluster->engine;
+    const InspectOps *ops = engine->ops->inspection;
+    auto_json json_object *note = read_note(cluster);
+    Witness own = { "this node's data was last used by", version_parse(json_get_string(note, "version")),
+                    version_parse(json_get_string(note, "cluster_version")), .is_own = true };
+
+    version_of_program(ops->binary(engine->config), cluster->versions.installed);
+    VersionFacts facts = { version_parse(cluster->versions.installed),
+                           cluster->stamp.sealed && cluster->data.present,
+                           ops->options ? ops->options(engine->config) : NULL };
+
+    /* A member whose program has not changed always starts: its vote may be needed. */
+    if (!version_is_known(facts.installed) || memcmp(&facts.installed, &own.version, sizeof(Version)) == 0)
+        return 1;
+
+    bool heard = !is_voter(&cluster->facts) || ask_voters(cluster, &facts) > 0;
+    if (version_is_known(own.version))
+        *APPEND(&facts.witnesses) = own;
+    int r = ops->judge_versions(&facts, err);
+    free(facts.witnesses.items);
+    return r < 0 ? r : heard;
+}
+
+int cluster_check_version(Cluster *cluster, Error *err) {
+    int r = cluster->engine->ops->inspection ? check(cluster, err) : 0;
+
+    return MIN(r, 0);
+}
+
+static bool leads_to_start(const ClusterFacts *f, const ClusterDecision *decision) {
+    ClusterAction action = decision->action;
+
+    if (f->running || f->leave != LEAVE_UNWANTED)
+        return false;
+    if (action == ACTION_SET_ASIDE)
+        return f->data == DATA_INCOMPLETE && f->fate == FATE_CURRENT;
+    return action == ACTION_START ||
+           (f->roster == ROSTER_FORMED && (action == ACTION_PREPARE || action == ACTION_RECORD ||
+                                           action == ACTION_RETIRE || action == ACTION_JOIN));
+}
+
+ClusterDecision versions_vet(Cluster *cluster, ClusterDecision decision) {
+    VersionWatch *watch = &cluster->versions;
+
+    if (cluster->facts.running)
+        watch->valid_until = 0;
+    if (!cluster->engine->ops->inspection || !leads_to_start(&cluster->facts, &decision))
+        return decision;
+
+    if (cluster_now(cluster) >= watch->valid_until) {
+        watch->objection = (Error){ 0 };
+        watch->next_note = 0;
+        int r = check(cluster, &watch->objection);
+        watch->valid_until = cluster_now(cluster) + (r < 0   ? OBJECTION_LIFETIME
+                                                     : r > 0 ? CONSENT_LIFETIME
+                                                             : 0);
+    }
+    return watch->objection.permanent ? decision_to(ACTION_REFUSE, "%s", watch->objection.text) : decision;
+}
+
+void versions_note(Cluster *cluster) {
+    Engine *engine = cluster->engine;
+    VersionWatch *watch = &cluster->versions;
+    MemberState self = { engine->self };
+    auto_access Access access = { 0 };
+
+    if (!engine->ops->inspection || cluster_now(cluster) < watch->next_note)
+        return;
+
+    /* A worker tells nobody its version, so that is the one which this process started. */
+    STR_COPY(self.id, cluster->data.member_id);
+    if (!is_voter(&cluster->facts))
+        STR_COPY(self.version, watch->installed);
+    else if (engine->ops->inspection->own_access(engine, &access))
+        inspect_versions(engine->ops->inspection, &access, &(MemberStates){ &self, 1 });
+
+    /* The cluster's version is about to follow this member's, if that is newer. */
+    bool lags = self.cluster_version[0] &&
+                version_parse(self.cluster_version).minor != version_parse(self.version).minor;
+    watch->next_note = cluster_now(cluster) + (lags ? 2 * SECOND : cluster_slow_watch(cluster));
+
+    auto_free char *path = note_path(cluster);
+    auto_json json_object *before = read_note(cluster);
+    auto_json json_object *note = json_new_object();
+    json_set_u64(note, "format", 1);
+    json_set_string(note, "member_id", self.id);
+    json_set_string(note, "version", self.version);
+    json_set_string(note, "cluster_version", self.cluster_version);
+    if (self.version[0] && !(before && str_eq(json_text(before), json_text(note))))
+        (void) engine->host->ops->write_record(engine->host, path, note, &(Error){ 0 });
+}
