@@ -69,6 +69,12 @@ typedef struct StrList {
     size_t count;
 } StrList;
 
+/* A list that borrows its items, and lives until the end of the block. */
+#define STRLIST(...)                                                                                         \
+    (&(const StrList){ (char **) (const char *[]){ __VA_ARGS__, NULL },                                      \
+                       ELEMENTS(((const char *[]){ __VA_ARGS__ })) })
+#define STR_IN(text, ...) strlist_has(STRLIST(__VA_ARGS__), text)
+
 void strlist_add(StrList *list, const char *text);
 PRINTF_LIKE(2) void strlist_addf(StrList *list, const char *format, ...);
 

@@ -36,8 +36,9 @@ typedef struct FleetOps {
 
     /* The rest may be NULL. */
 
-    /* Appends the VMs with the tag "KEY=VALUE", or with NULL those of this VM's group. -ESRCH if it is in
-     * none; -EACCES, -ENOKEY or -EOPNOTSUPP if it is denied the listing or has no means to ask. */
+    /* Fills the empty `out` with the VMs that have the tag "KEY=VALUE", or with NULL those of this VM's
+     * group. -ESRCH if it is in none; -EACCES, -ENOKEY or -EOPNOTSUPP if it is denied the listing or has no
+     * means to ask. After an error the list means nothing. */
     int (*discover)(Fleet *fleet, const char *tag, Vms *out, Error *err);
 
     /* 1 while this VM has notice that it is being taken out of service for good, else 0. A stop or a reboot

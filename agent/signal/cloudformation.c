@@ -53,15 +53,13 @@ static int find_unique_id(Target *target, const Verdict *verdict, Error *err) {
 
 static int find_stack(Target *target, const Sender *sender, Error *err) {
     /* The id, because a deleted stack's name can be used again. */
-    static const char *const keys[] = { "aws:cloudformation:stack-id", "aws:cloudformation:logical-id",
-                                        NULL };
+    const StrList *keys = STRLIST("aws:cloudformation:stack-id", "aws:cloudformation:logical-id");
     const char *stack = given_stack(sender->signal), *resource = given_resource(sender->signal);
     auto_strlist StrList tags = { 0 };
 
     if (!stack || !resource) {
-        int r = aws_imds(target->aws)
-                    ? aws_own_tags(target->aws, sender->config, target->unique_id, keys, &tags, err)
-                    : error_permanent(err, -ENODATA, "this machine is not an EC2 instance");
+        int r = aws_imds(target->aws) ? aws_own_tags(target->aws, target->unique_id, keys, &tags, err)
+                                      : error_permanent(err, -ENODATA, "this machine is not an EC2 instance");
         if (r < 0)
             return error_wrap(err, r, "cannot find the stack without Stack= and Resource=");
     }
@@ -88,23 +86,11 @@ static int cloudformation_send(Sender *sender, const Verdict *verdict, Error *er
     if (r < 0)
         return r;
 
-    const char *const parameters[] = {
-        "StackName",
-        target->stack,
-        "LogicalResourceId",
-        target->resource,
-        "UniqueId",
-        target->unique_id,
-        "Status",
-        verdict->success ? "SUCCESS" : "FAILURE",
-        NULL,
-    };
     const AwsQuery query = {
         .action = "cloudformation:SignalResource",
         .resource = target->stack,
-        .version = "2010-05-15",
-        .base = aws_config(sender->config)->cloudformation,
-        .parameters = parameters,
+        .parameters = STRLIST("StackName", target->stack, "LogicalResourceId", target->resource, "UniqueId",
+                              target->unique_id, "Status", verdict->success ? "SUCCESS" : "FAILURE"),
     };
     r = aws_query(target->aws, &query, &reply, err);
     if (needs_no_signal(&reply)) {

@@ -31,13 +31,13 @@ static int lifecycle_check(const SignalConfig *signal, const Config *config, Err
 }
 
 /* Every change of target may bring a new action. */
-static int look(Sender *sender, Launch **ret, Error *err) {
+static int read_target(Sender *sender, Launch **ret, Error *err) {
     Launch *launch = *ret = sender->state = sender->state ?: NEW(Launch);
     AwsTarget target = TARGET_NONE;
 
     if (!launch->hook.aws)
-        launch->hook = (Hook){ aws_new(sender->config, sender->node), sender->config, sender->signal->hook,
-                               .launching = true };
+        launch->hook =
+            (Hook){ aws_new(sender->config, sender->node), sender->signal->hook, .launching = true };
     if (!aws_imds(launch->hook.aws))
         return error_permanent(err, -ENODATA, "this machine is not an EC2 instance");
 
@@ -49,14 +49,10 @@ static int look(Sender *sender, Launch **ret, Error *err) {
     return 0;
 }
 
-static int look_at_state(Hook *hook, Error *err) {
-    return autoscaling_describe_self(hook->aws, hook->config, &hook->self, err);
-}
-
 static int lifecycle_send(Sender *sender, const Verdict *verdict, Error *err) {
     Launch *launch = NULL;
 
-    int r = look(sender, &launch, err);
+    int r = read_target(sender, &launch, err);
     if (r >= 0)
         r = hook_answer(&launch->hook, verdict->success ? HOOK_CONTINUE : HOOK_ABANDON, err);
     if (r < 0)
@@ -75,7 +71,7 @@ static int lifecycle_send(Sender *sender, const Verdict *verdict, Error *err) {
 static int enter_warm_pool(Launch *launch, Error *err) {
     Hook *hook = &launch->hook;
 
-    int r = look_at_state(hook, err);
+    int r = autoscaling_describe_self(hook->aws, &hook->self, err);
     if (r < 0)
         return r;
     if (!str_eq(hook->self.state, "Warmed:Pending:Wait"))
@@ -92,7 +88,7 @@ static int enter_warm_pool(Launch *launch, Error *err) {
 static int lifecycle_hold(Sender *sender, Usec *ret_pause, Error *err) {
     Launch *launch = NULL;
 
-    int r = look(sender, &launch, err);
+    int r = read_target(sender, &launch, err);
     if (r < 0)
         return r;
 
@@ -109,11 +105,11 @@ static int lifecycle_hold(Sender *sender, Usec *ret_pause, Error *err) {
 static int lifecycle_asks_again(Sender *sender, Error *err) {
     Launch *launch = NULL;
 
-    int r = look(sender, &launch, err);
+    int r = read_target(sender, &launch, err);
     if (r < 0 || launch->settled || launch->last_target != TARGET_IN_SERVICE)
         return r;
 
-    r = look_at_state(&launch->hook, err);
+    r = autoscaling_describe_self(launch->hook.aws, &launch->hook.self, err);
     if (r < 0 && r != -ESRCH)
         return r;
     launch->settled = r < 0 || !hook_is_ahead(true, launch->hook.self.state, TARGET_IN_SERVICE);

@@ -36,7 +36,7 @@ typedef struct StoreOps {
     /* Offline. */
     int (*check_url)(const char *url, Error *err);
 
-    /* Does no I/O, and leaves the fields of Store to store_open(). Copies what it needs. */
+    /* Does no I/O, and leaves the fields of Store to store_open(). `config` outlives the store. */
     Store *(*open)(const char *url, const Config *config, const Node *node);
     void (*close)(Store *store);
 

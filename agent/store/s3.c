@@ -64,9 +64,9 @@ static int send_to_region(S3Store *self, const char *key, const char *query, Aws
 
     auto_free char *object = aws_object_url(self->endpoint, request.region, self->bucket, name);
     auto_free char *url = query ? str_printf("%s?%s", object, query) : str_dup(object);
-    request.url = url;
+    request.http.url = url;
     request.resource = resource;
-    request.reply_limit = request.reply_limit ?: STORE_OBJECT_MAX;
+    request.http.reply_limit = request.http.reply_limit ?: STORE_OBJECT_MAX;
     r = aws_send(self->aws, &request, reply, err);
 
     if (str_eq(reply->region, request.region))
@@ -79,7 +79,7 @@ static int add_to_digest(void *context, const char *bytes, size_t size, Error *e
 }
 
 /* A FIPS host bars MD5 from the default context. It guards nothing here, as the body's SHA-256 is signed. */
-char *s3_content_md5(const AwsRequest *request) {
+char *s3_content_md5(const HttpRequest *request) {
     OSSL_LIB_CTX *library = must(OSSL_LIB_CTX_new());
     OSSL_PROVIDER *provider = OSSL_PROVIDER_load(library, "default");
     EVP_MD *md5 = EVP_MD_fetch(library, "MD5", "-fips");
@@ -104,7 +104,7 @@ char *s3_content_md5(const AwsRequest *request) {
 /* Across the boundary of an opt-in region, S3 refuses without naming the bucket's. HeadBucket does name it.
  */
 static void ask_for_region(S3Store *self, AwsReply *refusal, Error *err) {
-    const AwsRequest head = { .action = "s3:ListBucket", .method = "HEAD" };
+    const AwsRequest head = { .action = "s3:ListBucket", .http.method = "HEAD" };
     auto_aws_reply AwsReply reply = { 0 };
 
     (void) send_to_region(self, NULL, NULL, head, &reply, &(Error){ 0 });
@@ -119,16 +119,16 @@ int s3_send(S3Store *self, const char *key, const char *query, const AwsRequest 
     auto_strlist StrList headers = { 0 };
     AwsRequest whole = *request;
 
-    int r = key ? store_check_object(key, request->body_size, err) : 0;
+    int r = key ? store_check_object(key, request->http.body_size, err) : 0;
     if (r < 0)
         return r;
 
     /* A bucket with Object Lock takes no upload without it. */
-    auto_free char *md5 = str_eq(request->method, "PUT") ? s3_content_md5(request) : NULL;
-    strlist_extend(&headers, request->headers);
+    auto_free char *md5 = str_eq(request->http.method, "PUT") ? s3_content_md5(&request->http) : NULL;
+    strlist_extend(&headers, request->http.headers);
     if (md5)
         strlist_addf(&headers, "Content-MD5: %s", md5);
-    whole.headers = &headers;
+    whole.http.headers = &headers;
 
     r = send_to_region(self, key, query, whole, reply, err);
     if (str_eq(reply->code, "IllegalLocationConstraintException") && !reply->region[0])
@@ -168,7 +168,7 @@ int s3_read(S3Store *self, const char *key, const AwsRequest *request, AwsReply 
 }
 
 static int s3_get(Store *store, const char *key, Buffer *body, char **ret_version, Error *err) {
-    const AwsRequest request = { .action = "s3:GetObject", .method = "GET" };
+    const AwsRequest request = { .action = "s3:GetObject", .http.method = "GET" };
     auto_aws_reply AwsReply reply = { 0 };
 
     int r = s3_read((S3Store *) store, key, &request, &reply, err);
@@ -179,22 +179,13 @@ static int s3_get(Store *store, const char *key, Buffer *body, char **ret_versio
 
 static int put_if(Store *store, const char *key, const char *body, size_t size, const char *version,
                   Error *err) {
-    auto_strlist StrList headers = { 0 };
-    auto_aws_reply AwsReply reply = { 0 };
-
-    strlist_add(&headers, "Content-Type: application/octet-stream");
-    if (version)
-        strlist_addf(&headers, "If-Match: %s", version);
-    else
-        strlist_add(&headers, "If-None-Match: *");
-
+    auto_free char *condition = str_printf("%s: %s", version ? "If-Match" : "If-None-Match", version ?: "*");
+    const StrList *headers = STRLIST("Content-Type: application/octet-stream", condition);
     const AwsRequest request = {
         .action = "s3:PutObject",
-        .method = "PUT",
-        .headers = &headers,
-        .body = body,
-        .body_size = size,
+        .http = { .method = "PUT", .headers = headers, .body = body, .body_size = size },
     };
+    auto_aws_reply AwsReply reply = { 0 };
     int r = s3_send((S3Store *) store, key, NULL, &request, &reply, err);
 
     /* Not 409: that is a race with a write that may itself fail, and says nothing about the condition. */

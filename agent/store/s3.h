@@ -22,7 +22,7 @@ int s3_send(S3Store *self, const char *key, const char *query, const AwsRequest 
             Error *err);
 
 /* The value of Content-MD5 for the request's body; NULL if this machine cannot compute it. */
-char *s3_content_md5(const AwsRequest *request);
+char *s3_content_md5(const HttpRequest *request);
 
 /* Sends a GET, and gives STORE_FOUND or STORE_ABSENT. */
 int s3_read(S3Store *self, const char *key, const AwsRequest *request, AwsReply *reply, Error *err);

@@ -36,9 +36,7 @@ static int put_range(S3Store *self, const char *key, const char *query, FileRang
                      Error *err) {
     const AwsRequest request = {
         .action = "s3:PutObject",
-        .method = "PUT",
-        .body_file = &range,
-        .timeout = STORE_STALL_MAX,
+        .http = { .method = "PUT", .body_file = &range, .timeout = STORE_STALL_MAX },
     };
     unsigned tries = 0;
     int r;
@@ -75,10 +73,7 @@ static int put_parts(S3Store *self, const char *key, const char *upload, FileRan
 
     const AwsRequest complete = {
         .action = "s3:PutObject",
-        .method = "POST",
-        .body = parts.data,
-        .body_size = parts.size,
-        .timeout = 10 * MINUTE,
+        .http = { .method = "POST", .body = parts.data, .body_size = parts.size, .timeout = 10 * MINUTE },
     };
     for (unsigned tries = 0;;) {
         auto_xml Xml *result = NULL;
@@ -90,8 +85,8 @@ static int put_parts(S3Store *self, const char *key, const char *upload, FileRan
 }
 
 int s3_upload(Store *store, const char *key, FileRange content, Error *err) {
-    const AwsRequest begin = { .action = "s3:PutObject", .method = "POST" };
-    const AwsRequest give_up = { .action = "s3:AbortMultipartUpload", .method = "DELETE" };
+    const AwsRequest begin = { .action = "s3:PutObject", .http.method = "POST" };
+    const AwsRequest give_up = { .action = "s3:AbortMultipartUpload", .http.method = "DELETE" };
     S3Store *self = (S3Store *) store;
     auto_aws_reply AwsReply reply = { 0 };
     auto_xml Xml *begun = NULL;
@@ -117,10 +112,7 @@ int s3_upload(Store *store, const char *key, FileRange content, Error *err) {
 int s3_download(Store *store, const char *key, Sink sink, void *context, Error *err) {
     const AwsRequest request = {
         .action = "s3:GetObject",
-        .method = "GET",
-        .timeout = STORE_STALL_MAX,
-        .sink = sink,
-        .sink_context = context,
+        .http = { .method = "GET", .timeout = STORE_STALL_MAX, .sink = sink, .sink_context = context },
     };
     auto_aws_reply AwsReply reply = { 0 };
 
@@ -128,7 +120,10 @@ int s3_download(Store *store, const char *key, Sink sink, void *context, Error *
 }
 
 static int read_page(void *context, char **token, Error *err) {
-    const AwsRequest request = { .action = "s3:ListBucket", .method = "GET", .reply_limit = 2 * MIB };
+    const AwsRequest request = {
+        .action = "s3:ListBucket",
+        .http = { .method = "GET", .reply_limit = 2 * MIB },
+    };
     const StoreListing *listing = context;
     auto_free char *prefix = percent_encode(listing->prefix, "");
     auto_free char *from = percent_encode(*token ?: "", "");
@@ -155,7 +150,7 @@ int s3_list(Store *store, const char *directory, StrList *names, Error *err) {
 }
 
 int s3_remove(Store *store, const char *key, Error *err) {
-    const AwsRequest request = { .action = "s3:DeleteObject", .method = "DELETE" };
+    const AwsRequest request = { .action = "s3:DeleteObject", .http.method = "DELETE" };
     auto_aws_reply AwsReply reply = { 0 };
 
     int r = s3_send((S3Store *) store, key, NULL, &request, &reply, err);

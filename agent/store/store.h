@@ -6,7 +6,7 @@
 /* Offline. The error names the cause and the valid forms; the caller adds the file and line. */
 int store_check_url(const char *url, Error *err);
 
-/* Does no I/O. */
+/* Does no I/O. `config` outlives the store. */
 int store_open(const char *url, const Config *config, const Node *node, Store **ret, Error *err);
 void store_close(Store *store);
 DEFINE_CLEANUP(Store *, store_close)

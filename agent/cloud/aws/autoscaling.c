@@ -4,8 +4,6 @@
 #include "cloud/aws/config.h"
 #include "cloud/aws/listing.h"
 
-#define API_VERSION "2011-01-01"
-
 enum {
     IDS_PER_CALL = 50
 };
@@ -49,7 +47,7 @@ static int visit_member(const Xml *item, void *context, UNUSED Error *err) {
     return 0;
 }
 
-int autoscaling_describe(Aws *aws, const Config *config, const StrList *ids, GroupMembers *out, Error *err) {
+int autoscaling_describe(Aws *aws, const StrList *ids, GroupMembers *out, Error *err) {
     for (size_t first = 0; first < ids->count; first += IDS_PER_CALL) {
         auto_strlist StrList parameters = { 0 };
 
@@ -58,35 +56,26 @@ int autoscaling_describe(Aws *aws, const Config *config, const StrList *ids, Gro
             strlist_add(&parameters, ids->items[first + i]);
         }
         const AwsListing listing = {
-            .query = {
-                .action = "autoscaling:DescribeAutoScalingInstances",
-                .resource = ids->items[first],
-                .version = API_VERSION,
-                .base = aws_config(config)->autoscaling,
-                .parameters = (const char *const *) parameters.items,
-            },
+            .query = { "autoscaling:DescribeAutoScalingInstances", ids->items[first], &parameters },
             .list = "DescribeAutoScalingInstancesResult/AutoScalingInstances",
             .token = "DescribeAutoScalingInstancesResult/NextToken",
             .visit = visit_member,
             .context = out,
         };
-        int r = aws_list(aws, &listing, err);
+        int r = aws_list(aws, listing, err);
         if (r < 0)
             return r;
     }
     return 0;
 }
 
-int autoscaling_describe_self(Aws *aws, const Config *config, GroupMember *ret, Error *err) {
+int autoscaling_describe_self(Aws *aws, GroupMember *ret, Error *err) {
     auto_group_members GroupMembers members = { 0 };
-    auto_strlist StrList ids = { 0 };
     const char *id = NULL;
 
     int r = aws_instance_id(aws, &id, err);
-    if (r < 0)
-        return r;
-    strlist_add(&ids, id);
-    r = autoscaling_describe(aws, config, &ids, &members, err);
+    if (r >= 0)
+        r = autoscaling_describe(aws, STRLIST(id), &members, err);
     if (r < 0)
         return r;
 
@@ -115,25 +104,16 @@ bool hook_is_ahead(bool launching, const char *state, AwsTarget target) {
 }
 
 static int call_hook(const Hook *hook, HookAnswer answer, AwsReply *reply, Error *err) {
-    const char *const parameters[] = {
-        "AutoScalingGroupName",
-        hook->self.group,
-        "LifecycleHookName",
-        hook->name,
-        "InstanceId",
-        hook->self.id,
-        answer == HOOK_HEARTBEAT ? NULL : "LifecycleActionResult",
-        answer == HOOK_ABANDON ? "ABANDON" : "CONTINUE",
-        NULL,
-    };
+    const bool heartbeat = answer == HOOK_HEARTBEAT;
     const AwsQuery query = {
-        .action = answer == HOOK_HEARTBEAT ? "autoscaling:RecordLifecycleActionHeartbeat"
-                                           : "autoscaling:CompleteLifecycleAction",
+        .action =
+            heartbeat ? "autoscaling:RecordLifecycleActionHeartbeat" : "autoscaling:CompleteLifecycleAction",
         .resource = hook->self.group,
-        .version = API_VERSION,
-        .base = aws_config(hook->config)->autoscaling,
-        .parameters = parameters,
+        .parameters = STRLIST("AutoScalingGroupName", hook->self.group, "LifecycleHookName", hook->name,
+                              "InstanceId", hook->self.id, heartbeat ? NULL : "LifecycleActionResult",
+                              answer == HOOK_ABANDON ? "ABANDON" : "CONTINUE"),
     };
+
     return aws_query(hook->aws, &query, reply, err);
 }
 
@@ -141,7 +121,7 @@ static int call_hook(const Hook *hook, HookAnswer answer, AwsReply *reply, Error
 static int explain_refusal(Hook *hook, Error *err) {
     AwsTarget target = TARGET_NONE;
 
-    int listed = autoscaling_describe_self(hook->aws, hook->config, &hook->self, err);
+    int listed = autoscaling_describe_self(hook->aws, &hook->self, err);
     if (listed < 0 && (listed != -ESRCH || hook->launching))
         return listed;
     if (listed < 0)
@@ -158,7 +138,7 @@ static int explain_refusal(Hook *hook, Error *err) {
 int hook_answer(Hook *hook, HookAnswer answer, Error *err) {
     auto_aws_reply AwsReply reply = { 0 };
 
-    int r = hook->self.group[0] ? 0 : autoscaling_describe_self(hook->aws, hook->config, &hook->self, err);
+    int r = hook->self.group[0] ? 0 : autoscaling_describe_self(hook->aws, &hook->self, err);
     if (r < 0)
         return r == -ESRCH && !hook->launching ? 0 : r;
 

@@ -28,15 +28,14 @@ DEFINE_LIST(GroupMembers, GroupMember, group_members_clear);
 #define auto_group_members CLEANUP(group_members_clear)
 
 /* Appends those of the instances that are in a group. */
-int autoscaling_describe(Aws *aws, const Config *config, const StrList *ids, GroupMembers *out, Error *err);
+int autoscaling_describe(Aws *aws, const StrList *ids, GroupMembers *out, Error *err);
 
 /* -ESRCH, which may pass, when no group lists this instance. */
-int autoscaling_describe_self(Aws *aws, const Config *config, GroupMember *ret, Error *err);
+int autoscaling_describe_self(Aws *aws, GroupMember *ret, Error *err);
 
-/* Start with the first four fields; the pointers are lent. */
+/* Start with the first three fields; the pointers are lent. */
 typedef struct Hook {
     Aws *aws;
-    const Config *config;
     const char *name;
     bool launching;
     GroupMember self; /* as last seen */

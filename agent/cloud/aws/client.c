@@ -3,6 +3,7 @@
 #include "base/encoding.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "cloud/aws/config.h"
 #include "cloud/aws/endpoint.h"
 #include "cloud/aws/sigv4.h"
 
@@ -15,10 +16,11 @@ enum {
 };
 
 struct Aws {
+    const Config *config;
     Http *http;
     Imds imds;
     bool on_ec2;
-    char *region, *instance_id;
+    Node instance; /* its id and its region, once they are known */
     AwsCredentials credentials;
     time_t skew; /* AWS's clock less ours */
     Throttle throttle;
@@ -28,13 +30,14 @@ Aws *aws_new(const Config *config, const Node *node) {
     Aws *aws = NEW(Aws);
 
     *aws = (Aws){
+        .config = config,
         .http = http_new(),
-        .imds = imds_make(config),
+        .imds = { config },
         .throttle = { 100 * MSEC, DENIAL_PATIENCE },
         .on_ec2 = str_eq(node->platform, "aws"),
     };
-    aws->region = aws->on_ec2 ? str_dup(node->region) : NULL;
-    aws->instance_id = aws->on_ec2 && !config->node.id ? str_dup(node->id) : NULL;
+    aws->instance.region = aws->on_ec2 ? str_dup(node->region) : NULL;
+    aws->instance.id = aws->on_ec2 && !config->node.id ? str_dup(node->id) : NULL;
     return aws;
 }
 
@@ -44,8 +47,7 @@ void aws_free(Aws *aws) {
     http_free(aws->http);
     imds_clear(&aws->imds);
     aws_credentials_clear(&aws->credentials);
-    free(aws->region);
-    free(aws->instance_id);
+    node_clear(&aws->instance);
     throttle_clear(&aws->throttle);
     free(aws);
 }
@@ -54,73 +56,59 @@ Imds *aws_imds(Aws *aws) {
     return aws->on_ec2 ? &aws->imds : NULL;
 }
 
-static int find_region(Aws *aws, Error *err) {
-    static const char *const variables[] = { "AWS_REGION", "AWS_DEFAULT_REGION" };
+static int region_from_environment(char **ret, Error *err) {
+    const char *variable = str_empty(getenv("AWS_REGION")) ? "AWS_DEFAULT_REGION" : "AWS_REGION";
+    const char *region = str_empty(getenv(variable)) ? "us-east-1" : getenv(variable);
 
-    if (aws->on_ec2) {
-        auto_node Node instance = { 0 };
-        int r = imds_identify(&aws->imds, &instance, err);
-        aws->region = TAKE(instance.region);
-        return r;
-    }
-    for (size_t i = 0; i < ELEMENTS(variables); i++) {
-        const char *region = getenv(variables[i]);
-        if (str_empty(region))
-            continue;
-        if (!aws_region_is_valid(region))
-            return error_permanent(err, -EINVAL, "%s is not a region's name, such as eu-west-1",
-                                   variables[i]);
-        aws->region = str_dup(region);
-        return 0;
-    }
-    aws->region = str_dup("us-east-1");
+    if (!aws_region_is_valid(region))
+        return error_permanent(err, -EINVAL, "%s is not a region's name, such as eu-west-1", variable);
+    *ret = str_dup(region);
     return 0;
 }
 
 int aws_region(Aws *aws, const char **ret, Error *err) {
-    int r = aws->region ? 0 : find_region(aws, err);
+    auto_node Node found = { 0 };
+    int r = 0;
 
-    *ret = aws->region;
+    if (!aws->instance.region) {
+        r = aws->on_ec2 ? imds_identify(&aws->imds, &found, err)
+                        : region_from_environment(&found.region, err);
+        aws->instance.region = TAKE(found.region);
+    }
+    *ret = aws->instance.region;
     return r;
 }
 
 int aws_instance_id(Aws *aws, const char **ret, Error *err) {
-    auto_node Node instance = { 0 };
+    auto_node Node found = { 0 };
 
     if (!aws->on_ec2)
         return error_permanent(err, -ENODATA, "this machine is not an EC2 instance");
-    if (!aws->instance_id) {
-        int r = imds_identify(&aws->imds, &instance, err);
-        if (r < 0)
-            return r;
-        aws->instance_id = TAKE(instance.id);
-    }
-    *ret = aws->instance_id;
-    return 0;
-}
 
-static char *service_of(const char *action) {
-    return str_ndup(action, strcspn(action, ":"));
+    int r = aws->instance.id ? 0 : imds_identify(&aws->imds, &found, err);
+    *ret = aws->instance.id = aws->instance.id ?: TAKE(found.id);
+    return r;
 }
 
 static int sign_and_send(Aws *aws, const AwsRequest *request, AwsReply *reply, Error *err) {
-    auto_free char *service = service_of(request->action);
+    auto_free char *service = str_ndup(request->action, strcspn(request->action, ":"));
     auto_strlist StrList headers = { 0 };
     auto_free char *file_hash = NULL;
+    HttpRequest http = request->http;
 
     aws_reply_clear(reply);
-    int r = request->body_file ? sha256_hex_of_file(*request->body_file, &file_hash, err) : 0;
+    int r = http.body_file ? sha256_hex_of_file(*http.body_file, &file_hash, err) : 0;
     if (r >= 0)
         r = aws_credentials_update(&aws->credentials, aws_imds(aws), str_eq(service, "s3"), err);
     if (r < 0)
         return r;
 
-    strlist_extend(&headers, request->headers);
+    strlist_extend(&headers, http.headers);
     const Sigv4Request to_sign = {
-        .method = request->method,
-        .url = request->url,
-        .body = request->body,
-        .body_size = request->body_size,
+        .method = http.method,
+        .url = http.url,
+        .body = http.body,
+        .body_size = http.body_size,
         .body_hash = file_hash,
         .region = request->region,
         .service = service,
@@ -128,20 +116,9 @@ static int sign_and_send(Aws *aws, const AwsRequest *request, AwsReply *reply, E
     };
     sigv4_sign(&to_sign, &aws->credentials, &headers);
 
-    const HttpRequest to_send = {
-        .method = request->method,
-        .url = request->url,
-        .headers = &headers,
-        .body = request->body,
-        .body_size = request->body_size,
-        .reply_limit = request->reply_limit,
-        .allow_proxy = true,
-        .timeout = request->timeout,
-        .body_file = request->body_file,
-        .sink = request->sink,
-        .sink_context = request->sink_context,
-    };
-    r = http_send(aws->http, &to_send, &reply->http, err);
+    http.headers = &headers;
+    http.allow_proxy = true;
+    r = http_send(aws->http, &http, &reply->http, err);
     if (r >= 0)
         aws_reply_interpret(reply);
     return r;
@@ -192,8 +169,14 @@ int aws_send(Aws *aws, const AwsRequest *request, AwsReply *reply, Error *err) {
 }
 
 int aws_query(Aws *aws, const AwsQuery *query, AwsReply *reply, Error *err) {
-    auto_free char *service = service_of(query->action);
-    auto_strlist StrList headers = { 0 };
+    const AwsConfig *endpoints = aws_config(aws->config);
+    const struct {
+        const char *name, *version, *base;
+    } services[] = {
+        { "autoscaling", "2011-01-01", endpoints->autoscaling },
+        { "cloudformation", "2010-05-15", endpoints->cloudformation },
+        { "ec2", "2016-11-15", endpoints->ec2 },
+    }, *service = services;
     auto_buffer Buffer form = { 0 };
     const char *region = NULL;
 
@@ -201,24 +184,22 @@ int aws_query(Aws *aws, const AwsQuery *query, AwsReply *reply, Error *err) {
     if (r < 0)
         return r;
 
-    buffer_printf(&form, "Action=%s&Version=%s", query->action + strlen(service) + 1, query->version);
-    for (const char *const *pair = query->parameters; *pair; pair += 2) {
-        auto_free char *value = percent_encode(pair[1], "");
-        buffer_printf(&form, "&%s=%s", pair[0], value);
+    while (service < services + ELEMENTS(services) - 1 && !str_after(query->action, service->name))
+        service++;
+    buffer_printf(&form, "Action=%s&Version=%s", query->action + strlen(service->name) + 1, service->version);
+    for (size_t i = 0; i + 1 < query->parameters->count && query->parameters->items[i]; i += 2) {
+        auto_free char *value = percent_encode(query->parameters->items[i + 1], "");
+        buffer_printf(&form, "&%s=%s", query->parameters->items[i], value);
     }
-    strlist_add(&headers, "Content-Type: application/x-www-form-urlencoded; charset=utf-8");
 
-    auto_free char *url = aws_service_url(query->base, service, region);
-    const AwsRequest request = {
-        .action = query->action,
-        .resource = query->resource,
-        .region = region,
+    auto_free char *url = aws_service_url(service->base, service->name, region);
+    const HttpRequest http = {
         .method = "POST",
         .url = url,
-        .headers = &headers,
+        .headers = STRLIST("Content-Type: application/x-www-form-urlencoded; charset=utf-8"),
         .body = form.data,
         .body_size = form.size,
         .reply_limit = query->reply_limit,
     };
-    return aws_send(aws, &request, reply, err);
+    return aws_send(aws, &(AwsRequest){ query->action, query->resource, region, http }, reply, err);
 }

@@ -8,7 +8,7 @@
  * One that calls S3 calls nothing else, as S3 may have keys of its own. */
 typedef struct Aws Aws;
 
-/* Does no I/O. */
+/* Does no I/O. `config` outlives the result. */
 Aws *aws_new(const Config *config, const Node *node);
 void aws_free(Aws *aws);
 
@@ -24,15 +24,8 @@ int aws_instance_id(Aws *aws, const char **ret, Error *err);
 typedef struct AwsRequest {
     const char *action;   /* as IAM names it, such as "s3:GetObject"; the service comes from it */
     const char *resource; /* for messages */
-    const char *region, *method, *url;
-    const StrList *headers; /* may be NULL */
-    const char *body;
-    size_t body_size;
-    size_t reply_limit; /* 0 means 1 MiB */
-    Usec timeout;       /* this and the rest are as in HttpRequest */
-    const FileRange *body_file;
-    Sink sink;
-    void *sink_context;
+    const char *region;
+    HttpRequest http; /* its method must be given; a proxy is always allowed */
 } AwsRequest;
 
 /* 0 for a 2xx reply. Every error names the action and the resource. A refusal is in `reply` for callers that
@@ -43,9 +36,7 @@ int aws_send(Aws *aws, const AwsRequest *request, AwsReply *reply, Error *err);
 
 typedef struct AwsQuery {
     const char *action, *resource; /* as above */
-    const char *version;
-    const char *base;              /* the service's key in [Endpoints], or NULL */
-    const char *const *parameters; /* name, value, name, value, NULL */
+    const StrList *parameters;     /* name, value, name, value; a NULL name ends them early */
     size_t reply_limit;            /* 0 means 1 MiB */
 } AwsQuery;
 

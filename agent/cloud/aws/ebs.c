@@ -138,21 +138,7 @@ static int visit_volume(const Xml *volume, void *context, Error *err) {
 }
 
 static int describe(Collector *collector, const char *filter, const char *value, Error *err) {
-    auto_strlist StrList parameters = { 0 };
-    auto_strlist StrList values = { 0 };
-
-    strlist_add(&values, value);
-    strlist_split(&parameters, "MaxResults 500", " ");
-    ec2_add_filter(&parameters, filter, &values);
-    const AwsListing listing = {
-        .query = ec2_query(collector->ebs->config, "ec2:DescribeVolumes", filter,
-                           (const char *const *) parameters.items),
-        .list = "volumeSet",
-        .token = "nextToken",
-        .visit = visit_volume,
-        .context = collector,
-    };
-    return aws_list(collector->ebs->aws, &listing, err);
+    return ec2_list_volumes(collector->ebs->aws, filter, value, visit_volume, collector, err);
 }
 
 static int ebs_list(DiskService *service, const char *device, CloudDisks *out, Error *err) {
@@ -179,12 +165,9 @@ static bool slot_is_taken(const Ebs *ebs, char slot) {
 
 /* These say that the listing was out of date, or that the instance is still starting. */
 static int judge_refusal(int result, const AwsReply *reply, Error *err) {
-    static const char *const passing[] = { "VolumeInUse", "IncorrectState", "IncorrectInstanceState",
-                                           "InvalidVolume.NotFound", "InvalidAttachment.NotFound" };
-
-    for (size_t i = 0; i < ELEMENTS(passing); i++)
-        if (str_eq(reply->code, passing[i]))
-            return error_set(err, -EBUSY, "%s", err->text);
+    if (STR_IN(reply->code, "VolumeInUse", "IncorrectState", "IncorrectInstanceState",
+               "InvalidVolume.NotFound", "InvalidAttachment.NotFound"))
+        return error_set(err, -EBUSY, "%s", err->text);
     return result;
 }
 
@@ -194,10 +177,8 @@ static int ebs_attach(DiskService *service, const CloudDisk *disk, Error *err) {
 
     for (const char *slot = SLOTS; *slot; slot++) {
         auto_free char *name = str_printf("/dev/sd%c", *slot);
-        const char *const parameters[] = {
-            "VolumeId", id, "InstanceId", ebs->instance, "Device", name, NULL
-        };
-        const AwsQuery query = ec2_query(ebs->config, "ec2:AttachVolume", id, parameters);
+        const AwsQuery query = { "ec2:AttachVolume", id,
+                                 STRLIST("VolumeId", id, "InstanceId", ebs->instance, "Device", name) };
         auto_aws_reply AwsReply reply = { 0 };
 
         if (slot_is_taken(ebs, *slot))
@@ -215,8 +196,8 @@ static int ebs_attach(DiskService *service, const CloudDisk *disk, Error *err) {
 static int ebs_detach(DiskService *service, const CloudDisk *disk, Error *err) {
     Ebs *ebs = (Ebs *) service;
     const char *id = str_after(disk->device, DEVICE_PREFIX);
-    const char *const parameters[] = { "VolumeId", id, "InstanceId", disk->attached_to, NULL };
-    const AwsQuery query = ec2_query(ebs->config, "ec2:DetachVolume", id, parameters);
+    const AwsQuery query = { "ec2:DetachVolume", id,
+                             STRLIST("VolumeId", id, "InstanceId", disk->attached_to) };
     auto_aws_reply AwsReply reply = { 0 };
 
     return judge_refusal(aws_query(ebs->aws, &query, &reply, err), &reply, err);

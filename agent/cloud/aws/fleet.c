@@ -8,7 +8,6 @@
 
 typedef struct AwsFleet {
     Fleet fleet;
-    const Config *config;
     Aws *aws;
     Imds imds;
     Hook termination;
@@ -21,10 +20,9 @@ static Fleet *open_fleet(const Config *config, const Node *node) {
 
     *self = (AwsFleet){
         .fleet = { &fleet_aws, node->account },
-        .config = config,
         .aws = aws,
-        .imds = imds_make(config),
-        .termination = { .aws = aws, .config = config, .name = aws_config(config)->termination_hook },
+        .imds = { config },
+        .termination = { .aws = aws, .name = aws_config(config)->termination_hook },
     };
     return &self->fleet;
 }
@@ -43,13 +41,13 @@ static int look_up(Fleet *fleet, Vms *vms, Error *err) {
     auto_group_members GroupMembers members = { 0 };
     auto_strlist StrList grouped = { 0 };
 
-    int r = ec2_look_up(self->aws, self->config, vms, &grouped, err);
+    int r = ec2_look_up(self->aws, vms, &grouped, err);
     if (r >= 0) /* EC2's answer stands if this fails */
-        (void) autoscaling_describe(self->aws, self->config, &grouped, &members, err);
+        (void) autoscaling_describe(self->aws, &grouped, &members, err);
     FOR_EACH (member, &members)
         FOR_EACH (vm, vms)
             if (str_eq(vm->id, member->id) &&
-                (str_eq(member->state, "Terminating:Wait") || str_eq(member->state, "Terminating:Proceed")))
+                STR_IN(member->state, "Terminating:Wait", "Terminating:Proceed"))
                 vm->state = VM_ENDING;
     return r;
 }
@@ -59,7 +57,7 @@ static int look_up(Fleet *fleet, Vms *vms, Error *err) {
 static int set_warm_pool_aside(AwsFleet *self, const StrList *grouped, Vms *vms, Error *err) {
     auto_group_members GroupMembers members = { 0 };
 
-    int r = autoscaling_describe(self->aws, self->config, grouped, &members, err);
+    int r = autoscaling_describe(self->aws, grouped, &members, err);
     FOR_EACH (member, &members)
         FOR_EACH (vm, vms)
             if (str_eq(vm->id, member->id) && str_after(member->state, "Warmed:"))
@@ -81,7 +79,7 @@ static int check_freshness(AwsFleet *self, const Vms *listed, const char *key, c
             return 0;
 
     if (!str_eq(key, AWS_GROUP_TAG) || !str_eq(value, self->group)) {
-        r = ec2_tags(self->aws, self->config, own_id, (const char *const[]){ key, NULL }, &own, err);
+        r = ec2_tags(self->aws, own_id, STRLIST(key), &own, err);
         if (r < 0 || !str_eq(own.items[0], value))
             return r == -ESRCH ? 0 : r;
     }
@@ -90,18 +88,11 @@ static int check_freshness(AwsFleet *self, const Vms *listed, const char *key, c
 
 static int discover_tagged(AwsFleet *self, const char *key, const char *value, Vms *out, Error *err) {
     auto_strlist StrList grouped = { 0 };
-    auto_vms Vms listed = { 0 };
 
-    int r = ec2_list_tagged(self->aws, self->config, key, value, &listed, &grouped, err);
+    int r = ec2_list_tagged(self->aws, key, value, out, &grouped, err);
     if (r >= 0)
-        r = check_freshness(self, &listed, key, value, err);
-    if (r >= 0)
-        r = set_warm_pool_aside(self, &grouped, &listed, err);
-    if (r < 0)
-        return r;
-    FOR_EACH (vm, &listed)
-        *APPEND(out) = *vm;
-    return 0;
+        r = check_freshness(self, out, key, value, err);
+    return r < 0 ? r : set_warm_pool_aside(self, &grouped, out, err);
 }
 
 /* Auto Scaling knows first. The tag serves a role that may only ask EC2. */
@@ -111,10 +102,9 @@ static int find_own_group(AwsFleet *self, Error *err) {
     AwsTarget target = TARGET_NONE;
     const char *id = NULL;
 
-    int r = autoscaling_describe_self(self->aws, self->config, &own, err);
+    int r = autoscaling_describe_self(self->aws, &own, err);
     if (r == -EACCES && (r = aws_instance_id(self->aws, &id, err)) >= 0)
-        r = aws_own_tags(self->aws, self->config, id, (const char *const[]){ AWS_GROUP_TAG, NULL }, &tags,
-                         err);
+        r = aws_own_tags(self->aws, id, STRLIST(AWS_GROUP_TAG), &tags, err);
     if (r >= 0)
         STR_COPY(self->group, tags.count > 0 ? tags.items[0] : own.group);
     if (r != -ESRCH)

@@ -7,27 +7,18 @@
 #define IMDS_TIMEOUT (3 * SECOND)
 #define IMDS_REPLY_MAX (128 * KIB)
 
-Imds imds_make(const Config *config) {
-    return (Imds){ .base = str_dup(config->endpoints.metadata ?: METADATA_ADDRESS) };
-}
-
 void imds_clear(Imds *imds) {
-    free(imds->base);
-    free(imds->token);
-    *imds = (Imds){ 0 };
+    free(TAKE(imds->token));
 }
 
 static int exchange(const Imds *imds, const char *method, const char *item, const char *header, bool twice,
                     HttpReply *reply, Error *err) {
     auto_free char *path = path_join("latest", item);
-    auto_free char *url = path_join(imds->base, path);
-    auto_strlist StrList headers = { 0 };
-
-    strlist_add(&headers, header);
+    auto_free char *url = path_join(imds->config->endpoints.metadata ?: METADATA_ADDRESS, path);
     const HttpRequest request = {
         .method = method,
         .url = url,
-        .headers = &headers,
+        .headers = STRLIST(header),
         .timeout = IMDS_TIMEOUT,
         .reply_limit = IMDS_REPLY_MAX,
     };

@@ -5,12 +5,12 @@
 #include "config/config.h"
 #include "node/node.h"
 
+/* Start with `{ config }`. */
 typedef struct Imds {
-    char *base;
+    const Config *config;
     char *token; /* kept between calls, and renewed when it is refused */
 } Imds;
 
-Imds imds_make(const Config *config);
 void imds_clear(Imds *imds);
 #define auto_imds CLEANUP(imds_clear)
 

@@ -39,33 +39,13 @@ static int visit_instance(const Xml *item, void *context, Error *err) {
     return 0;
 }
 
-/* Always by filter: naming one unknown id outright fails the whole call. */
-static int describe(Aws *aws, const Config *config, const char *filter, const StrList *values, Found *found,
-                    Error *err) {
-    auto_strlist StrList parameters = { 0 };
-
-    /* EC2 may cut its pages before it filters them. Only a filter by id bounds the size of a page. */
-    strlist_add(&parameters, "MaxResults");
-    strlist_add(&parameters, str_eq(filter, "instance-id") ? "1000" : "200");
-    ec2_add_filter(&parameters, filter, values);
-    const AwsListing listing = {
-        .query = ec2_query(config, "ec2:DescribeInstances", filter, (const char *const *) parameters.items),
-        .list = "reservationSet",
-        .token = "nextToken",
-        .nested = "instancesSet/item",
-        .visit = visit_instance,
-        .context = found,
-    };
-    return aws_list(aws, &listing, err);
-}
-
 static bool is_instance_id(const char *id) {
     const char *digits = str_after(id, "i-");
 
     return digits && str_only(digits, HEX_DIGITS) && (strlen(digits) == 8 || strlen(digits) == 17);
 }
 
-static int look_up_batch(Aws *aws, const Config *config, Vms *vms, StrList *grouped, Error *err) {
+static int look_up_batch(Aws *aws, Vms *vms, StrList *grouped, Error *err) {
     auto_strlist StrList ids = { 0 };
     auto_vms Vms listed = { 0 };
     const char *own_id = NULL;
@@ -83,24 +63,21 @@ static int look_up_batch(Aws *aws, const Config *config, Vms *vms, StrList *grou
         return r;
     if (!strlist_has(&ids, own_id))
         strlist_add(&ids, own_id);
-    r = describe(aws, config, "instance-id", &ids, &(Found){ &listed, grouped }, err);
+    r = ec2_list_instances(aws, "instance-id", &ids, visit_instance, &(Found){ &listed, grouped }, err);
     return r < 0 ? r : vms_take_listing(vms, &listed, own_id, err);
 }
 
-int ec2_look_up(Aws *aws, const Config *config, Vms *vms, StrList *grouped, Error *err) {
+int ec2_look_up(Aws *aws, Vms *vms, StrList *grouped, Error *err) {
     int r = 0;
 
     for (size_t done = 0; r >= 0 && done < vms->count; done += IDS_PER_CALL)
-        r = look_up_batch(aws, config, &(Vms){ vms->items + done, MIN(vms->count - done, IDS_PER_CALL) },
-                          grouped, err);
+        r = look_up_batch(aws, &(Vms){ vms->items + done, MIN(vms->count - done, IDS_PER_CALL) }, grouped,
+                          err);
     return r;
 }
 
-int ec2_list_tagged(Aws *aws, const Config *config, const char *key, const char *value, Vms *out,
-                    StrList *grouped, Error *err) {
+int ec2_list_tagged(Aws *aws, const char *key, const char *value, Vms *out, StrList *grouped, Error *err) {
     auto_free char *filter = str_printf("tag:%s", key);
-    auto_strlist StrList values = { 0 };
 
-    strlist_add(&values, value);
-    return describe(aws, config, filter, &values, &(Found){ out, grouped }, err);
+    return ec2_list_instances(aws, filter, STRLIST(value), visit_instance, &(Found){ out, grouped }, err);
 }

@@ -11,13 +11,10 @@ static int read_page(void *context, char **token, Error *err) {
     AwsQuery query = listing->query;
 
     query.reply_limit = 4 * MIB;
-    if (*token) {
-        for (const char *const *word = query.parameters; *word; word++)
-            strlist_add(&parameters, *word);
-        strlist_add(&parameters, "NextToken");
-        strlist_add(&parameters, *token);
-        query.parameters = (const char *const *) parameters.items;
-    }
+    strlist_extend(&parameters, query.parameters);
+    if (*token)
+        strlist_extend(&parameters, STRLIST("NextToken", *token));
+    query.parameters = &parameters;
 
     int r = aws_query(listing->aws, &query, &reply, err);
     if (r < 0)
@@ -41,29 +38,50 @@ static int read_page(void *context, char **token, Error *err) {
     return count;
 }
 
-int aws_list(Aws *aws, const AwsListing *listing, Error *err) {
-    AwsListing own = *listing;
-
-    own.aws = aws;
-    return pages_read(own.query.action, 0, read_page, &own, err);
+int aws_list(Aws *aws, AwsListing listing, Error *err) {
+    listing.aws = aws;
+    return pages_read(listing.query.action, 0, read_page, &listing, err);
 }
 
-AwsQuery ec2_query(const Config *config, const char *action, const char *resource,
-                   const char *const *parameters) {
-    return (AwsQuery){ action, resource, "2016-11-15", aws_config(config)->ec2, parameters };
-}
+/* The query's resource is the filter's name. */
+static int ec2_list(Aws *aws, AwsListing listing, const StrList *values, const char *page_size, Error *err) {
+    auto_strlist StrList parameters = { 0 };
 
-void ec2_add_filter(StrList *parameters, const char *name, const StrList *values) {
-    strlist_add(parameters, "Filter.1.Name");
-    strlist_add(parameters, name);
+    strlist_extend(&parameters, STRLIST("MaxResults", page_size, "Filter.1.Name", listing.query.resource));
     for (size_t i = 0; i < values->count; i++) {
         auto_buffer Buffer literal = { 0 };
 
         for (const char *p = values->items[i]; *p; p++)
             buffer_printf(&literal, "%s%c", strchr("*?\\", *p) ? "\\" : "", *p);
-        strlist_addf(parameters, "Filter.1.Value.%zu", i + 1);
-        strlist_add(parameters, buffer_text(&literal));
+        strlist_addf(&parameters, "Filter.1.Value.%zu", i + 1);
+        strlist_add(&parameters, buffer_text(&literal));
     }
+    listing.query.parameters = &parameters;
+    listing.token = "nextToken";
+    return aws_list(aws, listing, err);
+}
+
+int ec2_list_instances(Aws *aws, const char *filter, const StrList *values, AwsVisit visit, void *context,
+                       Error *err) {
+    const AwsListing listing = {
+        .query = { "ec2:DescribeInstances", filter },
+        .list = "reservationSet",
+        .nested = "instancesSet/item",
+        .visit = visit,
+        .context = context,
+    };
+
+    /* EC2 may cut its pages before it filters them. Only a filter by id bounds the size of a page. */
+    return ec2_list(aws, listing, values, str_eq(filter, "instance-id") ? "1000" : "200", err);
+}
+
+int ec2_list_volumes(Aws *aws, const char *filter, const char *value, AwsVisit visit, void *context,
+                     Error *err) {
+    const AwsListing listing = {
+        .query = { "ec2:DescribeVolumes", filter }, .list = "volumeSet", .visit = visit, .context = context
+    };
+
+    return ec2_list(aws, listing, STRLIST(value), "500", err);
 }
 
 const char *ec2_tag_value(const Xml *item, const char *key) {

@@ -24,23 +24,13 @@ static int note_volume(const Xml *volume, void *context, UNUSED Error *err) {
 /* By `digits`, else among this instance's volumes. */
 static int describe(const Config *config, const char *digits, Origin *origin, Error *err) {
     Aws *aws = aws_new(config, &(Node){ .platform = (char[]){ "aws" } });
-    auto_strlist StrList parameters = { 0 };
-    auto_strlist StrList values = { 0 };
-    const char *instance = "";
+    const char *instance = NULL;
 
     int r = digits ? 0 : aws_instance_id(aws, &instance, err);
-    strlist_addf(&values, "%s%s", digits ? "vol-" : "", digits ?: instance);
-    ec2_add_filter(&parameters, digits ? "volume-id" : "attachment.instance-id", &values);
-    const AwsListing listing = {
-        .query =
-            ec2_query(config, "ec2:DescribeVolumes", values.items[0], (const char *const *) parameters.items),
-        .list = "volumeSet",
-        .token = "nextToken",
-        .visit = note_volume,
-        .context = origin,
-    };
+    auto_free char *value = str_printf("%s%s", digits ? "vol-" : "", digits ?: instance ?: "");
     if (r >= 0)
-        r = aws_list(aws, &listing, err);
+        r = ec2_list_volumes(aws, digits ? "volume-id" : "attachment.instance-id", value, note_volume, origin,
+                             err);
     aws_free(aws);
     return r;
 }

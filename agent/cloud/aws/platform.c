@@ -16,13 +16,13 @@ static bool aws_detect(const Dmi *dmi) {
 }
 
 static int aws_identify(const Config *config, Node *node, Error *err) {
-    auto_imds Imds imds = imds_make(config);
+    auto_imds Imds imds = { config };
 
     return imds_identify(&imds, node, err);
 }
 
 static int aws_user_data(const Config *config, Buffer *out, Error *err) {
-    auto_imds Imds imds = imds_make(config);
+    auto_imds Imds imds = { config };
 
     return imds_get_optional(&imds, "user-data", out, err) < 0 ? -EIO : 0;
 }
@@ -35,7 +35,7 @@ static bool has_launch_hook(const Config *config) {
 }
 
 static int aws_in_warm_pool(const Config *config, bool was, Error *err) {
-    auto_imds Imds imds = imds_make(config);
+    auto_imds Imds imds = { config };
     AwsTarget target = TARGET_NONE;
 
     int r = aws_target(&imds, &target, err);

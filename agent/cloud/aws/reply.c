@@ -27,8 +27,7 @@ void aws_reply_interpret(AwsReply *reply) {
 }
 
 bool aws_reply_says_expired(const AwsReply *reply) {
-    return str_eq(reply->code, "ExpiredToken") || str_eq(reply->code, "RequestExpired") ||
-           str_eq(reply->code, "TokenRefreshRequired");
+    return STR_IN(reply->code, "ExpiredToken", "RequestExpired", "TokenRefreshRequired");
 }
 
 CallOutcome aws_reply_outcome(const AwsReply *reply) {

@@ -2,8 +2,8 @@
 
 #include "cloud/aws/listing.h"
 
-static int tags_from_metadata(Imds *imds, const char *const *keys, StrList *values, Error *err) {
-    for (const char *const *key = keys; *key; key++) {
+static int tags_from_metadata(Imds *imds, const StrList *keys, StrList *values, Error *err) {
+    FOR_EACH (key, keys) {
         auto_free char *item = path_join("meta-data/tags/instance", *key);
         auto_buffer Buffer value = { 0 };
 
@@ -15,10 +15,8 @@ static int tags_from_metadata(Imds *imds, const char *const *keys, StrList *valu
     return 0;
 }
 
-int ec2_tags(Aws *aws, const Config *config, const char *instance_id, const char *const *keys,
-             StrList *values, Error *err) {
-    const char *const parameters[] = { "InstanceId.1", instance_id, NULL };
-    const AwsQuery query = ec2_query(config, "ec2:DescribeInstances", instance_id, parameters);
+int ec2_tags(Aws *aws, const char *instance_id, const StrList *keys, StrList *values, Error *err) {
+    const AwsQuery query = { "ec2:DescribeInstances", instance_id, STRLIST("InstanceId.1", instance_id) };
     auto_aws_reply AwsReply reply = { 0 };
     auto_xml Xml *root = NULL;
 
@@ -32,7 +30,7 @@ int ec2_tags(Aws *aws, const Config *config, const char *instance_id, const char
     const Xml *instance = xml_find(root, "reservationSet/item/instancesSet/item");
     if (!instance)
         return error_set(err, -EAGAIN, "EC2 does not list %s yet", instance_id);
-    for (const char *const *key = keys; *key; key++) {
+    FOR_EACH (key, keys) {
         const char *value = ec2_tag_value(instance, *key);
         if (!value)
             return error_set(err, -ESRCH, "the instance has no tag %s", *key);
@@ -41,13 +39,12 @@ int ec2_tags(Aws *aws, const Config *config, const char *instance_id, const char
     return 0;
 }
 
-int aws_own_tags(Aws *aws, const Config *config, const char *instance_id, const char *const *keys,
-                 StrList *values, Error *err) {
+int aws_own_tags(Aws *aws, const char *instance_id, const StrList *keys, StrList *values, Error *err) {
     strlist_clear(values);
     int r = tags_from_metadata(aws_imds(aws), keys, values, err);
     if (r != -ENOENT)
         return r;
 
     strlist_clear(values);
-    return ec2_tags(aws, config, instance_id, keys, values, err);
+    return ec2_tags(aws, instance_id, keys, values, err);
 }

@@ -92,7 +92,7 @@ TEST(only_an_honest_store_passes_the_proof_whichever_reply_is_lost) {
 TEST(an_upload_has_its_md5_though_the_machine_allows_only_fips_algorithms) {
     assert_true(EVP_default_properties_enable_fips(NULL, 1));
     assert_null(EVP_MD_fetch(NULL, "MD5", NULL));
-    auto_free char *md5 = s3_content_md5(&(AwsRequest){ .body = "abc", .body_size = 3 });
+    auto_free char *md5 = s3_content_md5(&(HttpRequest){ .body = "abc", .body_size = 3 });
     assert_true(EVP_default_properties_enable_fips(NULL, 0));
     assert_string_equal(md5, "kAFQmDzST7DWlj99KOF/cg==");
 }
