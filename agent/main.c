@@ -2,8 +2,8 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "base/log.h"
 #include "base/strings.h"
+#include "cli/output.h"
 #include "cli/verbs.h"
 
 typedef struct Verb {
@@ -83,15 +83,11 @@ static int run_verb_named(const char *name, char *const *words) {
         if (!verbs[i].for_units)
             strlist_add(&names, verbs[i].name);
     }
-    if (!verb) {
-        log_error("unknown command %s; did you mean %s? See muster --help", name,
-                  strlist_nearest(&names, name));
-        return EX_USAGE;
-    }
-    if (options_parse(words, verb->options, verb->argument != NULL, &options, &err) < 0) {
-        log_error("%s; see muster %s --help", err.text, name);
-        return EX_USAGE;
-    }
+    if (!verb)
+        return print_refusal(EX_USAGE, "unknown command %s; did you mean %s? See muster --help", name,
+                             strlist_nearest(&names, name));
+    if (options_parse(words, verb->options, verb->argument != NULL, &options, &err) < 0)
+        return print_refusal(EX_USAGE, "%s; see muster %s --help", err.text, name);
     if (!options.help)
         return verb->run(&options);
 
@@ -114,10 +110,8 @@ static int dispatch(int argc, char **argv) {
         (void) puts("muster " MUSTER_VERSION);
     else if (argc == 2 && (str_eq(argv[1], "--help") || str_eq(argv[1], "-h")))
         print_help();
-    else {
-        log_error("a command is needed, such as status; see muster --help");
-        return EX_USAGE;
-    }
+    else
+        return print_refusal(EX_USAGE, "a command is needed, such as status; see muster --help");
     return EXIT_SUCCESS;
 }
 
@@ -135,9 +129,6 @@ int main(int argc, char **argv) {
     (void) signal(SIGPIPE, SIG_IGN);
 
     int status = dispatch(argc, argv);
-    if (output_is_lost()) {
-        log_error("cannot write the output; is the disk full?");
-        return EXIT_FAILURE;
-    }
-    return status;
+    return output_is_lost() ? print_refusal(EXIT_FAILURE, "cannot write the output; is the disk full?")
+                            : status;
 }

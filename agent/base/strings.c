@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <openssl/asn1.h>
 #include <stdio.h>
+#include <systemd/sd-id128.h>
 
 #include "base/buffer.h"
 #include "base/memory.h"
@@ -21,6 +22,10 @@ bool str_ends_with(const char *text, const char *suffix) {
 
 bool str_only(const char *text, const char *characters) {
     return !str_empty(text) && text[strspn(text, characters)] == '\0';
+}
+
+bool str_is_uuid(const char *text) {
+    return text && strlen(text) == 36 && sd_id128_from_string(text, NULL) >= 0;
 }
 
 char *str_dup(const char *text) {

@@ -28,6 +28,9 @@ bool str_ends_with(const char *text, const char *suffix);
 /* True when `text` is not empty and holds nothing but these characters. */
 bool str_only(const char *text, const char *characters);
 
+/* In either case. False for NULL. */
+bool str_is_uuid(const char *text);
+
 /* NULL stays NULL. */
 char *str_dup(const char *text);
 char *str_ndup(const char *text, size_t size);

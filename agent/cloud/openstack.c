@@ -19,15 +19,10 @@ enum {
 #define USER_DATA "openstack/latest/user_data"
 
 static bool openstack_detect(const Dmi *dmi) {
-    static const char *const marks[] = {
-        "OpenStack Nova", "OpenStack Compute", "OpenTelekomCloud",
-        "SAP CCloud VM",  "HUAWEICLOUD",       "Samsung Cloud Platform",
-    };
+    const StrList *marks = STRLIST("OpenStack Nova", "OpenStack Compute", "OpenTelekomCloud", "SAP CCloud VM",
+                                   "HUAWEICLOUD", "Samsung Cloud Platform");
 
-    for (size_t i = 0; i < ELEMENTS(marks); i++)
-        if (str_eq(dmi->product_name, marks[i]) || str_eq(dmi->chassis_asset_tag, marks[i]))
-            return true;
-    return false;
+    return strlist_has(marks, dmi->product_name) || strlist_has(marks, dmi->chassis_asset_tag);
 }
 
 /* -ENODEV when there is none that this user could read. */
@@ -139,11 +134,7 @@ static int openstack_user_data(const Config *config, Buffer *out, Error *err) {
 }
 
 static char *cinder_id(const char *value) {
-    bool fits = strlen(value) == 36;
-
-    for (size_t i = 0; fits && value[i]; i++)
-        fits = strchr(i == 8 || i == 13 || i == 18 || i == 23 ? "-" : HEX_DIGITS, value[i]);
-    return fits ? str_dup(value) : NULL;
+    return str_is_uuid(value) && !strpbrk(value, "ABCDEF") ? str_dup(value) : NULL;
 }
 
 static char *cinder_id_of(const Disk *disk) {

@@ -18,10 +18,6 @@ void mime_entity_clear(MimeEntity *entity) {
     *entity = (MimeEntity){ 0 };
 }
 
-static bool is_space(char c) {
-    return c && strchr(WHITESPACE, c);
-}
-
 /* With its end: LF, CRLF, a lone CR, or the CRCRLF that converting twice makes. */
 static size_t first_line_size(Span text) {
     size_t size = 0;
@@ -39,7 +35,7 @@ static Span take_line(Span *rest) {
     Span line = { rest->data, first_line_size(*rest) };
 
     *rest = (Span){ rest->data + line.size, rest->size - line.size };
-    while (line.size > 0 && is_space(line.data[line.size - 1]))
+    while (line.size > 0 && memchr(WHITESPACE, line.data[line.size - 1], strlen(WHITESPACE)))
         line.size--;
     return line;
 }
@@ -198,7 +194,7 @@ int mime_decode(const MimeEntity *entity, Buffer *out, Error *err) {
             return error_permanent(err, -EBADMSG, "malformed MIME: a part's base64 is damaged or cut short");
     } else if (str_eq(encoding, "quoted-printable"))
         decode_quoted_printable(entity->body, out);
-    else if (str_eq(encoding, "7bit") || str_eq(encoding, "8bit") || str_eq(encoding, "binary"))
+    else if (STR_IN(encoding, "7bit", "8bit", "binary"))
         buffer_add(out, entity->body.data, entity->body.size);
     else
         return error_permanent(

@@ -31,15 +31,11 @@ int sources_add(Sources *sources, const char *name, const char *text, size_t siz
     return 0;
 }
 
-int sources_add_file(Sources *sources, const char *path, Error *err) {
+static int add_file(Sources *sources, const char *path, Error *err) {
     auto_buffer Buffer text = { 0 };
 
     int r = file_read(path, SOURCE_SIZE_MAX, &text, err);
-    if (r < 0) {
-        err->permanent = true;
-        return r;
-    }
-    return sources_add(sources, path, buffer_text(&text), text.size, err);
+    return r < 0 ? r : sources_add(sources, path, buffer_text(&text), text.size, err);
 }
 
 int sources_add_local(Sources *sources, Error *err) {
@@ -62,7 +58,7 @@ int sources_add_local(Sources *sources, Error *err) {
 
     FOR_EACH (path, &paths) {
         Error failure;
-        int r = sources_add_file(sources, *path, &failure);
+        int r = add_file(sources, *path, &failure);
         if (r < 0 && r != -ENOENT && result == 0) {
             *err = failure;
             result = r;

@@ -24,7 +24,6 @@ void sources_clear(Sources *sources);
 
 int sources_add(Sources *sources, const char *name, const char *text, size_t size, Error *err);
 void sources_drop_last(Sources *sources);
-int sources_add_file(Sources *sources, const char *path, Error *err);
 
 /* Adds whichever exist of muster.conf, muster.conf.d's files and the credential muster.conf. After an error
  * the readable ones have still been added. $CONFIGURATION_DIRECTORY stands in for /etc/muster. */

@@ -70,10 +70,6 @@ static Layer layer_inside(const Layer *outer) {
     return (Layer){ .depth = outer->depth + 1, .ours = outer->ours, .may_be_binary = outer->may_be_binary };
 }
 
-static Span span_of(const Buffer *bytes) {
-    return (Span){ buffer_text(bytes), bytes->size };
-}
-
 /* Templates and editors put blank lines, indentation and a byte order mark in front. */
 static Span skip_lead_in(const Buffer *bytes) {
     const char *text = buffer_text(bytes), *start = str_skip_bom(text);
@@ -144,15 +140,9 @@ static int gunzip(Span packed, size_t limit, Buffer *out, Error *err) {
 
 /* Types that say nothing about whose the content is. */
 static bool may_hold_ours(const char *type) {
-    static const char *const types[] = {
-        OUR_TYPE,           "text/plain",         "text/x-not-multipart",
-        "application/gzip", "application/x-gzip", "application/octet-stream"
-    };
-
-    for (size_t i = 0; type && i < ELEMENTS(types); i++)
-        if (str_eq(type, types[i]))
-            return true;
-    return !type || str_after(type, "multipart/");
+    return !type || str_after(type, "multipart/") ||
+           STR_IN(type, OUR_TYPE, "text/plain", "text/x-not-multipart", "application/gzip",
+                  "application/x-gzip", "application/octet-stream");
 }
 
 static int queue_parts(Search *search, const Layer *layer, const MimeEntity *entity, Error *err) {
@@ -229,7 +219,7 @@ static int keep(Search *search, const Layer *layer, Error *err) {
 }
 
 static int peel(Search *search, const Layer *layer, Error *err) {
-    Span bytes = span_of(&layer->bytes), text = skip_lead_in(&layer->bytes);
+    Span bytes = { buffer_text(&layer->bytes), layer->bytes.size }, text = skip_lead_in(&layer->bytes);
     auto_layer Layer inner = layer_inside(layer);
 
     if (layer->is_part || mime_detect(text))

@@ -62,14 +62,12 @@ static int parse_bool(const char *text, Value *value, Error *err) {
 }
 
 static int parse_units(const char *text, Value *value, Error *err) {
-    auto_strlist StrList suffixes = { 0 };
-
-    strlist_split(&suffixes, ".service .socket .target .mount .automount .swap .timer .path .device", " ");
     strlist_split(&value->words, text, " \t,");
     FOR_EACH (unit, &value->words) {
         const char *suffix = strrchr(*unit, '.');
         if (!str_only(*unit, LETTERS DIGITS ":_.@-\\") || strlen(*unit) > 255 || suffix == *unit ||
-            !strlist_has(&suffixes, suffix))
+            !STR_IN(suffix, ".service", ".socket", ".target", ".mount", ".automount", ".swap", ".timer",
+                    ".path", ".device"))
             return error_permanent(err, -EINVAL, "%s is not a full unit name, such as postgresql.service",
                                    *unit);
     }

@@ -10,7 +10,6 @@
 #include <sys/wait.h>
 
 #include "base/files.h"
-#include "base/strings.h"
 
 #define OUTPUT_KEPT MIB
 

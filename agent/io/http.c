@@ -3,7 +3,6 @@
 /* The oldest libcurl that muster supports lacks what newer headers advise instead. */
 #define CURL_DISABLE_DEPRECATION
 #include <curl/curl.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <strings.h>
 

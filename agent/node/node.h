@@ -7,7 +7,7 @@
 typedef struct Node {
     char *id;
     char *platform;         /* "none", "aws" */
-    char *platform_address; /* the private address by the platform's word, or NULL */
+    char *platform_address; /* the private address that the platform reports, or NULL */
     char *region;           /* or NULL */
     char *account;          /* the cloud account that the VM belongs to, or NULL */
     Usec began;             /* when this boot's work began; Timeout= counts from here */

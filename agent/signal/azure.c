@@ -7,6 +7,7 @@
 #include "signal/types.h"
 
 #define WIRE_SERVER_ADDRESS "http://168.63.129.16"
+#define WIRE_HEADERS "x-ms-version: 2012-11-30", "x-ms-agent-name: muster"
 
 enum {
     DESCRIPTION_MAX = 512
@@ -15,16 +16,11 @@ enum {
 static int exchange(const Sender *sender, const char *item, const Buffer *body, HttpReply *reply,
                     Error *err) {
     auto_free char *url = path_join(azure_config(sender->config)->wire_server ?: WIRE_SERVER_ADDRESS, item);
-    auto_strlist StrList headers = { 0 };
-
-    strlist_add(&headers, "x-ms-version: 2012-11-30");
-    strlist_add(&headers, "x-ms-agent-name: muster");
-    if (body)
-        strlist_add(&headers, "Content-Type: text/xml; charset=utf-8");
     const HttpRequest request = {
         .method = body ? "POST" : "GET",
         .url = url,
-        .headers = &headers,
+        .headers =
+            body ? STRLIST(WIRE_HEADERS, "Content-Type: text/xml; charset=utf-8") : STRLIST(WIRE_HEADERS),
         .body = body ? body->data : NULL,
         .body_size = body ? body->size : 0,
         .reply_limit = 64 * KIB,
@@ -109,8 +105,6 @@ static int azure_send(Sender *sender, const Verdict *verdict, Error *err) {
 
 const SignalOps signal_azure = {
     .type = "azure",
-    .required_keys = "",
-    .optional_keys = "",
     .weight = SIGNAL_ADMITS,
     .platform = "azure",
     .platform_title = "Azure",

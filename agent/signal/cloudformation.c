@@ -1,7 +1,6 @@
 /* Type=cloudformation: SignalResource, for a CreationPolicy or a rolling update. */
 #include "base/log.h"
 #include "base/memory.h"
-#include "cloud/aws/config.h"
 #include "cloud/aws/tags.h"
 #include "signal/types.h"
 
@@ -102,7 +101,6 @@ static int cloudformation_send(Sender *sender, const Verdict *verdict, Error *er
 
 const SignalOps signal_cloudformation = {
     .type = "cloudformation",
-    .required_keys = "",
     .optional_keys = "Stack Resource",
     .weight = SIGNAL_COUNTS,
     .check = cloudformation_check,

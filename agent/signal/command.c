@@ -43,6 +43,5 @@ static int command_send(Sender *sender, const Verdict *verdict, Error *err) {
 const SignalOps signal_command = {
     .type = "command",
     .required_keys = "Command",
-    .optional_keys = "",
     .send = command_send,
 };

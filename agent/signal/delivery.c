@@ -2,7 +2,6 @@
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "io/http.h"
 #include "signal/signal.h"
 
 /* How long a receiver that is out of order may put off the end of a failed VM. */
@@ -121,7 +120,7 @@ bool delivery_may_repeat(const Delivery *delivery) {
     return false;
 }
 
-int delivery_poll(Delivery *delivery, StrList *content, Error *err) {
+int delivery_poll(Delivery *delivery, StrList *satisfied, Error *err) {
     int asking = 0;
 
     FOR_EACH (recipient, delivery) {
@@ -130,7 +129,7 @@ int delivery_poll(Delivery *delivery, StrList *content, Error *err) {
         if (r < 0)
             return error_wrap(err, r, "%s", recipient->label);
         if (r == 0)
-            strlist_add(content, sender->signal->name);
+            strlist_add(satisfied, sender->signal->name);
         else
             backoff_reset(&recipient->backoff);
         asking += r;

@@ -34,8 +34,8 @@ Usec delivery_try(Delivery *delivery, Verdict *verdict, const char *state_direct
 /* Whether any recipient may ask for a new answer after a success. */
 bool delivery_may_repeat(const Delivery *delivery);
 
-/* The number of recipients that wait for a new answer; each of the others is added to `content`. */
-int delivery_poll(Delivery *delivery, StrList *content, Error *err);
+/* The number of recipients that wait for a new answer; each of the others is added to `satisfied`. */
+int delivery_poll(Delivery *delivery, StrList *satisfied, Error *err);
 
 /* "label: error; label: error" for those still without the verdict, or NULL. The caller frees it. */
 char *delivery_problems(const Delivery *delivery, const Verdict *verdict);

@@ -26,8 +26,6 @@ static int gce_send(Sender *sender, const Verdict *verdict, Error *err) {
 
 const SignalOps signal_gce = {
     .type = "gce",
-    .required_keys = "",
-    .optional_keys = "",
     .platform = "gce",
     .platform_title = "GCE",
     .send = gce_send,

@@ -119,7 +119,6 @@ static int lifecycle_asks_again(Sender *sender, Error *err) {
 const SignalOps signal_lifecycle_hook = {
     .type = "lifecycle-hook",
     .required_keys = "Hook",
-    .optional_keys = "",
     .weight = SIGNAL_ADMITS,
     .platform = "aws",
     .platform_title = "AWS",

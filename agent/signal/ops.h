@@ -24,7 +24,7 @@ typedef enum {
 
 struct SignalOps {
     const char *type;                          /* as Type= spells it */
-    const char *required_keys, *optional_keys; /* separated by spaces; any other key is refused */
+    const char *required_keys, *optional_keys; /* separated by spaces, or NULL; any other key is refused */
     SignalWeight weight;
     const char *platform;       /* the only Platform= that it works on, or NULL */
     const char *platform_title; /* the same, for messages */

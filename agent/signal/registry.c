@@ -8,8 +8,8 @@ static const SignalOps *const types[] = {
 };
 
 static void add_keys(StrList *keys, const SignalOps *ops) {
-    strlist_split(keys, ops->required_keys, " ");
-    strlist_split(keys, ops->optional_keys, " ");
+    strlist_split(keys, ops->required_keys ?: "", " ");
+    strlist_split(keys, ops->optional_keys ?: "", " ");
 }
 
 static int find_type(const SignalConfig *signal, const SignalOps **ret, Error *err) {
@@ -34,7 +34,7 @@ int sender_open(const SignalConfig *signal, const Config *config, const Node *no
     if (r < 0)
         return r;
 
-    strlist_split(&required, ops->required_keys, " ");
+    strlist_split(&required, ops->required_keys ?: "", " ");
     FOR_EACH (key, &required)
         if (!section_has(signal->source, *key))
             return section_error(signal->source, "Type", err, "Type=%s needs %s=", ops->type, *key);

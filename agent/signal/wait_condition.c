@@ -40,7 +40,6 @@ static int wait_condition_send(Sender *sender, const Verdict *verdict, Error *er
 const SignalOps signal_wait_condition = {
     .type = "wait-condition",
     .required_keys = "URL",
-    .optional_keys = "",
     .weight = SIGNAL_COUNTS,
     .send = wait_condition_send,
 };

@@ -57,6 +57,5 @@ static int webhook_send(Sender *sender, const Verdict *verdict, Error *err) {
 const SignalOps signal_webhook = {
     .type = "webhook",
     .required_keys = "URL",
-    .optional_keys = "",
     .send = webhook_send,
 };

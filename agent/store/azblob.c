@@ -69,12 +69,11 @@ static Store *blob_open(const char *url, const Config *config, const Node *node)
     BlobStore *self = NEW(BlobStore);
 
     *self = (BlobStore){
-        .imds = azure_imds_make(config),
+        .imds = { config },
         .rest = rest_new(&dialect, self),
         .on_azure = str_eq(node->platform, "azure"),
         .endpoint = str_dup(azure_config(config)->blob),
         .signature = str_empty(signature) ? NULL : str_dup(str_after(signature, "?") ?: signature),
-        .account = store_url_bucket(url),
         .container = store_url_bucket(inner),
         .prefix = store_url_prefix(inner),
     };
@@ -87,7 +86,6 @@ static void blob_close(Store *store) {
     azure_imds_clear(&self->imds);
     rest_free(self->rest);
     free(self->endpoint);
-    free(self->account);
     free(self->container);
     free(self->prefix);
     free(self->signature);
@@ -108,7 +106,7 @@ static int prepare(BlobStore *self, Error *err) {
 
     int r = self->on_azure ? azure_environment(&self->imds, "Blob", &environment, err) : 0;
     if (r >= 0)
-        self->endpoint = str_printf("https://%s.%s", self->account, environment->blob_suffix);
+        self->endpoint = str_printf("https://%s.%s", self->store.bucket, environment->blob_suffix);
     return r;
 }
 
@@ -121,9 +119,8 @@ static char *url_of(const BlobStore *self, const char *path, const char *query) 
 
 int blob_send(BlobStore *self, const char *key, const char *query, RestRequest request, RestReply *reply,
               Error *err) {
-    auto_free char *name = key ? store_full_key(self->prefix, key) : NULL;
-    auto_free char *path = name ? path_join(self->container, name) : str_dup(self->container);
-    auto_free char *resource = str_printf("azblob://%s/%s", self->account, path);
+    auto_free char *path = key ? path_join(self->store.prefix, key) : str_dup(self->container);
+    auto_free char *resource = str_printf("azblob://%s/%s", self->store.bucket, path);
     auto_strlist StrList headers = { 0 };
 
     int r = prepare(self, err);
@@ -165,15 +162,12 @@ static int blob_get(Store *store, const char *key, Buffer *body, char **ret_vers
 
 static int blob_put(Store *store, const char *key, const char *body, size_t size, const char *version,
                     Error *err) {
-    auto_strlist StrList headers = { 0 };
+    auto_free char *condition = str_printf("%s: %s", version ? "If-Match" : "If-None-Match", version ?: "*");
+    const StrList *headers = STRLIST("x-ms-blob-type: BlockBlob", condition);
     auto_rest_reply RestReply reply = { 0 };
-
-    strlist_add(&headers, "x-ms-blob-type: BlockBlob");
-    strlist_addf(&headers, "%s: %s", version ? "If-Match" : "If-None-Match", version ?: "*");
-
     const RestRequest request = {
         .action = BLOB_ACTION("write"),
-        .http = { .method = "PUT", .headers = &headers, .body = body, .body_size = size },
+        .http = { .method = "PUT", .headers = headers, .body = body, .body_size = size },
     };
     int r = store_check_object(key, size, err);
     if (r >= 0)

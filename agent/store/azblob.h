@@ -12,9 +12,9 @@ typedef struct BlobStore {
     AzureImds imds;
     Rest *rest;
     bool on_azure;
-    char *endpoint; /* the account's address; NULL until the VM's cloud is known */
-    char *account, *container, *prefix;
-    char *signature; /* a shared access signature in place of the managed identity, or NULL */
+    char *endpoint;           /* the account's address; NULL until the VM's cloud is known */
+    char *container, *prefix; /* the two parts of Store's prefix, whose bucket is the account */
+    char *signature;          /* a shared access signature in place of the managed identity, or NULL */
 } BlobStore;
 
 /* As rest_send(), adding the address and the headers of every request. A NULL `key` means the container;

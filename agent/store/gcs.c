@@ -13,7 +13,7 @@
 typedef struct GcsStore {
     Store store;
     Google *google;
-    char *base, *bucket, *prefix;
+    const char *base;
 } GcsStore;
 
 /* An object, in its three spellings. */
@@ -37,30 +37,23 @@ static int gcs_check_url(const char *url, Error *err) {
     return store_check_prefix(url, FORM, err);
 }
 
-static Store *gcs_open(const char *url, const Config *config, const Node *node) {
+static Store *gcs_open(UNUSED const char *url, const Config *config, const Node *node) {
     GcsStore *self = NEW(GcsStore);
 
     self->google = google_new(config, node);
-    self->base = str_dup(gce_config(config)->gcs ?: GCS_ADDRESS);
-    self->bucket = store_url_bucket(url);
-    self->prefix = store_url_prefix(url);
+    self->base = gce_config(config)->gcs ?: GCS_ADDRESS;
     return &self->store;
 }
 
 static void gcs_close(Store *store) {
-    GcsStore *self = (GcsStore *) store;
-
-    google_free(self->google);
-    free(self->base);
-    free(self->bucket);
-    free(self->prefix);
-    free(self);
+    google_free(((GcsStore *) store)->google);
+    free(store);
 }
 
 static Object object_at(const GcsStore *self, const char *key) {
-    char *name = store_full_key(self->prefix, key);
+    char *name = store_full_key(self->store.prefix, key);
 
-    return (Object){ name, percent_encode(name, ""), str_printf("gs://%s/%s", self->bucket, name) };
+    return (Object){ name, percent_encode(name, ""), str_printf("gs://%s/%s", self->store.bucket, name) };
 }
 
 static void object_clear(Object *object) {
@@ -77,7 +70,7 @@ PRINTF_LIKE(3) static char *url_of(const GcsStore *self, const char *api, const 
     auto_free char *rest = str_vprintf(format, args);
     va_end(args);
 
-    auto_free char *path = str_printf("%s/v1/b/%s/o%s", api, self->bucket, rest);
+    auto_free char *path = str_printf("%s/v1/b/%s/o%s", api, self->store.bucket, rest);
     return path_join(self->base, path);
 }
 
@@ -166,13 +159,11 @@ static int write_object(GcsStore *self, const char *key, const char *generation,
     auto_free char *url = url_of(self, "upload/storage", "?uploadType=media&name=%s%s%s", object.encoded,
                                  generation ? "&ifGenerationMatch=" : "", condition);
     auto_free char *size = str_printf("%" PRIu64, http.body_file ? http.body_file->size : http.body_size);
-    auto_strlist StrList headers = { 0 };
     auto_rest_reply RestReply reply = { 0 };
 
-    strlist_add(&headers, "Content-Type: application/octet-stream");
     http.method = "POST";
     http.url = url;
-    http.headers = &headers;
+    http.headers = STRLIST("Content-Type: application/octet-stream");
 
     const char *action =
         str_eq(generation, "0") ? "storage.objects.create" : "storage.objects.create and delete";

@@ -68,4 +68,5 @@ typedef struct StoreOps {
 struct Store {
     const StoreOps *ops;
     char *url;
+    char *bucket, *prefix; /* the parts of SCHEME://BUCKET/PREFIX; the prefix may be "" */
 };

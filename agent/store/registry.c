@@ -34,14 +34,15 @@ int store_open(const char *url, const Config *config, const Node *node, Store **
     if (r < 0)
         return r;
     *ret = ops->open(url, config, node);
-    (*ret)->ops = ops;
-    (*ret)->url = str_dup(url);
+    **ret = (Store){ ops, str_dup(url), store_url_bucket(url), store_url_prefix(url) };
     return 0;
 }
 
 void store_close(Store *store) {
     if (!store)
         return;
-    free(TAKE(store->url));
+    free(store->url);
+    free(store->bucket);
+    free(store->prefix);
     store->ops->close(store);
 }

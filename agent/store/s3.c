@@ -26,16 +26,14 @@ static int s3_check_url(const char *url, Error *err) {
     return store_check_prefix(url, FORM, err);
 }
 
-static Store *s3_open(const char *url, const Config *config, const Node *node) {
+static Store *s3_open(UNUSED const char *url, const Config *config, const Node *node) {
     S3Store *self = NEW(S3Store);
 
     *self = (S3Store){
         .aws = aws_new(config, node),
-        .endpoint = str_dup(aws_config(config)->s3),
+        .endpoint = aws_config(config)->s3,
         .region = str_dup(aws_config(config)->s3_region),
         .etags = aws_config(config)->s3 ? ETAGS_UNTRIED : ETAGS_QUOTED,
-        .bucket = store_url_bucket(url),
-        .prefix = store_url_prefix(url),
     };
     return &self->store;
 }
@@ -44,9 +42,6 @@ static void s3_close(Store *store) {
     S3Store *self = (S3Store *) store;
 
     aws_free(self->aws);
-    free(self->endpoint);
-    free(self->bucket);
-    free(self->prefix);
     free(self->region);
     free(self);
 }
@@ -54,15 +49,15 @@ static void s3_close(Store *store) {
 /* Completes `request` with the object's address in the region now believed. */
 static int send_to_region(S3Store *self, const char *key, const char *query, AwsRequest request,
                           AwsReply *reply, Error *err) {
-    auto_free char *name = key ? store_full_key(self->prefix, key) : str_dup("");
-    auto_free char *resource = str_printf("s3://%s/%s", self->bucket, name);
+    auto_free char *name = key ? store_full_key(self->store.prefix, key) : str_dup("");
+    auto_free char *resource = str_printf("s3://%s/%s", self->store.bucket, name);
 
     request.region = self->region;
     int r = request.region ? 0 : aws_region(self->aws, &request.region, err);
     if (r < 0)
         return r;
 
-    auto_free char *object = aws_object_url(self->endpoint, request.region, self->bucket, name);
+    auto_free char *object = aws_object_url(self->endpoint, request.region, self->store.bucket, name);
     auto_free char *url = query ? str_printf("%s?%s", object, query) : str_dup(object);
     request.http.url = url;
     request.resource = resource;
@@ -136,7 +131,7 @@ int s3_send(S3Store *self, const char *key, const char *query, const AwsRequest 
     if (r != -EREMOTE || !reply->region[0] || reply->http.status > 400)
         return r;
 
-    log_debug("the bucket %s is in %s", self->bucket, reply->region);
+    log_debug("the bucket %s is in %s", self->store.bucket, reply->region);
     str_replace(&self->region, reply->region);
     return send_to_region(self, key, query, whole, reply, err);
 }

@@ -7,9 +7,8 @@
 typedef struct S3Store {
     Store store;
     Aws *aws;
-    char *endpoint; /* or NULL for AWS itself */
-    char *bucket, *prefix;
-    char *region; /* the bucket's, from S3Region= or once S3 has said that it is not ours */
+    const char *endpoint; /* or NULL for AWS itself */
+    char *region;         /* the bucket's, from S3Region= or once S3 has said that it is not ours */
     enum {
         ETAGS_UNTRIED,
         ETAGS_QUOTED,

@@ -146,7 +146,7 @@ static int read_page(void *context, char **token, Error *err) {
 }
 
 int s3_list(Store *store, const char *directory, StrList *names, Error *err) {
-    return store_list_pages(store, ((S3Store *) store)->prefix, directory, read_page, names, err);
+    return store_list_pages(store, store->prefix, directory, read_page, names, err);
 }
 
 int s3_remove(Store *store, const char *key, Error *err) {

@@ -1,7 +1,6 @@
 #include "cloud/aws/autoscaling.h"
 
 #include "base/memory.h"
-#include "cloud/aws/config.h"
 #include "cloud/aws/listing.h"
 
 enum {

@@ -1,6 +1,5 @@
 #include "cloud/aws/listing.h"
 
-#include "cloud/aws/config.h"
 #include "cloud/pages.h"
 
 static int read_page(void *context, char **token, Error *err) {

@@ -18,7 +18,7 @@ enum {
 struct Arm {
     AzureImds imds;
     Rest *rest;
-    char *base; /* NULL until the VM's cloud is known */
+    const char *base; /* NULL until the VM's cloud is known */
     char *pause_file;
 };
 
@@ -40,9 +40,9 @@ static const RestDialect dialect = { .fetch_token = fetch_token, .denial_patienc
 Arm *arm_new(const Config *config, const char *pause_file) {
     Arm *arm = NEW(Arm);
 
-    *arm = (Arm){ .imds = azure_imds_make(config),
+    *arm = (Arm){ .imds = { config },
                   .rest = rest_new(&dialect, arm),
-                  .base = str_dup(azure_config(config)->arm),
+                  .base = azure_config(config)->arm,
                   .pause_file = str_dup(pause_file) };
     return arm;
 }
@@ -50,7 +50,6 @@ Arm *arm_new(const Config *config, const char *pause_file) {
 void arm_free(Arm *arm) {
     azure_imds_clear(&arm->imds);
     rest_free(arm->rest);
-    free(arm->base);
     free(arm->pause_file);
     free(arm);
 }
@@ -108,7 +107,7 @@ static int call_by_path(Arm *arm, RestSend send, const ArmCall *call, json_objec
         int r = azure_environment(&arm->imds, "ARM", &environment, err);
         if (r < 0)
             return r;
-        arm->base = str_dup(environment->arm);
+        arm->base = environment->arm;
     }
 
     auto_free char *path = percent_encode(call->path + 1, "/");

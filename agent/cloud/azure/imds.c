@@ -9,7 +9,6 @@
 
 #define IMDS_TIMEOUT (3 * SECOND)
 #define IMDS_REPLY_MAX (512 * KIB)
-#define INSTANCE_ITEM "instance?api-version=2021-08-01"
 
 /* The host may have to ask Entra ID first. */
 #define TOKEN_TIMEOUT (10 * SECOND)
@@ -18,11 +17,12 @@
 #define IDENTITY_PATIENCE (2 * MINUTE)
 
 enum {
-    UUID_LENGTH = 36,
     RESOURCE_ID_MAX = 512
 };
 
-static void instance_clear(AzureInstance *instance) {
+void azure_imds_clear(AzureImds *imds) {
+    AzureInstance *instance = &imds->instance;
+
     free(instance->vm_id);
     free(instance->name);
     free(instance->id);
@@ -34,41 +34,17 @@ static void instance_clear(AzureInstance *instance) {
     free(instance->environment);
 }
 
-AzureImds azure_imds_make(const Config *config) {
-    return (AzureImds){ .base = path_join(config->endpoints.metadata ?: METADATA_ADDRESS, "metadata"),
-                        .identity = str_dup(azure_config(config)->azure_identity) };
-}
-
-void azure_imds_clear(AzureImds *imds) {
-    free(imds->base);
-    free(imds->identity);
-    instance_clear(&imds->instance);
-    *imds = (AzureImds){ 0 };
-}
-
-bool azure_is_uuid(const char *text) {
-    if (!text || strlen(text) != UUID_LENGTH)
-        return false;
-    for (size_t i = 0; i < UUID_LENGTH; i++)
-        if (!strchr(i == 8 || i == 13 || i == 18 || i == 23 ? "-" : HEX_DIGITS "ABCDEF", text[i]))
-            return false;
-    return true;
-}
-
 /* Anything but 200 is an error, and stays in `reply`. */
 static int exchange(const AzureImds *imds, const char *item, json_object *body, Usec timeout,
                     HttpReply *reply, Error *err) {
-    auto_free char *url = path_join(imds->base, item);
-    auto_strlist StrList headers = { 0 };
+    auto_free char *path = path_join("metadata", item);
+    auto_free char *url = path_join(imds->config->endpoints.metadata ?: METADATA_ADDRESS, path);
     const char *text = body ? json_text(body) : NULL;
-
-    strlist_add(&headers, "Metadata: true");
-    if (body)
-        strlist_add(&headers, "Content-Type: application/json");
     const HttpRequest request = {
         .method = body ? "POST" : "GET",
         .url = url,
-        .headers = &headers,
+        .headers =
+            body ? STRLIST("Metadata: true", "Content-Type: application/json") : STRLIST("Metadata: true"),
         .body = text,
         .body_size = text ? strlen(text) : 0,
         .timeout = timeout,
@@ -130,7 +106,7 @@ static int read_instance(json_object *document, AzureInstance *ret, Error *err) 
     const char *id = json_get_string(compute, "resourceId"), *location = json_get_string(compute, "location");
     const char *flexible = json_get_string(json_get_object(compute, "virtualMachineScaleSet"), "id");
 
-    if (!azure_is_uuid(vm_id) || str_empty(name) || !is_resource_id(id) ||
+    if (!str_is_uuid(vm_id) || str_empty(name) || !is_resource_id(id) ||
         !str_only(location ?: "", LETTERS DIGITS))
         return error_set(err, -EBADMSG, "metadata service: the reply lacks the VM's id, name or location");
 
@@ -158,14 +134,14 @@ int azure_instance(AzureImds *imds, const AzureInstance **ret, Error *err) {
     if (imds->instance.vm_id)
         return 0;
 
-    int r = azure_imds_get(imds, INSTANCE_ITEM, &document, err);
+    int r = azure_imds_get(imds, AZURE_INSTANCE_ITEM, &document, err);
     return r < 0 ? r : read_instance(document, &imds->instance, err);
 }
 
-int azure_user_data(const AzureImds *imds, Buffer *out, Error *err) {
+int azure_user_data(const Config *config, Buffer *out, Error *err) {
     auto_json json_object *document = NULL;
 
-    int r = azure_imds_get(imds, INSTANCE_ITEM, &document, err);
+    int r = azure_imds_get(&(AzureImds){ config }, AZURE_INSTANCE_ITEM, &document, err);
     if (r < 0)
         return r;
 
@@ -181,7 +157,7 @@ int azure_user_data(const AzureImds *imds, Buffer *out, Error *err) {
 int azure_check_identity(const Config *config, Error *err) {
     const char *identity = azure_config(config)->azure_identity;
 
-    if (!identity || azure_is_uuid(identity) || is_resource_id(identity))
+    if (!identity || str_is_uuid(identity) || is_resource_id(identity))
         return 0;
     return section_error(config->node.source, "AzureIdentity", err,
                          "AzureIdentity=: expected a managed identity's client id, which is a UUID, or its "
@@ -190,6 +166,7 @@ int azure_check_identity(const Config *config, Error *err) {
 }
 
 static int explain_refusal(AzureImds *imds, const HttpReply *reply, Error *err) {
+    const char *identity = azure_config(imds->config)->azure_identity;
     auto_json json_object *fault = NULL;
 
     (void) parse(reply, &fault, err);
@@ -197,11 +174,9 @@ static int explain_refusal(AzureImds *imds, const HttpReply *reply, Error *err) 
     imds->refused_since = imds->refused_since ?: clock_now();
     error_write(
         err, clock_now() - imds->refused_since >= IDENTITY_PATIENCE, "no token for %s%s (%.*s); %s",
-        imds->identity ? "AzureIdentity=" : "this VM", imds->identity ?: "",
-        (int) MIN(strcspn(why, "\r\n"), 200), why,
-        imds->identity
-            ? "assign that identity to the VM"
-            : "give it a managed identity, and if it has several, choose with AzureIdentity= in [Node]");
+        identity ? "AzureIdentity=" : "this VM", identity ?: "", (int) MIN(strcspn(why, "\r\n"), 200), why,
+        identity ? "assign that identity to the VM"
+                 : "give it a managed identity, and if it has several, choose with AzureIdentity= in [Node]");
     return -EACCES;
 }
 
@@ -216,10 +191,11 @@ static Usec lifetime_of(json_object *grant) {
 
 int azure_token(AzureImds *imds, const char *resource, char **ret_token, Usec *ret_lifetime, Error *err) {
     auto_free char *audience = percent_encode(resource, "");
-    auto_free char *identity = percent_encode(imds->identity ?: "", "");
-    const char *choice = !imds->identity ? "" : imds->identity[0] == '/' ? "&msi_res_id=" : "&client_id=";
-    auto_free char *item = str_printf("identity/oauth2/token?api-version=2018-02-01&resource=%s%s%s",
-                                      audience, choice, identity);
+    const char *identity = azure_config(imds->config)->azure_identity;
+    auto_free char *encoded = percent_encode(identity ?: "", "");
+    const char *choice = !identity ? "" : identity[0] == '/' ? "&msi_res_id=" : "&client_id=";
+    auto_free char *item =
+        str_printf("identity/oauth2/token?api-version=2018-02-01&resource=%s%s%s", audience, choice, encoded);
     auto_reply HttpReply reply = { 0 };
     auto_json json_object *grant = NULL;
 

@@ -18,25 +18,27 @@ typedef struct AzureInstance {
     bool deleted_on_eviction;
 } AzureInstance;
 
+/* Start with `{ config }`. */
 typedef struct AzureImds {
-    char *base, *identity;
+    const Config *config;
     AzureInstance instance; /* filled by azure_instance() */
     Usec refused_since;     /* a token, ever since */
 } AzureImds;
 
-AzureImds azure_imds_make(const Config *config);
 void azure_imds_clear(AzureImds *imds);
 #define auto_azure_imds CLEANUP(azure_imds_clear)
 
-/* A GET of `item`, such as "instance?api-version=...", whose reply must be JSON. */
+#define AZURE_INSTANCE_ITEM "instance?api-version=2021-08-01"
+
+/* A GET of `item`, such as that one, whose reply must be JSON. */
 int azure_imds_get(const AzureImds *imds, const char *item, json_object **ret, Error *err);
 int azure_imds_post(const AzureImds *imds, const char *item, json_object *body, Error *err);
 
 /* Lends. Asks only until it has succeeded once. */
 int azure_instance(AzureImds *imds, const AzureInstance **ret, Error *err);
 
-/* Appends nothing if the VM has none. */
-int azure_user_data(const AzureImds *imds, Buffer *out, Error *err);
+/* As CloudOps.user_data. */
+int azure_user_data(const Config *config, Buffer *out, Error *err);
 
 /* As RestDialect.fetch_token, for the managed identity that AzureIdentity= names, else the only one. */
 int azure_token(AzureImds *imds, const char *resource, char **ret_token, Usec *ret_lifetime, Error *err);
@@ -48,8 +50,6 @@ int azure_check_identity(const Config *config, Error *err);
 static inline bool azure_eq(const char *a, const char *b) {
     return a && b && strcasecmp(a, b) == 0;
 }
-
-bool azure_is_uuid(const char *text);
 
 /* Whether this is the id of a VM of a Uniform scale set. */
 static inline bool azure_is_uniform(const char *vm) {

@@ -5,11 +5,10 @@
 #include "cloud/azure/selectors.h"
 
 int azure_disk_id(const Config *config, const Disk *disk, char **ret, Error *err) {
-    auto_azure_imds AzureImds imds = azure_imds_make(config);
     auto_json json_object *instance = NULL;
     auto_free char *lun = azure_lun_of(disk);
 
-    int r = lun ? azure_imds_get(&imds, "instance?api-version=2021-08-01", &instance, err) : 0;
+    int r = lun ? azure_imds_get(&(AzureImds){ config }, AZURE_INSTANCE_ITEM, &instance, err) : 0;
     json_object *storage = json_get_object(json_get_object(instance, "compute"), "storageProfile");
     JSON_FOR_EACH (entry, json_get_array(storage, "dataDisks")) {
         auto_free char *id = str_lower(str_dup(json_get_string(json_get_object(entry, "managedDisk"), "id")));

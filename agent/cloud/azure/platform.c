@@ -16,7 +16,7 @@ static bool azure_detect(const Dmi *dmi) {
 }
 
 static int azure_identify(const Config *config, Node *node, Error *err) {
-    auto_azure_imds AzureImds imds = azure_imds_make(config);
+    auto_azure_imds AzureImds imds = { config };
     const AzureInstance *self = NULL;
 
     int r = azure_instance(&imds, &self, err);
@@ -36,19 +36,13 @@ static int azure_identify(const Config *config, Node *node, Error *err) {
     return 0;
 }
 
-static int fetch_user_data(const Config *config, Buffer *out, Error *err) {
-    auto_azure_imds AzureImds imds = azure_imds_make(config);
-
-    return azure_user_data(&imds, out, err);
-}
-
 const CloudOps cloud_azure = {
     .name = "azure",
     .keys = &azure_keys,
     .check_config = azure_check_identity,
     .detect = azure_detect,
     .identify = azure_identify,
-    .user_data = fetch_user_data,
+    .user_data = azure_user_data,
     .fleet = &fleet_azure,
     .disk_selectors = azure_disk_selectors,
     .disk_id = azure_disk_id,

@@ -72,7 +72,7 @@ static int visit_vm(json_object *item, void *context, Error *err) {
     const char *id = json_get_string(item, "id"), *vm_id = json_get_string(properties, "vmId");
 
     /* Passing over it would make a VM look absent. */
-    if (!is_resource_id(id) || !azure_is_uuid(vm_id))
+    if (!is_resource_id(id) || !str_is_uuid(vm_id))
         return error_set(err, -EBADMSG, "Azure lists a VM without its ids: %.200s", id ?: "");
 
     search->saw_self = search->saw_self || azure_eq(vm_id, search->self->vm_id);
@@ -235,7 +235,7 @@ int azure_look_up(Arm *arm, Vms *vms, Error *err) {
     bool any = false;
 
     FOR_EACH (vm, vms) {
-        vm->state = azure_is_uuid(vm->id) ? VM_ABSENT : VM_UNKNOWN;
+        vm->state = str_is_uuid(vm->id) ? VM_ABSENT : VM_UNKNOWN;
         any = any || vm->state == VM_ABSENT;
     }
     if (!any)

@@ -21,7 +21,7 @@ static bool same_label(const char *found, const char *wanted) {
 }
 
 static bool is_our_type(const char *type) {
-    return str_eq(type, "iso9660") || str_eq(type, "vfat");
+    return STR_IN(type, "iso9660", "vfat");
 }
 
 /* From udev's records, so that no other disk is opened. */
@@ -87,7 +87,6 @@ static int read_from(const char *node, const char *label, const char *path, size
 int drive_read_file(const Config *config, const char *label, const char *path, size_t limit, Buffer *out,
                     Error *err) {
     auto_strlist StrList nodes = { 0 };
-    auto_buffer Buffer content = { 0 };
     int r = 0;
 
     if (config->endpoints.drive)
@@ -101,9 +100,6 @@ int drive_read_file(const Config *config, const char *label, const char *path, s
                                "both %s and %s are labelled %s; detach one, or set Drive= in [Endpoints]",
                                nodes.items[0], nodes.items[1], label);
 
-    r = read_from(nodes.items[0], label, path, limit, &content, err);
-    if (r < 0)
-        return error_wrap(err, r, "%s on %s", path, nodes.items[0]);
-    buffer_add(out, buffer_text(&content), content.size);
-    return 0;
+    r = read_from(nodes.items[0], label, path, limit, out, err);
+    return r < 0 ? error_wrap(err, r, "%s on %s", path, nodes.items[0]) : 0;
 }

@@ -9,6 +9,7 @@
  * label in either case. Drive= in [Endpoints] names a device or an image in place of asking udev.
  *   -ENODEV  there is no such drive, and udev has had time to find one
  *   -ENOENT  the drive has no such file
- * Damage, two such drives and a file beyond `limit` are permanent errors. */
+ * Damage, two such drives and a file beyond `limit` are permanent errors. After an error, `out` may hold a
+ * part. */
 int drive_read_file(const Config *config, const char *label, const char *path, size_t limit, Buffer *out,
                     Error *err);

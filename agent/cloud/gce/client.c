@@ -44,8 +44,7 @@ static int fetch_token(void *context, char **ret_token, Usec *ret_lifetime, Erro
 
 static void interpret(RestReply *reply) {
     /* These come with 403 and 400. */
-    reply->throttled |=
-        str_eq(reply->code, "rateLimitExceeded") || str_eq(reply->code, "userRateLimitExceeded");
+    reply->throttled |= STR_IN(reply->code, "rateLimitExceeded", "userRateLimitExceeded");
     reply->transient |= str_eq(reply->code, "resourceNotReady");
 
     /* Cloud Storage refuses a download in plain text. */
@@ -63,7 +62,7 @@ static const RestDialect dialect = { fetch_token, interpret, .denial_patience = 
 Google *google_new(const Config *config, const Node *node) {
     Google *google = NEW(Google);
 
-    google->metadata = str_dup(config->endpoints.metadata);
+    google->metadata = config->endpoints.metadata;
     google->on_gce = str_eq(node->platform, "gce");
     google->rest = rest_new(&dialect, google);
     return google;
@@ -71,7 +70,6 @@ Google *google_new(const Config *config, const Node *node) {
 
 void google_free(Google *google) {
     rest_free(google->rest);
-    free(google->metadata);
     free(google);
 }
 

@@ -7,12 +7,12 @@
 #include "node/node.h"
 
 typedef struct Google {
-    char *metadata; /* Metadata= of [Endpoints], or NULL */
+    const char *metadata; /* Metadata= of [Endpoints], or NULL */
     bool on_gce;
     Rest *rest;
 } Google;
 
-/* Does no I/O. */
+/* Does no I/O. `config` outlives the result. */
 Google *google_new(const Config *config, const Node *node);
 void google_free(Google *google);
 

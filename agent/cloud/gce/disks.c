@@ -232,8 +232,7 @@ static int begin_operation(GceDisks *self, const char *name, Error *err) {
 
     /* These say that the listing was out of date, or that the VM is still starting. */
     int r = compute_call(&self->compute, "compute.instances.attachDisk", path, body, &reply, err);
-    if (str_eq(reply.code, "resourceInUseByAnotherResource") || str_eq(reply.code, "resourceNotReady") ||
-        str_eq(reply.code, "notFound"))
+    if (STR_IN(reply.code, "resourceInUseByAnotherResource", "resourceNotReady", "notFound"))
         return error_set(err, -EBUSY, "%s", err->text);
     if (r < 0)
         return r;
@@ -253,7 +252,7 @@ static int gce_attach(DiskService *service, const CloudDisk *disk, Error *err) {
     return r < 0 ? r : follow_operation(self, err);
 }
 
-/* A holder that is listed is not gone, and its name may pass to a later VM. */
+/* A VM that is listed is not gone, and its name may pass to a later VM. */
 static int gce_detach(UNUSED DiskService *service, const CloudDisk *disk, Error *err) {
     return error_set(err, -EBUSY, "GCE frees %s by itself when %s is deleted", disk->device,
                      disk->attached_to);

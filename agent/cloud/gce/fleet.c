@@ -36,10 +36,10 @@ static bool is_instance_id(const char *id) {
 
 /* TERMINATED is GCE's word for a VM that is switched off. A state that is new to us may be a running one. */
 static Vm read_vm(json_object *instance) {
-    auto_free char *status = str_printf(" %s ", json_get_string(instance, "status") ?: "?");
     json_object *first = json_first(json_get_array(instance, "networkInterfaces"));
     const char *address = json_get_string(first, "networkIP") ?: json_get_string(first, "ipv6Address");
-    bool off = strstr(" PENDING STOPPING STOPPED SUSPENDING SUSPENDED DEPROVISIONING TERMINATED ", status);
+    bool off = STR_IN(json_get_string(instance, "status"), "PENDING", "STOPPING", "STOPPED", "SUSPENDING",
+                      "SUSPENDED", "DEPROVISIONING", "TERMINATED");
     Vm vm = { .state = off ? VM_STOPPED : VM_RUNNING };
 
     STR_COPY(vm.id, json_get_string(instance, "id"));
@@ -183,17 +183,11 @@ static int discover_labelled(Compute *compute, const char *pair, Vms *labelled, 
 
 static int discover(Fleet *fleet, const char *label, Vms *out, Error *err) {
     GceFleet *self = (GceFleet *) fleet;
-    auto_vms Vms listed = { 0 };
 
     int r = compute_locate(&self->compute, err);
-    if (r >= 0)
-        r = label ? discover_labelled(&self->compute, label, &listed, err)
-                  : discover_group(self, &listed, err);
     if (r < 0)
         return r;
-    FOR_EACH (vm, &listed)
-        *APPEND(out) = *vm;
-    return 0;
+    return label ? discover_labelled(&self->compute, label, out, err) : discover_group(self, out, err);
 }
 
 /* A group makes a preempted VM anew. Any other is only stopped, unless it has been set to be deleted. */

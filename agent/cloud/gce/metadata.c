@@ -9,13 +9,10 @@ static int exchange(const char *server, const char *item, const char *value, boo
                     Error *err) {
     auto_free char *path = path_join("computeMetadata/v1", item);
     auto_free char *url = path_join(server ?: METADATA_ADDRESS, path);
-    auto_strlist StrList headers = { 0 };
-
-    strlist_add(&headers, "Metadata-Flavor: Google");
     const HttpRequest request = {
         .method = value ? "PUT" : "GET",
         .url = url,
-        .headers = &headers,
+        .headers = STRLIST("Metadata-Flavor: Google"),
         .body = value,
         .body_size = value ? strlen(value) : 0,
         .timeout = METADATA_TIMEOUT,

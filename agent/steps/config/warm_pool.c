@@ -1,7 +1,6 @@
 #include "steps/config/warm_pool.h"
 
 #include "base/backoff.h"
-#include "base/log.h"
 #include "cloud/cloud.h"
 
 #define POLL (2 * SECOND)

@@ -4,7 +4,6 @@
 #include "base/log.h"
 #include "signal/delivery.h"
 #include "signal/heartbeat.h"
-#include "signal/signal.h"
 #include "steps/cluster/leave.h"
 #include "steps/signal/await_boot.h"
 #include "steps/signal/failure_report.h"
@@ -90,7 +89,7 @@ static int run_without_recipients(Step *step, int watch) {
 }
 
 /* Entering service again is judged afresh, by a new deadline. The node's one verdict stays as it is. */
-static int answer_again(Step *step, int watch, Delivery *delivery, const StrList *content, Error *err) {
+static int answer_again(Step *step, int watch, Delivery *delivery, const StrList *satisfied, Error *err) {
     auto_child Child heartbeat = { 0 };
     auto_verdict Verdict answer = { 0 };
 
@@ -99,7 +98,7 @@ static int answer_again(Step *step, int watch, Delivery *delivery, const StrList
     step->node.deadline = step->node.began + step->config->node.timeout;
     heartbeat_start(&heartbeat, step->config, &step->node);
     (void) await_boot(step, watch, &answer);
-    strlist_extend(&answer.delivered, content);
+    strlist_extend(&answer.delivered, satisfied);
 
     if (!answer.success)
         leave_before_failure(step, watch);
@@ -114,13 +113,13 @@ static int stay_for_new_questions(Step *step, int watch, Delivery *delivery) {
     Backoff backoff = { .first = SECOND, .longest = MINUTE };
 
     for (;;) {
-        auto_strlist StrList content = { 0 };
+        auto_strlist StrList satisfied = { 0 };
         Error err;
 
-        int r = delivery_poll(delivery, &content, &err);
+        int r = delivery_poll(delivery, &satisfied, &err);
         if (r < 0 && backoff.current == 0)
             log_warning("cannot tell whether a new answer is wanted: %s", err.text);
-        if (r > 0 && answer_again(step, watch, delivery, &content, &err) < 0)
+        if (r > 0 && answer_again(step, watch, delivery, &satisfied, &err) < 0)
             return step_fail(step, &err);
         if (r > 0)
             (void) step_succeed(step, "in service again");

@@ -18,7 +18,7 @@ enum {
 
 typedef struct Upload {
     const Step *step;
-    const char *node_id, *file;
+    const char *key, *file;
 } Upload;
 
 int upload_check_config(const Config *config, Error *err) {
@@ -31,22 +31,20 @@ int upload_check_config(const Config *config, Error *err) {
 }
 
 static int post_report(const char *url, const Buffer *report, Error *err) {
-    auto_strlist StrList headers = { 0 };
     auto_reply HttpReply reply = { 0 };
     auto_free char *origin = url_origin(url);
+    const HttpRequest request = {
+        .method = "POST",
+        .url = url,
+        .headers = STRLIST("Content-Type: text/plain; charset=utf-8"),
+        .body = report->data,
+        .body_size = report->size,
+        .allow_proxy = true,
+    };
 
-    strlist_add(&headers, "Content-Type: text/plain; charset=utf-8");
-    const HttpRequest request = { .method = "POST",
-                                  .url = url,
-                                  .headers = &headers,
-                                  .body = report->data,
-                                  .body_size = report->size,
-                                  .allow_proxy = true };
     int r = http_send(NULL, &request, &reply, err);
     if (r >= 0 && reply.status / 100 != 2)
         return error_set(err, -EREMOTE, "%s answered HTTP %ld", origin, reply.status);
-    if (r >= 0)
-        puts(origin);
     return r;
 }
 
@@ -55,34 +53,24 @@ static int store_report(const Step *step, const char *key, const Buffer *report,
     auto_store Store *store = NULL;
 
     int r = store_open(step->config->node.report_to, step->config, &step->node, &store, err);
-    if (r >= 0)
-        r = store->ops->put(store, key, report->data, report->size, NULL, err);
-    if (r >= 0)
-        printf("%s%s%s\n", store->url, str_ends_with(store->url, "/") ? "" : "/", key);
-    return r;
+    return r < 0 ? r : store->ops->put(store, key, report->data, report->size, NULL, err);
 }
 
-/* Its last line says where the report is, or why it is not. */
-static int send_file(const void *argument) {
+static int send_file(void *argument, UNUSED uint64_t *ret_value, Error *err) {
     const Upload *upload = argument;
     const char *url = upload->step->config->node.report_to;
     Backoff backoff = { .first = 200 * MSEC, .longest = SECOND };
     auto_buffer Buffer report = { 0 };
-    Error err = { 0 };
 
-    auto_free char *key = str_printf("%s-%s.txt", upload->node_id, date_text(time(NULL), DATE_COMPACT).text);
-
-    int r = file_read(upload->file, STORE_OBJECT_MAX, &report, &err);
+    int r = file_read(upload->file, STORE_OBJECT_MAX, &report, err);
     for (int tries = 1; report.size > 0; tries++) {
-        r = url_is_http(url) ? post_report(url, &report, &err)
-                             : store_report(upload->step, key, &report, &err);
-        if (r >= 0 || err.permanent || tries == UPLOAD_TRIES)
+        r = url_is_http(url) ? post_report(url, &report, err)
+                             : store_report(upload->step, upload->key, &report, err);
+        if (r >= 0 || err->permanent || tries == UPLOAD_TRIES)
             break;
         (void) backoff_sleep(&backoff, FOREVER);
     }
-    if (r < 0)
-        puts(err.text);
-    return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+    return r;
 }
 
 static int write_report(const Upload *upload, Error *err) {
@@ -100,17 +88,18 @@ static int write_report(const Upload *upload, Error *err) {
 }
 
 char *upload_report(const Step *step, const char *node_id) {
+    const char *url = step->config->node.report_to;
     auto_free char *file = path_join(step->paths.runtime, "report.txt");
-    const Upload upload = { step, node_id, file };
-    auto_buffer Buffer output = { 0 };
+    auto_free char *key = str_printf("%s-%s.txt", node_id, date_text(time(NULL), DATE_COMPACT).text);
+    auto_free char *destination = url_is_http(url) ? url_origin(url) : path_join(url, key);
+    Upload upload = { step, key, file };
+    Child child;
     Error err;
 
     if (write_report(&upload, &err) < 0)
         return str_printf("could not make a report: %s", err.text);
-
-    int status = child_run(send_file, &upload, SENDING_TIME_MAX, &output, &err);
-    auto_free char *last = text_last_line(buffer_text(&output));
-    if (status == EXIT_SUCCESS)
-        return str_printf("sent a report to %s", last);
-    return str_printf("could not send the report, which is in %s: %s", file, status < 0 ? err.text : last);
+    if (child_start(&child, send_file, &upload, SENDING_TIME_MAX, &err) < 0 ||
+        child_finish(&child, NULL, NULL, &err) < 0)
+        return str_printf("could not send the report, which is in %s: %s", file, err.text);
+    return str_printf("sent a report to %s", destination);
 }
