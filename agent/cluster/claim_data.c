@@ -5,6 +5,10 @@
 #include "cluster/decide/decision.h"
 #include "cluster/observe.h"
 
+static bool is_on_its_way_out(const Voter *entry) {
+    return entry && entry->state >= VOTER_LEAVING;
+}
+
 int claim_data_check(Cluster *cluster, Error *err) {
     const ClusterFacts *facts = &cluster->facts;
 
@@ -35,6 +39,12 @@ int claim_data_check(Cluster *cluster, Error *err) {
     if (facts->old_member == HEARD_IN_CLUSTER || facts->old_member == HEARD_UNCLEAR)
         return error_permanent(err, -EBUSY, "this is a copy of a member that may be running: %s",
                                cluster->asked.text);
+    if (facts->rebinding == REBINDING_BARRED && cluster_answer(cluster, ACTION_ASK_OLD_PEERS) &&
+        facts->old_peers == OLD_PEERS_QUORUM &&
+        is_on_its_way_out(roster_find_member(cluster->roster, cluster->data.member_id)))
+        return error_permanent(err, -EEXIST,
+                               "the cluster is removing member %s, so this node joins as a new one",
+                               cluster->data.member_id);
     return 0;
 }
 
@@ -48,7 +58,7 @@ int claim_data(Cluster *cluster, Error *err) {
         if (cluster->facts.entry != ENTRY_NONE && cluster->facts.entry_member == NAMES_NO_MEMBER)
             roster_drop(cluster->roster, roster_find_node(cluster->roster, cluster->engine->node_id));
         Voter *entry = roster_find_member(cluster->roster, cluster->data.member_id);
-        cluster_describe_self(cluster, entry, cluster->stamp.sealed ? VOTER_MEMBER : VOTER_JOINING);
+        cluster_describe_self(cluster, entry, is_on_its_way_out(entry) ? VOTER_JOINING : entry->state);
         if ((r = cluster->engine->rosters->ops->swap(cluster->engine->rosters, cluster->roster, err)) ==
             STORE_CONFLICT)
             return error_set(err, -EAGAIN, "the roster keeps changing");

@@ -14,10 +14,13 @@ static Usec store_patience(const Cluster *cluster) {
 static int read_as_member(Cluster *cluster, bool leads) {
     RosterCache *cache = &cluster->cache;
     bool look_due = cluster->look < LOOK_MISSED;
-    Usec max_age = look_due                     ? 0
-                   : !is_voter(&cluster->facts) ? FOREVER
-                   : leads                      ? cluster->engine->config->cluster.watch_every
-                                                : cluster_slow_watch(cluster);
+
+    /* A worker can mend nothing, and its engine says when it needs a newer roster. */
+    bool content = !is_voter(&cluster->facts) && roster_names(cache->stored, cluster->data.cluster_id);
+    Usec max_age = look_due  ? 0
+                   : content ? FOREVER
+                   : leads   ? cluster->engine->config->cluster.watch_every
+                             : cluster_slow_watch(cluster);
 
     if (cluster->leave_reason)
         roster_cache_doubt(cache);

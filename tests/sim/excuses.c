@@ -5,16 +5,15 @@ static const struct {
     unsigned cap;
 } kinds[EXCUSE_KINDS] = {
     [EXCUSE_SECOND_CLUSTER] = { "a second cluster, with the whole store deleted and no old voter to be found",
-                                10000 },
-    [EXCUSE_FOUNDING_LOST] = { "a founding or restore whose roster was lost before any voter was ready",
-                               10000 },
-    [EXCUSE_ENTRY_LOST] = { "a dead or moved voter whose entry was lost with the roster", 10000 },
-    [EXCUSE_FAILED_NEWCOMER] = { "a new node that failed its boot, and stays out", 10000 },
-    [EXCUSE_TOO_FEW_VOTERS] = { "a member that ReadyWhen=full keeps waiting", 10000 },
-    [EXCUSE_DEAD_WORKER] = { "a dead worker that stays listed", 10000 },
-    [EXCUSE_DEAD_JOINER] = { "the entry of a dead joiner", 10000 },
-    [EXCUSE_DEAD_MANAGER] = { "the dead manager of a Swarm node that failed its boot", 10000 },
-    [EXCUSE_MOVED_MANAGER] = { "a Swarm whose only manager has a new address", 10000 },
+                                60 },
+    [EXCUSE_FOUNDING_LOST] = { "a founding or restore whose roster was lost before any voter was ready", 40 },
+    [EXCUSE_ENTRY_LOST] = { "a dead or moved voter whose entry was lost with the roster", 20 },
+    [EXCUSE_FAILED_NEWCOMER] = { "a new node that failed its boot, and stays out", 700 },
+    [EXCUSE_TOO_FEW_VOTERS] = { "a member that ReadyWhen=full keeps waiting", 200 },
+    [EXCUSE_DEAD_WORKER] = { "a dead worker that stays listed", 900 },
+    [EXCUSE_DEAD_JOINER] = { "the entry of a dead joiner", 250 },
+    [EXCUSE_DEAD_MANAGER] = { "the dead manager of a Swarm node that failed its boot", 20 },
+    [EXCUSE_MOVED_MANAGER] = { "a Swarm whose only manager has a new address", 20 },
 };
 
 bool excused(Excuse excuse) {

@@ -6,6 +6,7 @@
 #include "operator.h"
 #include "promises.h"
 #include "raft.h"
+#include "roster/mark.h"
 #include "store.h"
 
 /* Together these stay below GoneAfter=, which is the one place where muster must trust a duration. */
@@ -164,6 +165,8 @@ static void give_notice(Machine *machine, UNUSED ProcessKind kind) {
 
 static void delete_roster(UNUSED Machine *machine, UNUSED ProcessKind kind) {
     store_delete(ROSTER_KEY);
+    if (one_in(3))
+        store_delete(MARK_KEY);
 }
 
 static void roll_roster_back(UNUSED Machine *machine, UNUSED ProcessKind kind) {
@@ -308,10 +311,14 @@ static void strike_any(UNUSED void *subject, UNUSED uint64_t detail) {
 }
 
 void faults_begin(Usec duration, uint64_t tally[FAULT_KINDS]) {
+    const char *only = getenv("MUSTER_SIM_FAULTS");
+
     plan.kinds = 0;
     plan.tally = tally;
     for (Fault fault = 0; fault < FAULT_KINDS; fault++)
-        plan.kinds |= (uint32_t) one_in(kinds[fault].rarity) << fault;
+        plan.kinds |=
+            (uint32_t) (only ? strstr(only, kinds[fault].name) != NULL : one_in(kinds[fault].rarity))
+            << fault;
     plan.at_points = (unsigned) draw_between(0, 4);
     plan.point_rarity = (unsigned) (one_in(4) ? draw_between(3, 12) : draw_between(12, 80));
     plan.message_rarity = (unsigned) draw_between(6, 40);

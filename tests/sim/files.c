@@ -225,6 +225,8 @@ static Usec oversleep(Usec timeout) {
 SEAM void records_wait(UNUSED int watch, Usec timeout) {
     Process *process = world.current;
 
+    if (process->kind == PROCESS_CLUSTER)
+        promises_check_rest(this_machine());
     process->awaits_records = !process->records_changed;
     process_sleep(process->records_changed ? MSEC : MAX(oversleep(timeout), MSEC));
     process->awaits_records = process->records_changed = false;

@@ -20,7 +20,7 @@
 enum {
     SCHEDULES_IN_A_CHILD = 100,
     SECONDS_FOR_A_CHILD = 300,
-    ALL_READY_PERCENT_MIN = 70
+    ALL_READY_PERCENT_MIN = 78
 };
 
 static const Model *const models[] = { &etcd_model, &swarm_model, &nomad_model };

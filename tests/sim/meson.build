@@ -38,7 +38,8 @@ foreach engine : ['swarm', 'nomad']
   test('scale-' + engine, simulate, args: ['scale', engine], suite: 'sim', timeout: 900)
 endforeach
 
-# Each is built without one safety rule (see mutate.py): the file, the promise that must break, and on which engines.
+# Each is built without one safety rule (see mutate.py): the file, the promise that must break, on which
+# engines, and the only kinds of fault to strike with, where all kinds together would take long to find it.
 mutants = {
   'conditional-commit': ['cluster/act.c', 'P1', engines],
   'stamp': ['roster/stamp.c', 'P2', engines],
@@ -46,6 +47,17 @@ mutants = {
   'proof-before-removal': ['cluster/decide/others.c', 'P4', engines],
   'patience-with-listings': ['cluster/survey.c', 'P4', engines],
   'final-removal': ['engine/nomad/decide.c', 'P4', ['nomad']],
+  'mark': ['roster/mark.c', 'P1', engines, 'rolled-back roster, termination without notice'],
+  'secrets-as-proof': ['cluster/answer.c', 'P1', ['etcd'], 'deleted roster, termination without notice'],
+  'peers-before-founding': ['cluster/decide/founding.c', 'P1', engines, 'deleted store'],
+  'watch': ['cluster/observe_store.c', 'liveness', engines, 'deleted roster'],
+  'rollback-repair': ['cluster/observe_store.c', 'liveness', ['etcd'], 'rolled-back roster'],
+  'secrets-repair': ['cluster/upkeep.c', 'liveness', engines, 'deleted secrets'],
+  'stop-when-given-up': ['cluster/decide/data.c', 'liveness', ['etcd'], 'restore with members away, termination without notice'],
+  'look-after-pause': ['cluster/cluster.c', 'P1', ['etcd'], 'restore with members away'],
+  'look-before-start': ['cluster/decide/member.c', 'P1', ['etcd'], 'restore with members away, store outage'],
+  'quorum-before-setting-aside': ['cluster/decide/data.c', 'P3', engines, 'new node id or disk id'],
+  'patience-with-a-loss': ['cluster/cluster.c', 'P5', ['etcd'], 'rolled-back roster, termination with notice, moved volume'],
   'leaving-before-release': ['cluster/cluster.c', 'P4', engines],
   'one-turn': ['maintenance/turn_decide.c', 'P4', engines],
   'whole-before-turn': ['maintenance/turn_decide.c', 'P4', engines],
@@ -59,6 +71,6 @@ foreach name, mutant : mutants
   program = executable('simulate-without-' + name, source, kwargs: sim_program)
   foreach engine : mutant[2]
     test('without-@0@-@1@'.format(name, engine), program, args: ['catch', engine, '50000', mutant[1], simulate],
-      suite: 'sim', timeout: 900)
+      env: mutant.length() > 3 ? {'MUSTER_SIM_FAULTS': mutant[3]} : {}, suite: 'sim', timeout: 900)
   endforeach
 endforeach

@@ -10,8 +10,8 @@ MUTATIONS = {
         "    cluster_describe_self(cluster, &roster->voters.items[0], VOTER_MEMBER);\n",
         """    cluster_describe_self(cluster, &roster->voters.items[0], VOTER_MEMBER);
     Roster *latest = NULL;
-    while (roster_write(cluster->engine->store, roster, err) == STORE_CONFLICT &&
-           roster_read(cluster->engine->store, &latest, err) == STORE_FOUND)
+    while (roster_write(cluster->engine->rosters->store, roster, err) == STORE_CONFLICT &&
+           roster_read(cluster->engine->rosters->store, &latest, err) == STORE_FOUND)
         str_replace(&roster->version, latest->version);
 """),
     # Data is this node's, whichever node and volume its stamp names.
@@ -37,6 +37,50 @@ MUTATIONS = {
     "final-removal": (
         "mine->was_removed && has_other_voter",
         "false && has_other_voter"),
+    # Any roster may take the place of the cluster that the mark names.
+    "mark": (
+        "    return !mark || (roster && roster_supersedes(roster, mark->cluster_id));\n",
+        "    return !mark || roster || true;\n"),
+    # A store with neither roster nor mark has had no cluster, whatever secrets it holds.
+    "secrets-as-proof": (
+        "    if (names.count > (roster ? roster->revision : 0))\n",
+        "    if (false)\n"),
+    # The store's word is enough for a founding.
+    "peers-before-founding": (
+        "    if (f->peers == HEARD_UNASKED)\n",
+        "    if (f->name)\n        return false;\n    if (f->peers == HEARD_UNASKED)\n"),
+    # An idle member never reads the store.
+    "watch": (
+        "    bool content = !is_voter(&cluster->facts) && ",
+        "    bool content = "),
+    # Only a roster that is missing is written again, and not one that has been rolled back to a claim.
+    "rollback-repair": (
+        "    return !stored || stored->phase != FORMED || ",
+        "    return !stored || "),
+    # Secrets are stored once, at the founding.
+    "secrets-repair": (
+        "    if ((facts->rank == RANK_LEADER || facts->standing != STANDING_MEMBER) &&\n",
+        "    if (false &&\n"),
+    # A cluster that was given up runs until its successor is formed.
+    "stop-when-given-up": (
+        "    else if (f->running && f->data == DATA_OWN)\n",
+        "    else if (false)\n"),
+    # A member goes on after a pause as if nothing could have happened.
+    "look-after-pause": (
+        ".moved_on = notice_pause(cluster) }",
+        ".moved_on = false && notice_pause(cluster) }"),
+    # A member starts whether or not the store has answered.
+    "look-before-start": (
+        "    if (in_doubt && f->look != LOOK_MISSED)\n",
+        "    if (false)\n"),
+    # Data that cannot be started goes, whether or not a better copy is known.
+    "quorum-before-setting-aside": (
+        "    if (f->old_peers == OLD_PEERS_QUORUM)\n",
+        "    if (f->roster == ROSTER_FORMED)\n"),
+    # A loss is declared before a leader could have mended the roster.
+    "patience-with-a-loss": (
+        "now - cluster->refusing_since >= decision->grace",
+        "decision"),
     # The cloud may take a VM as soon as it asks.
     "leaving-before-release": (
         "decision.action == ACTION_STAY_OUT ||",

@@ -77,6 +77,9 @@ static bool has_ended(const Machine *machine, bool viable, Error *why) {
         return error_set(why, false, "%s is still to boot, or to be terminated", machine->id);
     if (machine->signalled == SIGNALLED_NOTHING && machine->records[PROCESS_SIGNAL].state != STEP_FAILED)
         return error_set(why, false, "%s has signalled nothing", machine->id);
+    if (!machine->worker && machine->daemon.seat &&
+        machine->daemon.seat->group->given_up > world.roster_damaged)
+        return error_set(why, false, "%s still runs a cluster that was given up", machine->id);
     if (record->state == STEP_DONE)
         return is_member(machine) || (machine->worker && !viable) ||
                error_set(why, false, "%s is ready, but is no member", machine->id);

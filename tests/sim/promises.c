@@ -83,11 +83,16 @@ static void check_given_up(const Machine *machine, const Group *group) {
                   group->id);
 }
 
-static void check_start(const Machine *machine, const Group *group) {
-    Usec since = could_know_since(machine, group);
+/* It may start once the store has had its time, or if its peers show a quorum. */
+static void check_start(const Machine *machine, const Seat *seat) {
+    const Group *group = seat->group;
 
-    if (since < machine->booted_at && !group->leader && world.now < machine->booted_at + 30 * SECOND &&
-        !machine->clock_step && machine->disk->data.seat->confirmed)
+    FOR_EACH (voter, &group->voters)
+        if ((*voter)->runner || (*voter)->stopped >= machine->booted_at)
+            return;
+    if (seat->confirmed && !machine->worker && !machine->clock_step &&
+        group->given_up > world.roster_damaged && group->given_up < machine->booted_at &&
+        world.now < machine->booted_at + 30 * SECOND)
         violation("P1", "%s starts a member of cluster %s, which was given up", machine->id, group->id);
 }
 
@@ -106,7 +111,7 @@ void promises_check_load(const Machine *machine, const Seat *seat) {
         violation("P2", "%s runs member %s from a copy of its data", machine->id, seat->id);
     if (machine->disk->data.log_lost)
         violation("P3", "%s runs member %s without its log", machine->id, seat->id);
-    check_start(machine, seat->group);
+    check_start(machine, seat);
 }
 
 static void check_one_vote_each(const Group *group) {
@@ -198,7 +203,6 @@ static void check_ready(Machine *machine, Seat *seat) {
         violation("P5", "%s is ready, but member %s has had no quorum or no vote", machine->id, seat->id);
     if (!machine->worker)
         check_first_service(machine, seat->group);
-    check_given_up(machine, seat->group);
     seat->confirmed = seat->confirmed ?: world.now;
 }
 
@@ -252,6 +256,11 @@ void promises_check_report(Machine *machine, const StepRecord *record) {
     if (!machine->worker)
         check_whole(machine, seat->group);
     machine->proved_whole = true;
+}
+
+void promises_check_rest(const Machine *machine) {
+    if (machine->records[PROCESS_CLUSTER].state == STEP_DONE && machine->disk->data.seat)
+        check_given_up(machine, machine->disk->data.seat->group);
 }
 
 static void check_in_time(const Machine *machine) {

@@ -21,3 +21,6 @@ void promises_note_boot(Machine *machine);
 
 /* A fault holds the machine's signal up for this long. */
 void promises_allow_delay(Machine *machine, Usec delay);
+
+/* Its cluster step has ended a turn, whether or not it had anything new to report. */
+void promises_check_rest(const Machine *machine);

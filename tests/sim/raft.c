@@ -193,8 +193,10 @@ void daemon_load(Machine *machine) {
 void daemon_unload(Machine *machine) {
     Seat *seat = TAKE(machine->daemon.seat);
 
-    if (seat)
+    if (seat) {
         seat->runner = NULL;
+        seat->stopped = world.now;
+    }
     world_changed();
 }
 

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "network.h"
 #include "promises.h"
+#include "roster/mark.h"
 #include "store/store.h"
 
 #define TIMEOUT (10 * SECOND)
@@ -127,6 +128,10 @@ static int put(UNUSED Store *store, const char *key, const char *body, size_t si
 }
 
 static void note_damage(void) {
+    /* A claim accounts for its own secrets. */
+    if (!store_has(MARK_KEY) &&
+        (world.roster ? world.roster->phase == CLAIMED : !store_has("secrets/voters")))
+        world.store_deleted = world.now;
     world.founding_damaged |= !world.official || !world.official->served || world.official->given_up;
 }
 
@@ -138,8 +143,6 @@ void store_delete(const char *prefix) {
     for (size_t i = world.objects.count; i-- > 0;)
         if (str_after(world.objects.items[i].key, prefix))
             world.objects.items[i] = world.objects.items[--world.objects.count];
-    if (!prefix[0])
-        world.store_deleted = world.now;
     note_damage();
 }
 

@@ -33,7 +33,8 @@ typedef struct Seat {
     Machine *owner;  /* whose engine ran it last */
     Disk *disk;      /* where its data is; NULL before it has any, and once that is lost */
     Usec confirmed;  /* when a node first reported ready as this member, or 0 */
-    bool disowned;   /* its node's or its disk's id has changed since it last ran */
+    Usec stopped;
+    bool disowned; /* its node's or its disk's id has changed since it last ran */
 
     bool in_touch; /* with a leader */
     Usec touch_changed;

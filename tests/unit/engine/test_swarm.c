@@ -1,4 +1,4 @@
-#include "cluster/decide.h"
+#include "cluster/decide/decide.h"
 #include "engine/swarm/decide.h"
 #include "engine/swarm/nodes.h"
 #include "unit.h"
@@ -152,17 +152,16 @@ TEST(a_removal_demotes_waits_and_deletes) {
 static ClusterFacts newcomer_with_an_entry(OtherNode *two_others) {
     two_others[0] = (OtherNode){ "a", "id-a", ENTRY_MEMBER };
     two_others[1] = (OtherNode){ "b", "id-b", ENTRY_MEMBER };
-    return (ClusterFacts){ .voter = true,
-                           .only_voters_govern = true,
-                           .prepared = true,
+    return (ClusterFacts){ .role = NODE_VOTER,
+                           .protocol = JOIN_BY_PROMOTION,
+                           .phase = PHASE_PREPARED,
                            .roster = ROSTER_FORMED,
-                           .entry_has_id = true,
-                           .entry_address_matches = true,
+                           .entry_member = NAMES_OLD_MEMBER,
+                           .entry_place = PLACE_SETTLED,
                            .others = { two_others, 2 },
                            .running = true,
-                           .holder_asked = true,
-                           .holder = PEER_NO_CLUSTER,
-                           .surveyed = true,
+                           .old_member = HEARD_NO_CLUSTER,
+                           .survey = SURVEY_NO_QUORUM,
                            .engine = "swarm",
                            .name = "prod" };
 }
@@ -181,7 +180,7 @@ TEST(a_manager_without_its_data_retires_its_entry_only_once_it_has_been_admitted
 
     others[0].gone = false;
     facts.data = DATA_OWN;
-    facts.same_cluster = true;
+    facts.fate = FATE_CURRENT;
     assert_int_equal(cluster_decide(&facts).action, ACTION_RETIRE);
 }
 
@@ -190,7 +189,9 @@ TEST(a_voter_that_is_still_a_worker_can_back_out) {
     ClusterFacts facts = newcomer_with_an_entry(others);
 
     facts.data = DATA_OWN;
-    facts.same_cluster = facts.entry_id_matches = true;
+    facts.fate = FATE_CURRENT;
+    facts.entry_member = NAMES_THIS_MEMBER;
+    facts.leave = LEAVE_ORDERED;
     facts.leave_reason = "its boot failed";
     facts.entry = ENTRY_JOINING;
     assert_int_equal(cluster_decide(&facts).action, ACTION_ANNOUNCE_LEAVING);
