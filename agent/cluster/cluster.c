@@ -29,6 +29,7 @@ void cluster_free(Cluster *cluster) {
     members_clear(&cluster->members);
     free(cluster->facts.others.items);
     free(cluster->watches.items);
+    child_stop(&cluster->versions.snapshot);
     free(cluster->last_picture);
     free(cluster);
 }
@@ -119,10 +120,7 @@ void cluster_turn(Cluster *cluster, ClusterTurn *ret) {
         return;
     }
 
-    /* Preparing touches only this node, and gives it the certificate with which to ask the members. */
-    ClusterDecision decision = observe_and_decide(cluster);
-    if (decision.action != ACTION_PREPARE)
-        decision = versions_vet(cluster, decision);
+    ClusterDecision decision = versions_clear_way(cluster, observe_and_decide(cluster));
     bool failed = is_final(cluster, &decision);
     ret->ready = cluster_is_ready(facts);
     ret->whole = ret->ready && cluster_is_whole(facts, &ret->concern);

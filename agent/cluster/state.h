@@ -6,6 +6,7 @@
 #include "cluster/roster_cache.h"
 #include "engine/peers.h"
 #include "engine/restore.h"
+#include "io/child.h"
 #include "roster/stamp.h"
 
 /* Only the leader looks at the store every WatchEvery=. The other voters look so many times less often. */
@@ -31,6 +32,9 @@ typedef struct VersionWatch {
     char installed[VERSION_SIZE];
     Error objection;
     Usec valid_until, next_note;
+    bool is_first; /* of its minor version among the voters that answer */
+    bool snapshot_tried;
+    Child snapshot;
 } VersionWatch;
 
 typedef struct Cluster {

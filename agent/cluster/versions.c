@@ -1,12 +1,16 @@
 #include "cluster/versions.h"
 
+#include "base/log.h"
 #include "base/memory.h"
 #include "engine/contacts.h"
 #include "engine/inspect.h"
+#include "engine/saving.h"
 
 /* How long a finding stands while the engine does not run. */
 #define OBJECTION_LIFETIME (2 * SECOND)
 #define CONSENT_LIFETIME (15 * SECOND)
+
+#define SNAPSHOT_PATIENCE (5 * MINUTE)
 
 static char *note_path(const Cluster *cluster) {
     auto_free char *home = stamp_directory(cluster_data_directory(cluster));
@@ -60,6 +64,7 @@ static int check(Cluster *cluster, Error *err) {
     Witness own = { "this node's data was last used by", version_parse(json_get_string(note, "version")),
                     version_parse(json_get_string(note, "cluster_version")), .is_own = true };
 
+    cluster->versions.is_first = false;
     version_of_program(ops->binary(engine->config), cluster->versions.installed);
     VersionFacts facts = { version_parse(cluster->versions.installed),
                            cluster->stamp.sealed && cluster->data.present,
@@ -70,6 +75,9 @@ static int check(Cluster *cluster, Error *err) {
         return 1;
 
     bool heard = !is_voter(&cluster->facts) || ask_voters(cluster, &facts) > 0;
+    cluster->versions.is_first = facts.witnesses.count > 0;
+    FOR_EACH (witness, &facts.witnesses)
+        cluster->versions.is_first &= version_is_later_release(facts.installed, witness->version);
     if (version_is_known(own.version))
         *APPEND(&facts.witnesses) = own;
     int r = ops->judge_versions(&facts, err);
@@ -112,6 +120,39 @@ ClusterDecision versions_vet(Cluster *cluster, ClusterDecision decision) {
                                                              : 0);
     }
     return watch->objection.permanent ? decision_to(ACTION_REFUSE, "%s", watch->objection.text) : decision;
+}
+
+static int take_snapshot(void *argument, UNUSED uint64_t *ret_value, Error *err) {
+    const Cluster *cluster = argument;
+    auto_free char *step = str_printf("the first member of version %s", cluster->versions.installed);
+
+    return backup_before(cluster->engine, cluster->roster ?: cluster_last_roster(cluster), step, err);
+}
+
+ClusterDecision versions_clear_way(Cluster *cluster, ClusterDecision decision) {
+    VersionWatch *watch = &cluster->versions;
+    Error err = { 0 };
+    int r = 0;
+
+    /* Preparing touches only this node, and gives it the certificate with which to ask the members. */
+    if (decision.action == ACTION_PREPARE)
+        return decision;
+    decision = versions_vet(cluster, decision);
+
+    bool starts = leads_to_start(&cluster->facts, &decision);
+    if (starts && watch->is_first && !watch->snapshot_tried && backup_settings(cluster->engine).every) {
+        watch->snapshot_tried = true;
+        r = child_start(&watch->snapshot, take_snapshot, cluster, SNAPSHOT_PATIENCE, &err);
+    }
+    if (child_is_started(&watch->snapshot) && child_has_ended(&watch->snapshot))
+        r = child_finish(&watch->snapshot, NULL, NULL, &err);
+    if (r < 0)
+        log_warning("going on without a snapshot: %s", err.text);
+    if (starts && child_is_started(&watch->snapshot))
+        return decision_to(ACTION_WAIT, "taking a snapshot before the first member of version %s",
+                           watch->installed);
+    watch->snapshot_tried &= cluster->facts.standing != STANDING_MEMBER;
+    return decision;
 }
 
 void versions_note(Cluster *cluster) {

@@ -16,6 +16,11 @@ static inline bool version_is_known(Version version) {
     return version.major > 0;
 }
 
+/* By X.Y alone. */
+static inline bool version_is_later_release(Version a, Version b) {
+    return a.major != b.major ? a.major > b.major : a.minor > b.minor;
+}
+
 /* Runs `binary --version`, and leaves `ret` "" if that tells nothing. */
 void version_of_program(const char *binary, char ret[VERSION_SIZE]);
 

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "cluster/act.h"
+#include "cluster/versions.h"
 
 #define DEFRAGMENT_TIMEOUT HOUR
 
@@ -94,8 +95,10 @@ static int check_restart(Turn *turn, Cluster *cluster, bool by_operator, Error *
     int r = ops->check_restart ? ops->check_restart(engine, err) : 0;
     if (r < 0)
         return r;
-    return by_operator ? turn->check_configuration(turn->context, err)
-                       : engine->ops->service->check_machine(engine, err);
+    if (by_operator)
+        return turn->check_configuration(turn->context, err);
+    r = engine->ops->service->check_machine(engine, err);
+    return r < 0 ? r : cluster_check_version(cluster, err);
 }
 
 /* What has failed here would fail on the next voter too. */

@@ -4,6 +4,9 @@
 #include <sys/stat.h>
 
 #include "base/encoding.h"
+#include "cluster/cluster.h"
+#include "cluster/observe.h"
+#include "cluster/versions.h"
 #include "config/settings.h"
 #include "engine/launch.h"
 #include "engine/registry.h"
@@ -34,6 +37,15 @@ static int read_present(const Paths *paths, const char *config_file, Sources *so
     return r < 0 ? r : sources_check(sources, ret, err);
 }
 
+static int check_version(Engine *engine, Error *err) {
+    auto_cluster Cluster *cluster = cluster_new(engine);
+
+    if (!engine->ops->inspection)
+        return 0;
+    cluster_observe(cluster, true);
+    return cluster_check_version(cluster, err);
+}
+
 int reconfigure_check(const Step *step, const Engine *running, Sources *ret, Error *err) {
     const EngineOps *ops = running->ops;
     auto_config Config *present = NULL;
@@ -53,6 +65,8 @@ int reconfigure_check(const Step *step, const Engine *running, Sources *ret, Err
     base.config = present;
     Engine *engine = ops->open(&base);
     r = ops->service->check_machine(engine, err);
+    if (r >= 0)
+        r = check_version(engine, err);
     ops->close(engine);
     return r;
 }

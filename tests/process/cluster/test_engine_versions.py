@@ -3,13 +3,15 @@
 import functools
 import itertools
 import json
+import re
 import subprocess
 import threading
 import time
 
 import pytest
 
-from lab.local.backups import BINARIES, OLDEST
+from lab.local import Node
+from lab.local.backups import BINARIES, OLDEST, status_of
 from lab.local.checks import assert_one_cluster, wait_verdict
 
 
@@ -84,10 +86,13 @@ def assert_start_refused(node, binary, *words):
 @needs_two_versions
 def test_etcd_refuses_each_forbidden_step(group):
     old, new = version_of(OLDEST), version_of(BINARIES[1])
+    group.configure(Cluster={"Size": 1})
     node = install(group.add(), OLDEST).start().wait_ready()
     node.write("kept", "yes")
     future = pretender(group, "etcd Version: 3.6.4")
     assert_join_refused(group, node, future, "3.6.4", f"node1 runs {old}", "cannot skip", "3.5.26")
+    pid, restart = node.engine_pid(), install(node, future).muster("restart")
+    assert restart.returncode != 0 and "cannot skip" in restart.stderr and node.engine_pid() == pid
     assert_start_refused(node, future, "3.6.4", old, "cannot skip")
 
     install(node, BINARIES[1]).start().wait_ready()
@@ -124,8 +129,8 @@ class Writer(threading.Thread):
 
 
 def by_new_binary(group, nodes, old, binary):
-    old.stop()
-    install(old, binary).start().wait_ready()
+    restart = install(old, binary).muster("restart")
+    assert restart.returncode == 0, restart.stderr
 
 
 def by_new_nodes(group, nodes, old, binary):
@@ -155,5 +160,7 @@ def test_etcd_rolls_to_the_newest_version_and_loses_no_write(group, replace):
         writer.join()
 
     assert_one_cluster(group, nodes)
+    saved = re.findall("saved the snapshot file://(.*) before the first member", "".join(map(Node.log, group.nodes)))
+    assert len(saved) == len(PATH) - 1 and status_of(OLDEST, saved[0])["totalKey"] > 0
     assert nodes[0].cluster_id() == cluster_id and not any(node.set_aside() for node in nodes)
     assert all(writer.acknowledged <= group.engine.keys(node, "w") for node in nodes)
