@@ -99,14 +99,14 @@ static int perform(Cluster *cluster, const ClusterDecision *decision, Error *err
 
 /* By the last survey, so that the words stay the same from one turn to the next. */
 static void name_dead_voter(const Cluster *cluster, Error *err) {
-    FOR_EACH (member, &cluster->members)
-        if (member->role == ROLE_VOTER && member->health == MEMBER_DOWN) {
-            const Voter *entry = roster_find_member(cluster->roster, member->id);
-            const char *name = entry ? entry->node : member->id;
+    FOR_EACH (member, &cluster->members) {
+        const Voter *entry = roster_find_member(cluster->roster, member->id);
+        if (entry && member->role == ROLE_VOTER && member->health == MEMBER_DOWN) {
             error_write(err, false, "%s. Voter %s is down; if it is gone for good, run: muster remove %s",
-                        err->text, name, name);
+                        err->text, entry->node, entry->node);
             return;
         }
+    }
 }
 
 void cluster_turn(Cluster *cluster, ClusterTurn *ret) {

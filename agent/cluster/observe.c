@@ -42,7 +42,9 @@ DataFact cluster_observe_data(Cluster *cluster) {
     }
     if (!data->present)
         return DATA_NONE;
-    data->incomplete |= damage_is_noted(cluster->engine->host, data->member_id);
+
+    /* A newcomer that is sent damaged data would otherwise join again and again, until its disk is full. */
+    data->incomplete |= stamp->sealed && damage_is_noted(cluster->engine->host, data->member_id);
     if (stamp->sealed && data->incomplete && !(data->cluster_id[0] && data->member_id[0])) {
         STR_COPY(data->cluster_id, stamp->cluster_id);
         STR_COPY(data->member_id, stamp->member_id);

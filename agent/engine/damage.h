@@ -1,5 +1,5 @@
 /* Damage that only the engine can find, by failing to start. The finding lasts for this boot, or until
- * `muster up`, and makes the member's data count as incomplete. */
+ * `muster up`, and makes a sealed member's data count as incomplete. */
 #pragma once
 
 #include "node/host.h"

@@ -87,12 +87,11 @@ int runner_may_launch(Runner *runner, Error *err) {
     Ending lasting = runner->ending == runner->ending_before ? runner->ending : ENDING_UNEXPLAINED;
     error_write(&runner->last_stop, lasting == ENDING_MISTAKE, "%s stopped: %.400s", runner->name,
                 words ?: "it printed nothing");
-    if (lasting == ENDING_DAMAGE && runner->data->member_id[0]) {
+    if (lasting == ENDING_DAMAGE && runner->data->member_id[0] &&
+        !damage_is_noted(host, runner->data->member_id)) {
         int r = damage_note(host, runner->data->member_id, runner->last_stop.text, err);
         if (r < 0)
             return r;
-        runner->ending = runner->ending_before = ENDING_UNEXPLAINED;
-        runner->launched = false;
     } else if (host->clock.now(&host->clock) >= runner->next_launch &&
                (lasting != ENDING_MISTAKE || runner->has_failed))
         return 0;
