@@ -55,6 +55,10 @@ def test_etcd_is_shown_with_and_without_quorum_and_from_outside(group):
         assert not rows[second.name]["answers"]
         assert_true_of(first, rows[first.name])
 
+    first.kill()
+    first.start().wait(lambda: rows_of(first.muster("members", "--json"))[first.name]["version"], "told its version")
+    assert rows_of(from_workstation(group, "members", "--json"))[first.name]["answers"]
+
 
 def test_an_alarm_is_shown(group):
     group.configure(Etcd={"Option": "quota-backend-bytes=100000"})

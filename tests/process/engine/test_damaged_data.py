@@ -91,7 +91,7 @@ def test_without_quorum_it_keeps_its_data_and_names_the_remedy(group, harm):
     assert node.start().wait_ready().read("k0") == MARKER * 20
 
 
-@pytest.mark.parametrize("engine, size, port", [("etcd", 3, 2380), ("nomad", 1, 4647)])
+@pytest.mark.parametrize("engine, size, port", [("etcd", 3, 2380), pytest.param("nomad", 1, 4647, marks=long)])
 def test_a_taken_port_fails_at_once_and_costs_no_member(group, size, port):
     node = group.form(size)[-1]
     member_id = node.member_id()
