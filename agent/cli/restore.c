@@ -12,6 +12,7 @@
 #include "cluster/observe.h"
 #include "cluster/operator.h"
 #include "engine/restore.h"
+#include "engine/secrets.h"
 #include "maintenance/restore_decide.h"
 #include "steps/cluster/leave.h"
 
@@ -267,9 +268,11 @@ static int found_anew(ClusterSession *session, const Options *options, Error *er
                  "later is not in it. Every member of the old cluster will set its data aside and join.",
                  name, restore.file.origin, restore.file.revision))
         return -ECANCELED;
+    log_info("going on from %s, at revision %" PRIu64, restore.file.origin, restore.file.revision);
 
     /* The new cluster takes its CA from the store, which may have lost it. */
-    if (survivor && session->roster->phase == FORMED)
+    auto_free char *secrets = engine_secrets_path(session->engine);
+    if (survivor && session->roster->phase == FORMED && access(secrets, F_OK) == 0)
         r = session->engine->ops->secrets->publish(session->engine, session->roster->generation, err);
     if (r >= 0)
         r = stage_and_claim(session, &restore.file, err);

@@ -16,6 +16,7 @@ sources += files(
   'secrets.c',
   'version.c',
   'snapshot_file.c',
+  'tar.c',
 )
 subdir('etcd')
 subdir('nomad')

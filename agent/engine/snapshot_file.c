@@ -109,6 +109,7 @@ int snapshot_file_fetch_secrets(const Engine *engine, SnapshotFile *file, Error 
     if (!url)
         return 0;
     STR_COPY(file->cluster_id, snapshot.cluster_id);
+    file->revision = snapshot.revision;
 
     int r = store_open(url, engine->config, engine->node, &store, err);
     if (r >= 0)

@@ -146,6 +146,10 @@ Resources:
                 Effect: Allow
                 Action: [s3:GetObject, s3:PutObject]
                 Resource: !Sub "${Bucket.Arn}/cluster/*"
+              - Sid: PruneSnapshots
+                Effect: Allow
+                Action: [s3:DeleteObject, s3:AbortMultipartUpload]
+                Resource: !Sub "${Bucket.Arn}/cluster/snapshots/*"
               - Sid: LeaveReports
                 Effect: Allow
                 Action: s3:PutObject

@@ -20,9 +20,11 @@ BuildRequires:  pkgconfig(libudev) >= 249
 BuildRequires:  pkgconfig(mount) >= 2.37
 BuildRequires:  pkgconfig(zlib)
 Requires:       e2fsprogs
+Requires:       gzip
 Requires:       libcurl%{?_isa} >= 7.76
 Requires:       systemd >= 249
 Requires:       systemd-udev
+Requires:       tar
 Requires(post): systemd
 Requires(preun): systemd
 Recommends:     ca-certificates

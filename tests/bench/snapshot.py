@@ -87,12 +87,12 @@ def main():
         node.stop()
         group.configure(Etcd={"SnapshotEvery": "24h"})
         loop, job = peaks_of_agent(node.start())
-        [size] = [len(body) for key, body in group.bucket.objects.items() if "/snapshots/" in key]
+        [size] = [len(body) for key, body in group.bucket.objects.items() if key.endswith(".db")]
         assert size > SIZE_MIB << 20
         cloud.requests.clear()
 
         node.stop()
-        group.configure(Etcd={"SnapshotEvery": None})
+        group.configure(Etcd={"SnapshotEvery": "never"})
         restore = peak_of_command([group.muster, "restore", "--config", node.config, "--yes", "latest"],
                                   node.environment())
         wait_in_successor([node.start()], old_id)

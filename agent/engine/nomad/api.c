@@ -2,6 +2,7 @@
 
 #include "base/encoding.h"
 #include "base/memory.h"
+#include "base/random.h"
 #include "engine/nomad/keys.h"
 
 /* An agent that knows no leader holds a request for 5 s, and then says so. */
@@ -30,10 +31,10 @@ static int classify_refusal(const char *authority, const HttpReply *reply, Error
     const char *body = buffer_text(&reply->body);
     auto_free char *line = str_ndup(body, MIN(strcspn(body, "\n"), 300));
     auto_free char *words = str_visible(line);
-    int code = reply->status == 403                                     ? -EACCES
-               : reply->status == 404 || strstr(body, "node not found") ? -ENOENT
-               : strstr(body, "bootstrap already done")                 ? -EEXIST
-                                                                        : -EREMOTE;
+    int code = reply->status == 403                                                              ? -EACCES
+               : reply->status == 404 || strstr(body, "node not found")                          ? -ENOENT
+               : strstr(body, "bootstrap already done") || strstr(body, "bootstrap reset index") ? -EEXIST
+                                                                                                 : -EREMOTE;
 
     return error_set(err, code, "Nomad at %s says: %s (HTTP %ld)", authority, words, reply->status);
 }
@@ -125,6 +126,10 @@ static NomadStatus parse_status(json_object *self) {
 
     STR_COPY(status.leader, json_get_string(json_get_object(stats, "nomad"), "leader_addr"));
     STR_COPY(status.id, json_get_string(json_get_object(json_get_object(self, "member"), "Tags"), "id"));
+
+    (void) str_to_u64(json_get_string(json_get_object(stats, "raft"), "last_log_index"), &status.last_index);
+    (void) str_to_u64(json_get_string(json_get_object(stats, "raft"), "applied_index"),
+                      &status.applied_index);
 
     auto_free char *vote = str_printf("{Suffrage:Voter ID:%s ", status.id);
     status.knows_its_vote = configuration && strstr(configuration, vote);
@@ -270,6 +275,27 @@ int nomad_bootstrap_acl(Nomad *nomad, Error *err) {
 
     json_set_string(body, "BootstrapSecret", nomad_token(nomad));
     return send_call(nomad, &nomad->base.self, (Call){ "PUT", "/v1/acl/bootstrap", body }, NULL, err);
+}
+
+int nomad_stream_snapshot(Nomad *nomad, Sink sink, void *context, Error *err) {
+    Call call = { .path = "/v1/operator/snapshot" };
+    HttpExchange exchange = { build_request(nomad, &nomad->base.self, &call) };
+
+    /* Nomad writes all of it to a file before it sends the first byte. */
+    exchange.request.timeout = 10 * MINUTE;
+    exchange.request.sink = sink;
+    exchange.request.sink_context = context;
+    exchange.result = http_send(nomad->http, &exchange.request, &exchange.reply, &exchange.err);
+    int r = take_reply(&call, &exchange, NULL);
+    *err = exchange.err;
+    return r;
+}
+
+void nomad_append_to_log(Nomad *nomad) {
+    auto_free char *name = random_token();
+    auto_free char *path = path_with("/v1/var/muster-", name, "");
+
+    (void) send_call(nomad, &nomad->base.self, (Call){ "DELETE", path }, NULL, &(Error){ 0 });
 }
 
 static int add_client(json_object *node, void *context, UNUSED Error *err) {

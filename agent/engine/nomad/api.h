@@ -34,6 +34,12 @@ int nomad_transfer_leadership(Nomad *nomad, const char *id, Error *err);
 /* Makes this node's token the cluster's first. -EEXIST if it has had one. */
 int nomad_bootstrap_acl(Nomad *nomad, Error *err);
 
+int nomad_stream_snapshot(Nomad *nomad, Sink sink, void *context, Error *err);
+
+/* Deletes a variable that does not exist. Raft takes no snapshot while a change of membership is its last
+ * entry. */
+void nomad_append_to_log(Nomad *nomad);
+
 int nomad_list_clients(Nomad *nomad, const Endpoint *agent, bool only_down, Members *out, Error *err);
 
 /* One that is not there is success. */

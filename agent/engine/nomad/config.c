@@ -11,6 +11,7 @@ static const Key keys[] = {
     KEY(NomadConfig, "ACL", KEY_BOOL, acl),
     KEY(NomadConfig, "DrainDeadline", KEY_DURATION, drain_deadline, .fallback = "5min", WAIT_RANGE),
     KEY(NomadConfig, "PruneAfter", KEY_DURATION, prune_after, .fallback = "5min", WAIT_RANGE),
+    BACKUP_KEYS(NomadConfig),
     { 0 },
 };
 

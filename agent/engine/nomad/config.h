@@ -1,7 +1,7 @@
 /* The [Nomad] section. */
 #pragma once
 
-#include "config/config.h"
+#include "engine/backup_keys.h"
 
 typedef struct NomadConfig {
     const Section *source;
@@ -9,6 +9,7 @@ typedef struct NomadConfig {
     uint64_t port;
     bool acl; /* counts only if it is written; otherwise the cluster's secrets decide */
     Usec drain_deadline, prune_after;
+    BackupConfig backup;
 } NomadConfig;
 
 extern const KeyTable nomad_keys;

@@ -28,9 +28,8 @@ void nomad_note_clear(NomadNote *note) {
     strlist_clear(&note->servers);
 }
 
-int nomad_read_note(const Nomad *nomad, NomadNote *ret, Error *err) {
-    Host *host = nomad->base.host;
-    auto_free char *path = path_join(nomad->state_directory, "muster.json");
+int nomad_read_note_in(Host *host, const char *directory, NomadNote *ret, Error *err) {
+    auto_free char *path = path_join(directory, "muster.json");
     auto_json json_object *record = NULL;
 
     int r = host->ops->read_record(host, path, &record, err);
@@ -46,6 +45,10 @@ int nomad_read_note(const Nomad *nomad, NomadNote *ret, Error *err) {
     JSON_FOR_EACH (server, json_get_array(record, "servers"))
         strlist_add(&ret->servers, json_as_string(server) ?: "");
     return 0;
+}
+
+int nomad_read_note(const Nomad *nomad, NomadNote *ret, Error *err) {
+    return nomad_read_note_in(nomad->base.host, nomad->state_directory, ret, err);
 }
 
 static int write_note_in(Host *host, const char *directory, const NomadNote *note, Error *err) {
@@ -171,12 +174,9 @@ int nomad_set_aside(Engine *engine, const char *destination, Error *err) {
     return r < 0 ? r : move_state(nomad, nomad->role, destination, err);
 }
 
-int nomad_make_data(Nomad *nomad, const char *cluster_id, Error *err) {
-    auto_free char *draft = str_printf("%s/new-%s", nomad->home, nomad->role);
-    auto_free char *id_file = id_path(nomad, draft);
-    auto_free char *secret_file = path_join(draft, "secret-id");
-    auto_free char *id = nomad_random_uuid(nomad);
-    auto_free char *secret = nomad_random_uuid(nomad);
+int nomad_write_identity(const Nomad *nomad, const char *directory, const char *id, const char *cluster_id,
+                         Error *err) {
+    auto_free char *id_file = id_path(nomad, directory);
     NomadNote note = { 0 };
 
     /* A client's name is its node's, by which the cloud is asked about its VM. */
@@ -185,13 +185,21 @@ int nomad_make_data(Nomad *nomad, const char *cluster_id, Error *err) {
     if (nomad->server)
         STR_FORMAT(note.name, "%s-%.*s", nomad->base.node_id, NOMAD_NAME_ID_DIGITS, id);
 
+    int r = file_write(id_file, id, strlen(id), 0600, WRITE_DURABLE, err);
+    return r < 0 ? r : write_note_in(nomad->base.host, directory, &note, err);
+}
+
+int nomad_make_data(Nomad *nomad, const char *cluster_id, Error *err) {
+    auto_free char *draft = str_printf("%s/new-%s", nomad->home, nomad->role);
+    auto_free char *secret_file = path_join(draft, "secret-id");
+    auto_free char *id = nomad_random_uuid(nomad);
+    auto_free char *secret = nomad_random_uuid(nomad);
+
     int r = directory_make(draft, 0700, err);
     if (r >= 0)
-        r = file_write(id_file, id, strlen(id), 0600, WRITE_DURABLE, err);
+        r = nomad_write_identity(nomad, draft, id, cluster_id, err);
     if (r >= 0 && !nomad->server)
         r = file_write(secret_file, secret, strlen(secret), 0600, WRITE_DURABLE, err);
-    if (r >= 0)
-        r = write_note_in(nomad->base.host, draft, &note, err);
     return r < 0 ? r : file_move(draft, nomad->state_directory, err);
 }
 
@@ -201,13 +209,13 @@ char *nomad_client_secret(const Nomad *nomad) {
     return file_read_line(path);
 }
 
-int nomad_write_lone_peer(const Nomad *nomad, Error *err) {
-    auto_free char *path = path_join(nomad->state_directory, "raft/peers.json");
+int nomad_write_lone_peer(const Nomad *nomad, const char *directory, const char *id, Error *err) {
+    auto_free char *path = path_join(directory, "raft/peers.json");
     auto_free char *address = host_and_port(nomad->base.self.address, nomad->base.self.peer_port);
     auto_json json_object *peers = json_new_array();
     json_object *peer = json_append(peers, json_new_object());
 
-    json_set_string(peer, "id", nomad->data.member_id);
+    json_set_string(peer, "id", id);
     json_set_string(peer, "address", address);
     return json_write_file(path, peers, 0644, WRITE_DURABLE, err);
 }

@@ -17,6 +17,10 @@ int nomad_set_aside(Engine *engine, const char *destination, Error *err);
 /* In one rename. A founder takes its generation for the cluster's id. */
 int nomad_make_data(Nomad *nomad, const char *cluster_id, Error *err);
 
+/* The id and the note, in a state directory that is not in place yet. */
+int nomad_write_identity(const Nomad *nomad, const char *directory, const char *id, const char *cluster_id,
+                         Error *err);
+
 /* Whether Nomad has ever opened this data: 1, 0 or negative. */
 int nomad_has_run(const Nomad *nomad, Error *err);
 
@@ -35,7 +39,8 @@ void nomad_note_clear(NomadNote *note);
 #define auto_note CLEANUP(nomad_note_clear)
 
 int nomad_read_note(const Nomad *nomad, NomadNote *ret, Error *err);
+int nomad_read_note_in(Host *host, const char *directory, NomadNote *ret, Error *err);
 int nomad_write_note(const Nomad *nomad, const NomadNote *note, Error *err);
 
 /* Has the next start of a stopped server take it for the cluster's only one, at this node's address. */
-int nomad_write_lone_peer(const Nomad *nomad, Error *err);
+int nomad_write_lone_peer(const Nomad *nomad, const char *directory, const char *id, Error *err);

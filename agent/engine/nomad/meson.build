@@ -1,5 +1,6 @@
 sources += files(
   'api.c',
+  'backup.c',
   'client.c',
   'config.c',
   'conflicts.c',

@@ -30,6 +30,7 @@ typedef struct NomadStatus {
     char id[ID_SIZE];
     char leader[ID_SIZE]; /* its address, or "" without one */
     bool knows_its_vote;  /* its own log has it as a voter */
+    uint64_t last_index, applied_index;
 } NomadStatus;
 
 typedef enum {

@@ -1,7 +1,9 @@
 #include "engine/nomad/nomad.h"
 
+#include "base/log.h"
 #include "base/memory.h"
 #include "engine/nomad/api.h"
+#include "engine/nomad/backup.h"
 #include "engine/nomad/client.h"
 #include "engine/nomad/contacts.h"
 #include "engine/nomad/disk.h"
@@ -10,6 +12,7 @@
 #include "engine/nomad/listing.h"
 #include "engine/nomad/server.h"
 #include "engine/nomad/service.h"
+#include "engine/restore.h"
 #include "roster/stamp.h"
 
 static const char *data_directory(const Config *config) {
@@ -117,6 +120,25 @@ static int bootstrap_acl(Nomad *nomad, Error *err) {
     return r == -EEXIST ? 0 : r;
 }
 
+/* The snapshot may be of a cluster whose token muster does not have. Nomad's refusal names the number which,
+ * in a file on the leader, allows one more bootstrap. The snapshot's own tokens stay. */
+static int bootstrap_restored_acl(Nomad *nomad, Error *err) {
+    auto_free char *path = path_join(nomad->state_directory, "acl-bootstrap-reset");
+
+    int r = nomad_bootstrap_acl(nomad, err);
+    const char *number =
+        r == -EEXIST ? str_after(strstr(err->text, "reset index: ") ?: "", "reset index: ") : NULL;
+    if (!number || nomad_get_status(nomad, &nomad->base.self, &(NomadStatus){ 0 }, &(Error){ 0 }) != -EACCES)
+        return r == -EEXIST ? 0 : r;
+
+    log_info("the restored cluster does not know muster's token, so it is added");
+    r = file_write(path, number, strspn(number, DIGITS), 0644, WRITE_DURABLE, err);
+    if (r >= 0)
+        r = nomad_bootstrap_acl(nomad, err);
+    (void) file_remove(path, &(Error){ 0 });
+    return r;
+}
+
 static int tend(Engine *engine, const Roster *roster, Error *err) {
     Nomad *nomad = as_nomad(engine);
 
@@ -135,6 +157,8 @@ static int await_membership(Nomad *nomad, const Roster *roster, Error *err) {
 static int found(Engine *engine, const Roster *roster, Error *err) {
     Nomad *nomad = as_nomad(engine);
 
+    if (nomad->view.running && nomad->denied && restore_is_due(engine, roster))
+        return bootstrap_restored_acl(nomad, err);
     if (nomad->view.running)
         return nomad->denied ? bootstrap_acl(nomad, err) : await_membership(nomad, roster, err);
     return nomad->data.present ? nomad_launch(nomad, true, err)
@@ -226,4 +250,5 @@ const EngineOps nomad_engine = {
     .secrets = &secrets_ops,
     .maintenance = &maintenance_ops,
     .inspection = &nomad_inspection,
+    .backups = &nomad_backups,
 };

@@ -46,7 +46,7 @@ static int perform(const Listing *seen, NomadDecision decision, Error *err) {
         log_info("restarting Nomad, to move its only server to %s", nomad->base.self.address);
         return runner_stop(&nomad->runner, err);
     case MOVE_READDRESS:
-        return nomad_write_lone_peer(nomad, err);
+        return nomad_write_lone_peer(nomad, nomad->state_directory, nomad->data.member_id, err);
     default:
         break;
     }

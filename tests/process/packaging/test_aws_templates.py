@@ -122,8 +122,9 @@ def test_a_failed_boot_leaves_a_report_and_fails_the_stack_under_its_policy(clou
 
 
 def test_snapshots_are_saved_and_pruned_under_its_policy(cloud, deployment, launch):
-    launch("SnapshotEvery=1s\nSnapshotKeep=1\n")
-    cloud.wait_for(lambda: any(request.method == "DELETE" and request.applied for request in cloud.requests), 180)
+    node = launch("SnapshotEvery=1s\nSnapshotKeep=1\n").wait_ready()
+    node.wait(lambda: node.write("k", "v") or any(each.method == "DELETE" and each.applied for each in cloud.requests),
+              "pruned one")
     assert cloud.denials == []
     assert not deployment.policies["voter"].allows("s3:DeleteObject", "arn:aws:s3:::acme/cluster/roster.json")
 
