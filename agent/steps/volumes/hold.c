@@ -63,19 +63,22 @@ static int append_release(sd_bus_message *call, const void *program) {
 int hold_begin(Systemd *systemd, Error *err) {
     auto_strlist StrList waiting = { 0 };
     auto_strlist StrList spared = { 0 };
+    auto_strlist StrList candidates = { 0 };
     auto_strlist StrList held = { 0 };
     auto_free char *program = realpath("/proc/self/exe", NULL);
 
     int r =
         program ? list_waiting_units(systemd, &waiting, err) : error_errno(err, "cannot find muster itself");
-    FOR_EACH (unit, &waiting)
+    FOR_EACH (unit, &waiting) {
         if (starts_with_any(*unit, needed_early))
             strlist_add(&spared, *unit);
-    if (r >= 0)
+        else if (str_ends_with(*unit, ".service") && !starts_with_any(*unit, no_users_of_volumes))
+            strlist_add(&candidates, *unit);
+    }
+    if (r >= 0 && candidates.count > 0)
         r = add_predecessors(systemd, &waiting, &spared, err);
-    FOR_EACH (unit, &waiting)
-        if (str_ends_with(*unit, ".service") && !strlist_has(&spared, *unit) &&
-            !starts_with_any(*unit, no_users_of_volumes))
+    FOR_EACH (unit, &candidates)
+        if (!strlist_has(&spared, *unit))
             strlist_add(&held, *unit);
     if (r < 0 || held.count == 0)
         return r;
