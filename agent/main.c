@@ -20,7 +20,7 @@ static const Verb verbs[] = {
       "show each step; exit 0 ready, 1 failed, 75 still working" },
     { "check", check_verb, OPTION_CONFIG | OPTION_PRINT, "[FILE]",
       "validate the configuration offline; exit 78 if it is wrong" },
-    { "plan", plan_verb, OPTION_CONFIG | OPTION_JSON, NULL,
+    { "plan", plan_verb, OPTION_CONFIG | OPTION_JSON | OPTION_STRICT, NULL,
       "say what each step would do now, and why; change nothing" },
     { "disks", disks_verb, OPTION_JSON, NULL, "list the disks, what they hold, and how Device= names them" },
     { "wipe", wipe_verb, OPTION_YES, "DEVICE", "show what a disk holds, ask, and make it blank" },

@@ -8,7 +8,7 @@ BUILD_PACKAGES=(
 )
 LAB_PACKAGES=(
         debhelper dpkg-dev rsync mmdebstrap debian-archive-keyring e2fsprogs fdisk mount qemu-system-x86
-        qemu-utils socat libfaketime
+        qemu-utils socat libfaketime swtpm
 )
 TEST_PACKAGES=(
         libcmocka-dev python3-pytest python3-pytest-xdist python3-botocore python3-yaml python3-prometheus-client

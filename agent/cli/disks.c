@@ -55,9 +55,10 @@ static json_object *usable_selectors(const Disk *disk, const Disks *disks) {
 
 static void describe(const Disk *disk, const Disks *disks, const MountTable *table, json_object *row) {
     static const char *const kinds[] = {
-        [CONTENT_UNREADABLE] = "unreadable", [CONTENT_BLANK] = "blank", [CONTENT_UNFINISHED] = "unfinished",
-        [CONTENT_FILESYSTEM] = "filesystem", [CONTENT_OTHER] = "other", [CONTENT_NOISE] = "noise",
-        [CONTENT_UNRECOGNISED] = "other",
+        [CONTENT_UNREADABLE] = "unreadable", [CONTENT_BLANK] = "blank",
+        [CONTENT_UNFINISHED] = "unfinished", [CONTENT_FILESYSTEM] = "filesystem",
+        [CONTENT_SIGNATURE] = "other",       [CONTENT_OTHER] = "other",
+        [CONTENT_NOISE] = "noise",           [CONTENT_UNRECOGNISED] = "other",
     };
     Content content;
 
@@ -73,6 +74,11 @@ static void describe(const Disk *disk, const Disks *disks, const MountTable *tab
     set_text(row, "uuid", content.uuid);
     json_set(row, "selectors", usable_selectors(disk, disks));
 
+    json_object *parents = json_set(row, "parents", json_new_array());
+    FOR_EACH (other, disks)
+        if (str_eq(disk->whole, other->name) || strlist_has(&disk->parts, other->name))
+            json_append_string(parents, other->node);
+
     json_object *mounts = json_set(row, "mounts", json_new_array());
     FOR_EACH (mount, table)
         if (mount->device == disk->number) {
@@ -81,20 +87,41 @@ static void describe(const Disk *disk, const Disks *disks, const MountTable *tab
         }
 }
 
-static void print_disk(json_object *row) {
-    const char *model = json_get_string(row, "model");
-    double size = (double) json_get_u64(row, "size") / (double) MIB;
+static bool is_built_on(json_object *row, const char *node) {
+    JSON_FOR_EACH (parent, json_get_array(row, "parents"))
+        if (str_eq(json_as_string(parent), node))
+            return true;
+    return false;
+}
 
-    printf("%s  %.1f %s%s%s\n", json_get_string(row, "node"), size < 1024 ? size : size / 1024,
-           size < 1024 ? "MiB" : "GiB", model ? "  " : "", model ?: "");
-    printf("  %s %s\n", str_eq(json_get_string(row, "content"), "unreadable") ? "unreadable:" : "holds",
+static void print_details(json_object *row, const char *indent) {
+    printf("%s  %s %s\n", indent,
+           str_eq(json_get_string(row, "content"), "unreadable") ? "unreadable:" : "holds",
            json_get_string(row, "detail"));
     JSON_FOR_EACH (mount, json_get_array(row, "mounts"))
-        printf("  mounted at %s\n", json_as_string(mount));
+        printf("%s  mounted at %s\n", indent, json_as_string(mount));
     if (json_get_bool(row, "root"))
-        printf("  on the root disk, which cannot be a volume\n");
+        printf("%s  on the root disk, which cannot be a volume\n", indent);
     JSON_FOR_EACH (selector, json_get_array(row, "selectors"))
-        printf("  Device=%s\n", json_as_string(selector));
+        printf("%s  Device=%s\n", indent, json_as_string(selector));
+}
+
+/* An array is drawn in full under the first of its members. */
+static void print_tree(json_object *rows, json_object *row, const char *parent,
+                       const char *indent) { /* NOLINT(misc-no-recursion) */
+    const char *node = json_get_string(row, "node"), *model = json_get_string(row, "model");
+    double size = (double) json_get_u64(row, "size") / (double) MIB;
+    bool is_first = !parent || str_eq(parent, json_as_string(json_first(json_get_array(row, "parents"))));
+    auto_free char *deeper = str_printf("%s%s", indent, parent ? "     " : "");
+
+    printf("%s%s%s  %.1f %s%s%s%s\n", indent, parent ? "  └─ " : "", node, size < 1024 ? size : size / 1024,
+           size < 1024 ? "MiB" : "GiB", model ? "  " : "", model ?: "", is_first ? "" : "  (as above)");
+    if (!is_first)
+        return;
+    print_details(row, deeper);
+    JSON_FOR_EACH (child, rows)
+        if (is_built_on(child, node))
+            print_tree(rows, child, node, deeper);
 }
 
 int disks_verb(const Options *options) {
@@ -119,6 +146,7 @@ int disks_verb(const Options *options) {
         (void) puts("No disks.");
     else
         JSON_FOR_EACH (row, rows)
-            print_disk(row);
+            if (json_count(json_get_array(row, "parents")) == 0)
+                print_tree(rows, row, NULL, "");
     return EXIT_SUCCESS;
 }

@@ -19,6 +19,7 @@ static const struct {
     { "store", "the roster and secrets of a node without a shared store" },
     { "left.json", "the order to stay out of the cluster" },
     { "attached", "which disks this node chose" },
+    { "mirrors", "which members of a mirror have its newest data" },
     { "volume-users", "the note that Before= has been read" },
     { "node.json", "the node's identity" },
     { "user-data", "the last good user data" },

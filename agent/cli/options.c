@@ -32,6 +32,7 @@ static const Option all_options[] = {
     { OPTION_IF_ABSENT, "--if-absent", NULL, offsetof(Options, if_absent),
       "found only if there is no cluster yet, without asking" },
     { OPTION_WORKERS, "--workers", NULL, offsetof(Options, workers), "export only what workers need" },
+    { OPTION_STRICT, "--strict", NULL, offsetof(Options, strict), "exit 1 if a step would refuse" },
     { OPTION_YES, "--yes", NULL, offsetof(Options, yes), "go ahead without asking" },
     { OPTION_HELP, "--help", NULL, offsetof(Options, help), "print this" },
 };

@@ -19,12 +19,13 @@ typedef enum {
     OPTION_VERIFY = 1 << 12,
     OPTION_TIMEOUT = 1 << 13,
     OPTION_ALL = 1 << 14,
+    OPTION_STRICT = 1 << 27,
 } OptionSet;
 
 typedef struct Options {
     const char *config, *store, *out, *lifetime, *timeout;
     const char *argument; /* the one word after the verb, or NULL */
-    bool all, json, list, verify, print, wait, yes, if_absent, workers, help;
+    bool all, json, list, verify, print, wait, yes, if_absent, workers, strict, help;
 } Options;
 
 /* `words` are those after the program's name, without the verb. */

@@ -12,6 +12,16 @@ static bool awaits_user_data(const Context *context) {
     return record_state(context->paths.runtime, "config") != STEP_DONE;
 }
 
+static void print_stack(json_object *row) {
+    json_object *stack = json_get_array(row, "stack");
+
+    if (stack)
+        printf("\nVolume %s, from the bottom up:\n", json_get_string(row, "name"));
+    JSON_FOR_EACH (item, stack)
+        printf("  %-10s  %-6s  %s\n", json_get_string(item, "kind"), json_get_string(item, "action") ?: "-",
+               json_get_string(item, "name"));
+}
+
 int plan_verb(const Options *options) {
     auto_context Context context = { 0 };
     auto_json json_object *plan = json_new_object();
@@ -50,5 +60,12 @@ int plan_verb(const Options *options) {
         print_table(rows, "step name action reason");
     else
         (void) puts("Nothing to do: no volume, cluster or signal is configured.");
-    return EXIT_SUCCESS;
+
+    bool refuses = false;
+    JSON_FOR_EACH (row, rows) {
+        refuses = refuses || str_eq(json_get_string(row, "action"), "refuse");
+        if (!options->json)
+            print_stack(row);
+    }
+    return options->strict && refuses ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -28,7 +28,7 @@ int wipe_verb(const Options *options) {
     auto_mount_table MountTable table = { 0 };
     auto_disks Disks disks = { 0 };
     CLEANUP(disk_clear) Disk image = { 0 };
-    VolumeFacts match = { 0 };
+    Match match = { 0 };
     Content content;
     Error err;
 
@@ -48,7 +48,7 @@ int wipe_verb(const Options *options) {
     const Disk *disk = match_device(device, &disks, &image, &match);
     if (!disk)
         return print_refusal(EXIT_FAILURE, "%s matches %zu disks%s%s; muster disks shows how to name one",
-                             device, match.matches, match.matches ? ": " : "", match.disk);
+                             device, match.count, match.count ? ": " : "", match.nodes);
     auto_fd int fd = open_unused(disk, &disks, &err);
     if (fd < 0 || !disk_lock(fd))
         return print_refusal(EXIT_FAILURE, "cannot wipe %s: %s", disk->node,

@@ -46,6 +46,7 @@ sources += files(
   'nocloud.c',
   'openstack.c',
   'pages.c',
+  'pci.c',
   'registry.c',
   'rest.c',
   'throttle.c',

@@ -17,10 +17,15 @@ static const Key node_rows[] = {
 
 static const Key volume_rows[] = {
     KEY(VolumeConfig, "Device", KEY_TEXT, device, .required = true),
-    KEY(VolumeConfig, "Where", KEY_PATH, where, .required = true),
+    KEY(VolumeConfig, "Where", KEY_PATH, where),
     KEY(VolumeConfig, "Type", KEY_TEXT, type, .fallback = "ext4"),
     KEY(VolumeConfig, "Format", KEY_CHOICE, format, .fallback = "if-blank",
         .choices = "if-blank if-unrecognised never"),
+    KEY(VolumeConfig, "Raid", KEY_CHOICE, raid, .choices = "0 1 10"),
+    KEY(VolumeConfig, "Disks", KEY_NUMBER, disks, .least = 1, .most = 64),
+    KEY(VolumeConfig, "Encrypt", KEY_TEXT, encrypt),
+    KEY(VolumeConfig, "Label", KEY_TEXT, label),
+    KEY(VolumeConfig, "MkfsOptions", KEY_COMMAND, mkfs_options),
     KEY(VolumeConfig, "Options", KEY_LIST, options),
     KEY(VolumeConfig, "Owner", KEY_TEXT, owner),
     KEY(VolumeConfig, "Mode", KEY_TEXT, mode),

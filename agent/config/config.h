@@ -23,8 +23,11 @@ typedef struct NodeConfig {
 typedef struct VolumeConfig {
     const Section *source;
     const char *name;
-    const char *device, *where, *type, *format;
-    StrList options;
+    const char *device, *type, *format;
+    const char *where; /* NULL for swap */
+    const char *raid, *encrypt, *label;
+    uint64_t disks;
+    StrList options, mkfs_options;
     const char *owner, *mode;
     bool grow, required, attach;
     StrList bind, before;
@@ -104,4 +107,27 @@ const Section *config_section(const Config *config, const char *kind);
 
 static inline bool cluster_is_storeless(const Config *config) {
     return str_eq(config->cluster.store, "none");
+}
+
+/* Device= is a list only with Raid=, since a serial number or a label may hold a space. */
+static inline StrList volume_devices(const VolumeConfig *volume) {
+    StrList devices = { 0 };
+
+    strlist_split(&devices, volume->device, volume->raid ? " \t," : "");
+    return devices;
+}
+
+/* Those of all volumes. */
+static inline StrList config_devices(const Config *config) {
+    StrList all = { 0 };
+
+    FOR_EACH (volume, &config->volumes) {
+        auto_strlist StrList devices = volume_devices(volume);
+        strlist_extend(&all, &devices);
+    }
+    return all;
+}
+
+static inline bool volume_is_ephemeral(const VolumeConfig *volume) {
+    return str_eq(volume->encrypt, "ephemeral");
 }

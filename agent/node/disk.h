@@ -17,6 +17,7 @@ typedef struct Disk {
     uint64_t partition;      /* 0 for a whole disk */
     bool read_only, has_partitions;
     bool holds_root; /* it is, or shares a disk with, the root file system */
+    StrList parts;   /* the devices that it is built on, even those that have gone */
     StrList holders; /* device-mapper and RAID devices built on it */
 
     char *vendor, *model, *serial, *wwn;

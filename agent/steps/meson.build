@@ -27,6 +27,7 @@ sources += files(
   'volumes/attaching.c',
   'volumes/hold.c',
   'volumes/hotplug.c',
+  'volumes/plan.c',
   'volumes/volumes.c',
   'volumes/workers.c',
 )

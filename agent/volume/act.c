@@ -13,12 +13,9 @@
 #include "volume/directory.h"
 #include "volume/fs/format.h"
 #include "volume/fs/registry.h"
+#include "volume/fs/swap.h"
 #include "volume/layout.h"
 #include "volume/mount.h"
-
-char *site_file(const VolumeSite *site, const char *kind) {
-    return str_printf("%s/%s.%s", site->directory, site->volume->name, kind);
-}
 
 int volume_format(const VolumeSite *site, Observation *seen, Error *err) {
     const VolumeConfig *volume = site->volume;
@@ -28,7 +25,9 @@ int volume_format(const VolumeSite *site, Observation *seen, Error *err) {
         return error_permanent(err, -EPERM, "volumes need root");
     int r = top_directory_resolve(volume->owner, volume->mode, &top, err);
     if (r >= 0)
-        r = format_disk(filesystem_find(volume->type), seen->disk->node, &top, err);
+        r = volume->where ? format_disk(filesystem_find(volume->type), seen->disk->node, &top, volume->label,
+                                        &volume->mkfs_options, err)
+                          : swap_make(seen->disk->node, volume->label, &volume->mkfs_options, err);
     if (r < 0)
         return error_wrap(err, r, "cannot format %s", seen->disk->node);
     log_event(LOG_NOTICE, EVENT_VOLUME_FORMATTED, "volume %s: formatted %s (%s) as %s", volume->name,
@@ -61,12 +60,14 @@ int volume_mount(const VolumeSite *site, Observation *seen, bool fresh, Error *e
 
     if (geteuid() != 0)
         return error_permanent(err, -EPERM, "cannot mount %s: volumes need root", node);
-    if (ops->check && !fresh && !seen->disk->read_only && !strlist_has(&volume->options, "ro")) {
+    if (ops && ops->check && !fresh && !seen->disk->read_only && !strlist_has(&volume->options, "ro")) {
         int r = ops->check(node, err);
         if (r < 0)
             return error_wrap(err, r, "cannot mount %s", node);
     }
-    close_fd(&seen->lock_fd);
+    observation_unlock(seen, fresh);
+    if (!ops)
+        return swap_turn_on(node, &volume->options, err);
 
     if (ops->mount_option)
         strlist_add(&options, ops->mount_option);
@@ -141,7 +142,7 @@ int volume_grow(const VolumeSite *site, const Observation *seen, Error *err) {
 int volume_release(const VolumeSite *site, Error *err) {
     auto_mount_points MountPoints points = mount_points_of(site->volume);
     auto_free char *ledger = site_file(site, "stopped");
-    OBSERVATION(now);
+    auto_observation Observation now = { .site = site };
 
     int r = site->systemd ? consumers_stop(site->systemd, site->volume, ledger, site->is_gate, err) : 0;
     if (r >= 0)

@@ -1,14 +1,18 @@
 #include "base/files.h"
 #include "base/memory.h"
+#include "io/process.h"
 #include "volume/attach/attach.h"
 #include "volume/disk/selector.h"
 #include "volume/fs/registry.h"
+#include "volume/layer/key.h"
+#include "volume/layer/luks.h"
 #include "volume/layout.h"
 #include "volume/volume.h"
 
 enum {
     UNIT_NAME_MAX = 255,
     BINDS_MAX = 16,
+    SWAP_LABEL_MAX = 15,
     OWNER_LENGTH_MAX = 128,
 };
 
@@ -144,17 +148,99 @@ static bool is_owner(const char *owner) {
            (!colon || (colon != owner && colon[1] && !strchr(colon + 1, ':')));
 }
 
+static int check_devices(const VolumeConfig *volume, Error *err) {
+    auto_strlist StrList devices = volume_devices(volume);
+    auto_strlist StrList earlier = { 0 };
+    const Section *source = volume->source;
+
+    if (devices.count == 0 || devices.count > RAID_DISKS_MAX)
+        return section_error(source, "Device", err, "Device= takes 1 to %d disks", RAID_DISKS_MAX);
+    FOR_EACH (device, &devices) {
+        auto_free char *canonical = selector_canonical(*device);
+        if (selector_check(*device, err) < 0)
+            return section_error(source, "Device", err, "Device=%.120s: %s", *device, err->text);
+        if (volume->raid && (selector_needs_cloud(*device) || selector_is_label(*device)))
+            return section_error(source, "Device", err, "Device=%.120s cannot name a member of an array",
+                                 *device);
+        if (volume->encrypt && selector_is_label(*device))
+            return section_error(source, "Device", err,
+                                 "Device=%.120s: encryption hides the label; name the disk", *device);
+        if (strlist_has(&earlier, canonical))
+            return section_error(source, "Device", err, "Device= names %.120s twice", *device);
+        strlist_add(&earlier, canonical);
+    }
+    if (volume->disks && (!volume->raid || volume->disks < devices.count))
+        return section_error(source, "Disks", err,
+                             "Disks= needs Raid=, and cannot be less than Device= lists");
+    if (volume->encrypt && encryption_key_check(volume, err) < 0)
+        return section_error(source, "Encrypt", err, "Encrypt=: %s", err->text);
+    return 0;
+}
+
+/* Each would make mkfs write to another place, or not at all, or without the label of an unfinished one. */
+static int check_mkfs_options(const VolumeConfig *volume, const char *reserved_flags, Error *err) {
+    FOR_EACH (word, &volume->mkfs_options)
+        if (strchr(*word, '/') || strstr(*word, "offset=") || strstr(*word, "device=") ||
+            strstr(*word, "dev=") || str_after(*word, "--label") || str_eq(*word, "--") ||
+            ((*word)[0] == '-' && (*word)[1] && strchr(reserved_flags, (*word)[1])))
+            return section_error(volume->source, "MkfsOptions", err,
+                                 "MkfsOptions=: %.120s cannot be used here%s", *word,
+                                 str_after(*word, "-L") ? "; use Label=" : "");
+    return 0;
+}
+
+static int check_type(const VolumeConfig *volume, Error *err) {
+    static const char *const not_for_swap[] = { "Where", "Bind", "Owner", "Mode" };
+    const FilesystemOps *ops = filesystem_find(volume->type);
+    const Section *source = volume->source;
+    size_t label_max = ops ? ops->label_max : SWAP_LABEL_MAX;
+
+    if (!ops && !str_eq(volume->type, "swap")) {
+        auto_strlist StrList names = { 0 };
+        for (const FilesystemOps *const *other = filesystems; *other; other++)
+            strlist_add(&names, (*other)->name);
+        strlist_add(&names, "swap");
+        return section_error_choice(source, "Type", volume->type, &names, err);
+    }
+    if (ops && !volume->where)
+        return section_error(source, NULL, err, "[Volume %s] needs Where=", volume->name);
+    for (size_t i = 0; !ops && i < ELEMENTS(not_for_swap); i++)
+        if (section_has(source, not_for_swap[i]))
+            return section_error(source, not_for_swap[i], err, "%s= has no effect with Type=swap",
+                                 not_for_swap[i]);
+    if (volume->label && (strlen(volume->label) > label_max || str_eq(volume->label, LABEL_UNFINISHED)))
+        return section_error(source, "Label", err,
+                             "Label=: %s takes at most %zu bytes, and " LABEL_UNFINISHED " is muster's own",
+                             volume->type, label_max);
+    return check_mkfs_options(volume, ops ? ops->reserved_flags : "LVh", err);
+}
+
+int volume_check_programs(const VolumeConfig *volume, Error *err) {
+    const struct {
+        bool needed;
+        const char *key, *program;
+    } needs[] = {
+        { volume->raid, "Raid", "mdadm" },
+        { volume->encrypt, "Encrypt", "cryptsetup" },
+        { key_is_in_tpm(volume), "Encrypt", "systemd-cryptenroll" },
+        { key_is_in_tpm(volume), "Encrypt", SYSTEMD_CRYPTSETUP },
+    };
+
+    for (size_t i = 0; i < ELEMENTS(needs); i++) {
+        auto_free char *path = needs[i].needed ? program_find(needs[i].program) : NULL;
+        if (needs[i].needed && !path)
+            return section_error(volume->source, needs[i].key, err,
+                                 "%s= needs %s, which is not installed; add it to the image", needs[i].key,
+                                 needs[i].program);
+    }
+    return 0;
+}
+
 static int check_volume(const VolumeConfig *volume, Error *err) {
     const Section *source = volume->source;
 
-    if (selector_check(volume->device, err) < 0)
-        return section_error(source, "Device", err, "Device=%.120s: %s", volume->device, err->text);
-    if (!filesystem_find(volume->type)) {
-        auto_strlist StrList names = { 0 };
-        for (const FilesystemOps *const *ops = filesystems; *ops; ops++)
-            strlist_add(&names, (*ops)->name);
-        return section_error_choice(source, "Type", volume->type, &names, err);
-    }
+    if (check_devices(volume, err) < 0 || check_type(volume, err) < 0)
+        return -EINVAL;
     if (attach_check_config(volume, err) < 0)
         return -EINVAL;
     if (volume->owner && !is_owner(volume->owner))
@@ -178,16 +264,21 @@ static int check_volume(const VolumeConfig *volume, Error *err) {
 }
 
 static int check_pair(const VolumeConfig *volume, const VolumeConfig *earlier, Error *err) {
-    auto_free char *device = selector_canonical(volume->device);
-    auto_free char *earlier_device = selector_canonical(earlier->device);
+    auto_strlist StrList devices = volume_devices(volume);
+    auto_strlist StrList earlier_devices = volume_devices(earlier);
     auto_mount_points MountPoints points = mount_points_of(volume);
     auto_mount_points MountPoints earlier_points = mount_points_of(earlier);
 
-    if (str_eq(device, earlier_device))
-        return section_error(
-            volume->source, "Device", err,
-            "volumes %s and %s name the same disk, %.120s; use Bind= to show one disk in two places",
-            earlier->name, volume->name, volume->device);
+    FOR_EACH (device, &devices)
+        FOR_EACH (other, &earlier_devices) {
+            auto_free char *ours = selector_canonical(*device);
+            auto_free char *theirs = selector_canonical(*other);
+            if (str_eq(ours, theirs))
+                return section_error(
+                    volume->source, "Device", err,
+                    "volumes %s and %s name the same disk, %.120s; use Bind= to show one disk in two places",
+                    earlier->name, volume->name, *device);
+        }
     FOR_EACH (point, &points)
         FOR_EACH (other, &earlier_points)
             if (str_eq(point->path, other->path))
@@ -252,8 +343,13 @@ int volume_check_data_directory(const Config *config, const char *directory, boo
             return section_error(volume->source, "Required", err,
                                  "Required=no: %s holds the cluster's data, so this volume is required",
                                  mount_point);
+        if (mount_point && volume_is_ephemeral(volume) && str_eq(config->cluster.role, "voter"))
+            return section_error(volume->source, "Encrypt", err,
+                                 "Encrypt=ephemeral: %s holds a voter's data, which every reboot would "
+                                 "destroy; use a lasting key",
+                                 mount_point);
         belongs_on_volume = belongs_on_volume && !mount_point;
-        unused = unused ?: volume;
+        unused = unused ?: volume->where ? volume : NULL;
     }
     if (!belongs_on_volume || !unused || (directory_list(directory, &entries, err) >= 0 && entries.count > 0))
         return 0;

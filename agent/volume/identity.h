@@ -11,5 +11,6 @@
 /* Of the disk that holds `path` or its nearest existing parent. Asks no cloud. */
 int volume_identity_of_path(const char *path, DiskIdentity *ret, Error *err);
 
-/* Asks the cloud for the id of a disk that shows none, and notes it for the call above. Takes 5 s at most. */
-void identity_learn(const Config *config, const Disk *whole, const char *notes);
+/* Asks the cloud for the id of each disk under `top` that shows none, and notes it for the call above. Takes
+ * 5 s at most. */
+void identity_learn(const Config *config, const Disks *disks, const Disk *top, const char *notes);

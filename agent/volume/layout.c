@@ -6,7 +6,8 @@
 MountPoints mount_points_of(const VolumeConfig *volume) {
     MountPoints points = { 0 };
 
-    *APPEND(&points) = (MountPoint){ volume->where, str_dup("/") };
+    if (volume->where)
+        *APPEND(&points) = (MountPoint){ volume->where, str_dup("/") };
     FOR_EACH (bind, &volume->bind) {
         size_t length = strcspn(*bind, ":");
         *APPEND(&points) = (MountPoint){ *bind + length + 1, str_printf("/%.*s", (int) length, *bind) };
@@ -38,5 +39,5 @@ const char *volume_mount_above(const VolumeConfig *volume, const char *path) {
         if (colon && path_within(path, colon + 1))
             return colon + 1;
     }
-    return path_within(path, volume->where) ? volume->where : NULL;
+    return volume->where && path_within(path, volume->where) ? volume->where : NULL;
 }

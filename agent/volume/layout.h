@@ -13,7 +13,7 @@ typedef struct MountPoints {
     size_t count;
 } MountPoints;
 
-/* Where= first, then each Bind=. The configuration must have been checked. */
+/* Where= first, then each Bind=; none for swap. The configuration must have been checked. */
 MountPoints mount_points_of(const VolumeConfig *volume);
 void mount_points_clear(MountPoints *points);
 #define auto_mount_points CLEANUP(mount_points_clear)

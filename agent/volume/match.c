@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
+#include "base/memory.h"
 #include "volume/disk/selector.h"
 
 /* While udev lags, a link made for a disk that has gone may point at the next disk to take its node. */
@@ -14,20 +15,20 @@ static bool udev_has_caught_up(const Disk *disk) {
     return gets_link ? access(link, F_OK) == 0 : access("/run/udev/queue", F_OK) < 0;
 }
 
-static const Disk *match_path(const char *path, const Disks *disks, Disk *image, VolumeFacts *facts) {
+static const Disk *match_path(const char *path, const Disks *disks, Disk *image, Match *match) {
     auto_free char *real = realpath(path, NULL);
     struct stat st;
 
     if (!real || stat(real, &st) < 0) {
         if (errno != ENOENT)
-            STR_COPY(facts->absence, strerror(errno));
+            STR_COPY(match->absence, strerror(errno));
         return NULL;
     }
-    if (S_ISREG(st.st_mode)) {
+    if (S_ISREG(st.st_mode) && image) {
         *image = (Disk){ .node = TAKE(real), .size = (uint64_t) st.st_size, .sequence = st.st_ino };
         return image;
     }
-    facts->not_a_disk = !S_ISBLK(st.st_mode);
+    match->not_a_disk = !S_ISBLK(st.st_mode);
 
     const Disk *disk = S_ISBLK(st.st_mode) ? disks_find(disks, st.st_rdev) : NULL;
     if (!disk || !str_after(path, "/dev/") || str_eq(path, real))
@@ -36,26 +37,32 @@ static const Disk *match_path(const char *path, const Disks *disks, Disk *image,
     /* The link counts only if it is read after udev is known to be up to date. */
     if (udev_has_caught_up(disk) && stat(path, &st) == 0 && st.st_rdev == disk->number)
         return disk;
-    STR_COPY(facts->absence, "udev has not yet examined the disk that it points at");
+    STR_COPY(match->absence, "udev has not yet examined the disk that it points at");
     return NULL;
 }
 
-const Disk *match_device(const char *device, const Disks *disks, Disk *image, VolumeFacts *facts) {
+void match_all(const char *device, const Disks *disks, Disk *image, Match *match, DiskRefs *out) {
     auto_strlist StrList nodes = { 0 };
-    const Disk *found = selector_is_path(device) ? match_path(device, disks, image, facts) : NULL;
+    const Disk *found = selector_is_path(device) ? match_path(device, disks, image, match) : NULL;
 
     if (found)
-        strlist_add(&nodes, found->node);
+        *APPEND(out) = found;
     FOR_EACH (disk, disks)
-        if (selector_matches(device, disk)) {
-            strlist_add(&nodes, disk->node);
-            found = disk;
-        }
+        if (selector_matches(device, disk))
+            *APPEND(out) = disk;
+    FOR_EACH (disk, out)
+        strlist_add(&nodes, (*disk)->node);
 
     auto_free char *all = strlist_join(&nodes, ", ");
-    STR_COPY(facts->disk, all);
-    facts->matches = nodes.count;
-    return nodes.count == 1 ? found : NULL;
+    STR_COPY(match->nodes, all);
+    match->count = nodes.count;
+}
+
+const Disk *match_device(const char *device, const Disks *disks, Disk *image, Match *match) {
+    auto_disk_refs DiskRefs found = { 0 };
+
+    match_all(device, disks, image, match, &found);
+    return found.count == 1 ? found.items[0] : NULL;
 }
 
 dev_t match_mounted_number(const Disk *disk, const Disks *disks) {

@@ -45,7 +45,7 @@ void mount_table_clear(MountTable *table) {
 }
 
 const Mount *mount_at(const MountTable *table, const char *path) {
-    struct libmnt_fs *entry = mnt_table_find_target(table->entries, path, MNT_ITER_BACKWARD);
+    struct libmnt_fs *entry = path ? mnt_table_find_target(table->entries, path, MNT_ITER_BACKWARD) : NULL;
 
     return entry ? &table->items[mnt_table_find_fs(table->entries, entry) - 1] : NULL;
 }

@@ -4,20 +4,25 @@
 #include <sys/sysmacros.h>
 
 #include "base/files.h"
-#include "cloud/cloud.h"
+#include "base/memory.h"
 #include "volume/directory.h"
 #include "volume/disk/selector.h"
 #include "volume/fs/registry.h"
+#include "volume/fs/swap.h"
+#include "volume/layer/key.h"
+#include "volume/layer/luks.h"
+#include "volume/layer/raid.h"
+#include "volume/layer/stack.h"
 #include "volume/layout.h"
 #include "volume/match.h"
 #include "volume/probe.h"
-
-#define OPEN_DISK (O_RDONLY | O_CLOEXEC | O_NONBLOCK)
+#include "volume/volume.h"
 
 bool observation_is_dead(const Observation *seen, const char *path) {
     const Mount *mount = mount_at(&seen->mounts, path);
+    const Disk *disk = mount ? disks_find(&seen->disks, mount->device) : NULL;
 
-    return mount && major(mount->device) != 0 && !disks_find(&seen->disks, mount->device);
+    return mount && major(mount->device) != 0 && (!disk || stack_is_broken(&seen->disks, disk));
 }
 
 static PointState point_state(const Observation *seen, const MountPoint *point, dev_t device) {
@@ -31,31 +36,43 @@ static PointState point_state(const Observation *seen, const MountPoint *point, 
                                                                                  : POINT_FOREIGN;
 }
 
-/* Of several matches, the one that is mounted: attaching a snapshot must not put a volume out of service. */
-static const Disk *mounted_match(const VolumeConfig *volume, const Observation *seen) {
+/* The disk that the volume is mounted from, or the first of them, if Device= selects it. */
+static const Disk *mounted_match(const VolumeConfig *volume, const Observation *seen, dev_t *ret_mounted) {
     const Mount *mount = mount_at(&seen->mounts, volume->where);
-    const Disk *disk = mount ? disks_find(&seen->disks, mount->device) : NULL;
+    const Disk *top = mount ? disks_find(&seen->disks, mount->device) : NULL;
+    auto_strlist StrList devices = volume_devices(volume);
+    auto_disk_refs DiskRefs base = { 0 };
 
-    return disk && selector_matches(volume->device, disk) ? disk : NULL;
+    if (!top)
+        return NULL;
+    if (volume->raid || volume->encrypt)
+        stack_base(&seen->disks, top, &base);
+    *APPEND(&base) = top;
+    FOR_EACH (device, &devices) {
+        auto_disk_refs DiskRefs matches = { 0 };
+        match_all(*device, &seen->disks, NULL, &(Match){ 0 }, &matches);
+        FOR_EACH (disk, &matches)
+            if (disk_refs_has(&base, *disk)) {
+                *ret_mounted = top->number;
+                return *disk;
+            }
+    }
+    return NULL;
 }
 
-static void observe_neighbours(const Config *config, const VolumeConfig *volume, Observation *seen) {
-    FOR_EACH (other, &config->volumes) {
+static void observe_outer_volumes(const VolumeConfig *volume, Observation *seen) {
+    FOR_EACH (other, &seen->site->config->volumes) {
+        auto_mount_points MountPoints points = mount_points_of(other);
         CLEANUP(disk_clear) Disk image = { 0 };
-        VolumeFacts unused = { 0 };
+        dev_t mounted = 0;
 
-        if (other == volume)
-            continue;
-        const Disk *disk = match_device(other->device, &seen->disks, &image, &unused);
-        if (disk && seen->disk && match_same_disk(disk, seen->disk))
-            STR_COPY(seen->facts.rival, other->name);
         if (!volume_is_inside(volume, other))
             continue;
-        disk = disk ?: mounted_match(other, seen);
-
-        auto_mount_points MountPoints points = mount_points_of(other);
+        if (!mounted_match(other, seen, &mounted) &&
+            match_device(other->device, &seen->disks, &image, &(Match){ 0 }) == &image)
+            mounted = match_mounted_number(&image, &seen->disks);
         FOR_EACH (point, &points)
-            if (!disk || point_state(seen, point, match_mounted_number(disk, &seen->disks)) != POINT_MOUNTED)
+            if (point_state(seen, point, mounted) != POINT_MOUNTED)
                 STR_COPY(seen->facts.outer, other->name);
     }
 }
@@ -105,38 +122,6 @@ static void observe_points(const VolumeConfig *volume, Observation *seen) {
     }
 }
 
-static bool lock_disk(Observation *seen) {
-    const Disk *whole = disks_whole_of(&seen->disks, seen->disk);
-
-    seen->lock_fd = whole ? open(whole->node, OPEN_DISK) : -1;
-    if (seen->lock_fd >= 0 && !disk_lock(seen->lock_fd))
-        close_fd(&seen->lock_fd);
-    return seen->lock_fd >= 0;
-}
-
-static void observe_users(Observation *seen, ObservePurpose purpose) {
-    VolumeFacts *facts = &seen->facts;
-
-    FOR_EACH (mount, &seen->mounts)
-        if (seen->mounted_as && mount->device == seen->mounted_as && !facts->user[0])
-            STR_FORMAT(facts->user, "mounted at %s", mount->target);
-    if (facts->user[0])
-        return;
-    if (!seen->disk->syspath && seen->mounted_as)
-        STR_COPY(facts->user, "attached to a loop device");
-
-    /* Even a moment's exclusive use could make another's mount or mkfs fail, so a plan does without. */
-    if (purpose == OBSERVE_TO_TELL)
-        return;
-    if (!lock_disk(seen)) {
-        STR_COPY(facts->user, "locked by another program");
-        return;
-    }
-    auto_fd int exclusive = seen->disk->syspath ? open(seen->disk->node, OPEN_DISK | O_EXCL) : -1;
-    if (seen->disk->syspath && exclusive < 0)
-        STR_COPY(facts->user, errno == EBUSY ? "in use" : "not answering");
-}
-
 static void observe_size(const VolumeConfig *volume, Observation *seen) {
     const Mount *mount = mount_at(&seen->mounts, volume->where);
     const Disk *device = disks_find(&seen->disks, seen->mounted_as);
@@ -145,90 +130,91 @@ static void observe_size(const VolumeConfig *volume, Observation *seen) {
     if (!volume->grow || !mount || !device || mount->read_only || !str_eq(mount->type, volume->type))
         return;
 
-    auto_fd int device_fd = open(device->node, OPEN_DISK);
+    auto_fd int device_fd = disk_open(device, O_RDONLY, &ignored);
     auto_fd int top_fd = open(volume->where, O_RDONLY | O_CLOEXEC | O_DIRECTORY);
     if (filesystem_find(volume->type)->measure(device_fd, top_fd, &seen->facts.filesystem_size, &ignored) < 0)
         seen->facts.filesystem_size = 0;
 }
 
-/* Noise is blank only on a kind of disk that arrives so. */
-static void judge_noise(const Config *config, const Disk *disk, Content *content) {
-    const CloudOps *here = cloud_select(config);
-    Error err = { .text = "" };
-    int r = 0;
+/* Of several matches, the one that is mounted: attaching a snapshot must not put a volume out of service. */
+static const Disk *find_only_disk(const VolumeConfig *volume, Observation *seen) {
+    Match *match = &seen->facts.match;
+    const Disk *disk = match_device(volume->device, &seen->disks, &seen->image, match)
+                           ?: mounted_match(volume, seen, &(dev_t){ 0 });
 
-    for (const CloudOps *const *cloud = platforms; r == 0 && disk && *cloud; cloud++)
-        if ((*cloud)->arrives_as_noise)
-            r = (*cloud)->arrives_as_noise(*cloud == here ? config : NULL, disk, &err);
-    if (r > 0)
-        content->kind = CONTENT_BLANK;
-    if (r < 0 && !err.permanent)
-        content->kind = CONTENT_UNREADABLE;
-    if (r < 0)
-        STR_FORMAT(content->description, "noise throughout, and %s", err.text);
+    if (!disk)
+        return NULL;
+    match->count = 1;
+    STR_COPY(match->nodes, disk->node);
+    if (!disk->syspath && (volume->encrypt || !volume->where)) {
+        STR_FORMAT(seen->facts.obstacle, "%s is an image file, and %s needs a block device", disk->node,
+                   volume->encrypt ? "Encrypt=" : "swap");
+        return NULL;
+    }
+    return *APPEND(&seen->base) = disk;
 }
 
-static void observe_disk(const Config *config, const VolumeConfig *volume, ObservePurpose purpose,
-                         Observation *seen) {
+/* Gives the topmost device, once every layer is up. */
+static const Disk *observe_layers(const VolumeConfig *volume, Observation *seen) {
     VolumeFacts *facts = &seen->facts;
-    const Disk *disk = seen->disk;
+    auto_free char *key = NULL;
     Error err;
 
-    facts->disk_size = disk->size;
-    facts->holds_root = disk->holds_root;
-    facts->read_only = disk->read_only;
-    facts->has_partitions = disk->has_partitions;
-    if (disk->holders.count > 0)
-        STR_FORMAT(facts->built_into, "/dev/%s", disk->holders.items[0]);
-    if (facts->where == POINT_MOUNTED)
-        observe_size(volume, seen);
-    if (facts->where != POINT_EMPTY || disk->holds_root)
-        return;
-
-    seen->disk_fd = disk_open(disk, O_RDONLY, &err);
-    if (seen->disk_fd < 0) {
-        STR_COPY(facts->content.description, err.text);
-        return;
+    if (volume_check_programs(volume, &err) < 0)
+        STR_COPY(facts->obstacle, err.text);
+    if (volume->encrypt && encryption_key_find(volume, &key, &(size_t){ 0 }, &err) < 0) {
+        STR_COPY(seen->luks.key_absence, err.text);
+        STR_COPY(seen->raid.hindrance, err.text);
     }
-    observe_users(seen, purpose);
 
-    /* What a busy disk holds may be half written, but what something is built on is worth naming. */
-    if (!facts->user[0] || facts->built_into[0] || facts->has_partitions)
-        probe_content(seen->disk_fd, &facts->content);
-    if (facts->content.kind == CONTENT_NOISE && str_eq(volume->format, "if-blank"))
-        judge_noise(config, disks_whole_of(&seen->disks, disk), &facts->content);
+    if (volume->raid)
+        raid_observe(seen);
+    const Disk *top = volume->raid ? seen->array : find_only_disk(volume, seen);
+    if (volume->encrypt) {
+        seen->encrypted = top;
+        luks_observe(seen);
+        top = seen->opened;
+    }
+    facts->layer = seen->luks_decision.action != VOLUME_NONE ? seen->luks_decision : seen->raid_decision;
+
+    if (seen->array)
+        facts->care = raid_decide_care(volume, &seen->raid);
+    if (facts->care.action != ARRAY_GROW)
+        STR_COPY(seen->degraded, facts->care.reason);
+    if (seen->opened && facts->care.action == VOLUME_NONE)
+        facts->care = luks_decide_care(volume, &seen->luks);
+    return top;
 }
 
-int volume_observe(const Config *config, const VolumeConfig *volume, ObservePurpose purpose,
-                   Observation *seen, Error *err) {
+int volume_observe(Observation *seen, Error *err) {
+    const VolumeConfig *volume = seen->site->volume;
+    auto_strlist StrList devices = config_devices(seen->site->config);
+    VolumeFacts *facts = &seen->facts;
     bool needs_labels = false;
 
     int r = machine_disks(&seen->disks, &seen->mounts, err);
     if (r < 0 && !(r == -ENOENT && selector_is_path(volume->device))) /* a container may have no /sys */
         return r;
-    FOR_EACH (other, &config->volumes)
-        needs_labels = needs_labels || selector_is_label(other->device);
+    FOR_EACH (device, &devices)
+        needs_labels = needs_labels || selector_is_label(*device);
     if (needs_labels)
         disks_read_labels(&seen->disks);
 
-    seen->disk = match_device(volume->device, &seen->disks, &seen->image, &seen->facts);
-    if (!seen->disk && (seen->disk = mounted_match(volume, seen))) {
-        seen->facts.matches = 1;
-        STR_COPY(seen->facts.disk, seen->disk->node);
-    }
+    seen->disk = observe_layers(volume, seen);
     seen->mounted_as = seen->disk ? match_mounted_number(seen->disk, &seen->disks) : 0;
-    if (seen->disk)
-        observe_neighbours(config, volume, seen);
     observe_points(volume, seen);
-    if (seen->disk)
-        observe_disk(config, volume, purpose, seen);
-    return 0;
-}
+    if (!seen->disk)
+        return 0;
+    if (!volume->where && swap_is_on(seen->mounted_as)) {
+        facts->where = POINT_MOUNTED;
+        STR_COPY(facts->mounted_type, volume->type);
+    }
 
-void observation_clear(Observation *seen) {
-    close_fd(&seen->lock_fd);
-    close_fd(&seen->disk_fd);
-    disks_clear(&seen->disks);
-    mount_table_clear(&seen->mounts);
-    disk_clear(&seen->image);
+    observe_outer_volumes(volume, seen);
+    observe_device(seen, seen->disk, &facts->device);
+    if (facts->where == POINT_MOUNTED)
+        observe_size(volume, seen);
+    if (facts->where == POINT_EMPTY)
+        (void) observe_content(seen, seen->disk, &facts->device);
+    return 0;
 }

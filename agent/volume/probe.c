@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
+#include "base/buffer.h"
 #include "base/memory.h"
 #include "volume/disk/mark.h"
 #include "volume/disk/sample.h"
@@ -59,6 +60,25 @@ static const char *value_of(blkid_probe probe, const char *name) {
     return blkid_probe_lookup_value(probe, name, &value, NULL) == 0 ? value : NULL;
 }
 
+static int describe_table(blkid_probe probe, const char *table, Content *content) {
+    auto_free char *kind = str_dup(table); /* the next call drops the probe's values */
+    blkid_partlist list = blkid_probe_get_partitions(probe);
+    int count = list ? blkid_partlist_numof_partitions(list) : 0;
+    auto_buffer Buffer numbers = { 0 };
+
+    for (int i = 0; i < count; i++) {
+        blkid_partition partition = blkid_partlist_get_partition(list, i);
+        buffer_printf(&numbers, "%s%d",
+                      i > 0       ? ", "
+                      : count > 1 ? " with partitions "
+                                  : " with partition ",
+                      blkid_partition_get_partno(partition));
+        content->only_partition = count == 1 ? (uint64_t) blkid_partition_get_start(partition) * SECTOR : 0;
+    }
+    return FOUND(content, CONTENT_OTHER, "a %s partition table%.200s%s%s", kind, buffer_text(&numbers),
+                 content->type[0] ? " and " : "", content->type);
+}
+
 static int ask_blkid(int fd, Content *content, Error *err) {
     CLEANUP(blkid_free_probep) blkid_probe probe = must(blkid_new_probe());
 
@@ -83,13 +103,26 @@ static int ask_blkid(int fd, Content *content, Error *err) {
     STR_COPY(content->uuid, value_of(probe, "UUID"));
     content->has_table = table != NULL;
     if (table)
-        return FOUND(content, CONTENT_OTHER, "a %s partition table%s%s", table, type ? " and " : "",
-                     content->type);
+        return describe_table(probe, table, content);
     if (value_of(probe, "SBBADCSUM"))
         return FOUND(content, CONTENT_OTHER, "%s with a bad superblock checksum", content->type);
     if (!str_eq(value_of(probe, "USAGE"), "filesystem"))
-        return FOUND(content, CONTENT_OTHER, "a %s signature", content->type);
+        return FOUND(content, CONTENT_SIGNATURE, "a %s signature", content->type);
     return FOUND(content, CONTENT_FILESYSTEM, "a file system of type %s", content->type);
+}
+
+/* A layer is unfinished while the mark of its creation, which names its UUID, is still there. */
+static int read_signature(int fd, Content *content, Error *err) {
+    char uuid[64];
+
+    int r = ask_blkid(fd, content, err);
+    if (r < 0 || content->kind != CONTENT_SIGNATURE || !content->uuid[0] ||
+        blkid_get_dev_size(fd) < (blkid_loff_t) (2 * SAMPLE_EDGE))
+        return r;
+    r = mark_find(fd, uuid, err);
+    return r > 0 && str_eq(uuid, content->uuid)
+               ? FOUND(content, CONTENT_UNFINISHED, "an unfinished %s signature", content->type)
+               : MIN(r, 0);
 }
 
 /* libblkid cannot tell an unfinished mkfs, and only its newer versions verify checksums. */
@@ -143,7 +176,7 @@ static int examine_without_signature(int fd, uint64_t size, const uint8_t *edges
     char uuid[64];
 
     int r = mark_find(fd, uuid, err);
-    bool begun = r > 0;
+    bool marked = r > 0, begun = marked;
     for (const FilesystemOps *const *ops = filesystems; r >= 0 && *ops; ops++) {
         r = examine_spares(*ops, fd, size, edges, content, err);
         begun = begun || r > 0;
@@ -154,8 +187,10 @@ static int examine_without_signature(int fd, uint64_t size, const uint8_t *edges
         return FOUND(content, CONTENT_OTHER, "%s", describe_start(edges));
 
     /* Data in the first sector is the work of someone who came after the interruption. */
-    if (begun && sector_texture(edges) != TEXTURE_DATA)
-        return FOUND(content, CONTENT_UNFINISHED, "the start of a format that was cut short");
+    if (begun &&
+        (sector_texture(edges) != TEXTURE_DATA || !memcmp(edges, MARK_HEADING, strlen(MARK_HEADING))))
+        return FOUND(content, CONTENT_UNFINISHED,
+                     marked ? "only what muster has begun" : "the start of a format that was cut short");
 
     r = sample_disk(fd, size, edges, &texture, &offset, err);
     if (r < 0)
@@ -174,14 +209,12 @@ static int examine(int fd, Content *content, Error *err) {
     /* Some of libblkid's probers take a failed read for an absent signature, so read where they look. */
     int r = disk_size(fd, &size, err);
     uint64_t edge = MIN(size, SAMPLE_EDGE);
-    (void) posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
-    (void) posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
     if (r >= 0)
         r = disk_read_at(fd, size - edge, edges + SAMPLE_EDGE, edge, err);
     if (r >= 0)
         r = disk_read_at(fd, 0, edges, edge, err);
     if (r >= 0)
-        r = ask_blkid(fd, content, err);
+        r = read_signature(fd, content, err);
     if (r < 0)
         return r;
 
@@ -196,14 +229,24 @@ static int examine(int fd, Content *content, Error *err) {
                : r;
 }
 
-void probe_content(int fd, Content *content) {
+static void probe_by(int (*look)(int, Content *, Error *), int fd, Content *content) {
     Error err;
 
     *content = (Content){ 0 };
-    if (examine(fd, content, &err) < 0) {
+    (void) posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
+    (void) posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
+    if (look(fd, content, &err) < 0) {
         *content = (Content){ .kind = CONTENT_UNREADABLE };
         STR_COPY(content->description, err.text);
     }
+}
+
+void probe_content(int fd, Content *content) {
+    probe_by(examine, fd, content);
+}
+
+void probe_signature(int fd, Content *content) {
+    probe_by(read_signature, fd, content);
 }
 
 void probe_node(const char *node, Content *content) {

@@ -7,6 +7,9 @@
 /* Reads the disk afresh. Any failure to read gives CONTENT_UNREADABLE. */
 void probe_content(int fd, Content *content);
 
+/* Quicker, for a device that a layer is running on. It never finds one blank. */
+void probe_signature(int fd, Content *content);
+
 /* Opens the node first. */
 void probe_node(const char *node, Content *content);
 

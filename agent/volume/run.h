@@ -17,13 +17,16 @@ typedef struct VolumeReport {
     Phrase node;
     uint64_t size;
     size_t hidden_entries;
-    bool absent;
-    unsigned id_tries; /* at learning the cloud's id for the disk */
+    bool absent, degraded;
+    Usec incomplete_since; /* when the present set of disks was first found not to make up the array */
+    uint64_t disks_seen;   /* changes when the set does */
+    unsigned id_tries;     /* at learning the cloud's id for the disk */
 
     /* Repairs and failed mounts cause udev events, so trying again at each event would never end. */
     bool gave_up;
-    uint64_t gave_up_on; /* the disk's sequence number */
-    uint64_t grown_to;   /* the disk's size at the last try */
+    VolumeAction cared; /* what was last tried for a layer; it is tried again at the next rescan */
+    size_t cared_for;
+    uint64_t grown_to; /* the disk's size at the last try */
 } VolumeReport;
 
 typedef struct VolumeRun {

@@ -29,6 +29,8 @@ Requires(post): systemd
 Requires(preun): systemd
 Recommends:     ca-certificates
 Recommends:     xfsprogs
+Suggests:       cryptsetup
+Suggests:       mdadm
 
 %description
 At boot, muster gets a machine's data volumes mounted, makes the machine a

@@ -4,6 +4,7 @@
 #include "cloud/cloud.h"
 #include "node/disk.h"
 #include "steps/config/sources.h"
+#include "volume/disk/selector.h"
 
 static void answer(void *context, json_object *request, json_object *reply) {
     const Config *config = context;
@@ -16,10 +17,14 @@ static void answer(void *context, json_object *request, json_object *reply) {
         .nsid = json_get_u64(request, "nsid"),
     };
     auto_free char *id = NULL;
+    const char *question = json_get_string(request, "ask");
+    size_t count = 0;
     Error err = { 0 };
 
-    int r = str_eq(json_get_string(request, "ask"), "id") ? cloud->disk_id(config, &disk, &id, &err)
-                                                          : cloud->arrives_as_noise(config, &disk, &err);
+    int r = str_eq(question, "id")      ? cloud->disk_id(config, &disk, &id, &err)
+            : str_eq(question, "count") ? selector_count(config, disk.name, &count, &err)
+                                        : cloud->arrives_as_noise(config, &disk, &err);
+    json_set_u64(reply, "count", count);
     json_set_string(reply, "outcome", r > 0 ? "yes" : r == 0 ? "no" : err.permanent ? "refused" : "unknown");
     json_set_string(reply, "reason", err.text);
     json_set_string(reply, "id", id);

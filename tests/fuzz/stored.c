@@ -85,7 +85,7 @@ void fuzz_superblock(const char *data, size_t size) {
         (*ops)->guess_spares(&super, super.size, &spares);
         free(spares.items);
 
-        (*ops)->clear_label(&super);
+        (*ops)->set_label(&super, "");
         (*ops)->parse(&super);
         REQUIRE(super.checksum_ok && !super.labelled_unfinished);
     }

@@ -27,6 +27,7 @@ unit_tests = [
   'store/test_store',
   'volume/test_volume_decide',
   'volume/test_volume_format',
+  'volume/test_volume_layers',
   'volume/test_volume_names',
 ]
 

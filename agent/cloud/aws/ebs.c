@@ -78,8 +78,10 @@ static bool names_slot(const char *name, char slot) {
 }
 
 static bool section_names_slot(const Config *config, char slot) {
-    FOR_EACH (volume, &config->volumes)
-        if (!ebs_takes(volume->device) && names_slot(volume->device, slot))
+    auto_strlist StrList devices = config_devices(config);
+
+    FOR_EACH (device, &devices)
+        if (!ebs_takes(*device) && names_slot(*device, slot))
             return true;
     return false;
 }

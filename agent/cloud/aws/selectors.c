@@ -1,5 +1,7 @@
 #include "cloud/aws/selectors.h"
 
+#include "cloud/pci.h"
+
 enum {
     PCI_VENDOR_AMAZON = 0x1d0f,
     NAME_SIZE = 32,
@@ -35,8 +37,9 @@ char *aws_volume_of(const Disk *disk) {
     return id ? aws_volume(id) : NULL;
 }
 
-static char *nothing_more(const char *value) {
-    return value[0] ? NULL : str_dup("");
+static int count_instance_store(UNUSED const Config *config, size_t *ret, UNUSED Error *err) {
+    *ret = pci_count("0x1d0f", "0xcd01") ?: 1;
+    return 0;
 }
 
 static char *instance_store_of(const Disk *disk) {
@@ -46,7 +49,8 @@ static char *instance_store_of(const Disk *disk) {
 const DiskSelector aws_disk_selectors[] = {
     { "aws:vol-", "aws:vol-0123456789abcdef0", aws_volume, aws_volume_of, .to_attach = "aws:vol-ID" },
     POOL_SELECTOR("aws"),
-    { "aws:instance-store", "aws:instance-store", nothing_more, instance_store_of },
+    { "aws:instance-store", "aws:instance-store", selector_no_value, instance_store_of,
+      .count = count_instance_store },
     { "aws:", "aws:/dev/sdf", aws_slot, aws_slot_of, .nvme_model = MODEL_EBS },
     { 0 },
 };

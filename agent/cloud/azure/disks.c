@@ -64,9 +64,10 @@ static void name_holder(ManagedDisk *managed) {
 /* Those that sections name, with a bit for each. */
 static uint64_t named_luns(const Config *config) {
     uint64_t named = 0, lun = 0;
+    auto_strlist StrList devices = config_devices(config);
 
-    FOR_EACH (volume, &config->volumes)
-        if (str_to_u64(str_after(volume->device, "azure:lun") ?: "", &lun) && lun < AZURE_LUNS)
+    FOR_EACH (device, &devices)
+        if (str_to_u64(str_after(*device, "azure:lun") ?: "", &lun) && lun < AZURE_LUNS)
             named |= UINT64_C(1) << lun;
     return named;
 }

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "cloud/pci.h"
+
 enum {
     AZURE_LUN_MAX = 63,
     AZURE_DISK_NAME_MAX = 80,
@@ -46,9 +48,38 @@ char *azure_lun_of(const Disk *disk) {
                                                : NULL;
 }
 
+/* The second controller of a generation 1 VM, or LUN 1 beside the OS disk of a generation 2 one. */
+static char *temporary_of(const Disk *disk) {
+    const char *id = disk->vmbus ?: "";
+
+    return str_after(id, "{00000000-0001-") || (str_after(id, "{f8b3781a-1e82-") && disk->lun == 1)
+               ? str_dup("")
+               : NULL;
+}
+
+static size_t count_local_nvme(void) {
+    return pci_count("0x1414", "0xb111");
+}
+
+/* Some sizes have both kinds, and the small, slow one would hold a stripe back. */
+static char *local_of(const Disk *disk) {
+    auto_free char *temporary = temporary_of(disk);
+
+    if (str_after(disk->model ?: "", "Microsoft NVMe Direct Disk"))
+        return str_dup("");
+    return temporary && count_local_nvme() == 0 ? TAKE(temporary) : NULL;
+}
+
+static int count_local(UNUSED const Config *config, size_t *ret, UNUSED Error *err) {
+    *ret = count_local_nvme() ?: 1;
+    return 0;
+}
+
 const DiskSelector azure_disk_selectors[] = {
     { "azure:lun", "azure:lun0", azure_lun, azure_lun_of, .nvme_model = MODEL_AZURE_NVME },
     { "azure:disk:", "azure:disk:NAME", azure_disk_name, .to_attach = "azure:disk:NAME" },
+    { "azure:local", "azure:local", selector_no_value, local_of, .count = count_local },
+    { "azure:temporary", "azure:temporary", selector_no_value, temporary_of, .comes_with_ntfs = true },
     POOL_SELECTOR("azure"),
     { 0 },
 };

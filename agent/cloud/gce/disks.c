@@ -77,8 +77,10 @@ static CloudDisk read_disk(const GcePlace *place, json_object *record) {
 }
 
 static bool belongs_to_section(const Config *config, const char *device_name) {
-    FOR_EACH (volume, &config->volumes)
-        if (str_eq(str_after(volume->device, DEVICE_PREFIX), device_name))
+    auto_strlist StrList devices = config_devices(config);
+
+    FOR_EACH (device, &devices)
+        if (str_eq(str_after(*device, DEVICE_PREFIX), device_name))
             return true;
     return false;
 }

@@ -76,7 +76,7 @@ static int check_volumes(const Config *config, Error *err) {
     auto_free char *state = path_join(swarm_config(config)->data_directory, "swarm");
 
     FOR_EACH (volume, &config->volumes) {
-        const char *key = path_within(volume->where, state) ? "Where" : NULL;
+        const char *key = volume->where && path_within(volume->where, state) ? "Where" : NULL;
         FOR_EACH (bind, &volume->bind)
             if (strchr(*bind, ':') && path_within(strchr(*bind, ':') + 1, state))
                 key = "Bind";

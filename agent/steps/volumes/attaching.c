@@ -16,6 +16,10 @@
 /* How long the LUN that the cloud lists for a disk is trusted: less than a detach and an attach take. */
 #define PLACE_HOLDS (5 * SECOND)
 
+static bool is_kernel_name(const char *device) {
+    return str_only(str_after(device, "/dev/") ?: "", LOWER_CASE DIGITS);
+}
+
 static void run_on_chosen_disk(const Step *step, VolumeRun *run) {
     auto_resolved Resolved resolved = choices_resolve(step->config, &step->node, &step->paths);
     VolumeSite site = run->site;
@@ -24,7 +28,7 @@ static void run_on_chosen_disk(const Step *step, VolumeRun *run) {
     run->site.config = &resolved.config;
     run->site.volume = &resolved.config.volumes.items[site.volume - site.config->volumes.items];
     volume_run(run);
-    if (run->report.state == VOLUME_READY && str_eq(run->site.volume->device, run->report.node) &&
+    if (run->report.state == VOLUME_READY && is_kernel_name(run->site.volume->device) &&
         choice_pin(site.volume, &step->paths, &err) < 0)
         log_warning("%s", err.text);
     run->site = site;

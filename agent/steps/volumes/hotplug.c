@@ -26,8 +26,11 @@ int hotplug_step(Step *step) {
                 continue;
             str_replace(&said.items[i], worker->report.detail);
             bool refused = worker->report.state == VOLUME_REFUSED;
-            log_event(refused ? LOG_ERR : LOG_INFO, refused ? EVENT_VOLUME_REFUSED : NULL, "volume %s: %s",
-                      worker->volume->name, worker->report.detail);
+            log_event(refused                   ? LOG_ERR
+                      : worker->report.degraded ? LOG_WARNING
+                                                : LOG_INFO,
+                      refused ? EVENT_VOLUME_REFUSED : NULL, "volume %s: %s", worker->volume->name,
+                      worker->report.detail);
         }
     }
 }

@@ -1,11 +1,8 @@
 #include "base/log.h"
 #include "steps/cluster/no_cluster.h"
 #include "steps/steps.h"
-#include "steps/volumes/attaching.h"
 #include "steps/volumes/hold.h"
 #include "steps/volumes/workers.h"
-#include "volume/attach/choice.h"
-#include "volume/fs/format.h"
 
 /* An optional volume whose disk is there is finished first, so that it is in place for the units after us. */
 static bool holds_up(const Step *step, const VolumeWorker *worker) {
@@ -30,7 +27,9 @@ static int succeed(Step *step, const VolumeWorkers *workers) {
 
     FOR_EACH (worker, workers) {
         if (worker->report.state == VOLUME_READY)
-            strlist_addf(&parts, "%s is mounted at %s", worker->volume->name, worker->volume->where);
+            strlist_addf(&parts, "%s is %s%s%s", worker->volume->name,
+                         worker->volume->where ? "mounted at " : "in use as swap",
+                         worker->volume->where ?: "", worker->report.degraded ? ", but degraded" : "");
         else
             strlist_addf(&parts, "%s (optional) is not mounted", worker->volume->name);
     }
@@ -123,29 +122,4 @@ int volumes_step(Step *step) {
     }
     return workers_start(&workers, step, true, &err) < 0 ? step_fail(step, &err)
                                                          : await_volumes(step, &workers);
-}
-
-void volumes_plan(const Config *config, const Node *node, const Paths *paths, json_object *rows) {
-    auto_resolved Resolved resolved = choices_resolve(config, node, paths);
-
-    for (size_t i = 0; i < config->volumes.count; i++) {
-        const VolumeConfig *volume = &resolved.config.volumes.items[i];
-        OBSERVATION(seen);
-        TopDirectory top;
-        Error err;
-
-        if (volume_observe(&resolved.config, volume, OBSERVE_TO_TELL, &seen, &err) < 0) {
-            plan_add(rows, "volumes", volume->name, volume_action_name(VOLUME_WAIT), err.text);
-            continue;
-        }
-
-        VolumeDecision decision = volume_decide(volume, &seen.facts);
-        if (volume->attach && seen.facts.matches == 0 && decision.action == VOLUME_WAIT)
-            attaching_plan(config, &config->volumes.items[i], node, paths, rows);
-        else if (decision.action == VOLUME_FORMAT &&
-                 top_directory_resolve(volume->owner, volume->mode, &top, &err) < 0)
-            plan_add(rows, "volumes", volume->name, volume_action_name(VOLUME_REFUSE), err.text);
-        else
-            plan_add(rows, "volumes", volume->name, volume_action_name(decision.action), decision.reason);
-    }
 }

@@ -55,6 +55,7 @@ static int work(void *argument, UNUSED uint64_t *ret_value, UNUSED Error *err) {
         .site = { .config = workers->step->config,
                   .volume = assignment->worker->volume,
                   .directory = workers->directory,
+                  .state = workers->step->paths.state,
                   .systemd = workers->step->under_systemd ? systemd_new() : NULL,
                   .is_gate = workers->is_gate },
         .report = assignment->worker->report,
@@ -144,7 +145,10 @@ static void note_timers(VolumeWorkers *workers) {
         worker->due = worker->due || rescan ||
                       (retry && !child_is_started(&worker->child) && may_pass_unannounced(workers, worker));
         worker->rescan = worker->rescan || rescan;
-        scan = scan || (rescan && worker->report.absent &&
+
+        bool lacks_disks = worker->report.absent || worker->report.degraded ||
+                           (worker->volume->raid && worker->report.state != VOLUME_READY);
+        scan = scan || (rescan && lacks_disks &&
                         (str_after(worker->volume->device, "/dev/") || worker->volume->device[0] != '/'));
     }
     if (scan)
@@ -167,7 +171,9 @@ static void publish(const VolumeWorkers *workers) {
         json_set_string(row, "where", worker->volume->where);
         json_set_string(row, "device", worker->volume->device);
         json_set_string(row, "node", report->node[0] ? report->node : NULL);
-        json_set_string(row, "state", volume_state_name(report->state));
+        json_set_string(row, "state",
+                        report->state == VOLUME_READY && report->degraded ? "degraded"
+                                                                          : volume_state_name(report->state));
         json_set_string(row, "detail", detail);
         json_set_bool(row, "required", worker->volume->required);
         json_set_u64(row, "size", report->size);
@@ -176,10 +182,11 @@ static void publish(const VolumeWorkers *workers) {
     step_set_facts(workers->step, volumes);
 }
 
-/* Once a volume has its disk, other disks are no news. */
+/* Once a volume has its disk, other disks are no news, unless it has layers. */
 static bool concerns(const MonitorNews *news, const VolumeWorker *worker) {
     const VolumeReport *report = &worker->report;
-    bool has_its_disk = report->state == VOLUME_READY || report->state == VOLUME_PREPARING;
+    bool has_its_disk = (report->state == VOLUME_READY || report->state == VOLUME_PREPARING) &&
+                        !worker->volume->raid && !worker->volume->encrypt;
 
     return news->lost_events || (has_its_disk && report->node[0] ? strlist_has(&news->nodes, report->node)
                                                                  : news->nodes.count > 0);

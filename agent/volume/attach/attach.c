@@ -50,6 +50,9 @@ struct Attacher {
 int attach_check_config(const VolumeConfig *volume, Error *err) {
     auto_free char *forms = selector_examples(true);
 
+    if (volume->attach && volume->raid)
+        return section_error(volume->source, "Attach", err,
+                             "Attach=yes takes one disk, so it cannot be used with Raid=");
     if (volume->attach && !cloud_can_attach(volume->device))
         return section_error(volume->source, "Attach", err, "Attach=yes needs Device=%s", forms);
     if (!volume->attach && selector_needs_cloud(volume->device))
@@ -110,7 +113,7 @@ static void observe_choices(Attacher *attacher) {
     FOR_EACH (other, &attacher->config->volumes) {
         auto_free char *theirs = choice_read(other, attacher->node, attacher->paths);
         if (!str_eq(other->name, attacher->volume->name))
-            strlist_add(&attacher->claimed, theirs ?: other->device);
+            strlist_split(&attacher->claimed, theirs ?: other->device, other->raid ? " \t," : "");
     }
     if (chosen && !str_eq(chosen, attacher->chosen))
         attacher->settled_at = now(attacher) + SETTLING_TIME;

@@ -18,7 +18,7 @@ DiskSource disk_source_of_system(void) {
     return (DiskSource){ .sysfs = "/sys", .identify = nvme_identify };
 }
 
-static uint64_t number_attribute(const Disk *disk, const char *name) {
+uint64_t disk_number(const Disk *disk, const char *name) {
     auto_free char *text = disk_attribute(disk, name);
     uint64_t number = 0;
 
@@ -37,7 +37,7 @@ static dev_t device_number(const Disk *disk) {
 }
 
 static uint64_t sequence_number(const Disk *disk) {
-    return number_attribute(disk, disk->partition ? "../diskseq" : "diskseq");
+    return disk_number(disk, disk->partition ? "../diskseq" : "diskseq");
 }
 
 static void list_links(const Disk *disk, const char *directory, StrList *names) {
@@ -52,24 +52,25 @@ static bool disk_read(const DiskSource *source, const char *directory, const cha
     auto_free char *link = path_join(directory, name);
 
     disk->syspath = realpath(link, NULL);
-    if (!disk->syspath || (disk->number = device_number(disk)) == 0 || number_attribute(disk, "hidden"))
+    if (!disk->syspath || (disk->number = device_number(disk)) == 0 || disk_number(disk, "hidden"))
         return false;
 
     disk->name = str_dup(name);
     disk->node = path_join("/dev", name);
     for (char *bang = disk->node; (bang = strchr(bang, '!'));)
         *bang = '/';
-    disk->partition = number_attribute(disk, "partition");
+    disk->partition = disk_number(disk, "partition");
     disk->sequence = sequence_number(disk);
-    disk->size = number_attribute(disk, "size") * SYSFS_SECTOR;
-    disk->read_only = number_attribute(disk, "ro") != 0;
+    disk->size = disk_number(disk, "size") * SYSFS_SECTOR;
+    disk->read_only = disk_number(disk, "ro") != 0;
     list_links(disk, "holders", &disk->holders);
+    list_links(disk, "slaves", &disk->parts);
 
     if (disk->partition) {
         auto_free char *parent = path_parent(disk->syspath);
         disk->whole = str_dup(strrchr(parent, '/') + 1);
     } else {
-        disk->nsid = number_attribute(disk, "nsid");
+        disk->nsid = disk_number(disk, "nsid");
         hardware_read_names(source->identify, disk);
     }
     return true;
@@ -108,7 +109,7 @@ void disks_mark_root(Disks *disks, dev_t device) {
         if (!disk || disk->holds_root)
             continue;
         disk->holds_root = true;
-        list_links(disk, "slaves", &pending);
+        strlist_extend(&pending, &disk->parts);
         if (disk->whole)
             strlist_add(&pending, disk->whole);
         FOR_EACH (other, disks)
@@ -172,6 +173,7 @@ void disk_clear(Disk *disk) {
     for (size_t i = 0; i < ELEMENTS(texts); i++)
         free(texts[i]);
     strlist_clear(&disk->holders);
+    strlist_clear(&disk->parts);
     *disk = (Disk){ 0 };
 }
 

@@ -9,6 +9,17 @@ typedef struct Disks {
     size_t count;
 } Disks;
 
+/* Some of them, lent. */
+DEFINE_LIST(DiskRefs, const Disk *, disk_refs_clear);
+#define auto_disk_refs CLEANUP(disk_refs_clear)
+
+static inline bool disk_refs_has(const DiskRefs *refs, const Disk *disk) {
+    FOR_EACH (ref, refs)
+        if (*ref == disk)
+            return true;
+    return false;
+}
+
 typedef struct DiskSource {
     const char *sysfs;
     NvmeIdentify identify; /* with NULL, disks get no notes */
@@ -27,6 +38,9 @@ Disk *disks_find_name(const Disks *disks, const char *name);
 
 /* The disk that a partition is on; for any other, or for NULL, the argument. */
 const Disk *disks_whole_of(const Disks *disks, const Disk *disk);
+
+/* An attribute under the disk's sysfs directory; 0 if it is missing or no number. */
+uint64_t disk_number(const Disk *disk, const char *name);
 
 /* True while the kernel's device of that number is still this very disk. */
 bool disk_is_present(const Disk *disk);

@@ -45,3 +45,14 @@ int disk_flush(int fd, Error *err) {
     (void) posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
     return 0;
 }
+
+int disk_zero_ends(int fd, size_t start, Error *err) {
+    uint64_t size = 0;
+
+    int r = disk_size(fd, &size, err);
+    if (r >= 0)
+        r = disk_zero(fd, start, MIB - start, err);
+    if (r >= 0)
+        r = disk_zero(fd, size - 128 * KIB, 128 * KIB, err);
+    return r < 0 ? r : disk_flush(fd, err);
+}

@@ -37,8 +37,9 @@ static const DiskSelector *form_at(size_t index) {
 const DiskSelector *selector_form(const char *device) {
     const DiskSelector *form = NULL;
 
-    for (size_t i = 0; (form = form_at(i)) && !str_after(device, form->prefix);)
-        i++;
+    for (size_t i = 0; (form = form_at(i)); i++)
+        if (form->count ? str_eq(device, form->prefix) : str_after(device, form->prefix) != NULL)
+            break;
     return form;
 }
 
@@ -92,4 +93,21 @@ void selectors_of_disk(const Disk *disk, StrList *out) {
         if (value)
             strlist_addf(out, "%s%s", form->prefix, value);
     }
+}
+
+int selector_count(const Config *config, const char *device, size_t *ret, Error *err) {
+    const DiskSelector *form = selector_form(device), *here = cloud_select(config)->disk_selectors;
+
+    while (here && here->prefix && here != form)
+        here++;
+    return form && form->count ? form->count(here == form ? config : NULL, ret, err) : 0;
+}
+
+bool selector_expects_ntfs(const Disk *disk) {
+    const DiskSelector *form = NULL;
+
+    for (size_t i = 0; (form = form_at(i)); i++)
+        if (form->comes_with_ntfs && selector_matches(form->prefix, disk))
+            return true;
+    return false;
 }

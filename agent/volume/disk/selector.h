@@ -22,6 +22,12 @@ bool selector_matches(const char *device, const Disk *disk);
 /* Appends every selector that matches the disk, the most telling first. */
 void selectors_of_disk(const Disk *disk, StrList *out);
 
+/* For a name that all local disks share, sets `ret` to how many there will be; for any other, leaves it. */
+int selector_count(const Config *config, const char *device, size_t *ret, Error *err);
+
+/* Whether it is a kind of disk that comes with an empty NTFS. */
+bool selector_expects_ntfs(const Disk *disk);
+
 static inline bool selector_is_path(const char *device) {
     return device[0] == '/';
 }

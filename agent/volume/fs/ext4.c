@@ -67,8 +67,9 @@ static void parse(Superblock *super) {
     memcpy(super->uuid, super->bytes + AT_UUID, UUID_SIZE);
 }
 
-static void clear_label(Superblock *super) {
+static void set_label(Superblock *super, const char *label) {
     memset(super->bytes + AT_LABEL, 0, LABEL_SIZE);
+    memcpy(super->bytes + AT_LABEL, label, strnlen(label, LABEL_SIZE));
     if (has_checksums(super))
         memcpy(super->bytes + AT_CHECKSUM, &(uint32_t){ htole32(checksum(super)) }, 4);
 }
@@ -111,16 +112,25 @@ static int was_mounted(UNUSED int fd, const Superblock *primary, UNUSED Error *e
            primary->bytes[AT_LAST_MOUNTED] || field(primary, AT_INCOMPAT) & INCOMPAT_RECOVER;
 }
 
-static int make(const char *node, const TopDirectory *top, Error *err) {
-    auto_free char *extended = str_printf("nodiscard,root_owner=%u:%u", top->uid, top->gid);
+static int make(const char *node, const TopDirectory *top, const StrList *options, Error *err) {
+    auto_buffer Buffer extended = { 0 };
     auto_free char *set_mode = str_printf("set_inode_field <2> mode 0%o", S_IFDIR | top->mode);
+
+    /* mke2fs heeds only the last -E, so ours repeats the user's. */
+    buffer_printf(&extended, "nodiscard,root_owner=%u:%u", top->uid, top->gid);
+    for (size_t i = 0; options && i < options->count; i++) {
+        const char *value =
+            str_eq(options->items[i], "-E") ? options->items[i + 1] : str_after(options->items[i], "-E");
+        if (value)
+            buffer_printf(&extended, ",%s", value);
+    }
+
     const char *mkfs[] = {
-        "mkfs.ext4", "-q", "-L", LABEL_UNFINISHED, "-O", "sparse_super,^sparse_super2", "-E",
-        extended,    node, NULL
+        "-q", "-L", LABEL_UNFINISHED, "-O", "sparse_super,^sparse_super2", "-E", extended.data, node, NULL
     };
     const char *debugfs[] = { "debugfs", "-w", "-R", set_mode, node, NULL };
 
-    int r = process_check(&(Command){ .argv = mkfs }, err);
+    int r = run_with_options("mkfs.ext4", options, mkfs, err);
     return r < 0 || top->mode == 0755 ? r : process_check(&(Command){ .argv = debugfs }, err);
 }
 
@@ -166,8 +176,10 @@ static int grow(int top_fd, uint64_t size, Error *err) {
 const FilesystemOps ext4_ops = {
     .name = "ext4",
     .primary_offset = KIB,
+    .label_max = LABEL_SIZE,
+    .reserved_flags = "LnSVFl",
     .parse = parse,
-    .clear_label = clear_label,
+    .set_label = set_label,
     .list_spares = list_spares,
     .guess_spares = guess_spares,
     .is_begun = is_begun,

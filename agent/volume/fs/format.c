@@ -68,7 +68,8 @@ static int read_unfinished(const FilesystemOps *ops, int fd, uint64_t offset, Su
 }
 
 /* A repair from a spare that still said "unfinished" would get a used file system formatted again. */
-static int relabel_spares(const FilesystemOps *ops, int fd, const Superblock *primary, Error *err) {
+static int relabel_spares(const FilesystemOps *ops, int fd, const Superblock *primary, const char *label,
+                          Error *err) {
     Offsets offsets = { 0 };
     Superblock spare;
     int r = 0;
@@ -76,7 +77,7 @@ static int relabel_spares(const FilesystemOps *ops, int fd, const Superblock *pr
     ops->list_spares(primary, &offsets);
     FOR_EACH (offset, &offsets)
         if (r >= 0 && (r = read_unfinished(ops, fd, *offset, &spare, err)) >= 0) {
-            ops->clear_label(&spare);
+            ops->set_label(&spare, label);
             r = disk_write_at(fd, spare.offset, spare.bytes, spare.length, err);
         }
     free(offsets.items);
@@ -85,7 +86,7 @@ static int relabel_spares(const FilesystemOps *ops, int fd, const Superblock *pr
 
 /* The commit is a change to one sector, which a disk writes whole or not at all. e2label would change the
  * label and the checksum, which lie in different sectors, in one write, and would leave the spares alone. */
-static int commit(const FilesystemOps *ops, int fd, Error *err) {
+static int commit(const FilesystemOps *ops, int fd, const char *label, Error *err) {
     Superblock primary;
 
     int r = disk_flush(fd, err);
@@ -94,11 +95,11 @@ static int commit(const FilesystemOps *ops, int fd, Error *err) {
     if (r >= 0)
         r = mark_erase(fd, err);
     if (r >= 0)
-        r = relabel_spares(ops, fd, &primary, err);
+        r = relabel_spares(ops, fd, &primary, label, err);
     if (r < 0)
         return r;
 
-    ops->clear_label(&primary);
+    ops->set_label(&primary, label);
     r = disk_write_at(fd, primary.offset + SECTOR, primary.bytes + SECTOR, primary.length - SECTOR, err);
     if (r >= 0)
         r = disk_flush(fd, err);
@@ -107,7 +108,8 @@ static int commit(const FilesystemOps *ops, int fd, Error *err) {
     return r < 0 ? r : disk_flush(fd, err);
 }
 
-int format_disk(const FilesystemOps *ops, const char *node, const TopDirectory *top, Error *err) {
+int format_disk(const FilesystemOps *ops, const char *node, const TopDirectory *top, const char *label,
+                const StrList *options, Error *err) {
     auto_fd int fd = open(node, O_RDWR | O_CLOEXEC);
 
     if (fd < 0)
@@ -115,10 +117,10 @@ int format_disk(const FilesystemOps *ops, const char *node, const TopDirectory *
     (void) posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
 
     /* Old spares would make a cut-short mkfs look like a damaged file system. */
-    int r = mark_write(fd, MARK_FILESYSTEM, "", err);
+    int r = format_erase_spares(fd, err);
     if (r >= 0)
-        r = format_erase_spares(fd, err);
+        r = mark_write(fd, MARK_FILESYSTEM, "", err);
     if (r >= 0)
-        r = ops->make(node, top, err);
-    return r < 0 ? r : commit(ops, fd, err);
+        r = ops->make(node, top, options, err);
+    return r < 0 ? r : commit(ops, fd, label ?: "", err);
 }

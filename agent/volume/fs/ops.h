@@ -39,12 +39,14 @@ typedef struct FilesystemOps {
     const char *name;
     const char *mount_option; /* always given, or NULL */
     uint64_t primary_offset;
+    size_t label_max;
+    const char *reserved_flags; /* the letters of mkfs's options that MkfsOptions= may not give */
 
     /* Fills in the rest from `bytes`, whatever they are. */
     void (*parse)(Superblock *super);
 
-    /* Empties the label in `bytes`, and mends the checksum. */
-    void (*clear_label)(Superblock *super);
+    /* Replaces the label in `bytes`, and mends the checksum. */
+    void (*set_label)(Superblock *super, const char *label);
 
     /* Where the spare superblocks are, and where the first ones would be by mkfs's defaults. */
     void (*list_spares)(const Superblock *primary, Offsets *out);
@@ -57,7 +59,7 @@ typedef struct FilesystemOps {
     int (*was_mounted)(int fd, const Superblock *primary, Error *err);
 
     /* Runs mkfs, with LABEL_UNFINISHED. */
-    int (*make)(const char *node, const TopDirectory *top, Error *err);
+    int (*make)(const char *node, const TopDirectory *top, const StrList *options, Error *err);
 
     /* Repairs what is safe to repair, without asking. NULL if mounting does that. */
     int (*check)(const char *node, Error *err);
@@ -68,6 +70,9 @@ typedef struct FilesystemOps {
 } FilesystemOps;
 
 int superblock_read(const FilesystemOps *ops, int fd, uint64_t offset, Superblock *super, Error *err);
+
+/* Runs the program with the user's options, which may be NULL, and then ours, which end with NULL. */
+int run_with_options(const char *program, const StrList *options, const char *const *ours, Error *err);
 
 /* Without the final inversion. */
 uint32_t crc32c(uint32_t crc, const uint8_t *bytes, size_t size);

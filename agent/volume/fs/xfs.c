@@ -71,8 +71,9 @@ static void parse(Superblock *super) {
     memcpy(super->uuid, super->bytes + AT_UUID, UUID_SIZE);
 }
 
-static void clear_label(Superblock *super) {
+static void set_label(Superblock *super, const char *label) {
     memset(super->bytes + AT_LABEL, 0, LABEL_SIZE);
+    memcpy(super->bytes + AT_LABEL, label, strnlen(label, LABEL_SIZE));
     if (has_checksums(super))
         memcpy(super->bytes + AT_CHECKSUM, &(uint32_t){ htole32(checksum(super)) }, 4);
 }
@@ -115,16 +116,16 @@ static int was_mounted(int fd, const Superblock *primary, Error *err) {
     return r;
 }
 
-static int make(const char *node, const TopDirectory *top, Error *err) {
+static int make(const char *node, const TopDirectory *top, const StrList *options, Error *err) {
     auto_free char *uid = str_printf("write core.uid %u", top->uid);
     auto_free char *gid = str_printf("write core.gid %u", top->gid);
     auto_free char *mode = str_printf("write core.mode 0%o", S_IFDIR | top->mode);
-    const char *mkfs[] = { "mkfs.xfs", "-q", "-f", "-K", "-L", LABEL_UNFINISHED, node, NULL };
+    const char *mkfs[] = { "-q", "-f", "-K", "-L", LABEL_UNFINISHED, node, NULL };
     const char *edit[] = { "xfs_db", "-x", "-c", "sb 0", "-c", "addr rootino", "-c",
                            uid,      "-c", gid,  "-c",   mode, node,           NULL };
     bool as_made = top->uid == 0 && top->gid == 0 && top->mode == 0755;
 
-    int r = process_check(&(Command){ .argv = mkfs }, err);
+    int r = run_with_options("mkfs.xfs", options, mkfs, err);
     return r < 0 || as_made ? r : process_check(&(Command){ .argv = edit }, err);
 }
 
@@ -157,8 +158,10 @@ const FilesystemOps xfs_ops = {
     .name = "xfs",
     /* A volume made from a snapshot has its original's UUID. Disks are told apart before they get here. */
     .mount_option = "nouuid",
+    .label_max = LABEL_SIZE,
+    .reserved_flags = "LNVp",
     .parse = parse,
-    .clear_label = clear_label,
+    .set_label = set_label,
     .list_spares = list_spares,
     .guess_spares = guess_spares,
     .was_mounted = was_mounted,

@@ -60,6 +60,7 @@ class Guest:
         self.memory = memory
         self.kernel_options = list(kernel_options)
         self.counted = counted
+        self.qemu_options = []
         self.directory = lab.directory / name
         self.directory.mkdir()
         self.monitor = self._commands = self._process = None
@@ -233,6 +234,7 @@ class Guest:
             "-drive", "if=none,id=root,file=root.qcow2,cache=unsafe",
             "-device", "nvme,drive=root,serial=root",
         ]
+        argv += self.qemu_options
         if self.counted:
             argv += COUNTED_QEMU_OPTIONS
         netdevs = [self.lab.segments[0].netdev(), network.service_netdev(self.services)]

@@ -7,6 +7,8 @@ import subprocess
 from lab.wait import until
 
 CONFIG = "/etc/muster/muster.conf"
+KEY_FILE = "/root/disk.key"
+KEY = "3d9e0b1c7a5f48e2b6c4d8a1f0e7395b"
 
 
 def tool(*argv, stdin="", check=True):
@@ -127,6 +129,28 @@ class Rig:
         for disk in list(self.guest.disks):
             self.guest.detach(disk)
         until(lambda: len(self.guest.out("lsblk", "--nodeps", "--noheadings",
-                                         "--exclude=7").splitlines()) == 1,
+                                         "--exclude=7,9").splitlines()) == 1,
               "the data disks to go")
         self._since = self.guest.out("date", "+%s.%6N")
+
+
+class LayeredRig(Rig):
+    """For a guest that has PACKAGES."""
+
+    PACKAGES = "cryptsetup-bin", "libtss2-esys-3.0.2-0", "libtss2-rc0", "libtss2-mu0", "libtss2-tcti-device0"
+    UNDO = """swapoff -a; umount --quiet /srv/*
+              for device in /dev/mapper/muster-*; do [ ! -e $device ] || cryptsetup close $device; done
+              mdadm --quiet --stop --scan"""
+
+    def let_udev_assemble(self):
+        self.guest.run("sh", "-c", "rm -f /etc/udev/rules.d/*-md-*.rules; udevadm control --reload")
+
+    def take_down(self):
+        """Leaves the disks, and muster's records, as a reboot would."""
+        self.guest.run("systemctl", "stop", "muster-*")
+        self.guest.run("sh", "-c", f"{self.UNDO}; rm -rf /run/muster/*", check=False)
+
+    def reset(self):
+        self.take_down()
+        super().reset()
+        self.guest.run("sh", "-c", f"{self.UNDO}; rm -f {KEY_FILE}", check=False)

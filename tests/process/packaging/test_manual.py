@@ -93,7 +93,8 @@ def test_configuration_examples_are_valid(page, tmp_path):
         (tmp_path / "muster.conf").write_text(rest)
         (tmp_path / "muster.conf.d/example.conf").write_text(example)
         checked = run(AGENT, "check", env={f"{name}_DIRECTORY": tmp_path for name in ("CONFIGURATION", "RUNTIME")})
-        assert checked.returncode == 0, example + checked.stderr
+        # It looks for the programs last, once the configuration has passed.
+        assert checked.returncode == 0 or "which is not installed" in checked.stderr, example + checked.stderr
 
 
 @each_page

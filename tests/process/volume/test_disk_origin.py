@@ -62,3 +62,12 @@ def test_a_gce_disk_goes_by_its_number_and_has_no_id_when_the_api_refuses():
         assert id_on(allowed) == f"gce:{data.id}" and id_on(allowed, "unknown") is None
         data.holder = denied
         assert id_on(denied) is None
+
+
+def test_the_number_of_local_ssds_comes_from_gces_metadata_server_and_only_on_gce():
+    with Gcp() as cloud:
+        endpoints = cloud.endpoints(cloud.add_instance(local_ssds=8))
+        assert ask("[Node]\nPlatform=gce\n" + endpoints, "count", "gce:local-ssd").count == 8
+        asked = len(cloud.requests)
+        assert ask("[Node]\nPlatform=none\n" + endpoints, "count", "gce:local-ssd").outcome == "unknown"
+        assert len(cloud.requests) == asked

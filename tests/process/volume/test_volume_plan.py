@@ -72,7 +72,7 @@ REFUSED = {
     "swap": (made_by("mkswap"), "swap"),
     "luks1": (luks(1), "crypto_LUKS"),
     "luks2": (luks(2), "crypto_LUKS"),
-    "gpt": (made_by("sgdisk", "--new=1"), "gpt partition table"),
+    "gpt": (made_by("sgdisk", "--new=3"), "gpt partition table with partition 3"),
     "empty gpt": (made_by("sgdisk", "--clear"), "gpt partition table"),
     "gpt without its first header": (made_by("sgdisk", "--new=1", then=(512, bytes(512))), "partition table"),
     "gpt with only its backup": (made_by("sgdisk", "--new=1", then=(0, bytes(MIB))), "gpt partition table"),
@@ -260,6 +260,22 @@ def test_one_disk_under_two_names_is_refused(tmp_path):
     ("Bind=/x:/srv/x", "SUBDIRECTORY:/absolute/target"),
     ("Bind=x:/usr", "system directory"),
     ("Bind=x:/srv/second/x", "overlap"),
+    ("Raid=5", "Raid="),
+    ("Raid=0\nDevice=serial:b xvdg", "expected an absolute path"),
+    ("Raid=0\nDevice=serial:b aws:sdf", "name the same disk"),
+    ("Raid=1\nDevice=serial:b,serial:b", "twice"),
+    ("Raid=0\nDevice=aws:vol-01234567\nAttach=yes", "cannot be used with Raid="),
+    ("Disks=2", "needs Raid="),
+    ("Encrypt=key-file:key", "key-file:/ABSOLUTE/PATH"),
+    ("Encrypt=credential:../key", "credential:NAME"),
+    ("Encrypt=key-file:/srv/second/key", "the volume that it opens"),
+    ("Encrypt=ephemeral\nFormat=never", "at every boot"),
+    ("Type=swap", "Where= has no effect"),
+    ("Label=muster-new", "muster's own"),
+    ("Type=xfs\nLabel=thirteen-long", "at most 12 bytes"),
+    ("MkfsOptions=-L data", "use Label="),
+    ("MkfsOptions=-m 0 /dev/sdb", "/dev/sdb cannot be used"),
+    ("MkfsOptions=-E offset=4096", "offset=4096 cannot be used"),
     ("Mode=rwx", "octal"),
     ("Owner=a:b:c", "USER or USER:GROUP"),
     ("Options=noatime,offset=512", "offset=512 cannot be used"),
@@ -277,6 +293,7 @@ def test_check_names_the_line_and_the_fault(lines, words, tmp_path):
 def test_check_takes_every_form_of_device(tmp_path):
     devices = ["/dev/disk/by-id/x", "serial:a b", "wwn:0x5000C5", "label:data", "aws:/dev/sdf", "aws:xvdba",
                "aws:vol-0123456789abcdef0", "aws:instance-store", "azure:lun63", "gce:data",
+               "azure:local", "azure:temporary", "gce:local-ssd",
                "openstack:01234567-89ab-cdef-0123-456789abcdef"]
     text = "".join(f"[Volume v{n}]\nDevice={device}\nWhere=/usr/local/v{n}\n" for n,
                    device in enumerate(devices))
@@ -299,7 +316,8 @@ def test_the_clusters_data_cannot_be_on_an_optional_volume(tmp_path):
     ("Type=etcd", "[Etcd]\nDataDirectory=/var/lib/etcd/data\n", True),
 ])
 def test_a_voters_data_must_lie_on_one_of_its_volumes_unless_it_has_data_elsewhere(cluster, more, valid, tmp_path):
-    (tmp_path / "test.conf").write_text(f"[Cluster]\nName=a\n{cluster}\n[Volume a]\nDevice=serial:a\nWhere=/data\n{more}")
+    volume = "[Volume a]\nDevice=serial:a\nWhere=/data\n"
+    (tmp_path / "test.conf").write_text(f"[Cluster]\nName=a\n{cluster}\n{volume}{more}")
 
     def check(setup):
         script = f'mount -t tmpfs none /var/lib; {setup}; exec "$MUSTER" check "$0"'
@@ -309,3 +327,38 @@ def test_a_voters_data_must_lie_on_one_of_its_volumes_unless_it_has_data_elsewhe
     new = check("mkdir -p /var/lib/etcd/data")
     assert new.returncode == (0 if valid else 78) and (valid or "on the root disk" in new.stderr), new.stderr
     assert check("mkdir -p /var/lib/etcd/data/member /var/lib/nomad/data/server").returncode == 0
+
+
+def test_an_ephemeral_key_is_refused_under_a_voters_data_and_not_under_a_workers(tmp_path):
+    volume = "[Volume data]\nDevice=serial:a\nWhere=/var/lib/docker\nEncrypt=ephemeral\n"
+    cluster = "[Cluster]\nType=swarm\nName=a\nStore=file:///store\n"
+    voter = muster(tmp_path, volume + cluster, "check")
+    assert voter.returncode == 78 and "test.conf:4: Encrypt=ephemeral: " in voter.stderr
+    assert muster(tmp_path, volume + cluster + "Role=worker\n", "check").returncode == 0
+
+
+def test_check_names_the_program_that_the_image_lacks(tmp_path):
+    (tmp_path / "muster.conf").write_text("[Volume a]\nDevice=aws:instance-store\nWhere=/srv/a\nRaid=0\n")
+
+    def check(*argv):
+        script = 'mount -t tmpfs none /usr/sbin; exec "$MUSTER" check "$@"'
+        directories = {f"{name}_DIRECTORY": str(tmp_path) for name in ("CONFIGURATION", "RUNTIME")}
+        return subprocess.run(["unshare", "--map-root-user", "--mount", "sh", "-ec", script, "sh", *argv],
+                              env={**os.environ, **directories}, capture_output=True, text=True)
+
+    for result, status in (check(), 78), (check(tmp_path / "muster.conf"), 0):
+        assert result.returncode == status and "muster.conf:4: Raid= needs mdadm" in result.stderr
+
+
+def test_a_plan_shows_the_stack_and_strict_makes_a_refusal_its_status(tmp_path):
+    path = image(tmp_path)
+    stack = plan(tmp_path, path, Bind=f"a:{tmp_path}/bound")["stack"]
+    assert [(item["kind"], item["action"]) for item in stack] == [
+        ("disk", "none"), ("filesystem", "format"), ("mount", "mount"), ("bind", "mount")]
+
+    config = (tmp_path / "plan.conf").read_text()
+    shown = muster(tmp_path, config, "plan", "--strict", "--config")
+    assert shown.returncode == 0 and f"  bind        mount   a at {tmp_path}/bound\n" in shown.stdout
+    tool("mkswap", path)
+    assert muster(tmp_path, config, "plan", "--config").returncode == 0
+    assert muster(tmp_path, config, "plan", "--strict", "--config").returncode == 1

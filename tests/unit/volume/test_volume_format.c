@@ -6,6 +6,7 @@
 #include "io/process.h"
 #include "volume/disk/mark.h"
 #include "volume/fs/format.h"
+#include "volume/fs/ntfs.h"
 #include "volume/fs/registry.h"
 #include "volume/probe.h"
 
@@ -33,7 +34,7 @@ static char *blank_image(const char *directory, size_t size) {
 static void format(const FilesystemOps *ops, const char *path, const TopDirectory *top) {
     Error err;
 
-    if (format_disk(ops, path, top, &err) < 0)
+    if (format_disk(ops, path, top, NULL, NULL, &err) < 0)
         fail_msg("%s", err.text);
 }
 
@@ -108,7 +109,7 @@ static void mkfs_without_the_commit_is_unfinished_and_can_be_redone_as_either_ty
             Content content;
             Error err;
 
-            assert_int_equal((*first)->make(path, &plain, &err), 0);
+            assert_int_equal((*first)->make(path, &plain, NULL, &err), 0);
             assert_int_equal(kind_of(path), CONTENT_UNFINISHED);
             format(*second, path, &plain);
             probe_node(path, &content);
@@ -117,7 +118,8 @@ static void mkfs_without_the_commit_is_unfinished_and_can_be_redone_as_either_ty
         }
 }
 
-static int scribble_and_die(const char *node, UNUSED const TopDirectory *top, Error *err) {
+static int scribble_and_die(const char *node, UNUSED const TopDirectory *top, UNUSED const StrList *options,
+                            Error *err) {
     overwrite(node, 8192, "half a table", 12);
     return error_set(err, -EINTR, "killed");
 }
@@ -131,13 +133,60 @@ static void a_mkfs_that_leaves_no_superblock_is_known_by_the_mark_which_a_finish
         Error err;
 
         doomed.make = scribble_and_die;
-        assert_int_equal(format_disk(&doomed, path, &plain, &err), -EINTR);
+        assert_int_equal(format_disk(&doomed, path, &plain, NULL, NULL, &err), -EINTR);
         assert_int_equal(kind_of(path), CONTENT_UNFINISHED);
-        assert_int_equal((*ops)->make(path, &plain, &err), 0);
+        assert_int_equal((*ops)->make(path, &plain, NULL, &err), 0);
         assert_int_equal(mark_find(fd, uuid, &err), 1);
         format(*ops, path, &plain);
         assert_int_equal(mark_find(fd, uuid, &err), 0);
     }
+}
+
+static void the_label_and_the_options_reach_the_file_system(void **state) {
+    auto_strlist StrList options = { 0 };
+    auto_free char *path = blank_image(*state, 320 * MIB);
+    Error err;
+
+    strlist_split(&options, "-b 2048 -E stride=32", " ");
+    assert_int_equal(format_disk(&ext4_ops, path, &special, "sixteen letters.", &options, &err), 0);
+    assert_runs("sixteen letters.", "e2label", path);
+    assert_runs("11/", "e2fsck", "-fn", path);
+    assert_runs("2048", "debugfs", "-R", "stat /", path);
+    assert_runs("User:  1234", "debugfs", "-R", "stat /", path);
+    assert_runs("stride:              32", "dumpe2fs", "-h", path);
+
+    strlist_clear(&options);
+    strlist_split(&options, "-d agcount=3", " ");
+    assert_int_equal(format_disk(&xfs_ops, path, &plain, "twelve bytes", &options, &err), 0);
+    assert_runs("agcount = 3\nfname = \"twelve bytes\"", "xfs_db", "-r", "-c", "sb 2", "-c",
+                "print agcount fname", path);
+    assert_runs("No modify flag set", "xfs_repair", "-n", path);
+}
+
+static void an_ntfs_is_empty_until_it_has_a_file_other_than_azures_warning(void **state) {
+    auto_free char *path = blank_image(*state, 16 * MIB);
+    auto_fd int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+    assert_false(ntfs_is_empty(fd, 0));
+    assert_runs("", "mkntfs", "--force", "--quick", path);
+    assert_true(ntfs_is_empty(fd, 0));
+    assert_runs("", "ntfscp", path, "/etc/passwd", "DATALOSS_WARNING_README.txt");
+    assert_true(ntfs_is_empty(fd, 0));
+    assert_runs("", "ntfscp", path, "/etc/passwd", "notes.txt");
+    assert_false(ntfs_is_empty(fd, 0));
+}
+
+static void a_format_takes_away_the_partition_table_that_a_disk_came_with(void **state) {
+    auto_free char *path = blank_image(*state, 16 * MIB);
+    Content content;
+
+    assert_runs("", "sgdisk", "--new=1", path);
+    probe_node(path, &content);
+    assert_int_equal(content.only_partition, MIB);
+    assert_int_equal(mark_write_node(path, MARK_ARRAY, "", &(Error){ 0 }), 0);
+    assert_int_equal(kind_of(path), CONTENT_UNFINISHED);
+    format(&ext4_ops, path, &plain);
+    assert_int_equal(kind_of(path), CONTENT_FILESYSTEM);
 }
 
 TEST(owners_are_names_or_numbers) {
@@ -160,6 +209,9 @@ int main(void) {
         scratch_test(a_repair_from_a_spare_superblock_is_not_taken_for_unfinished),
         scratch_test(mkfs_without_the_commit_is_unfinished_and_can_be_redone_as_either_type),
         scratch_test(a_mkfs_that_leaves_no_superblock_is_known_by_the_mark_which_a_finished_one_lacks),
+        scratch_test(the_label_and_the_options_reach_the_file_system),
+        scratch_test(an_ntfs_is_empty_until_it_has_a_file_other_than_azures_warning),
+        scratch_test(a_format_takes_away_the_partition_table_that_a_disk_came_with),
         cmocka_unit_test(owners_are_names_or_numbers),
     };
 

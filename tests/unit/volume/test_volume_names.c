@@ -139,14 +139,14 @@ static Disks list(const char *sysfs) {
 }
 
 static void assert_selects(const Disks *disks, const char *device, const char *nodes) {
-    VolumeFacts facts = { 0 };
+    Match match = { 0 };
     Disk image = { 0 };
     Error err;
 
     assert_int_equal(selector_check(device, &err), 0);
-    const Disk *disk = match_device(device, disks, &image, &facts);
-    assert_string_equal(facts.disk, nodes);
-    assert_int_equal(disk != NULL, facts.matches == 1);
+    const Disk *disk = match_device(device, disks, &image, &match);
+    assert_string_equal(match.nodes, nodes);
+    assert_int_equal(disk != NULL, match.count == 1);
 }
 
 static void assert_identity(const Disks *disks, const char *name, const char *expected) {
@@ -211,6 +211,9 @@ static void an_azure_scsi_lun_is_never_the_os_or_resource_disk(void **state) {
     assert_selects(&disks, "azure:lun10", "/dev/sde");
     assert_selects(&disks, "azure:lun1", "");
     assert_selects(&disks, "azure:lun2", "");
+    assert_selects(&disks, "azure:temporary", "/dev/sdb, /dev/sdd");
+    assert_true(selector_expects_ntfs(disks_find_name(&disks, "sdb")) &&
+                !selector_expects_ntfs(disks_find_name(&disks, "sde")));
     assert_identity(&disks, "sdf", "wwn:60022480");
     assert_suggestions_fit(&disks);
 }
@@ -229,6 +232,7 @@ static void an_azure_nvme_lun_goes_by_namespace_id_not_name(void **state) {
     assert_selects(&disks, "azure:lun4", "/dev/nvme6n4");
     assert_selects(&disks, "azure:lun7", "");
     assert_selects(&disks, "azure:lun8", "");
+    assert_selects(&disks, "azure:local", "/dev/nvme9n1");
     assert_identity(&disks, "nvme6n2", "wwn:0a0b0c0d");
     assert_identity(&disks, "nvme6n3", "");
 }
@@ -246,6 +250,8 @@ static void google_disks_go_by_device_name(void **state) {
     assert_selects(&disks, "gce:logs", "/dev/sda");
     assert_selects(&disks, "gce:data", "/dev/nvme7n2");
     assert_selects(&disks, "gce:ssd", "");
+    assert_selects(&disks, "gce:local-ssd", "/dev/nvme8n1, /dev/sdb");
+    assert_selects(&disks, "gce:local-ssd-copy", "");
     assert_selects(&disks, "gce:cut", "");
     assert_selects(&disks, "gce:scratch", "");
     assert_identity(&disks, "sda", "");

@@ -19,6 +19,7 @@ def _items(vm):
                   **vm.attributes}
     return {"instance/id": vm.id, "instance/name": vm.name, "instance/network-interfaces/0/ip": vm.address,
             "instance/zone": f"projects/{vm.account}/zones/{vm.zone}",
+            "instance/disks/": json.dumps([{"type": kind} for kind in ["PERSISTENT"] + ["LOCAL-SSD"] * vm.local_ssds]),
             "instance/preempted": str(vm.preempted).upper(),
             **{f"instance/attributes/{key}": value for key, value in attributes.items()}}
 

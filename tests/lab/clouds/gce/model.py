@@ -30,6 +30,7 @@ class Vm(Instance):
     grants: Optional[list[Grant]] = None  # None allows everything
     scopes: bool = True  # whether it has cloud-platform
     preempted: bool = False
+    local_ssds: int = 0
     termination_action: str = "STOP"
 
     @property
