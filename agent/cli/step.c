@@ -39,9 +39,7 @@ int hold_verb(const Options *options) {
         return print_refusal(EX_USAGE, "expected begin or end");
 
     auto_step Step *step = step_new("hold", paths_find(false));
-    if (step_load(step, false, &err) < 0 || hold_end(step, systemd, &err) < 0)
-        return print_failure(&err, EXIT_FAILURE);
-    return EXIT_SUCCESS;
+    return hold_end(step, systemd, &err) < 0 ? print_failure(&err, EXIT_FAILURE) : EXIT_SUCCESS;
 }
 
 int guard_verb(const Options *options) {

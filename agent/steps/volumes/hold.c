@@ -54,10 +54,9 @@ static int add_predecessors(Systemd *systemd, const StrList *waiting, StrList *u
 
 static int append_release(sd_bus_message *call, const void *program) {
     return sd_bus_message_append(
-        call, "(sv)(sv)(sv)(sv)(sv)(sv)(sv)(sv)", "Description", "s", "muster: let the held services start",
-        "Type", "s", "oneshot", "DefaultDependencies", "b", 0, "After", "as", 1, CONFIG_UNIT, "Before", "as",
-        1, VOLUMES_UNIT, "JobTimeoutUSec", "t", HOLD_AT_MOST, "CollectMode", "s", "inactive-or-failed",
-        "ExecStart", "a(sasb)", 1, program, 3, "muster", "hold", "end", 0);
+        call, "(sv)(sv)(sv)(sv)(sv)(sv)", "Description", "s", "muster: let the held services start", "Type",
+        "s", "oneshot", "DefaultDependencies", "b", 0, "Before", "as", 1, VOLUMES_UNIT, "CollectMode", "s",
+        "inactive-or-failed", "ExecStart", "a(sasb)", 1, program, 3, "muster", "hold", "end", 0);
 }
 
 int hold_begin(Systemd *systemd, Error *err) {
@@ -89,9 +88,24 @@ int hold_begin(Systemd *systemd, Error *err) {
                            &(Transient){ append_release, program, .before = &held }, err);
 }
 
-int hold_end(const Step *step, Systemd *systemd, Error *err) {
+int hold_install(const Step *step, Systemd *systemd, Error *err) {
     auto_free char *path = path_join(step->paths.state, "volume-users");
 
     int r = consumers_install(systemd, step->config, err);
     return r < 0 || access(path, F_OK) == 0 ? r : file_write(path, "", 0, 0644, WRITE_DURABLE, err);
+}
+
+/* It waits by itself, since systemd 252 cannot give a transient unit's job a time limit. */
+int hold_end(Step *step, Systemd *systemd, Error *err) {
+    Usec deadline = clock_now() + HOLD_AT_MOST;
+    StepState state;
+
+    while ((state = record_state(step->paths.runtime, "config")) != STEP_DONE) {
+        if (state == STEP_FAILED || clock_left(deadline) == 0)
+            return error_set(err, -EAGAIN, "letting the held services start without the configuration");
+        clock_sleep(50 * MSEC);
+    }
+
+    int r = step_load(step, false, err);
+    return r < 0 ? r : hold_install(step, systemd, err);
 }

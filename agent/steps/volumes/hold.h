@@ -8,5 +8,8 @@
 /* Early in the boot: orders those services after a transient unit, which runs hold_end(). */
 int hold_begin(Systemd *systemd, Error *err);
 
+/* Waits for the config step, at most 90 s, and calls hold_install(). */
+int hold_end(Step *step, Systemd *systemd, Error *err);
+
 /* Puts the drop-ins for Before= in place, so that later boots need no hold. `step` has its configuration. */
-int hold_end(const Step *step, Systemd *systemd, Error *err);
+int hold_install(const Step *step, Systemd *systemd, Error *err);

@@ -114,7 +114,7 @@ int volumes_step(Step *step) {
     auto_workers VolumeWorkers workers = { 0 };
     Error err;
 
-    if (systemd && hold_end(step, systemd, &err) < 0)
+    if (systemd && hold_install(step, systemd, &err) < 0)
         return step_fail(step, &err);
     if (step->config->volumes.count == 0) {
         step_set_facts(step, json_new_array());
