@@ -111,7 +111,7 @@ static void print_cluster(const ClusterStatus *cluster) {
         printf(TURN_IS_HELD "\n", cluster->turn_holder, cluster->turn_purpose);
     if (cluster->turn)
         printf("%s\n", cluster->turn);
-    if (cluster->alarm)
+    if (cluster->alarm && !(cluster->concern && strstr(cluster->concern, cluster->alarm)))
         printf("writes are refused under the alarm %s\n", cluster->alarm);
     if (cluster->certificate_problem)
         printf("its certificate needs attention: %s\n", cluster->certificate_problem);

@@ -46,8 +46,9 @@ typedef struct EngineData {
 typedef struct EngineView {
     bool running;
     Standing standing;
-    uint64_t voters;             /* with STANDING_MEMBER, where this node can see them */
-    const char *alarm;           /* static; the engine's name for why it refuses writes, or NULL */
+    uint64_t voters;   /* with STANDING_MEMBER, where this node can see them */
+    const char *alarm; /* static; the engine's name for why it refuses writes, or NULL */
+    char alarm_remedy[256];
     bool wants_roster;           /* a member reads the store only while this is set */
     char detail[ERROR_TEXT_MAX]; /* why the standing is not STANDING_MEMBER */
 } EngineView;

@@ -130,6 +130,13 @@ static bool parse_status(json_object *answer, EtcdStatus *ret) {
     (void) take_id(answer, "leader", ret->leader_id);
     (void) str_to_u64(json_get_string(answer, "raftAppliedIndex"), &ret->applied_index);
     (void) str_to_u64(json_get_string(header, "revision"), &ret->revision);
+    (void) str_to_u64(json_get_string(answer, "dbSize"), &ret->size);
+    (void) str_to_u64(json_get_string(answer, "dbSizeInUse"), &ret->size_in_use);
+    JSON_FOR_EACH (error, json_get_array(answer, "errors")) {
+        const char *id = str_after(json_as_string(error), "memberID:");
+        if (id && strstr(id, "NOSPACE"))
+            ret->alarmed_member = ret->alarmed_member ?: strtoull(id, NULL, 10);
+    }
     return take_id(header, "cluster_id", ret->cluster_id) && take_id(header, "member_id", ret->member_id);
 }
 
@@ -213,6 +220,39 @@ int etcd_disarm_alarms(Etcd *etcd, Error *err) {
             r = call(etcd, &etcd->base.self, "/v3/maintenance/alarm", json_text(alarm), NULL, err);
         }
     return r;
+}
+
+int etcd_clear_space_alarm(Etcd *etcd, uint64_t member, Error *err) {
+    const uint64_t deactivate = 2, nospace = 1;
+    auto_free char *body =
+        str_printf("{\"action\":\"DEACTIVATE\",\"memberID\":\"%" PRIu64 "\",\"alarm\":\"NOSPACE\"}", member);
+
+    int r = call(etcd, &etcd->base.self, "/v3/maintenance/alarm", body, NULL, err);
+    return r == -EPERM
+               ? etcd_order_as_root(etcd, "Maintenance/Alarm", (uint64_t[]){ deactivate, member, nospace }, 3,
+                                    ETCD_CALL_TIMEOUT, err)
+               : r;
+}
+
+/* Hashing the file begins with a commit, so it does not matter if the rest takes too long. */
+void etcd_recount_space(Etcd *etcd) {
+    Error ignored;
+
+    if (call(etcd, &etcd->base.self, "/v3/maintenance/hash", "{}", NULL, &ignored) == -EPERM)
+        (void) etcd_order_as_root(etcd, "Maintenance/Hash", NULL, 0, ETCD_CALL_TIMEOUT, &ignored);
+}
+
+int etcd_request_defragment(Etcd *etcd, Error *err) {
+    auto_parts RequestParts parts;
+    HttpRequest request =
+        describe_request(etcd, &etcd->base.self, "/v3/maintenance/defragment", "{}", &parts);
+    auto_reply HttpReply reply = { 0 };
+
+    request.timeout = HOUR;
+    int r = http_send(etcd->http, &request, &reply, err);
+    if (r >= 0)
+        r = read_answer(&request, &reply, NULL, err);
+    return r == -EPERM ? etcd_order_as_root(etcd, "Maintenance/Defragment", NULL, 0, HOUR, err) : r;
 }
 
 static bool take_url(json_object *object, const char *key, Endpoint *ret) {

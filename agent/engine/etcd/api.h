@@ -28,6 +28,13 @@ int etcd_flush_log(Etcd *etcd, const Endpoint *voter, Error *err);
 int etcd_check_quota(Etcd *etcd, Error *err);
 int etcd_disarm_alarms(Etcd *etcd, Error *err);
 
+/* Both ask this node's etcd. The second returns when the work is done. */
+int etcd_clear_space_alarm(Etcd *etcd, uint64_t member, Error *err);
+int etcd_request_defragment(Etcd *etcd, Error *err);
+
+/* What a compaction has freed shows in the status only after a later commit, and under NOSPACE none comes. */
+void etcd_recount_space(Etcd *etcd);
+
 /* Lists after a quorum read, since a list alone comes from the member's own memory. */
 int etcd_list(Etcd *etcd, const Endpoint *voter, EtcdMembership *ret, Error *err);
 

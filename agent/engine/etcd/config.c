@@ -15,6 +15,7 @@ static const Key keys[] = {
     KEY(EtcdConfig, "PeerCertFile", KEY_PATH, peer_cert_file),
     KEY(EtcdConfig, "PeerKeyFile", KEY_PATH, peer_key_file),
     KEY(EtcdConfig, "Option", KEY_PAIRS, options),
+    KEY(EtcdConfig, "Defragment", KEY_BOOL, defragment, .fallback = "yes"),
     BACKUP_KEYS(EtcdConfig),
     { 0 },
 };

@@ -11,6 +11,7 @@ typedef struct EtcdConfig {
     const char *ca_file, *ca_key_file, *cert_file, *key_file;
     const char *peer_ca_file, *peer_cert_file, *peer_key_file;
     StrList options;
+    bool defragment;
     BackupConfig backup;
 } EtcdConfig;
 

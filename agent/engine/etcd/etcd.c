@@ -7,6 +7,7 @@
 #include "engine/etcd/inspect.h"
 #include "engine/etcd/join.h"
 #include "engine/etcd/service.h"
+#include "engine/etcd/space.h"
 #include "engine/etcd/tls.h"
 #include "engine/etcd/wal.h"
 #include "engine/secrets.h"
@@ -95,7 +96,9 @@ static EtcdPhase observe_running(Etcd *etcd, Error *why) {
         return error_set(why, ETCD_NOT_SERVING, "another etcd, of cluster %s, answers on this node's port",
                          status.cluster_id);
 
+    etcd->status = status;
     etcd->view.alarm = status.alarm;
+    etcd_explain_alarm(etcd);
     runner_note_answer(&etcd->runner);
     if (!status.leader_id[0])
         return error_set(why, ETCD_NOT_SERVING, "no quorum: etcd has no leader");
@@ -237,6 +240,8 @@ static const MaintenanceOps maintenance_ops = {
     .renew = etcd_renew,
     .check_restart = check_restart,
     .hand_over = hand_over,
+    .needs_defragmenting = etcd_needs_defragmenting,
+    .defragment = etcd_defragment,
 };
 
 const EngineOps etcd_engine = {

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "engine/etcd/api.h"
 #include "engine/etcd/service.h"
+#include "engine/etcd/space.h"
 
 static int flush_log(Etcd *etcd, Error *err) {
     int r = etcd_flush_log(etcd, &etcd->base.self, err);
@@ -140,7 +141,9 @@ int etcd_tend(Engine *engine, const Roster *roster, Error *err) {
     }
 
     /* An earlier process may have ended between a move and its flush. */
-    return etcd->phase == ETCD_VOTER && !etcd->log_flushed ? flush_log(etcd, err) : 0;
+    if (etcd->phase != ETCD_VOTER)
+        return 0;
+    return etcd->log_flushed ? etcd_tend_space(etcd, err) : flush_log(etcd, err);
 }
 
 int etcd_remove_entry(Engine *engine, const Roster *roster, const Voter *voter, Error *err) {

@@ -11,6 +11,7 @@ sources += files(
   'root.c',
   'service.c',
   'snapshot.c',
+  'space.c',
   'tls.c',
   'tool.c',
   'wal.c',

@@ -7,9 +7,11 @@ typedef struct EtcdStatus {
     char cluster_id[ID_SIZE], member_id[ID_SIZE];
     char leader_id[ID_SIZE]; /* "" without a leader */
     bool learner;
-    const char *alarm; /* static; NULL without one */
+    const char *alarm;       /* static; NULL without one */
+    uint64_t alarmed_member; /* the first for which NOSPACE was raised */
     uint64_t revision;
-    uint64_t applied_index; /* 0 if it does not say */
+    uint64_t size, size_in_use; /* of its file */
+    uint64_t applied_index;     /* 0 if it does not say */
 } EtcdStatus;
 
 /* A membership, and the voter that vouched for it. */

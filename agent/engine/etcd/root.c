@@ -30,8 +30,13 @@ static const FieldName header_fields[] = {
     { 1, "cluster_id" }, { 2, "member_id" }, { 3, "revision" }, { 0 }
 };
 static const FieldName status_fields[] = {
-    { 1, "header", header_fields },       { 4, "leader" }, { 8, "errors", .repeats = true },
-    { 10, "isLearner", .is_flag = true }, { 0 },
+    { 1, "header", header_fields },
+    { 3, "dbSize" },
+    { 4, "leader" },
+    { 8, "errors", .repeats = true },
+    { 9, "dbSizeInUse" },
+    { 10, "isLearner", .is_flag = true },
+    { 0 },
 };
 static const FieldName member_fields[] = {
     { 1, "ID" },
@@ -115,6 +120,16 @@ int etcd_change_as_root(Etcd *etcd, const Endpoint *voter, const MemberChange *c
         add_field(&message, ++field, WIRE_NUMBER, true);
     return call(etcd, voter, change->method, &message, (HttpRequest){ .timeout = ETCD_CALL_TIMEOUT }, &reply,
                 err);
+}
+
+int etcd_order_as_root(Etcd *etcd, const char *method, const uint64_t *fields, unsigned count, Usec timeout,
+                       Error *err) {
+    auto_buffer Buffer message = { 0 };
+    auto_reply HttpReply reply = { 0 };
+
+    for (unsigned i = 0; i < count; i++)
+        add_field(&message, i + 1, WIRE_NUMBER, fields[i]);
+    return call(etcd, &etcd->base.self, method, &message, (HttpRequest){ .timeout = timeout }, &reply, err);
 }
 
 int etcd_query_as_root(Etcd *etcd, const Endpoint *member, const RootQuery *query, json_object **ret,

@@ -17,6 +17,10 @@ typedef struct MemberChange {
 /* -EREMOTE when etcd itself refused, with its message alone in `err`. */
 int etcd_change_as_root(Etcd *etcd, const Endpoint *voter, const MemberChange *change, Error *err);
 
+/* A call to this node's etcd whose fields are all numbers, in order from 1. */
+int etcd_order_as_root(Etcd *etcd, const char *method, const uint64_t *fields, unsigned count, Usec timeout,
+                       Error *err);
+
 /* A call without arguments, which some versions of etcd allow only to root. */
 typedef struct RootQuery {
     const char *method;

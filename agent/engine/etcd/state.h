@@ -26,6 +26,7 @@ typedef struct Etcd {
     EngineData data;
     EngineView view;
     EtcdPhase phase;
+    EtcdStatus status;
 
     bool log_flushed;    /* since it last became an ETCD_VOTER */
     bool has_moved;      /* this process has changed the member's peer URL */
@@ -33,6 +34,7 @@ typedef struct Etcd {
     size_t preferred_contact;
     bool run_by_others; /* it was adopted, and has not ended since */
     bool clients_told;
+    Usec next_alarm_check;
     Runner runner;
 } Etcd;
 

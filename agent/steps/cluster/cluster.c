@@ -184,6 +184,9 @@ static ClusterTurn take_turn(Loop *loop) {
         turn.ready = turn.whole = false;
         error_write(&turn.report, false, "the roster says that this node's cluster was given up");
     }
+    if (turn.whole && cluster->view.alarm)
+        turn.whole = error_set(&turn.concern, false, "%s refuses writes under the alarm %s; %s",
+                               cluster->facts.engine, cluster->view.alarm, cluster->view.alarm_remedy);
     if (!turn.moved_on)
         turn.moved_on =
             turn_tend(&loop->turn, cluster, step->record.state == STEP_FAILED ? step->record.detail : NULL);

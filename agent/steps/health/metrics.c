@@ -33,6 +33,8 @@ char *metrics_format(const ClusterStatus *status, time_t now) {
     add(&text, "voters", status->voters, "Voters in the cluster; 0 when this node cannot see them.");
     add(&text, "voters_up", status->voters_up, "Voters that answer.");
     add(&text, "voters_expected", status->size, "Size= in the configuration.");
+    add(&text, "alarm", status->alarm != NULL, "Whether the cluster refuses writes under an alarm.");
+    add(&text, "turn_held", status->turn_holder != NULL, "Whether a voter holds the turn.");
     if (status->certificate_expires)
         add(&text, "certificate_expiry_timestamp_seconds", status->certificate_expires,
             "When this node's certificate expires.");

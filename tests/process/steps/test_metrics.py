@@ -76,12 +76,13 @@ def test_what_a_node_lacks_is_left_out(group):
 
 
 def test_a_cluster_that_refuses_writes_is_not_healthy(group):
-    group.configure(Node={"HealthPort": PORT}, Cluster={"Size": 1}, Etcd={"Option": "quota-backend-bytes=100000"})
+    group.configure(Node={"HealthPort": PORT}, Cluster={"Size": 1}, Etcd={"Option": "quota-backend-bytes=10000"})
     node, = group.form(1)
     wait_for(node, "healthy")
-    node.etcdctl("put", "key", "x" * 110000, check=False)
+    node.etcdctl("put", "key", "x", check=False)
     wait_for(node, "degraded", ready=1)
-    assert node.status()["cluster"]["alarm"] == "NOSPACE"
+    assert node.status()["cluster"]["alarm"] == "NOSPACE" and scrape(node)["alarm"].value == 1
+    assert "defragment" not in node.log(), "there is nothing to gain"
 
 
 def test_the_age_of_the_last_snapshot(group):
