@@ -153,8 +153,12 @@ static int take(Turn *turn, Cluster *cluster, TurnPurpose purpose, Error *err) {
     return cluster_swap_roster(cluster, cluster->roster, err);
 }
 
-static int give_back(Cluster *cluster, Error *err) {
-    own_entry(cluster)->turn.held = TURN_NONE;
+static int give_back(const Turn *turn, Cluster *cluster, Error *err) {
+    Voter *mine = own_entry(cluster);
+
+    mine->turn.held = TURN_NONE;
+    if (turn->on_order && mine->turn.order == ORDER_NONE)
+        mine->turn.order = ORDER_ACCEPTED;
     return cluster_swap_roster(cluster, cluster->roster, err);
 }
 
@@ -229,7 +233,7 @@ static int act(Turn *turn, Cluster *cluster, const char *failure, Error *err) {
     case TURN_REPORT_FAILURE:
         return fail_order(cluster, failure, err);
     case TURN_GIVE_BACK:
-        return give_back(cluster, err);
+        return give_back(turn, cluster, err);
     case TURN_REST:
     case TURN_WAIT:
     case TURN_REFUSE:

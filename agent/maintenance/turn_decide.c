@@ -71,7 +71,10 @@ static TurnDecision decide_as_holder(const TurnFacts *f) {
         return DECIDE(TURN_WAIT, held, "keeping the turn until this node serves again: %s", c->engine_detail);
 
     /* Another voter may have failed since the turn was taken. */
-    if (!can_be_spared(f, &why))
+    bool spared = can_be_spared(f, &why);
+    if (!spared && held != TURN_MAINTENANCE && serves(c))
+        return DECIDE(TURN_GIVE_BACK, held, "giving the turn back unused: %s", why.text);
+    if (!spared)
         return DECIDE(TURN_WAIT, work, "this node holds the turn, but must not stop now: %s", why.text);
     if (c->rank == RANK_LEADER && c->voters > 1 && f->can_hand_over)
         return DECIDE(TURN_HAND_OVER, work, "handing the leadership over");

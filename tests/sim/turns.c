@@ -147,9 +147,5 @@ bool turns_are_over(Error *why) {
     const Machine *machine = holder ? machine_named(holder->node) : NULL;
     const Seat *seat = machine ? machine->daemon.seat : NULL;
 
-    /* One that has yet to restart waits, with the turn, for a cluster that can spare it. */
-    if (!seat || !seat->in_touch || (holder->turn.held == TURN_RESTART &&
-                                     seat->group->voters.count != world.voter_config->cluster.size))
-        return true;
-    return error_set(why, false, "%s still holds the turn", holder->node);
+    return !seat || !seat->in_touch || error_set(why, false, "%s still holds the turn", holder->node);
 }

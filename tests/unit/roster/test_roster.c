@@ -24,6 +24,21 @@ TEST(unknown_fields_survive_a_rewrite) {
     assert_string_equal(json_get_string(next->voters.items[0].as_read, "zone"), "b");
 }
 
+TEST(a_node_that_takes_an_entry_over_does_not_inherit_its_taking_turns) {
+    const char *own = FORMED "\"voters\":[{" VOTER ",\"takes_turns\":\"a\",\"turn\":\"of a later version\"}]}";
+    const char *inherited = FORMED "\"voters\":[{" VOTER ",\"takes_turns\":\"b\"}]}";
+    auto_roster Roster *roster = NULL;
+    auto_roster Roster *rebound = NULL;
+    Error err;
+
+    assert_int_equal(roster_parse(own, strlen(own), &roster, &err), 0);
+    assert_int_equal(roster_check_turns(roster, &err), 0);
+    assert_non_null(roster_find_turn(roster));
+    assert_int_equal(roster_parse(inherited, strlen(inherited), &rebound, &err), 0);
+    assert_int_equal(roster_check_turns(rebound, &err), -ENOTSUP);
+    assert_null(roster_find_turn(rebound));
+}
+
 TEST(a_damaged_roster_is_an_error_and_never_absent) {
     const char *const damaged[] = {
         "",
