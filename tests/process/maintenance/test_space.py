@@ -98,8 +98,8 @@ def test_no_success_is_signalled_until_a_larger_quota_has_cleared_the_alarm(grou
     overfill(first)
     group.configure(**settings(1_000_000, Size=2))
     second = group.add().start()
-    second.wait_log("a voter of")
-    second.wait(lambda: "NOSPACE" in second.step("signal")["detail"], "held its signal back")
+    second.wait_log("refuses writes under the alarm NOSPACE")
+    succeeds(second, "restart")
     assert group.verdicts(second) == []
 
     group.configure(**settings(Size=2))
