@@ -9,7 +9,7 @@ static int fetch(RosterSource *source, const char *generation, SecretsAudience a
         return r;
     r = json_check_format(secrets, SECRETS_FORMAT, "the object", err);
     if (r < 0)
-        return error_wrap(err, r, "%s/secrets/%s", source->name, audience_name(audience));
+        return error_wrap(err, r, "%s/secrets/%s/%s.json", source->name, audience_name(audience), generation);
     *ret = TAKE(secrets);
     return STORE_FOUND;
 }

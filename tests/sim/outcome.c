@@ -175,15 +175,16 @@ static bool has_lost_an_entry(const Group *group) {
 }
 
 Outcome outcome_judge(bool time_is_up, Error *why) {
-    uint32_t split = world.excuses & 1U << EXCUSE_SECOND_CLUSTER;
+    uint32_t earlier = world.excuses & (1U << EXCUSE_SECOND_CLUSTER | 1U << EXCUSE_ENTRY_LOST);
+    bool split = earlier & 1U << EXCUSE_SECOND_CLUSTER;
     Error ignored;
 
-    world.excuses = split;
+    world.excuses = earlier;
     Outcome outcome = judge_strictly(why);
     if (outcome != OUTCOME_OPEN || !time_is_up)
         return outcome;
 
-    world.excuses = split;
+    world.excuses = earlier;
     if (all_have_ended(false, &ignored) &&
         (split || (world.founding_damaged && excused(EXCUSE_FOUNDING_LOST)) ||
          (world.official && has_lost_an_entry(world.official) && excused(EXCUSE_ENTRY_LOST))))

@@ -151,8 +151,16 @@ void promises_check_giving_up(const Machine *machine, const Seat *seat) {
 
 /* P4: no healthy member evicted, and no change that costs quorum. */
 
+/* The roster has been put back to before the volume moved, and shows the member on a VM that is gone. */
+static bool has_lost_its_entry(const Seat *seat) {
+    const Voter *entry = roster_find_member(world.roster, seat->id);
+
+    return world.roster_damaged && entry && !str_eq(entry->node, seat->owner->id) &&
+           excused(EXCUSE_ENTRY_LOST);
+}
+
 void promises_check_eviction(const Seat *seat, const Call *cause) {
-    if (is_healthy(seat))
+    if (is_healthy(seat) && !has_lost_its_entry(seat))
         violation("P4", "%s evicts member %s, whose node %s still has it",
                   cause ? cause->from->id : "the engine", seat->id, seat->owner->id);
 }

@@ -73,6 +73,10 @@ static ClusterDecision decide_without_quorum(const ClusterFacts *f) {
         if (f->entry == ENTRY_MEMBER && f->entry_member == NAMES_THIS_MEMBER &&
             (f->entry_place == PLACE_OUTDATED || f->entry_data_lost))
             return decision_to(ACTION_RECORD, "recording this node's new address in the roster");
+
+        /* A roster that was written back may be older than this volume's move, and its old VM is gone. */
+        if (f->entry == ENTRY_NONE && f->data_has_entry && f->rebinding != REBINDING_BARRED)
+            return decision_to(ACTION_RECORD, "recording in the roster that this node has the member's data");
         if (f->survey == SURVEY_DUE)
             return ask(ACTION_ASK_SURVEY);
 

@@ -79,7 +79,7 @@ def test_forget_frees_the_store_once_every_voter_is_down(group):
     assert new.cluster_id() != forgotten
 
 
-def test_a_quorum_that_returns_before_the_new_founding_commits_keeps_its_data(group):
+def test_a_quorum_that_returns_before_the_new_founding_commits_stops_and_keeps_its_data(group):
     survivor, away = group.form(2)
     cluster = survivor.cluster_id()
     away.kill()
@@ -88,9 +88,10 @@ def test_a_quorum_that_returns_before_the_new_founding_commits_keeps_its_data(gr
     assert outsider.muster("found", "--yes", "--config", outsider.config).returncode == 0
     assert group.roster()["supersedes"] == cluster
 
-    away.start().wait_ready()
-    assert_one_cluster(group, [survivor.wait_ready(), away])
-    assert group.roster()["cluster_id"] == cluster and group.roster()["supersedes"] is None
+    for node in away.start(), survivor:
+        node.wait_log("no cluster has been formed in its place yet")
+        assert node.engine_pid() is None
+    assert group.roster()["supersedes"] == cluster
     assert survivor.set_aside() == away.set_aside() == []
 
 

@@ -108,7 +108,8 @@ class TestNewerFormat:
         edit(node.data / "muster" / name, format=99)
         before = contents(node.data)
         assert TOO_NEW in node.start().wait_failed()
-        assert contents(node.data) == before
+        assert contents(node.data).items() >= before.items()
+        assert {path.name for path in contents(node.data).keys() - before.keys()} <= {"roster.json"}
 
     def test_of_the_verdict_sends_no_second_one(self, cloud, node):
         edit(node.state / "verdict.json", format=99)

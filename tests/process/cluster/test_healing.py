@@ -83,6 +83,7 @@ def test_a_rolling_update_with_volumes_that_follow_late(voters, order):
     assert_whole(voters)
 
 
+@pytest.mark.long_on("nomad")  # its gossip pool takes minutes to forget an address
 def test_a_volume_that_moves_keeps_its_member_and_a_clone_does_not(voters):
     nodes = voters.form(3)
     member = nodes[2].member_id()
@@ -240,7 +241,7 @@ def test_a_survivor_without_quorum_reports_the_loss_and_changes_nothing(voters):
 
 
 @pytest.mark.parametrize("count", [1, 3])
-def test_an_idle_member_only_watches_for_its_own_notice(voters, count):
+def test_an_idle_member_only_watches_for_its_own_notice_and_reads_the_store(voters, count):
     nodes = voters.form(count)
     assert_whole(voters, count)
 
@@ -251,4 +252,6 @@ def test_an_idle_member_only_watches_for_its_own_notice(voters, count):
     for _ in ("to settle", "to be measured"):
         start = len(voters.cloud.requests)
         nodes[0].wait(lambda: polls(voters.cloud.requests[start:]) >= 4, "polled for a notice")
-    assert {each.service for each in voters.cloud.requests[start:]} == {"imds"}
+    others = [each for each in voters.cloud.requests[start:] if each.service != "imds"]
+    assert {(each.service, each.method) for each in others} == {("s3", "GET")}
+    assert len(others) < len(voters.cloud.requests[start:]) - len(others)

@@ -93,7 +93,7 @@ def test_a_disk_is_known_by_the_clouds_id_whatever_its_controller_calls_it(group
 
     def boot(serial, disk_id):
         (node.data / "disk-serial").write_text(serial)
-        (node.data / "disk-id").write_text(disk_id)
+        (node.data / "disk-id").write_text(f"{disk_id}\n")
         return start_impatiently(node)
 
     member = boot("scsi-1", "").wait_ready().member_id()

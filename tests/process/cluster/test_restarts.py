@@ -5,6 +5,8 @@ import os
 import shutil
 import signal
 
+import pytest
+
 from lab.local.checks import assert_one_cluster, assert_signalled_once, wait_verdict
 from lab.marks import each_engine
 
@@ -179,6 +181,7 @@ def test_a_lone_member_that_lost_its_data_founds_nothing(group):
 
 
 @each_engine
+@pytest.mark.long_on("nomad")  # its gossip pool takes minutes to forget an address
 def test_a_member_with_a_new_address_keeps_its_id(group):
     nodes = group.form(3)
     member = nodes[2].member_id()

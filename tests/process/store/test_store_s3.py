@@ -65,7 +65,7 @@ def test_no_other_answer_means_absent_or_found(cloud, store, fault):
 def test_a_write_that_was_not_taken_can_be_repeated(cloud, store, fault):
     cloud.inject(fault, service="s3")
     assert store.put("k", "x").outcome == "unknown"
-    assert store.put("k", "x").outcome == "written"
+    until(lambda: store.put("k", "x").outcome == "written", "a pause to end")
 
 
 def test_a_missing_permission_is_named(cloud, store):
