@@ -7,7 +7,7 @@ static const struct {
     [EXCUSE_SECOND_CLUSTER] = { "a second cluster, with the whole store deleted and no old voter to be found",
                                 60 },
     [EXCUSE_FOUNDING_LOST] = { "a founding or restore whose roster was lost before any voter was ready", 40 },
-    [EXCUSE_ENTRY_LOST] = { "a dead or moved voter whose entry was lost with the roster", 20 },
+    [EXCUSE_ENTRY_LOST] = { "a change that was lost with the roster, and not written again in time", 20 },
     [EXCUSE_FAILED_NEWCOMER] = { "a new node that failed its boot, and stays out", 700 },
     [EXCUSE_TOO_FEW_VOTERS] = { "a member that ReadyWhen=full keeps waiting", 200 },
     [EXCUSE_DEAD_WORKER] = { "a dead worker that stays listed", 900 },

@@ -226,6 +226,11 @@ static void check_loss(const Machine *machine, const char *reason) {
     const Group *group = world.official;
     bool says_lost = strstr(reason, " is lost: ") || strstr(reason, " has lost quorum: ");
 
+    /* The leader has been kept from mending a roster that misleads. */
+    if (says_lost && group && group->leader && world.roster_damaged &&
+        group->leader->runner->store_cut_until + MINUTE > world.now && excused(EXCUSE_ENTRY_LOST))
+        return;
+
     /* A member goes by a roster that may be a minute old, if the store has been out. */
     if (says_lost && group && group->leader && !group->given_up &&
         group->leader_changed + (machine->proved_whole ? 2 * MINUTE : 0) < world.current->turn_began)

@@ -9,6 +9,7 @@
 #include "engine/swarm/labels.h"
 #include "engine/swarm/manager.h"
 #include "roster/secrets.h"
+#include "roster/stamp.h"
 
 /* Longer than a promotion takes when all is well. */
 #define PROMOTION_PATIENCE (10 * SECOND)
@@ -20,10 +21,16 @@ static int still_waiting(const Swarm *swarm, Error *err) {
 /* The stamp follows this, and makes whatever dockerd does next muster's own doing. */
 int swarm_prepare(Engine *engine, UNUSED const Roster *roster, Error *err) {
     Swarm *swarm = as_swarm(engine);
+    Stamp stamp;
 
     int r = swarm_require_daemon(swarm, err);
     if (r < 0 || swarm->data.present || swarm->local.state == LOCAL_INACTIVE)
         return r;
+
+    /* A join of muster's own, to a swarm that has been given up since. */
+    r = stamp_read(engine->host, swarm->config->data_directory, &stamp, err);
+    if (r >= 0 && stamp.present && !stamp.sealed && str_eq(stamp.node, engine->node_id))
+        return swarm_leave(swarm, err);
     return error_set(err, -EBUSY,
                      "dockerd is in a join that muster did not begin (%s); to give that up, run docker swarm "
                      "leave --force",
