@@ -103,8 +103,8 @@ void inspect_members(const InspectOps *ops, const Access *access, MemberStates *
         if (state->reach == REACH_SILENT)
             *APPEND(&silent) = *state;
     ask(&knock, 1, &(Access){ 0 }, &silent);
-    count = 0;
-    FOR_EACH (state, states)
-        if (state->reach == REACH_SILENT)
-            *state = silent.items[count++];
+    FOR_EACH (knocked, &silent)
+        FOR_EACH (state, states)
+            if (state->reach == REACH_SILENT && endpoint_equal(&state->endpoint, &knocked->endpoint))
+                state->reach = knocked->reach;
 }
