@@ -169,11 +169,9 @@ static int obtain(Restore *restore, const char *source, Error *err) {
             log_warning("passing over the snapshot %s, which is further on", restore->newest_snapshot);
         return 0;
     case RESTORE_FROM_NEWER_SNAPSHOT:
-        return fetch(restore, restore->newest_snapshot, err);
     case RESTORE_FROM_LATEST:
-        return fetch(restore, SNAPSHOT_LATEST, err);
     case RESTORE_FROM_NAMED:
-        return fetch(restore, source, err);
+        return fetch(restore, source ?: restore->newest_snapshot ?: SNAPSHOT_LATEST, err);
     default:
         return -ENOENT;
     }

@@ -52,8 +52,9 @@ static void verify(Archive *archive, SnapshotFindings *found) {
     if (r >= 0)
         log_info("verified the snapshot %s", file.origin);
 
-    /* An image need not have the engine's tool for that, and each snapshot warns of it. */
-    else if (r != -ENOENT) {
+    /* An image need not have the engine's tool, and each snapshot warns of that. An operator may be at work.
+     */
+    else if (r != -ENOENT && r != -EBUSY) {
         error_write(&found->unverified, false, "a snapshot could not be verified: %s", err.text);
         log_warning("%s", found->unverified.text);
     }

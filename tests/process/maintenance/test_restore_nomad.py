@@ -1,6 +1,7 @@
 """Snapshots and restores, with real Nomad."""
 
 import itertools
+import json
 from pathlib import Path
 
 import pytest
@@ -71,6 +72,18 @@ def test_a_snapshot_without_its_token_does_not_lock_muster_out(group, tmp_path):
     new = group.add(Nomad={"RestoreFrom": tmp_path / "own.snap"}).start().wait_ready()
     assert new.read("k") == "v" and group.engine.token(new) != token
     assert "value = v" in group.engine.cli(new, "var", "get", "-out=table", "k", environment={"NOMAD_TOKEN": token})
+
+
+def test_key_files_come_back_with_the_snapshot(group):
+    """Nomad keeps them only before 1.9, so this one is made up, and no Nomad is started on it."""
+    [node] = group.form(1)
+    (node.data / "server/keystore").mkdir(exist_ok=True)
+    (node.data / "server/keystore/a.nks.json").write_text('{"Key": "secret"}')
+    url = snapshot(node)
+    node.stop()
+    succeed(node, "restore", url, "--config", node.config, "--yes")
+    [staged] = node.data.glob("muster/restore/*/server/keystore/a.nks.json")
+    assert json.loads(staged.read_text()) == {"Key": "secret"}
 
 
 @pytest.mark.long

@@ -105,6 +105,16 @@ def test_data_that_was_set_aside_is_restored_even_without_its_log(group):
     assert node.read("k") == "v" and (kept / "member/snap/db").exists()
 
 
+def test_data_of_the_lost_cluster_that_was_set_aside_wins_over_an_older_snapshot(group):
+    [node] = group.form(1)
+    snapshot(node)
+    node.write("k", "v")
+    node.stop()
+    (kept := node.data / "muster/set-aside/earlier").mkdir(parents=True)
+    (node.data / "member").rename(kept / "member")
+    assert f"anew from {kept}," in node.muster("restore", "--config", node.config).stderr
+
+
 @pytest.mark.parametrize("binary", [backups.OLDEST, pytest.param(backups.NEWEST, marks=pytest.mark.long)],
                          ids=["oldest", "newest"])
 def test_a_snapshot_with_an_alarm_ends_in_a_cluster_that_takes_writes_or_in_a_failure(group, vault, binary):
