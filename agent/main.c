@@ -49,6 +49,8 @@ static const Verb verbs[] = {
       "make the store forget a cluster that has been shut down" },
     { "client-cert", client_cert_verb, OPTION_CONFIG | OPTION_STORE | OPTION_OUT | OPTION_LIFETIME, "NAME",
       "issue or renew a certificate for a client of the cluster" },
+    { "rotate-ca", rotate_ca_verb, OPTION_CONFIG | OPTION_CA | OPTION_TIMEOUT | OPTION_YES, "begin|finish",
+      "replace the cluster's CA, without an outage" },
     { "report", report_verb, OPTION_CONFIG, "[FILE]",
       "gather evidence for a bug report, with secrets hidden" },
     { "clean", clean_verb, OPTION_CONFIG | OPTION_YES, NULL,

@@ -96,7 +96,8 @@ static int sync_parent(const Place *place, const char *path, Error *err) {
     return fd < 0 || fsync(fd) < 0 ? error_errno(err, "cannot sync the directory of %s", path) : 0;
 }
 
-int file_write(const char *path, const void *bytes, size_t size, mode_t mode, WriteKind kind, Error *err) {
+static int write_file(const char *path, const void *bytes, size_t size, mode_t mode, const struct stat *owner,
+                      WriteKind kind, Error *err) {
     PLACE(place);
 
     int r = place_open(path, "write", &place, err);
@@ -109,14 +110,22 @@ int file_write(const char *path, const void *bytes, size_t size, mode_t mode, Wr
     auto_fd int fd = openat(place.directory, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
         return error_errno(err, "cannot write %s", path);
-    if (fchmod(fd, mode) < 0 || fd_write_all(fd, bytes, size) < 0 ||
-        (kind == WRITE_DURABLE && fsync(fd) < 0) ||
+    if ((owner && fchown(fd, owner->st_uid, owner->st_gid) < 0) || fchmod(fd, mode) < 0 ||
+        fd_write_all(fd, bytes, size) < 0 || (kind == WRITE_DURABLE && fsync(fd) < 0) ||
         renameat(place.directory, temporary, place.directory, place.name) < 0) {
         r = error_errno(err, "cannot write %s", path);
         (void) unlinkat(place.directory, temporary, 0);
         return r;
     }
     return kind == WRITE_DURABLE ? sync_parent(&place, path, err) : 0;
+}
+
+int file_write(const char *path, const void *bytes, size_t size, mode_t mode, WriteKind kind, Error *err) {
+    return write_file(path, bytes, size, mode, NULL, kind, err);
+}
+
+int file_write_as(const char *path, const void *bytes, size_t size, const struct stat *model, Error *err) {
+    return write_file(path, bytes, size, model->st_mode & 0660, model, WRITE_DURABLE, err);
 }
 
 int file_remove(const char *path, Error *err) {

@@ -2,7 +2,7 @@
  * Links in a path are followed as base/resolve.h says. */
 #pragma once
 
-#include <sys/types.h>
+#include <sys/stat.h>
 
 #include "base/buffer.h"
 #include "base/error.h"
@@ -42,6 +42,10 @@ typedef enum {
 
 /* Replaces the file in one step. */
 int file_write(const char *path, const void *bytes, size_t size, mode_t mode, WriteKind kind, Error *err);
+
+/* The same, durably, with the owner and group of `model` and their rights to read and write. */
+int file_write_as(const char *path, const void *bytes, size_t size, const struct stat *model, Error *err);
+
 int fd_write_all(int fd, const void *bytes, size_t size);
 
 /* Durable. A missing file is success. */

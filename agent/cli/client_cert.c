@@ -4,9 +4,9 @@
 #include "cli/output.h"
 #include "cli/verbs.h"
 #include "config/value.h"
-#include "pki/certificate_files.h"
+#include "engine/authority.h"
+#include "engine/secrets.h"
 #include "roster/secrets.h"
-#include "roster/stamp.h"
 
 #define DAY (24 * HOUR)
 #define LIFETIME_MIN (10 * SECOND)
@@ -31,17 +31,7 @@ static int read_order(const Options *options, CertificateOrder *ret, Error *err)
     return 0;
 }
 
-/* A member's own copy comes first, so that the store need not be up. */
-static int read_secrets(ClusterSession *session, json_object **ret, Error *err) {
-    if (session->engine) {
-        auto_free char *home =
-            stamp_directory(session->engine->ops->service->data_directory(session->context.config));
-        auto_free char *path = path_join(home, "secrets.json");
-        int r = json_read_file(path, ret, err);
-        if (r != -ENOENT)
-            return r < 0 ? r : json_check_format(*ret, SECRETS_FORMAT, path, err);
-    }
-
+static int read_stored(ClusterSession *session, json_object **ret, Error *err) {
     int r = session_read_roster(session, err);
     if (r >= 0 && session->roster->phase != FORMED)
         return error_set(err, -EAGAIN, "cluster %s is still being founded; try again once it is ready",
@@ -51,39 +41,29 @@ static int read_secrets(ClusterSession *session, json_object **ret, Error *err) 
                : secrets_require(session->rosters, session->roster->generation, SECRETS_OF_VOTERS, ret, err);
 }
 
-static int find_operators_authority(const Engine *engine, KeyPair *ret, Error *err) {
-    int r = engine && engine->ops->secrets->read_operators_authority
-                ? engine->ops->secrets->read_operators_authority(engine->config, ret, err)
-                : 0;
+/* A member's own copy comes first, so that the store need not be up. In a rotation it may be a moment behind.
+ */
+static int read_secrets(ClusterSession *session, json_object **ret, Error *err) {
+    auto_free char *path = session->engine ? engine_secrets_path(session->engine) : NULL;
+    auto_json json_object *stored = NULL;
 
-    if (r == 0)
-        return error_permanent(
-            err, -ENOKEY,
-            "this cluster uses the operator's CA, whose key muster does not keep; run this "
-            "without --store where CAKeyFile= is set, or have that CA issue the certificate");
+    int r = path ? json_read_file(path, ret, err) : -ENOENT;
+    if (r == -ENOENT)
+        return read_stored(session, ret, err);
+    if (r >= 0)
+        r = json_check_format(*ret, SECRETS_FORMAT, path, err);
+    if (r >= 0 && trust_stage(*ret) != TRUST_SETTLED && read_stored(session, &stored, err) >= 0 &&
+        secrets_are_newer(stored, *ret)) {
+        json_object_put(*ret);
+        *ret = TAKE(stored);
+    }
     return r;
-}
-
-static int find_authority(ClusterSession *session, KeyPair *ret, Error *err) {
-    auto_json json_object *secrets = NULL;
-
-    int r = read_secrets(session, &secrets, err);
-    if (r < 0)
-        return r;
-
-    if (json_get_bool(secrets, "operators_ca"))
-        return find_operators_authority(session->engine, ret, err);
-    if (!json_get_string(secrets, "ca_key"))
-        return error_permanent(
-            err, -ENOKEY, "muster keeps no CA for this cluster: it has TLS=off, or its engine has its own");
-    *ret = (KeyPair){ str_dup(json_get_string(secrets, "ca_certificate")),
-                      str_dup(json_get_string(secrets, "ca_key")) };
-    return 0;
 }
 
 int client_cert_verb(const Options *options) {
     auto_session ClusterSession session = { 0 };
     auto_key_pair KeyPair authority = { 0 };
+    auto_json json_object *secrets = NULL;
     CertificateOrder order;
     Error err = { 0 };
 
@@ -94,8 +74,10 @@ int client_cert_verb(const Options *options) {
         return status;
 
     auto_certificate_files CertificateFiles files = certificate_files_in(options->out, order.holder);
-    if (find_authority(&session, &authority, &err) < 0 || directory_make(options->out, 0755, &err) < 0 ||
-        certificate_hand_out(&authority, &order, &files, &err) < 0)
+    if (read_secrets(&session, &secrets, &err) < 0 ||
+        engine_authority(session.engine, secrets, true, &authority, &err) < 0 ||
+        directory_make(options->out, 0755, &err) < 0 ||
+        certificate_hand_out(&authority, trust_retired(secrets), &order, &files, &err) < 0)
         return print_failure(&err, EXIT_FAILURE);
 
     time_t end = certificate_files_expiry(&files).certificate;

@@ -22,6 +22,7 @@ sources += files(
   'report.c',
   'restart.c',
   'restore.c',
+  'rotate_ca.c',
   'run.c',
   'secrets.c',
   'snapshot.c',

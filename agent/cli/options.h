@@ -20,10 +20,12 @@ typedef enum {
     OPTION_TIMEOUT = 1 << 13,
     OPTION_ALL = 1 << 14,
     OPTION_STRICT = 1 << 27,
+    OPTION_CA = 1 << 24,
 } OptionSet;
 
 typedef struct Options {
     const char *config, *store, *out, *lifetime, *timeout;
+    const char *ca, *ca_key;
     const char *argument; /* the one word after the verb, or NULL */
     bool all, json, list, verify, print, wait, yes, if_absent, workers, strict, help;
 } Options;

@@ -11,6 +11,7 @@ int status_verb(const Options *options);
 int disks_verb(const Options *options);
 int wipe_verb(const Options *options);
 int up_verb(const Options *options);
+int rotate_ca_verb(const Options *options);
 int run_verb(const Options *options);
 int members_verb(const Options *options);
 int maintenance_verb(const Options *options);

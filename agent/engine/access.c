@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include "engine/authority.h"
 #include "roster/secrets.h"
 
 #define BORROWED_LIFETIME (10 * MINUTE)
@@ -27,17 +28,9 @@ static int keep_in_memory(Access *access, const char *text, char **ret_path, Err
 
 /* 0 for a cluster without TLS. */
 static int find_authority(const Engine *engine, json_object *secrets, KeyPair *ret, Error *err) {
-    if (json_get_bool(secrets, "operators_ca")) {
-        int r = engine && engine->ops->secrets->read_operators_authority
-                    ? engine->ops->secrets->read_operators_authority(engine->config, ret, err)
-                    : 0;
-        return r
-                   ?: error_set(err, -ENOKEY,
-                                "this cluster uses the operator's CA, whose key is not in the store");
-    }
-    *ret = (KeyPair){ str_dup(json_get_string(secrets, "ca_certificate")),
-                      str_dup(json_get_string(secrets, "ca_key")) };
-    return ret->certificate && ret->key;
+    if (!engine && trust_is_operators(secrets))
+        return error_set(err, -ENOKEY, "this cluster uses the operator's CA, whose key is not in the store");
+    return trust_exists(secrets) ? engine_authority(engine, secrets, false, ret, err) ?: 1 : 0;
 }
 
 int access_borrow(const Engine *engine, RosterSource *rosters, const Roster *roster, Access *ret,

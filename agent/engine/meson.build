@@ -1,5 +1,6 @@
 sources += files(
   'access.c',
+  'authority.c',
   'backups.c',
   'contacts.c',
   'damage.c',

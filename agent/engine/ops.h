@@ -17,6 +17,7 @@
 typedef struct EngineOps EngineOps;
 typedef struct BackupOps BackupOps;
 typedef struct InspectOps InspectOps;
+typedef struct SecretsKind SecretsKind;
 
 /* The first member of each engine's own struct. */
 typedef struct Engine {
@@ -29,7 +30,8 @@ typedef struct Engine {
     bool address_is_local; /* false for a NAT address */
     Host *host;
     RosterSource *rosters;
-    Fleet *fleet; /* NULL on a platform without one */
+    Fleet *fleet;         /* NULL on a platform without one */
+    bool trust_is_behind; /* at the last look, a rotation was waiting for this voter's restart */
 } Engine;
 
 static inline int engine_prove_store(const Engine *engine, Error *err) {
@@ -125,6 +127,16 @@ typedef struct MembershipOps {
 
 /* The keys and tokens that admit a node. */
 typedef struct SecretsOps {
+    const SecretsKind *kind; /* NULL if the engine makes its own */
+
+    /* Appends the workers that are up, and have not come back with this trust_version(). May be NULL. */
+    int (*list_workers_behind)(Engine *engine, uint64_t version, Members *out, Error *err);
+
+    /* For an engine that makes its own: has it replace its CA and tokens, with `next` if that is not NULL.
+     * The second gives 1 while that goes on, and says what it waits for. Neither needs observe(). */
+    int (*begin_rotation)(Engine *engine, const KeyPair *next, Error *err);
+    int (*is_rotating)(Engine *engine, Error *err);
+
     /* The CA that the operator has given muster to issue from: 1 if there is one, else 0. May be NULL. */
     int (*read_operators_authority)(const Config *config, KeyPair *ret, Error *err);
 

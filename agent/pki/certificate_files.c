@@ -1,5 +1,7 @@
 #include "pki/certificate_files.h"
 
+#include <sys/stat.h>
+
 #include "base/files.h"
 
 #define PEM_FILE_MAX (256 * KIB)
@@ -51,6 +53,10 @@ static int write_pem(const char *path, const char *text, mode_t mode, Error *err
     return file_write(path, text, strlen(text), mode, WRITE_DURABLE, err);
 }
 
+int certificates_read(const char *path, char **ret, Error *err) {
+    return read_pem(path, true, ret, err);
+}
+
 int authority_read(const char *certificate_file, const char *key_file, KeyPair *ret, Error *err) {
     key_pair_clear(ret);
 
@@ -64,8 +70,19 @@ int authority_read(const char *certificate_file, const char *key_file, KeyPair *
     if (strstr(ret->certificate, "PRIVATE KEY-----"))
         return error_permanent(err, -EINVAL, "%s holds a private key; keep only certificates in it",
                                certificate_file);
-    r = authority_check(ret, time(NULL), err);
+
+    auto_free char *key = key_for(ret->certificate, ret->key);
+    r = authority_check(&(KeyPair){ ret->certificate, key ?: ret->key }, time(NULL), err);
     return r < 0 ? error_wrap(err, r, "%s and %s", certificate_file, key_file) : 0;
+}
+
+/* A client's key that is replaced stays as readable as the operator has made it. */
+static int write_key(const char *path, const char *text, bool keep_access, Error *err) {
+    struct stat old;
+
+    if (!keep_access || lstat(path, &old) < 0 || !S_ISREG(old.st_mode))
+        return write_pem(path, text, 0600, err);
+    return file_write_as(path, text, strlen(text), &old, err);
 }
 
 /* The certificate goes last: until it is there, the next try still finds the pair unfinished. */
@@ -79,7 +96,7 @@ static int issue_into(const KeyPair *authority, const CertificateOrder *order, c
     if (!str_eq(present->trusted, authority->certificate))
         r = write_pem(files->ca, authority->certificate, 0644, err);
     if (r >= 0 && new_key)
-        r = write_pem(files->key, present->pair.key, 0600, err);
+        r = write_key(files->key, present->pair.key, !order->names, err);
     return r < 0 ? r : write_pem(files->certificate, present->pair.certificate, 0644, err);
 }
 
@@ -100,7 +117,7 @@ int certificate_keep_fresh(const KeyPair *authority, const CertificateOrder *ord
     return r < 0 ? r : 1;
 }
 
-int certificate_hand_out(const KeyPair *authority, const CertificateOrder *order,
+int certificate_hand_out(const KeyPair *authority, const char *retired, const CertificateOrder *order,
                          const CertificateFiles *files, Error *err) {
     auto_contents Contents present = { 0 };
 
@@ -110,7 +127,8 @@ int certificate_hand_out(const KeyPair *authority, const CertificateOrder *order
 
     /* A CA file that differs is an earlier edition of this one if both vouch for the certificate. */
     const char *foreign = NULL, *earlier = present.pair.certificate;
-    if (earlier && !certificate_expiry(authority->certificate, earlier).authority)
+    if (earlier && !certificate_expiry(authority->certificate, earlier).authority &&
+        !certificate_expiry(retired, earlier).authority)
         foreign = files->certificate;
     if (present.trusted && !str_eq(present.trusted, authority->certificate) &&
         !certificate_expiry(present.trusted, earlier).authority)
@@ -121,6 +139,10 @@ int certificate_hand_out(const KeyPair *authority, const CertificateOrder *order
             "%s is not from this cluster's CA, and is left alone; remove it, or choose another "
             "directory",
             foreign);
+
+    /* Whoever has stolen the old key would otherwise need only to be shown the new certificate. */
+    if (earlier && !authority_has_signed(authority, earlier))
+        key_pair_clear(&present.pair);
     return issue_into(authority, order, files, &present, err);
 }
 
@@ -132,6 +154,13 @@ int certificate_files_check(const CertificateFiles *files, const char *address, 
         return r;
     r = certificate_check(present.trusted, &present.pair, address, err);
     return r < 0 ? error_wrap(err, r, "%s, with %s and %s", files->certificate, files->key, files->ca) : 0;
+}
+
+int certificate_files_read(const CertificateFiles *files, char **ret_trusted, char **ret_certificate,
+                           Error *err) {
+    int r = read_pem(files->ca, false, ret_trusted, err);
+
+    return r < 0 ? r : read_pem(files->certificate, false, ret_certificate, err);
 }
 
 Expiry certificate_files_expiry(const CertificateFiles *files) {

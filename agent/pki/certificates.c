@@ -107,7 +107,56 @@ static char *written_text(BIO *output) {
     char *bytes = NULL;
     long size = BIO_get_mem_data(output, &bytes);
 
-    return str_ndup(bytes, (size_t) size);
+    return str_ndup(size > 0 ? bytes : "", (size_t) size);
+}
+
+static bool has_key_of(const Bundle *bundle, const X509 *certificate) {
+    return find_signer(bundle, X509_get0_pubkey(certificate)) != NULL;
+}
+
+bool certificates_overlap(const char *some, const char *others) {
+    auto_bundle Bundle *first = parse_bundle(some);
+    auto_bundle Bundle *second = parse_bundle(others);
+
+    for (int i = 0; i < sk_X509_num(first); i++)
+        if (has_key_of(second, sk_X509_value(first, i)))
+            return true;
+    return false;
+}
+
+char *certificates_without(const char *all, const char *unwanted) {
+    auto_bundle Bundle *present = parse_bundle(all);
+    auto_bundle Bundle *left_out = parse_bundle(unwanted);
+    auto_bio BIO *output = must(BIO_new(BIO_s_mem()));
+
+    for (int i = 0; i < sk_X509_num(present); i++)
+        if (!has_key_of(left_out, sk_X509_value(present, i)) &&
+            !PEM_write_bio_X509(output, sk_X509_value(present, i)))
+            abort();
+    return written_text(output);
+}
+
+char *key_for(const char *certificates, const char *keys) {
+    static const char end[] = "PRIVATE KEY-----";
+    auto_bundle Bundle *bundle = parse_bundle(certificates);
+
+    for (const char *start = keys, *stop;
+         start && (stop = strstr(start, end)) && (stop = strstr(stop + 1, end)); start = stop + strlen(end)) {
+        auto_free char *text = str_printf("%.*s%s\n", (int) (stop - start), start, end);
+        auto_key EVP_PKEY *key = parse_key(text);
+        if (find_signer(bundle, key))
+            return TAKE(text);
+    }
+    return NULL;
+}
+
+bool authority_has_signed(const KeyPair *authority, const char *certificate) {
+    auto_bundle Bundle *trusted = parse_bundle(authority->certificate);
+    auto_bundle Bundle *chain = parse_bundle(certificate);
+    auto_key EVP_PKEY *key = parse_key(authority->key);
+    X509 *signer = find_signer(trusted, key);
+
+    return signer && sk_X509_num(chain) > 0 && has_issued(signer, sk_X509_value(chain, 0));
 }
 
 static bool export_pair(X509 *certificate, EVP_PKEY *key, KeyPair *ret) {
@@ -151,8 +200,10 @@ int authority_create(const char *cluster_name, KeyPair *ret, Error *err) {
     auto_key EVP_PKEY *key = EVP_PKEY_Q_keygen(NULL, NULL, "EC", "P-256");
     auto_x509 X509 *ca = must(X509_new());
 
+    /* Some clients look an issuer up by its name alone, and during a rotation they trust two. */
+    auto_free char *name = str_printf("muster CA %08x", (unsigned) random_u64());
     bool made = begin_certificate(ca, key) && add_subject(ca, "OU", cluster_name) &&
-                add_subject(ca, "CN", "muster CA") && X509_set_issuer_name(ca, X509_get_subject_name(ca)) &&
+                add_subject(ca, "CN", name) && X509_set_issuer_name(ca, X509_get_subject_name(ca)) &&
                 ASN1_TIME_set(X509_getm_notBefore(ca), 0) &&
                 X509_time_adj_ex(X509_getm_notAfter(ca), AUTHORITY_DAYS, 0, NULL) &&
                 add_extension(ca, ca, NID_basic_constraints, "critical,CA:TRUE,pathlen:0") &&

@@ -42,6 +42,16 @@ int authority_create(const char *cluster_name, KeyPair *ret, Error *err);
 /* Whether it can issue a certificate now. */
 int authority_check(const KeyPair *authority, time_t now, Error *err);
 
+/* Whether it is the one with the key, and no other of its bundle, that has signed the certificate. */
+bool authority_has_signed(const KeyPair *authority, const char *certificate);
+
+/* These compare certificates by their keys, and take NULL for none. The second gives whole lines. */
+bool certificates_overlap(const char *some, const char *others);
+char *certificates_without(const char *all, const char *unwanted);
+
+/* The first of several private keys that belongs to one of the certificates, or NULL. */
+char *key_for(const char *certificates, const char *keys);
+
 /* An IP address, or a host name, which may begin with "*.". */
 bool certificate_name_is_valid(const char *name);
 

@@ -1,4 +1,6 @@
 sources += files(
   'certificate_files.c',
   'certificates.c',
+  'decide.c',
+  'trust.c',
 )

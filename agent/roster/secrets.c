@@ -1,5 +1,7 @@
 #include "roster/secrets.h"
 
+#include "pki/trust.h"
+
 static int fetch(RosterSource *source, const char *generation, SecretsAudience audience, json_object **ret,
                  char **ret_version, Error *err) {
     auto_json json_object *secrets = NULL;
@@ -38,6 +40,37 @@ int secrets_read_copy(Host *host, const char *path, json_object **ret, Error *er
     return r < 0 ? r : json_check_format(*ret, SECRETS_FORMAT, path, err);
 }
 
+bool secrets_are_newer(json_object *these, json_object *those) {
+    if (trust_version(these) != trust_version(those))
+        return trust_version(these) > trust_version(those);
+    return json_get_u64(these, "revision") > json_get_u64(those, "revision");
+}
+
+static int conflict(const RosterSource *source, Error *err) {
+    return error_set(err, -EAGAIN, "the secrets in %s changed while they were being written", source->name);
+}
+
+static int put(RosterSource *source, const char *generation, SecretsAudience audience, json_object *secrets,
+               const char *version, Error *err) {
+    int r = source->ops->put_secrets(source, generation, audience, json_pretty(secrets), version, err);
+
+    return r == STORE_CONFLICT ? conflict(source, err) : MIN(r, 0);
+}
+
+int secrets_change(RosterSource *source, const char *generation, json_object *before, json_object *after,
+                   Error *err) {
+    auto_json json_object *stored = NULL;
+    auto_free char *version = NULL;
+
+    int r = fetch(source, generation, SECRETS_OF_VOTERS, &stored, &version, err);
+    if (r < 0)
+        return r;
+    if (!json_object_equal(stored, before))
+        return conflict(source, err);
+    json_set_u64(after, "revision", json_get_u64(before, "revision") + 1);
+    return put(source, generation, SECRETS_OF_VOTERS, after, version, err);
+}
+
 int secrets_write(RosterSource *source, const char *generation, SecretsAudience audience,
                   json_object *secrets, bool keep_existing, Error *err) {
     auto_json json_object *stored = NULL;
@@ -47,14 +80,10 @@ int secrets_write(RosterSource *source, const char *generation, SecretsAudience 
     int r = fetch(source, generation, audience, &stored, &version, err);
     if (r < 0 && (r != -EBADMSG || keep_existing || !version))
         return r;
-    if (r == STORE_FOUND && (keep_existing || json_object_equal(stored, secrets)))
+    if (r == STORE_FOUND &&
+        (keep_existing || json_object_equal(stored, secrets) || secrets_are_newer(stored, secrets)))
         return 0;
-
-    r = source->ops->put_secrets(source, generation, audience, json_pretty(secrets), version, err);
-    if (r == STORE_CONFLICT)
-        return error_set(err, -EAGAIN, "the secrets in %s changed while they were being written",
-                         source->name);
-    return r < 0 ? r : 0;
+    return put(source, generation, audience, secrets, version, err);
 }
 
 int secrets_carry_over(RosterSource *source, const char *from, const char *to, Error *err) {

@@ -21,6 +21,7 @@ unit_tests = [
   'io/test_http',
   'node/test_address',
   'pki/test_certificates',
+  'pki/test_trust',
   'roster/test_roster',
   'roster/test_snapshots',
   'signal/test_signal',

@@ -1,6 +1,7 @@
 #include "engine/etcd/etcd.h"
 
 #include "base/memory.h"
+#include "engine/authority.h"
 #include "engine/etcd/adopt.h"
 #include "engine/etcd/api.h"
 #include "engine/etcd/backup.h"
@@ -229,6 +230,7 @@ static const MembershipOps membership_ops = {
 };
 
 static const SecretsOps secrets_ops = {
+    .kind = &etcd_secrets_kind,
     .read_operators_authority = etcd_read_operators_authority,
     .prepare = prepare,
     .publish = etcd_publish_secrets,
@@ -238,6 +240,7 @@ static const SecretsOps secrets_ops = {
 static const MaintenanceOps maintenance_ops = {
     .tend = etcd_tend,
     .renew = etcd_renew,
+    .needs_restart = engine_trust_needs_restart,
     .check_restart = check_restart,
     .hand_over = hand_over,
     .needs_defragmenting = etcd_needs_defragmenting,

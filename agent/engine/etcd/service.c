@@ -140,7 +140,7 @@ int etcd_launch(Etcd *etcd, const StrList *first_start, Error *err) {
 
     int r = find_binary(etcd, &binary, err);
     if (r >= 0)
-        r = etcd_ensure_certificate(etcd, err);
+        r = etcd_prepare_tls_for_start(etcd, err);
     if (r < 0)
         return r;
 

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/log.h"
+#include "engine/authority.h"
 #include "engine/ownership.h"
 #include "engine/secrets.h"
 #include "roster/secrets.h"
@@ -19,9 +20,9 @@ typedef enum {
     TRUST_NONE,
     TRUST_MUSTER,
     TRUST_OPERATOR, /* whether muster issues certificates from that CA or is given them */
-} Trust;
+} TrustSource;
 
-static Trust trust_of(const Etcd *etcd) {
+static TrustSource trust_of(const Etcd *etcd) {
     return !etcd->tls ? TRUST_NONE : etcd->config->ca_file ? TRUST_OPERATOR : TRUST_MUSTER;
 }
 
@@ -137,9 +138,9 @@ static int check_same_mode(const Engine *engine, json_object *secrets, Error *er
         [TRUST_MUSTER] = "TLS=auto",
         [TRUST_OPERATOR] = "the operator's CAFile=",
     };
-    Trust founded = json_get_bool(secrets, "operators_ca")       ? TRUST_OPERATOR
-                    : json_get_string(secrets, "ca_certificate") ? TRUST_MUSTER
-                                                                 : TRUST_NONE;
+    TrustSource founded = json_get_bool(secrets, "operators_ca")       ? TRUST_OPERATOR
+                          : json_get_string(secrets, "ca_certificate") ? TRUST_MUSTER
+                                                                       : TRUST_NONE;
 
     if (founded == trust_of(etcd))
         return 0;
@@ -148,10 +149,10 @@ static int check_same_mode(const Engine *engine, json_object *secrets, Error *er
                          settings[founded], settings[trust_of(etcd)]);
 }
 
-static const SecretsKind secrets_kind = { .create = create_secrets, .check = check_same_mode };
+const SecretsKind etcd_secrets_kind = { .create = create_secrets, .check = check_same_mode };
 
 int etcd_fetch_secrets(Etcd *etcd, const Roster *roster, Error *err) {
-    return engine_secrets_fetch(&etcd->base, &secrets_kind, roster, err);
+    return engine_secrets_fetch(&etcd->base, &etcd_secrets_kind, roster, err);
 }
 
 int etcd_provide_secrets(Engine *engine, Error *err) {
@@ -176,30 +177,7 @@ int etcd_provide_secrets(Engine *engine, Error *err) {
 }
 
 int etcd_publish_secrets(Engine *engine, const char *generation, Error *err) {
-    return engine_secrets_publish(engine, &secrets_kind, generation, err);
-}
-
-/* etcd reads its CAs only at its start. While it runs, the copy that it read stays, and nothing is issued
- * that it would turn away. */
-static int load_operators_authority(const Etcd *etcd, bool running, KeyPair *ret, Error *err) {
-    const EtcdConfig *config = etcd->config;
-    const char *in_use = etcd->client_files.ca;
-
-    int r = authority_read(config->ca_file, config->ca_key_file, ret, err);
-    if (r < 0 || !running || access(in_use, F_OK) < 0)
-        return r;
-    r = authority_read(in_use, config->ca_key_file, ret, err);
-    return r < 0 ? error_wrap(err, r,
-                              "the CA has changed since etcd started, and is not used until it restarts")
-                 : 0;
-}
-
-static int load_authority(const Etcd *etcd, json_object *secrets, bool running, KeyPair *ret, Error *err) {
-    if (trust_of(etcd) == TRUST_OPERATOR)
-        return load_operators_authority(etcd, running, ret, err);
-    *ret = (KeyPair){ str_dup(json_get_string(secrets, "ca_certificate")),
-                      str_dup(json_get_string(secrets, "ca_key")) };
-    return 0;
+    return engine_secrets_publish(engine, &etcd_secrets_kind, generation, err);
 }
 
 /* A running etcd reads the key at each handshake, so one that had to be made anew must be its user's. */
@@ -214,7 +192,6 @@ static int share_key(const Etcd *etcd, Error *err) {
 }
 
 static int keep_fresh(Etcd *etcd, json_object *secrets, bool running, Error *err) {
-    auto_key_pair KeyPair authority = { 0 };
     auto_strlist StrList names = { 0 };
     const CertificateOrder order = { etcd->base.node_id, &names,
                                      etcd->base.config->cluster.certificate_lifetime };
@@ -225,9 +202,7 @@ static int keep_fresh(Etcd *etcd, json_object *secrets, bool running, Error *err
     FOR_EACH (name, &etcd->config->server_names)
         strlist_add(&names, *name);
 
-    int r = load_authority(etcd, secrets, running, &authority, err);
-    if (r >= 0)
-        r = certificate_keep_fresh(&authority, &order, &etcd->client_files, running, err);
+    int r = engine_keep_certificate(&etcd->base, secrets, &order, running, err);
     if (r <= 0)
         return r;
     log_info("issued this member a new certificate");
@@ -238,16 +213,24 @@ static int keep_fresh(Etcd *etcd, json_object *secrets, bool running, Error *err
     return running ? share_key(etcd, err) : 0;
 }
 
-int etcd_ensure_certificate(Etcd *etcd, Error *err) {
+static int ensure_certificate(Etcd *etcd, bool running, Error *err) {
     auto_json json_object *secrets = NULL;
 
-    int r = engine_secrets_read(&etcd->base, &secrets_kind, &secrets, err);
+    int r = engine_secrets_read(&etcd->base, &etcd_secrets_kind, &secrets, err);
     if (r < 0 || !etcd->tls || is_provided(etcd->config))
         return r;
 
     /* A member that cannot renew starts with what it has; etcd_renew() reports the trouble. */
-    r = keep_fresh(etcd, secrets, etcd->view.running, err);
+    r = keep_fresh(etcd, secrets, running, err);
     return r < 0 && etcd->data.present && certificate_files_expiry(&etcd->client_files).certificate ? 0 : r;
+}
+
+int etcd_ensure_certificate(Etcd *etcd, Error *err) {
+    return ensure_certificate(etcd, etcd->view.running, err);
+}
+
+int etcd_prepare_tls_for_start(Etcd *etcd, Error *err) {
+    return ensure_certificate(etcd, false, err);
 }
 
 int etcd_ensure_root_certificate(Etcd *etcd, CertificateFiles *ret, Error *err) {
@@ -265,9 +248,9 @@ int etcd_ensure_root_certificate(Etcd *etcd, CertificateFiles *ret, Error *err) 
 
     /* As if etcd ran, so that its copy of the CAs is left alone. */
     *ret = certificate_files_in(home, order.holder);
-    int r = engine_secrets_read(&etcd->base, &secrets_kind, &secrets, err);
+    int r = engine_secrets_read(&etcd->base, &etcd_secrets_kind, &secrets, err);
     if (r >= 0)
-        r = load_authority(etcd, secrets, true, &authority, err);
+        r = engine_authority_in_use(&etcd->base, secrets, &authority, err);
     return r < 0 ? r : certificate_keep_fresh(&authority, &order, ret, false, err);
 }
 
@@ -287,7 +270,7 @@ int etcd_renew(Engine *engine, Expiry *ret, Error *err) {
         return check_provided_files(etcd, err);
     }
 
-    int r = engine_secrets_read(&etcd->base, &secrets_kind, &secrets, err);
+    int r = engine_secrets_read(&etcd->base, &etcd_secrets_kind, &secrets, err);
     if (r == -ENOENT && !etcd->view.running)
         return 0;
     if (r >= 0)

@@ -5,6 +5,8 @@
 #include "engine/etcd/state.h"
 #include "engine/launch.h"
 
+extern const SecretsKind etcd_secrets_kind;
+
 /* Offline. */
 int etcd_check_tls_config(const EtcdConfig *config, Error *err);
 
@@ -24,6 +26,9 @@ int etcd_publish_secrets(Engine *engine, const char *generation, Error *err);
 
 /* Leaves a certificate that fits this node's address, keeping the one that is there if it does. */
 int etcd_ensure_certificate(Etcd *etcd, Error *err);
+
+/* The same while etcd is stopped, when it can also take up a rotation. */
+int etcd_prepare_tls_for_start(Etcd *etcd, Error *err);
 
 /* Leaves a client certificate for etcd's user root beside the member's own. */
 int etcd_ensure_root_certificate(Etcd *etcd, CertificateFiles *ret, Error *err);

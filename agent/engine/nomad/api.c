@@ -325,6 +325,17 @@ int nomad_list_clients(Nomad *nomad, const Endpoint *agent, bool only_down, Memb
     return r;
 }
 
+int nomad_list_clients_behind(Engine *engine, uint64_t version, Members *out, Error *err) {
+    auto_free char *filter =
+        str_printf("Status != \"down\" and Status != \"disconnected\" and (\"" NOMAD_TRUST_META
+                   "\" not in Meta or Meta." NOMAD_TRUST_META " != \"%llu\")",
+                   (unsigned long long) version);
+    auto_free char *path = path_with("/v1/nodes?filter=", filter, "");
+
+    return send_call(as_nomad(engine), &engine->self,
+                     (Call){ .path = path, .visit = add_client, .context = out }, NULL, err);
+}
+
 int nomad_purge_client(Nomad *nomad, const Endpoint *agent, const char *id, Error *err) {
     auto_free char *path = path_with("/v1/node/", id, "/purge");
 

@@ -42,6 +42,9 @@ void nomad_append_to_log(Nomad *nomad);
 
 int nomad_list_clients(Nomad *nomad, const Endpoint *agent, bool only_down, Members *out, Error *err);
 
+/* As SecretsOps.list_workers_behind. */
+int nomad_list_clients_behind(Engine *engine, uint64_t version, Members *out, Error *err);
+
 /* One that is not there is success. */
 int nomad_purge_client(Nomad *nomad, const Endpoint *agent, const char *id, Error *err);
 

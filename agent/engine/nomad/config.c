@@ -8,6 +8,8 @@ static const Key keys[] = {
     KEY(NomadConfig, "Datacenter", KEY_NAME, datacenter, .fallback = "dc1"),
     KEY(NomadConfig, "Port", KEY_NUMBER, port, .fallback = "4646", .least = 1, .most = 65533),
     KEY(NomadConfig, "TLS", KEY_CHOICE, tls, .fallback = "auto", .choices = "auto off"),
+    KEY(NomadConfig, "CAFile", KEY_PATH, ca_file),
+    KEY(NomadConfig, "CAKeyFile", KEY_PATH, ca_key_file),
     KEY(NomadConfig, "ACL", KEY_BOOL, acl),
     KEY(NomadConfig, "DrainDeadline", KEY_DURATION, drain_deadline, .fallback = "5min", WAIT_RANGE),
     KEY(NomadConfig, "PruneAfter", KEY_DURATION, prune_after, .fallback = "5min", WAIT_RANGE),

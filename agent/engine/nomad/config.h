@@ -6,6 +6,7 @@
 typedef struct NomadConfig {
     const Section *source;
     const char *data_directory, *binary, *config_directory, *region, *datacenter, *tls;
+    const char *ca_file, *ca_key_file;
     uint64_t port;
     bool acl; /* counts only if it is written; otherwise the cluster's secrets decide */
     Usec drain_deadline, prune_after;

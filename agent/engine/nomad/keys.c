@@ -4,11 +4,9 @@
 
 #include "base/encoding.h"
 #include "base/log.h"
+#include "engine/authority.h"
 #include "engine/nomad/disk.h"
 #include "engine/secrets.h"
-
-/* Cut short at the CA's own end. */
-#define CLIENTS_CERTIFICATE_LIFETIME (HOUR * 24 * 366 * 100)
 
 char *nomad_certified_name(const Nomad *nomad, const char *role) {
     return str_printf("%s.%s.nomad", role, nomad->config->region);
@@ -21,21 +19,62 @@ static void add_names(const Nomad *nomad, const char *role, StrList *names) {
     strlist_split(names, "127.0.0.1 ::1 localhost", " ");
 }
 
-static int add_certificates(const Nomad *nomad, const char *cluster_name, json_object *secrets, Error *err) {
-    auto_key_pair KeyPair authority = { 0 };
-    auto_key_pair KeyPair clients = { 0 };
-    auto_strlist StrList names = { 0 };
-    const CertificateOrder order = { "clients", &names, CLIENTS_CERTIFICATE_LIFETIME };
+int nomad_read_operators_authority(const Config *config, KeyPair *ret, Error *err) {
+    const NomadConfig *nomad = nomad_config(config);
 
-    add_names(nomad, "client", &names);
-    int r = authority_create(cluster_name, &authority, err);
-    if (r >= 0)
-        r = certificate_issue(&authority, &order, time(NULL), &clients, err);
+    if (!nomad->ca_file || !str_eq(config->cluster.role, "voter"))
+        return 0;
+
+    int r = authority_read(nomad->ca_file, nomad->ca_key_file, ret, err);
+    return r < 0 ? r : 1;
+}
+
+int nomad_check_tls_files(const Nomad *nomad, Error *err) {
+    auto_key_pair KeyPair authority = { 0 };
+
+    if (certificate_files_expiry(&nomad->files).certificate)
+        return 0;
+    return MIN(nomad_read_operators_authority(nomad->base.config, &authority, err), 0);
+}
+
+/* Each has a new key, so that a stolen one expires. The first release's lasts as long as its CA, so nothing
+ * is gained by replacing it, and that release's clients could not follow. */
+static int renew_workers(Engine *engine, json_object *secrets, Error *err) {
+    auto_key_pair KeyPair authority = { 0 };
+    auto_key_pair KeyPair clients = { str_dup(json_get_string(secrets, "client_certificate")),
+                                      str_dup(json_get_string(secrets, "client_key")) };
+    auto_strlist StrList names = { 0 };
+    const CertificateOrder order = { "clients", &names, engine->config->cluster.certificate_lifetime };
+
+    add_names(as_nomad(engine), "client", &names);
+    int r = engine_authority(engine, secrets, false, &authority, err);
+    if (r < 0)
+        return r;
+
+    Expiry expiry = certificate_expiry(authority.certificate, clients.certificate);
+    CertificateState state = certificate_judge(&authority, &order, time(NULL), &clients);
+    if (state == CERTIFICATE_FRESH || (state == CERTIFICATE_DUE && expiry.certificate == expiry.authority))
+        return 0;
+
+    key_pair_clear(&clients);
+    r = certificate_issue(&authority, &order, time(NULL), &clients, err);
+    if (r < 0)
+        return r;
     json_set_string(secrets, "ca_certificate", authority.certificate);
-    json_set_string(secrets, "ca_key", authority.key);
     json_set_string(secrets, "client_certificate", clients.certificate);
     json_set_string(secrets, "client_key", clients.key);
-    return r;
+    return 1;
+}
+
+static int add_certificates(Nomad *nomad, const char *cluster_name, json_object *secrets, Error *err) {
+    auto_key_pair KeyPair authority = { 0 };
+
+    int r = nomad->config->ca_file ? 0 : authority_create(cluster_name, &authority, err);
+    if (nomad->config->ca_file)
+        json_set_bool(secrets, "operators_ca", true);
+    json_set_string(secrets, "ca_certificate", authority.certificate);
+    json_set_string(secrets, "ca_key", authority.key);
+    return r < 0 ? r : MIN(renew_workers(&nomad->base, secrets, err), 0);
 }
 
 static bool wants_acl(const NomadConfig *config, bool if_unset) {
@@ -43,7 +82,7 @@ static bool wants_acl(const NomadConfig *config, bool if_unset) {
 }
 
 static int create_secrets(Engine *engine, const Roster *claim, json_object *secrets, Error *err) {
-    const Nomad *nomad = as_nomad(engine);
+    Nomad *nomad = as_nomad(engine);
     auto_free char *first_half = nomad_random_uuid(nomad);
     auto_free char *second_half = nomad_random_uuid(nomad);
     auto_free char *seed = str_printf("%s-%s", first_half, second_half);
@@ -74,33 +113,53 @@ static int check_secrets(const Engine *engine, json_object *secrets, Error *err)
                 config->source, settings[i].key, err,
                 "the cluster was founded with %s=%s, but this node has %s=%s; make them the same",
                 settings[i].key, settings[i].founded, settings[i].key, settings[i].here);
-    if (str_eq(engine->config->cluster.role, "voter") && !json_get_string(secrets, "gossip_secret"))
+    if (!str_eq(engine->config->cluster.role, "voter"))
+        return 0;
+    if (!json_get_string(secrets, "gossip_secret"))
         return error_permanent(err, -EBADMSG, "%s/muster/secrets.json is not a server's; copy it from one",
                                config->data_directory);
+    if (trust_is_operators(secrets) != (config->ca_file != NULL))
+        return section_error(config->source, "CAFile", err,
+                             "the cluster was founded %s CAFile=, and this server must be the same",
+                             config->ca_file ? "without" : "with");
     return 0;
 }
 
 static void share_with_clients(json_object *of_voters, json_object *of_workers) {
-    static const char *const shared[] = { "region", "ca_certificate", "client_certificate", "client_key" };
+    static const char *const shared[] = { "region", "client_certificate", "client_key" };
 
     for (size_t i = 0; i < ELEMENTS(shared); i++)
         json_set_string(of_workers, shared[i], json_get_string(of_voters, shared[i]));
     json_set_bool(of_workers, "acl", json_get_bool(of_voters, "acl"));
+    trust_share(of_voters, of_workers);
 }
 
-static const SecretsKind secrets_kind = { create_secrets, check_secrets, share_with_clients };
+static uint64_t started_with(const Engine *engine) {
+    auto_free char *path = path_join(((const Nomad *) engine)->home, "nomad.json");
+    auto_json json_object *settings = NULL;
+    uint64_t version = 0;
+
+    (void) json_read_file(path, &settings, &(Error){ 0 });
+    const char *text =
+        json_get_string(json_get_object(json_get_object(settings, "client"), "meta"), NOMAD_TRUST_META);
+    return text && str_to_u64(text, &version) ? version : 0;
+}
+
+const SecretsKind nomad_secrets_kind = { create_secrets, check_secrets, share_with_clients, renew_workers,
+                                         started_with };
 
 int nomad_fetch_secrets(Nomad *nomad, const Roster *roster, Error *err) {
     str_replace(&nomad->token, NULL);
-    return engine_secrets_fetch(&nomad->base, &secrets_kind, roster, err);
+    return engine_secrets_fetch(&nomad->base, &nomad_secrets_kind, roster, err);
 }
 
 static int read_secrets(const Nomad *nomad, json_object **ret, Error *err) {
-    return engine_secrets_read(&nomad->base, &secrets_kind, ret, err);
+    return engine_secrets_read(&nomad->base, &nomad_secrets_kind, ret, err);
 }
 
 int nomad_publish_secrets(Engine *engine, const char *generation, Error *err) {
-    return as_nomad(engine)->server ? engine_secrets_publish(engine, &secrets_kind, generation, err) : 0;
+    return as_nomad(engine)->server ? engine_secrets_publish(engine, &nomad_secrets_kind, generation, err)
+                                    : 0;
 }
 
 const char *nomad_token(Nomad *nomad) {
@@ -113,12 +172,14 @@ const char *nomad_token(Nomad *nomad) {
     return str_empty(nomad->token) ? NULL : nomad->token;
 }
 
-int nomad_read_security(const Nomad *nomad, bool *ret_acl, char **ret_gossip_key, Error *err) {
+int nomad_read_security(const Nomad *nomad, bool *ret_acl, uint64_t *ret_trust, char **ret_gossip_key,
+                        Error *err) {
     auto_json json_object *secrets = NULL;
     unsigned char key[SHA256_DIGEST_LENGTH];
 
     int r = read_secrets(nomad, &secrets, err);
     *ret_acl = json_get_bool(secrets, "acl");
+    *ret_trust = trust_version(secrets);
     if (r < 0 || !nomad->server)
         return r;
 
@@ -130,16 +191,14 @@ int nomad_read_security(const Nomad *nomad, bool *ret_acl, char **ret_gossip_key
     return 0;
 }
 
-static int issue_own(Nomad *nomad, json_object *secrets, Error *err) {
-    auto_key_pair KeyPair authority = { str_dup(json_get_string(secrets, "ca_certificate")),
-                                        str_dup(json_get_string(secrets, "ca_key")) };
+static int issue_own(Nomad *nomad, json_object *secrets, bool running, Error *err) {
     auto_strlist StrList names = { 0 };
     const CertificateOrder order = { nomad->base.node_id, &names,
                                      nomad->base.config->cluster.certificate_lifetime };
 
     strlist_add(&names, nomad->base.self.address);
     add_names(nomad, "server", &names);
-    int r = certificate_keep_fresh(&authority, &order, &nomad->files, nomad->answers, err);
+    int r = engine_keep_certificate(&nomad->base, secrets, &order, running, err);
     if (r > 0)
         log_info("issued this server a new certificate");
     return r;
@@ -167,13 +226,20 @@ static int copy_shared(Nomad *nomad, json_object *secrets, Error *err) {
     return r < 0 ? r : changed;
 }
 
-int nomad_ensure_certificate(Nomad *nomad, Error *err) {
+int nomad_ensure_certificate(Nomad *nomad, bool running, Error *err) {
     auto_json json_object *secrets = NULL;
 
     int r = read_secrets(nomad, &secrets, err);
     if (r < 0 || !nomad->tls)
         return r;
-    r = nomad->server ? issue_own(nomad, secrets, err) : copy_shared(nomad, secrets, err);
+    if (!nomad->server && running && started_with(&nomad->base) != trust_version(secrets))
+        return 0;
+    r = nomad->server ? issue_own(nomad, secrets, running, err) : copy_shared(nomad, secrets, err);
+
+    /* A member that cannot renew starts with what it has; nomad_renew() reports the trouble. */
+    if (r < 0 && !running && nomad->data.present && nomad->server &&
+        certificate_files_expiry(&nomad->files).certificate > time(NULL))
+        return 0;
     if (r <= 0)
         return r;
 

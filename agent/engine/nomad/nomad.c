@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "engine/authority.h"
 #include "engine/nomad/api.h"
 #include "engine/nomad/backup.h"
 #include "engine/nomad/client.h"
@@ -106,7 +107,7 @@ static int prepare(Engine *engine, const Roster *roster, Error *err) {
         r = directory_make(nomad->config->data_directory, 0755, err);
     if (r >= 0)
         r = nomad_fetch_secrets(nomad, roster, err);
-    return r < 0 ? r : nomad_ensure_certificate(nomad, err);
+    return r < 0 ? r : nomad_ensure_certificate(nomad, nomad->view.running, err);
 }
 
 /* The token was stored before it is offered, so a bootstrap whose reply is lost shows at the next look. */
@@ -228,6 +229,9 @@ static const MembershipOps membership_ops = {
 };
 
 static const SecretsOps secrets_ops = {
+    .kind = &nomad_secrets_kind,
+    .list_workers_behind = nomad_list_clients_behind,
+    .read_operators_authority = nomad_read_operators_authority,
     .prepare = prepare,
     .publish = nomad_publish_secrets,
 };
@@ -235,6 +239,7 @@ static const SecretsOps secrets_ops = {
 static const MaintenanceOps maintenance_ops = {
     .tend = tend,
     .renew = nomad_renew,
+    .needs_restart = engine_trust_needs_restart,
     .hand_over = hand_over,
 };
 

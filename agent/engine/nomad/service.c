@@ -1,5 +1,7 @@
 #include "engine/nomad/service.h"
 
+#include <inttypes.h>
+
 #include "engine/nomad/conflicts.h"
 #include "engine/nomad/disk.h"
 #include "engine/nomad/keys.h"
@@ -17,6 +19,10 @@ int nomad_check_config(const Config *config, Error *err) {
         return section_error(
             nomad->source, "Region", err,
             "Region= is part of a host name: use at most 63 small letters, digits and dashes");
+    if (!nomad->ca_file != !nomad->ca_key_file || (nomad->ca_file && !str_eq(nomad->tls, "auto")))
+        return section_error(
+            nomad->source, nomad->ca_file ? "CAFile" : "CAKeyFile", err,
+            "to issue certificates from your CA, muster needs CAFile=, CAKeyFile= and TLS=auto");
     if (nomad->config_directory && path_within(nomad->config_directory, nomad->data_directory))
         return section_error(nomad->source, "ConfigDirectory", err,
                              "ConfigDirectory= must lie outside DataDirectory=");
@@ -37,7 +43,8 @@ static int check_installation(const Nomad *nomad, char **ret_binary, Error *err)
 int nomad_check_machine(Engine *engine, Error *err) {
     auto_free char *binary = NULL;
 
-    return check_installation(as_nomad(engine), &binary, err);
+    int r = check_installation(as_nomad(engine), &binary, err);
+    return r < 0 ? r : nomad_check_tls_files(as_nomad(engine), err);
 }
 
 /* Its log lines of the start follow the verdict, and a list of faults follows a line that ends with a colon.
@@ -91,10 +98,11 @@ static int write_settings(Nomad *nomad, const char *path, Error *err) {
     auto_note NomadNote note = { 0 };
     auto_free char *gossip_key = NULL;
     bool acl = true;
+    uint64_t trust = 0;
 
     int r = nomad_read_note(nomad, &note, err);
     if (r >= 0)
-        r = nomad_read_security(nomad, &acl, &gossip_key, err);
+        r = nomad_read_security(nomad, &acl, &trust, &gossip_key, err);
     if (r < 0)
         return r;
 
@@ -117,6 +125,10 @@ static int write_settings(Nomad *nomad, const char *path, Error *err) {
     json_set_bool(role, "enabled", true);
     json_set(join, "retry_join", json_from_strlist(&note.servers));
     json_set_string(join, "retry_interval", "2s");
+    if (trust && !nomad->server) {
+        auto_free char *version = str_printf("%" PRIu64, trust);
+        json_set_string(add_block(role, "meta"), NOMAD_TRUST_META, version);
+    }
     if (gossip_key)
         json_set_string(role, "encrypt", gossip_key);
     return json_write_file(path, settings, 0600, WRITE_DURABLE, err);
@@ -166,7 +178,7 @@ int nomad_launch(Nomad *nomad, bool founding, Error *err) {
     if (r >= 0)
         r = check_installation(nomad, &binary, err);
     if (r >= 0)
-        r = nomad_ensure_certificate(nomad, err);
+        r = nomad_ensure_certificate(nomad, false, err);
     if (r >= 0)
         r = write_settings(nomad, settings, err);
     if (r >= 0)
@@ -203,7 +215,9 @@ int nomad_renew(Engine *engine, Expiry *ret, Error *err) {
      * But with an expired one, muster can ask neither this Nomad nor any other. */
     Expiry before = certificate_files_expiry(&nomad->files);
     bool expired = nomad->data.present && before.certificate > 0 && before.certificate <= time(NULL);
-    int r = nomad->answers || expired ? nomad_ensure_certificate(nomad, err) : 0;
+    int r = nomad->answers || expired
+                ? nomad_ensure_certificate(nomad, nomad->view.running || nomad->runner.launched, err)
+                : 0;
     *ret = certificate_files_expiry(&nomad->files);
     if (r < 0 || !nomad->view.running)
         return r;

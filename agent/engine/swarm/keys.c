@@ -96,6 +96,45 @@ int swarm_follow_rotation(Swarm *swarm, const char *generation, Error *err) {
     return attempt_ended(swarm, &swarm->publishing, r, err);
 }
 
+int swarm_is_rotating(Engine *engine, Error *err) {
+    auto_json json_object *cluster = NULL;
+
+    int r = docker_call(&as_swarm(engine)->docker, "GET", "/swarm", NULL, &cluster, err);
+    if (r < 0 || !json_get_bool(cluster, "RootRotationInProgress"))
+        return r;
+    return error_set(err, 1,
+                     "waiting until each node in docker node ls has a new certificate, or is removed");
+}
+
+/* An update takes the whole of the spec, and resets what is left out. */
+int swarm_begin_rotation(Engine *engine, const KeyPair *next, Error *err) {
+    Docker *docker = &as_swarm(engine)->docker;
+    auto_json json_object *cluster = NULL;
+
+    if (next && !next->key)
+        return error_permanent(err, -EINVAL, "a swarm keeps its CA's key, so --ca needs --ca-key");
+
+    int r = docker_call(docker, "GET", "/swarm", NULL, &cluster, err);
+    json_object *spec = json_get_object(cluster, "Spec");
+    if (r < 0 || !spec)
+        return r < 0 ? r : error_set(err, -EBADMSG, "dockerd gives no spec of the swarm");
+    if (json_get_bool(cluster, "RootRotationInProgress"))
+        return next ? error_permanent(err, -EBUSY, "a rotation has begun; finish that first") : 0;
+
+    json_object *ca = json_get_object(spec, "CAConfig") ?: json_set(spec, "CAConfig", json_new_object());
+    if (json_count(json_get_array(ca, "ExternalCAs")) > 0)
+        return error_permanent(err, -EOPNOTSUPP,
+                               "this swarm has an external CA; use docker swarm ca --rotate");
+    json_set_string(ca, "SigningCACert", next ? next->certificate : "");
+    json_set_string(ca, "SigningCAKey", next ? next->key : "");
+    json_set_u64(ca, "ForceRotate", json_get_u64(ca, "ForceRotate") + !next);
+
+    auto_free char *path =
+        str_printf("/swarm/update?version=%llu&rotateWorkerToken=true&rotateManagerToken=true",
+                   (unsigned long long) json_get_u64(json_get_object(cluster, "Version"), "Index"));
+    return docker_call(docker, "POST", path, spec, NULL, err);
+}
+
 int swarm_read_token(Swarm *swarm, const char *generation, char **ret, Error *err) {
     auto_json json_object *secrets = NULL;
 

@@ -11,6 +11,10 @@ int swarm_publish_secrets(Engine *engine, const char *generation, Error *err);
 /* The leader's duty: publishes them again after a rotation. */
 int swarm_follow_rotation(Swarm *swarm, const char *generation, Error *err);
 
+/* As in SecretsOps. The swarm itself takes its nodes through the change. */
+int swarm_begin_rotation(Engine *engine, const KeyPair *next, Error *err);
+int swarm_is_rotating(Engine *engine, Error *err);
+
 /* From the store, at every call. */
 int swarm_read_token(Swarm *swarm, const char *generation, char **ret, Error *err);
 

@@ -311,6 +311,8 @@ static const MembershipOps membership_ops = {
 };
 
 static const SecretsOps secrets_ops = {
+    .begin_rotation = swarm_begin_rotation,
+    .is_rotating = swarm_is_rotating,
     .prepare = swarm_prepare,
     .publish = swarm_publish_secrets,
 };

@@ -5,6 +5,7 @@
 #include "base/backoff.h"
 #include "base/log.h"
 #include "base/random.h"
+#include "maintenance/rotation.h"
 #include "maintenance/snapshot_schedule.h"
 #include "maintenance/turn.h"
 #include "maintenance/vitals.h"
@@ -39,6 +40,7 @@ typedef struct Loop {
     Health *health;
     Watchdog *watchdog;
     SnapshotSchedule snapshots;
+    Rotation rotation;
     Vitals vitals;
     Turn turn;
     Sources present; /* the configuration for the restart in hand */
@@ -190,6 +192,8 @@ static ClusterTurn take_turn(Loop *loop) {
     if (!turn.moved_on)
         turn.moved_on =
             turn_tend(&loop->turn, cluster, step->record.state == STEP_FAILED ? step->record.detail : NULL);
+    if (!turn.moved_on)
+        turn.moved_on = rotation_tend(&loop->rotation, cluster);
     health_set(loop->health, cluster->view.running, turn.ready);
     if (is_sealed_member(&cluster->facts))
         health_set_member(loop->health);

@@ -172,9 +172,11 @@ class TestAServerAndAClient:
         assert f"founded with {key}={founded}, but this node has {key}={here}" in wait_verdict(group, odd).reason
         odd.kill()
 
-    def test_the_clients_certificate_lasts_as_long_as_the_ca(self, group):
-        files = group.nodes[1].data / "muster"
-        assert expiry(files / "member.crt") == expiry(files / "ca.crt")
+    def test_the_clients_certificate_is_renewed_too(self, group):
+        certificate = group.nodes[1].data / "muster/member.crt"
+        first = expiry(certificate)
+        assert first < time.time() + 60
+        group.nodes[1].wait(lambda: expiry(certificate) > first, "got a new certificate")
 
     def test_a_renewed_certificate_is_served_without_a_restart(self, group):
         server = group.nodes[0]

@@ -197,6 +197,24 @@ class TestAManagerAndAWorker:
         assert wait_nodes(managers, [worker])[worker.name] != ghost
         assert "the cluster removed this node's unfinished join" in muster_log(worker)
 
+    def test_a_rotation_changes_the_ca_and_the_token_and_keeps_the_settings(self, guests):
+        manager, worker = guests
+        before, ids = get(manager, "/swarm"), wait_nodes([manager], [worker])
+        manager.run("muster", "rotate-ca", "begin")
+        assert get(manager, "/swarm")["JoinTokens"]["Manager"] != before["JoinTokens"]["Manager"]
+        manager.run("muster", "rotate-ca", "finish", "--timeout", "4min")
+
+        after = get(manager, "/swarm")
+        assert after["TLSInfo"]["TrustRoot"] != before["TLSInfo"]["TrustRoot"]
+        assert {**after["Spec"], "CAConfig": None} == {**before["Spec"], "CAConfig": None}
+        issuers = {node["Description"]["TLSInfo"]["CertIssuerPublicKey"] for node in get(manager, "/nodes")}
+        assert issuers == {after["TLSInfo"]["CertIssuerPublicKey"]}
+        each(guests, wait_member)
+        assert wait_nodes([manager], [worker]) == ids
+
+        rejoin(worker)
+        until(lambda: get(worker, "/info")["Swarm"]["LocalNodeState"] == "active", "a join with the new token")
+
     def test_no_secret_has_reached_a_journal(self, guests):
         for journal in each(guests, lambda guest: guest.journal()):
             assert "joining swarm cluster" in journal or "founding swarm cluster" in journal
