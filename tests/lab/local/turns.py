@@ -18,7 +18,8 @@ def orders(group):
 
 
 def leader_of(nodes):
-    return nodes[0].wait(lambda: next((node for node in nodes if node.status()["cluster"]["leader"]), None), "saw a leader")
+    return nodes[0].wait(lambda: next((node for node in nodes if node.status()["cluster"]["leader"]), None),
+                         "saw a leader")
 
 
 def planned(node):

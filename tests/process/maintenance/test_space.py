@@ -19,7 +19,8 @@ QUOTA = 4_000_000
 def settings(quota=QUOTA, **cluster):
     return {"Cluster": {"WatchEvery": "1s", **cluster},
             # A snapshot would make etcd count its free space, which muster must see to by itself.
-            "Etcd": {"SnapshotEvery": "never", "Option": [f"quota-backend-bytes={quota}", "strict-reconfig-check=false"]}}
+            "Etcd": {"SnapshotEvery": "never",
+                     "Option": [f"quota-backend-bytes={quota}", "strict-reconfig-check=false"]}}
 
 
 def size_of(node):
@@ -62,7 +63,7 @@ def test_members_are_defragmented_in_turn_and_the_leader_last(group):
         succeeds(leader, "maintenance", "begin")
         leader = leader_of([node for node in nodes if node is not leader])
         waste_space(leader)
-        leader.wait(lambda: any("for defragmentation: node" in (node.status()["cluster"]["turn"] or "") for node in nodes),
+        leader.wait(lambda: any("for defragmentation: node" in node.muster("status").stdout for node in nodes),
                     "saw a member wait")
         assert not any(map(times_defragmented, nodes))
         succeeds(next(node for node in nodes if node.name in holders(group)), "maintenance", "end")
@@ -128,7 +129,8 @@ def test_defragmentation_survives_a_power_cut_after_each_change(group, tmp_path)
         def all_small():
             if victim.process.poll() is not None:
                 victim.start()
-            return all((node.data / "member/snap/db").stat().st_size < 1_200_000 for node in nodes) and not holders(group)
+            sizes = [(node.data / "member/snap/db").stat().st_size for node in nodes]
+            return max(sizes) < 1_200_000 and not holders(group)
 
         with serving_throughout(group, nodes[:2]):
             succeeds(nodes[0], "maintenance", "begin")

@@ -27,7 +27,8 @@ def test_voters_that_all_ask_for_maintenance_reboot_one_after_another(group, eng
     waiting = {node: in_background(node, "maintenance", "begin") for node in nodes}
     with serving_throughout(group, nodes) if engine != "swarm" else contextlib.nullcontext():
         while waiting:
-            holder, = nodes[0].wait(lambda: [node for node in waiting if waiting[node].poll() is not None], "got the turn")
+            holder, = nodes[0].wait(lambda: [node for node in waiting if waiting[node].poll() is not None],
+                                    "got the turn")
             said = (command := waiting.pop(holder)).communicate()[0]
             assert command.returncode == 0, said
             assert holders(group) == {holder.name: "maintenance"}
