@@ -16,9 +16,7 @@ typedef struct Wish {
     Usec boot, until;
 } Wish;
 
-static struct {
-    Wish maintenance, restart;
-} wishes[MACHINES_MAX];
+static struct { Wish maintenance, restart; } wishes[MACHINES_MAX];
 
 static Wish *wish_of(const Machine *machine, TurnPurpose purpose) {
     Wish *wish =
@@ -94,7 +92,8 @@ SEAM int reconfigure_check(UNUSED const Step *step, UNUSED const Engine *running
                            UNUSED Error *err) {
     const Voter *entry = roster_find_node(world.roster, this_machine()->id);
 
-    if (entry && entry->turn.held == TURN_RESTART && entry->turn.order != ORDER_GIVEN && !world.roster_damaged)
+    if (entry && entry->turn.held == TURN_RESTART && entry->turn.order != ORDER_GIVEN &&
+        !world.roster_damaged)
         check_stop(this_machine(), "restarts its engine");
     return 0;
 }
