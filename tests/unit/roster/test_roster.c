@@ -25,7 +25,8 @@ TEST(unknown_fields_survive_a_rewrite) {
 }
 
 TEST(a_node_that_takes_an_entry_over_does_not_inherit_its_taking_turns) {
-    const char *own = FORMED "\"voters\":[{" VOTER ",\"takes_turns\":\"a\",\"turn\":\"of a later version\"}]}";
+    const char *own =
+        FORMED "\"voters\":[{" VOTER ",\"takes_turns\":\"a\",\"turn\":\"of a later version\"}]}";
     const char *inherited = FORMED "\"voters\":[{" VOTER ",\"takes_turns\":\"b\"}]}";
     auto_roster Roster *roster = NULL;
     auto_roster Roster *rebound = NULL;
@@ -79,6 +80,7 @@ TEST(a_log_gives_its_ids_and_a_cut_one_gives_none) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(unknown_fields_survive_a_rewrite),
+        cmocka_unit_test(a_node_that_takes_an_entry_over_does_not_inherit_its_taking_turns),
         cmocka_unit_test(a_damaged_roster_is_an_error_and_never_absent),
         cmocka_unit_test(a_log_gives_its_ids_and_a_cut_one_gives_none),
     };
