@@ -233,6 +233,27 @@ def test_nomads_clients_follow_and_their_tasks_run_on(group, tmp_path):
     assert "ca_key" not in stored(group, "workers").read_text()
 
 
+@pytest.mark.parametrize("engine", ["swarm"])
+def test_a_swarm_is_asked_once_and_the_store_gets_each_token(group):
+    manager = form_alone(group)
+    swarm = manager.docker.swarm
+    first, spec = swarm.token, dict(swarm.spec)
+
+    def stored_token():
+        return json.loads(stored(group, "workers").read_text())["join_token"]
+
+    rotate(manager, "begin")
+    rotate(manager, "begin")
+    assert swarm.spec == {**spec, "CAConfig": {"SigningCACert": "", "SigningCAKey": "", "ForceRotate": 1}}
+    assert stored_token() == swarm.token != first
+    assert "docker node ls" in refusal(manager, "finish", "--timeout", "1ms", status=75)
+
+    swarm.rotate_token()
+    swarm.rotating = False
+    rotate(manager, "finish")
+    assert stored_token() == swarm.token
+
+
 @long
 @pytest.mark.parametrize("engine", ["nomad"])
 def test_nomads_clients_renew_with_new_keys_and_return_after_a_rotation(group, tmp_path):

@@ -328,8 +328,11 @@ class Daemon:
         swarm.require_leader(self.node)
         if path == "/swarm":
             return {"ID": swarm.id, "JoinTokens": {"Worker": swarm.token, "Manager": "SWMTKN-1-of-managers"},
+                    "Version": {"Index": swarm.version}, "Spec": swarm.spec, "RootRotationInProgress": swarm.rotating,
                     "DefaultAddrPool": swarm.request.get("DefaultAddrPool"),
                     "SubnetSize": swarm.request.get("SubnetSize")}
+        if path == "/swarm/update":
+            return swarm.update_spec(query, body)
         if path == "/swarm/unlockkey":
             return {"UnlockKey": swarm.unlock_key}
         if path == "/nodes":

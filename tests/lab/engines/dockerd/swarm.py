@@ -67,12 +67,22 @@ class Swarm:
         self.most_promotions_at_once = 0
         self.token = self.unlock_key = ""
         self._leader = None
+        self.spec, self.version, self.rotating = {"Name": "default", **request.get("Spec", {})}, 1, False
         self.rotate_token()
         if request.get("Spec", {}).get("EncryptionConfig", {}).get("AutoLockManagers"):
             self.rotate_unlock_key()
 
     def rotate_token(self):
         self.token = f"SWMTKN-1-{self.digest}-{identifier()}"
+
+    def update_spec(self, query, spec):
+        """A change of the CA only begins: a test ends it."""
+        if int(query["version"]) != self.version:
+            raise Refusal(500, "rpc error: code = Unknown desc = update out of sequence")
+        self.rotating |= spec.get("CAConfig") != self.spec.get("CAConfig")
+        self.spec, self.version = spec, self.version + 1
+        if query.get("rotateWorkerToken"):
+            self.rotate_token()
 
     def rotate_unlock_key(self):
         self.unlock_key = "SWMKEY-1-" + base64.b64encode(secrets.token_bytes(32)).decode().rstrip("=")
