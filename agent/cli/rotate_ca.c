@@ -14,10 +14,15 @@
 
 #define DEFAULT_TIMEOUT HOUR
 
+enum {
+    ORDER_TRIES = 5
+};
+
 typedef struct Command {
     ClusterSession session;
     const Options *options;
     bool begins;
+    bool tried; /* so the snapshot has been taken, or the question asked */
     Usec deadline;
     KeyPair given;    /* by --ca and --ca-key */
     uint64_t version; /* the trust_version() from which this command's work can be done */
@@ -120,7 +125,8 @@ static int prepare_begin(Command *command, json_object *secrets, Error *err) {
     int r = roster_check_turns(session->roster, err);
     if (r >= 0)
         r = add_next(command, secrets, err);
-    return r < 0 ? r : backup_before(session->engine, session->roster, "rotating the CA", err);
+    return r < 0 || command->tried ? r
+                                   : backup_before(session->engine, session->roster, "rotating the CA", err);
 }
 
 static int prepare_finish(Command *command, json_object *secrets, Error *err) {
@@ -136,7 +142,7 @@ static int prepare_finish(Command *command, json_object *secrets, Error *err) {
         return 0;
 
     int r = roster_check_turns(command->session.roster, err);
-    if (r >= 0 &&
+    if (r >= 0 && !command->tried &&
         !confirm(command->options,
                  "Cluster %s will refuse every client that has not been renewed since muster rotate-ca "
                  "begin.",
@@ -147,7 +153,7 @@ static int prepare_finish(Command *command, json_object *secrets, Error *err) {
 }
 
 /* The agents do the rest, whether or not this command lives to see it. */
-static int give_order(Command *command, Error *err) {
+static int try_order(Command *command, Error *err) {
     ClusterSession *session = &command->session;
     auto_json json_object *secrets = NULL;
 
@@ -163,8 +169,18 @@ static int give_order(Command *command, Error *err) {
     command->version = trust_version(changed);
     if (r < 0 || json_object_equal(changed, secrets))
         return r;
+    command->tried = true;
     r = secrets_change(session->rosters, session->roster->generation, secrets, changed, err);
     return r < 0 ? error_wrap(err, r, "the order may not have been stored, so run this again") : 0;
+}
+
+/* A member may change the secrets meanwhile, as when it renews the workers' certificate. */
+static int give_order(Command *command, Error *err) {
+    int r = try_order(command, err);
+
+    for (int tries = 1; r == -EAGAIN && command->tried && tries < ORDER_TRIES; tries++)
+        r = try_order(command, err);
+    return r;
 }
 
 static void name_laggards(const ClusterSession *session, json_object *secrets, Buffer *out) {
