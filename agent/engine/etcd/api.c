@@ -222,24 +222,29 @@ int etcd_disarm_alarms(Etcd *etcd, Error *err) {
     return r;
 }
 
-int etcd_clear_space_alarm(Etcd *etcd, uint64_t member, Error *err) {
-    const uint64_t deactivate = 2, nospace = 1;
+static int set_space_alarm(Etcd *etcd, uint64_t member, bool raised, Error *err) {
+    const uint64_t activate = 1, deactivate = 2, nospace = 1;
+    const uint64_t fields[] = { raised ? activate : deactivate, member, nospace };
     auto_free char *body =
-        str_printf("{\"action\":\"DEACTIVATE\",\"memberID\":\"%" PRIu64 "\",\"alarm\":\"NOSPACE\"}", member);
+        str_printf("{\"action\":\"%s\",\"memberID\":\"%" PRIu64 "\",\"alarm\":\"NOSPACE\"}",
+                   raised ? "ACTIVATE" : "DEACTIVATE", member);
 
     int r = call(etcd, &etcd->base.self, "/v3/maintenance/alarm", body, NULL, err);
-    return r == -EPERM
-               ? etcd_order_as_root(etcd, "Maintenance/Alarm", (uint64_t[]){ deactivate, member, nospace }, 3,
-                                    ETCD_CALL_TIMEOUT, err)
-               : r;
+    return r == -EPERM ? etcd_order_as_root(etcd, "Maintenance/Alarm", fields, ELEMENTS(fields),
+                                            ETCD_CALL_TIMEOUT, err)
+                       : r;
 }
 
-/* Hashing the file begins with a commit, so it does not matter if the rest takes too long. */
-void etcd_recount_space(Etcd *etcd) {
-    Error ignored;
+int etcd_clear_space_alarm(Etcd *etcd, uint64_t member, Error *err) {
+    return set_space_alarm(etcd, member, false, err);
+}
 
-    if (call(etcd, &etcd->base.self, "/v3/maintenance/hash", "{}", NULL, &ignored) == -EPERM)
-        (void) etcd_order_as_root(etcd, "Maintenance/Hash", NULL, 0, ETCD_CALL_TIMEOUT, &ignored);
+/* A second alarm, for a member that does not exist, is a write that etcd still takes and that touches no key.
+ * One that a crash leaves behind is cleared like any other. */
+int etcd_recount_space(Etcd *etcd, Error *err) {
+    const uint64_t nobody = 1;
+
+    return set_space_alarm(etcd, nobody, true, err) ?: set_space_alarm(etcd, nobody, false, err);
 }
 
 int etcd_request_defragment(Etcd *etcd, Error *err) {

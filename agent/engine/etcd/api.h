@@ -33,7 +33,7 @@ int etcd_clear_space_alarm(Etcd *etcd, uint64_t member, Error *err);
 int etcd_request_defragment(Etcd *etcd, Error *err);
 
 /* What a compaction has freed shows in the status only after a later commit, and under NOSPACE none comes. */
-void etcd_recount_space(Etcd *etcd);
+int etcd_recount_space(Etcd *etcd, Error *err);
 
 /* Lists after a quorum read, since a list alone comes from the member's own memory. */
 int etcd_list(Etcd *etcd, const Endpoint *voter, EtcdMembership *ret, Error *err);

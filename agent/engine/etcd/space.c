@@ -12,11 +12,6 @@
 /* Even a file that has just been defragmented has some free pages. */
 #define LEAST_GAIN (256 * KIB)
 
-/* A recount reads the whole file, so it waits for so many times WatchEvery=. */
-enum {
-    RECOUNT_FACTOR = 6
-};
-
 /* To etcd, 0 means its default, and a negative number no quota. */
 static uint64_t quota_of(const Etcd *etcd) {
     uint64_t quota = 0;
@@ -111,16 +106,12 @@ void etcd_explain_alarm(Etcd *etcd) {
 
 int etcd_tend_space(Etcd *etcd, Error *err) {
     Clock *clock = &etcd->base.host->clock;
-    bool full = is_full(etcd, &etcd->status);
 
-    if (!lacks_space(etcd) || clock->now(clock) < etcd->next_alarm_check)
+    if (!lacks_space(etcd) || !leads(etcd) || clock->now(clock) < etcd->next_alarm_check)
         return 0;
-    etcd->next_alarm_check =
-        clock->now(clock) + (full ? RECOUNT_FACTOR : 1) * etcd->base.config->cluster.watch_every;
-    if (full)
-        etcd_recount_space(etcd);
-    if (full || !leads(etcd) || holds_elsewhere(etcd, is_full))
-        return 0;
+    etcd->next_alarm_check = clock->now(clock) + etcd->base.config->cluster.watch_every;
+    if (is_full(etcd, &etcd->status) || holds_elsewhere(etcd, is_full))
+        return etcd_recount_space(etcd, err);
 
     int r = etcd_clear_space_alarm(etcd, etcd->status.alarmed_member, err);
     if (r < 0)
