@@ -127,7 +127,8 @@ static void observe_size(const VolumeConfig *volume, Observation *seen) {
     const Disk *device = disks_find(&seen->disks, seen->mounted_as);
     Error ignored;
 
-    if (!volume->grow || !mount || !device || mount->read_only || !str_eq(mount->type, volume->type))
+    if (!volume->grow || !volume->where || !mount || !device || mount->read_only ||
+        !str_eq(mount->type, volume->type))
         return;
 
     auto_fd int device_fd = disk_open(device, O_RDONLY, &ignored);

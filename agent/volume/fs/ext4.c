@@ -101,7 +101,7 @@ static bool is_begun(const uint8_t *start) {
     for (size_t size = KIB; size <= BLOCK; size *= 4)
         for (size_t block = 2; block < MIB / size; block++) {
             uint64_t first = LITTLE(32, start + block * size), second = LITTLE(32, start + block * size + 4);
-            if (first == block + 8 * size && (second == block + 3 * 8 * size || second == 0))
+            if (first == block + 8 * size && (second == block + 8 * size * 3 || second == 0))
                 return true;
         }
     return false;

@@ -176,6 +176,8 @@ int luks_act(const Observation *seen, VolumeAction action, Error *err) {
     if (action == LUKS_CLOSE)
         return process_check(&(Command){ .argv = (const char *[]){ "cryptsetup", "close", name, NULL } },
                              err);
+    if (!seen->encrypted)
+        return error_set(err, -ENODEV, "its disk has gone");
 
     int r = encryption_key_find(volume, &key, &key_size, err);
     if (action == LUKS_GROW)

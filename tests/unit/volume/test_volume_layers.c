@@ -9,7 +9,7 @@
 static RaidFacts disks_like(const char *letters, int level, RaidMember members[8]) {
     RaidFacts facts = { .items = members, .count = strlen(letters) };
 
-    for (size_t i = 0; i < facts.count; i++) {
+    for (size_t i = 0; letters[i]; i++) {
         RaidMember *member = &members[i];
         *member = (RaidMember){ .marked = letters[i] == 'M' };
         Content *content = &member->device.content;
@@ -26,7 +26,7 @@ static RaidFacts disks_like(const char *letters, int level, RaidMember members[8
         member->shape =
             (ArrayShape){ .level = level, .slots = level == 1 ? 2 : 4, .filled = level == 1 ? 3 : 15 };
         STR_COPY(member->shape.uuid, letters[i] == 'O' ? "other" : "ours");
-        member->slot = letters[i] == 'O' ? 1 : 1U << (letters[i] - '0');
+        member->slot = letters[i] == 'O' ? 1 : 1U << (letters[i] & 3);
     }
     return facts;
 }
