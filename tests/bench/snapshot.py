@@ -47,6 +47,12 @@ def peak_of_command(argv, environment):
     return peak
 
 
+def name_of(pid):
+    """The step also runs other programs, such as etcd for its version."""
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        return Path(f"/proc/{pid}/comm").read_text().strip()
+
+
 def peaks_of_agent(node):
     """Of the cluster step and of its child, until a snapshot is saved."""
     peaks = [0, 0]
@@ -54,7 +60,8 @@ def peaks_of_agent(node):
         assert "warning: snapshots" not in log, log
         for step, name in node.children().items():
             for job in children(step) if name != "etcd" else []:
-                peaks = [max(pair) for pair in zip(peaks, (peak_mib(step), peak_mib(job)))]
+                peak = peak_mib(job)
+                peaks = [max(pair) for pair in zip(peaks, (peak_mib(step), peak if name_of(job) == name else 0))]
         time.sleep(0.01)
     return peaks
 
