@@ -149,13 +149,15 @@ int session_check_lost(ClusterSession *session, Error *err) {
     /* Without a store, nothing could tell such a peer that its cluster has been given up. With one that has
      * lost its roster, the voters that have been asked may not be today's. */
     bool storeless = cluster_is_storeless(engine->config);
-    PeerAnswer peers = storeless || !roster || session->roster_is_stand_in
+    PeerAnswer peers = storeless || !formed || session->roster_is_stand_in
                            ? peers_ask(engine, &(PeerMemory){ 0 }, err)
                            : PEER_NO_CLUSTER;
     if (peers == PEER_IN_CLUSTER || (storeless && peers != PEER_NO_CLUSTER))
         return error_set(err, -EEXIST,
                          "a peer may be in a cluster (%s); stop its %s, or take it out of Peers=", err->text,
                          engine->ops->type);
+    if (peers != PEER_NO_CLUSTER)
+        strlist_addf(&session->unproven, "among Peers= (%s)", err->text);
     return 0;
 }
 

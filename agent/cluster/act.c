@@ -198,7 +198,11 @@ static int repair_roster(Cluster *cluster, Error *err) {
     if (r == STORE_WRITTEN)
         log_event(LOG_WARNING, EVENT_ROSTER_RECREATED,
                   "the roster of cluster %s was %s %s, and has been written again; find out what did that",
-                  cluster->facts.name, cache->stored ? "rolled back in" : "missing from", store->url);
+                  cluster->facts.name,
+                  !cache->stored                      ? "missing from"
+                  : cache->stored->phase == FORGOTTEN ? "forgotten in"
+                                                      : "rolled back in",
+                  store->url);
     cluster->next_upkeep = 0;
     return after_writing(cluster, r);
 }

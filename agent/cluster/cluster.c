@@ -69,11 +69,11 @@ static bool is_long_ago(const Cluster *cluster, Usec time) {
 
 /* Its cluster may have been restored elsewhere meanwhile. */
 static bool notice_pause(Cluster *cluster) {
-    if (!cluster->last_turn || !is_long_ago(cluster, cluster->last_turn) || !is_voter(&cluster->facts) ||
-        !is_sealed_member(&cluster->facts) || cluster->facts.storeless)
+    if (!cluster->resting_since || !is_long_ago(cluster, cluster->resting_since) ||
+        !is_voter(&cluster->facts) || !is_sealed_member(&cluster->facts) || cluster->facts.storeless)
         return false;
     cluster->look = LOOK_DUE_AFTER_PAUSE;
-    cluster->look_due_since = cluster->last_turn = 0;
+    cluster->look_due_since = cluster->resting_since = 0;
     return true;
 }
 
@@ -138,9 +138,8 @@ void cluster_turn(Cluster *cluster, ClusterTurn *ret) {
         name_dead_voter(cluster, &err);
     ret->moved_on = r > 0;
     ret->troubled = r < 0;
-    cluster->last_turn = cluster_now(cluster);
     if (ret->moved_on || facts->standing == STANDING_MEMBER)
-        cluster->last_progress = cluster->last_turn;
+        cluster->last_progress = cluster_now(cluster);
 
     /* A pause within a turn cannot be told from a slow call, so it brings only the next look forward. */
     if (ret->ready && is_long_ago(cluster, began)) {

@@ -30,5 +30,10 @@ ClusterDecision cluster_consider(Cluster *cluster);
 /* The same for an engine that systemd is about to start from this node's own data: ACTION_START if it may. */
 ClusterDecision cluster_consider_start(Cluster *cluster);
 
+/* The caller is about to wait for the next turn, so its own slow work is not taken for a pause. */
+static inline void cluster_rest(Cluster *cluster) {
+    cluster->resting_since = cluster_now(cluster);
+}
+
 /* Observes, decides and acts once. */
 void cluster_turn(Cluster *cluster, ClusterTurn *ret);

@@ -63,8 +63,10 @@ static ClusterFate find_fate(const RosterCache *cache, const char *id) {
     if (roster_has_replaced(cache->stored, id) || roster_has_replaced(cache->known, id) ||
         roster_has_replaced(cache->mark, id))
         return FATE_REPLACED;
-    if (roster_supersedes(cache->stored, id) || roster_supersedes(cache->known, id))
+    if (roster_supersedes(cache->known, id))
         return FATE_GIVEN_UP;
+    if (roster_supersedes(cache->stored, id))
+        return cache->stored->phase == FORGOTTEN ? FATE_FORGOTTEN : FATE_GIVEN_UP;
     return roster_names(cache->stored, id) ? FATE_CURRENT : FATE_UNKNOWN;
 }
 

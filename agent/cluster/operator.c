@@ -116,6 +116,10 @@ int operator_restore(Engine *engine, const Roster *previous, const char *generat
 
     roster->restoring = true;
     STR_COPY(roster->restored_from, restored_from);
+
+    /* In a store that has been emptied, only the snapshot tells which cluster must stop. */
+    if (!previous)
+        STR_COPY(roster->supersedes, restored_from);
     roster->revision_floor = revision_floor;
     return claim(engine, roster, previous, err);
 }

@@ -62,7 +62,7 @@ typedef struct Cluster {
     Usec claim_since;
     bool turned_away; /* its last try to join failed, before its engine ran */
     bool store_proven;
-    Usec worker_roster_age, last_progress, last_survey, last_turn, refusing_since, next_upkeep;
+    Usec worker_roster_age, last_progress, last_survey, resting_since, refusing_since, next_upkeep;
     PeerMemory peers;
     Staging staging;
     Watches watches;

@@ -59,7 +59,7 @@ void upkeep_run(Cluster *cluster) {
         return;
 
     cluster->next_upkeep = cluster_now(cluster) + cluster_slow_watch(cluster);
-    if (cache->mark_valid && !roster_names(cache->mark, cluster->data.cluster_id)) {
+    if (!cache->mark_valid || !roster_names(cache->mark, cluster->data.cluster_id)) {
         cache->mark_valid = false;
         if (mark_ensure(engine->rosters->store, cluster->roster, &err) < 0)
             warn_once(cluster, MARK_KEY, &err);

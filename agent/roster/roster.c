@@ -281,7 +281,7 @@ bool roster_has_replaced(const Roster *roster, const char *cluster_id) {
     if (!roster || !cluster_id[0] || roster_names(roster, cluster_id))
         return false;
 
-    bool named = (roster->phase != CLAIMED) && str_eq(roster->supersedes, cluster_id);
+    bool named = roster->phase == FORMED && str_eq(roster->supersedes, cluster_id);
     for (size_t i = 0; i < ROSTER_EARLIER_MAX && roster->earlier[i][0]; i++)
         named |= str_eq(roster->earlier[i], cluster_id);
     return named;

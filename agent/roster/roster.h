@@ -94,7 +94,7 @@ bool roster_names(const Roster *roster, const char *cluster_id);
 /* Whether that cluster has been given up, or will be once this claim is committed. */
 bool roster_supersedes(const Roster *roster, const char *cluster_id);
 
-/* Whether it has been forgotten, or a cluster has been formed in its place. */
+/* Whether a cluster has been formed in its place, or claimed after it was forgotten. */
 bool roster_has_replaced(const Roster *roster, const char *cluster_id);
 
 /* Puts the cluster first among those that can never count again. */

@@ -7,6 +7,9 @@ bool decide_about_given_up_cluster(const ClusterFacts *f, ClusterDecision *ret) 
         *ret = decision_to(ACTION_SET_ASIDE, "an operator has given this cluster up");
     else if (!is_voter(f) || (!f->running && f->leave != LEAVE_UNWANTED))
         return false;
+    else if (f->fate == FATE_FORGOTTEN && is_sealed_member(f) && f->standing == STANDING_MEMBER)
+        /* The operator cannot have known that it runs: a firewall makes a voter look shut down. */
+        *ret = decision_to(ACTION_REPAIR_ROSTER, "this cluster has been forgotten, but it is running");
     else if (f->running && f->data == DATA_OWN)
         *ret = decision_to(ACTION_STOP, "stopping %s, since an operator has given cluster %s up", f->engine,
                            f->data_cluster_id);
@@ -15,7 +18,7 @@ bool decide_about_given_up_cluster(const ClusterFacts *f, ClusterDecision *ret) 
         *ret =
             refusal_after(f->return_time,
                           "an operator has given cluster %s up, and no cluster has been formed in its place "
-                          "yet. Wait for the node on which that was ordered, %s",
+                          "yet. Wait for a node that founds one, %s",
                           f->data_cluster_id, ways_out_of_loss(f));
     return true;
 }
@@ -64,6 +67,8 @@ static ClusterDecision set_aside_as_unusable(const ClusterFacts *f) {
 }
 
 static ClusterDecision decide_about_voters_data(const ClusterFacts *f) {
+    if (rival_cluster(f))
+        return refuse_rival_cluster(f);
     if (f->fate == FATE_CURRENT && f->old_peers == OLD_PEERS_UNASKED)
         return ask(ACTION_ASK_OLD_PEERS);
 

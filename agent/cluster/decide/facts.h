@@ -41,9 +41,10 @@ typedef enum {
 /* What has become of the data's cluster. */
 typedef enum {
     FATE_UNKNOWN,
-    FATE_CURRENT,  /* the roster names it */
-    FATE_GIVEN_UP, /* an operator has claimed a founding in its place */
-    FATE_REPLACED, /* and that has been formed; or it has been forgotten */
+    FATE_CURRENT,   /* the roster names it */
+    FATE_GIVEN_UP,  /* an operator has claimed a founding in its place */
+    FATE_FORGOTTEN, /* an operator has said that it is shut down */
+    FATE_REPLACED,  /* another has been formed in its place, or claimed after it was forgotten */
 } ClusterFate;
 
 typedef enum {

@@ -14,7 +14,7 @@ bool cluster_is_ready(const ClusterFacts *f) {
     bool leaving = (f->entry >= ENTRY_LEAVING && f->entry_member == NAMES_THIS_MEMBER) ||
                    (f->leave != LEAVE_UNWANTED && !(is_voter(f) && f->voters == 1));
     bool may_be_given_up = f->fate == FATE_REPLACED ||
-                           (is_voter(f) && (f->fate == FATE_GIVEN_UP || f->look == LOOK_DUE_AFTER_PAUSE));
+                           (is_voter(f) && (f->fate >= FATE_GIVEN_UP || f->look == LOOK_DUE_AFTER_PAUSE));
 
     return is_sealed_member(f) && f->standing == STANDING_MEMBER && !may_be_given_up &&
            !must_yield_to_rival(f) && !leaving && f->voters >= f->voters_wanted;

@@ -290,6 +290,7 @@ static void run_loop(Step *step, Health *health, bool was_ready) {
         watchdog_begin_turn(loop.watchdog);
         ClusterTurn turn = take_turn(&loop);
         watchdog_end_turn(loop.watchdog);
+        cluster_rest(loop.cluster);
         Usec pause = pause_before_next_turn(&loop, &turn);
         records_wait(watch, MIN(MIN(pause, step->config->cluster.watch_every), vitals_period(step->config)));
     }

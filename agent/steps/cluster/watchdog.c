@@ -110,10 +110,14 @@ bool watchdog_end_look(Watchdog *watchdog, const Cluster *cluster) {
     bool cut = is_cut(watchdog);
     bool serves = is_sealed_member(&cluster->facts);
     bool knows = cluster->facts.fate >= FATE_GIVEN_UP;
+    bool read_since_cut =
+        watchdog->look_began > watchdog->cut_turn && cluster->cache.read_at >= watchdog->look_began;
 
     watchdog->look_began = 0;
     if (cut)
         return true;
+    if (read_since_cut && cluster->facts.fate == FATE_CURRENT)
+        watchdog->given_up = false;
     watchdog->roster_due = serves && !knows ? cluster->cache.due_at : FOREVER;
     if (serves && !str_eq(watchdog->cluster_id, cluster->stamp.cluster_id)) {
         STR_COPY(watchdog->cluster_id, cluster->stamp.cluster_id);

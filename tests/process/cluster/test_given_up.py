@@ -116,10 +116,27 @@ def test_a_rollback_of_the_roster_does_not_bring_the_old_cluster_back(group):
     assert_one_cluster(group, [fresh.start().wait_ready(), old.wait_ready()])
 
 
-def test_a_member_of_a_forgotten_cluster_does_not_bring_it_back(group):
+def test_a_member_of_a_forgotten_cluster_keeps_its_data_and_does_not_bring_it_back(group):
     old, = group.form(1)
     old_id = old.cluster_id()
     old.stop()
     succeed(old, "forget", "--yes", "--config", old.config)
-    assert old.start().wait_ready().cluster_id() != old_id
-    assert len(old.set_aside()) == 1
+    old.start().wait_log("muster found")
+    assert old.engine_pid() is None and old.set_aside() == []
+
+    new, = group.form(1)
+    assert_one_cluster(group, [new, old.wait_ready()])
+    assert old.cluster_id() != old_id and len(old.set_aside()) == 1
+
+
+def test_a_cluster_that_only_looked_shut_down_undoes_its_forgetting(group):
+    nodes = group.form(2)
+    nodes[0].write("kept", "yes")
+    roster = group.roster()
+    (group.store / "roster.json").write_text(json.dumps({
+        **roster, "state": "forgotten", "revision": roster["revision"] + 1, "cluster_id": None,
+        "supersedes": roster["cluster_id"]}))
+
+    nodes[0].wait(lambda: group.roster()["state"] == "formed", "wrote the roster again")
+    assert_one_cluster(group, [node.wait_ready() for node in nodes])
+    assert nodes[1].read("kept") == "yes" and nodes[0].set_aside() == nodes[1].set_aside() == []

@@ -112,6 +112,7 @@ def test_a_takeover_asks_the_peers(group):
     newcomer = add_impatient(group, Peers=" ".join(node.address for node in nodes)).start()
     newcomer.wait(lambda: "not founding" in newcomer.log() or group.verdicts(newcomer), "asked")
     assert group.roster()["revision"] == 1 and group.verdicts(newcomer) == []
+    assert "may still be running" in newcomer.muster("found").stderr
     for node in nodes:
         node.send_to_steps(signal.SIGCONT)
     assert_one_cluster(group, [*nodes, newcomer.wait_ready()])

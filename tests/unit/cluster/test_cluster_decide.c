@@ -15,7 +15,7 @@ static const Error no_problem;
     .role = NODE_FOUNDER, .look = LOOK_TAKEN, .node = "a", .repair_time = SECOND, .return_time = MINUTE,     \
     .reap_after = MINUTE, .prune_after = MINUTE, .engine = "etcd", .name = "prod",                           \
     .data_directory = "/data", .store = "s3://b", .data_cluster_id = "c1", .roster_cluster_id = "c2",        \
-    .claimant = "b", .stamp_node = "b", .data_problem = &no_problem, .roster_problem = &no_problem,      \
+    .claimant = "b", .stamp_node = "b", .data_problem = &no_problem, .roster_problem = &no_problem,          \
     .engine_detail = "", .asked_detail = ""
 #define BLANK NODE, .data = DATA_NONE
 #define NO_CLUSTER_YET .history = HISTORY_CLEAN, .peers = HEARD_NO_CLUSTER
@@ -189,6 +189,8 @@ TEST(a_voters_data_is_kept_until_something_better_is_proven) {
 TEST(a_cluster_that_was_given_up_stops_and_keeps_its_data_until_it_is_replaced) {
 #define GIVEN_UP MEMBER, .fate = FATE_GIVEN_UP, .roster = ROSTER_CLAIMED_BY_OTHER
     EXPECT(STOP, GIVEN_UP);
+    EXPECT(REPAIR_ROSTER, GIVEN_UP, .fate = FATE_FORGOTTEN);
+    EXPECT(STOP, GIVEN_UP, .fate = FATE_FORGOTTEN, .standing = STANDING_UNKNOWN);
     EXPECT(STOP, GIVEN_UP, ORDERED_OUT);
     EXPECT(REFUSE, GIVEN_UP, .running = false);
     EXPECT(SET_ASIDE, GIVEN_UP, .roster = ROSTER_CLAIMED_BY_ME);
