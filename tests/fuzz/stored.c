@@ -21,7 +21,7 @@ void fuzz_roster(const char *data, size_t size) {
 
     auto_free char *text = roster_format(roster, roster->revision + 1);
     REQUIRE(roster_parse(text, strlen(text), &next, &err) >= 0);
-    REQUIRE(next->revision > roster->revision && next->phase == FORMED == roster->phase == FORMED);
+    REQUIRE(next->revision > roster->revision && next->phase == roster->phase);
     REQUIRE(str_eq(next->generation, roster->generation) && str_eq(next->cluster_id, roster->cluster_id));
     REQUIRE(next->voters.count == roster->voters.count);
     FOR_EACH (voter, &roster->voters) {
