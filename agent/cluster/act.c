@@ -288,6 +288,17 @@ static int changed(int result) {
     return result < 0 ? result : 1;
 }
 
+/* The CA may have been rotated since this node was prepared. */
+static int join(Cluster *cluster, Error *err) {
+    Engine *engine = cluster->engine;
+
+    if (cluster->turned_away && !cluster->data.present && cluster_now(cluster) >= cluster->next_upkeep) {
+        cluster->next_upkeep = cluster_now(cluster) + engine->config->cluster.watch_every;
+        (void) engine->ops->secrets->prepare(engine, cluster->roster, err);
+    }
+    return changed(engine->ops->membership->join(engine, cluster->roster, err));
+}
+
 int cluster_act(Cluster *cluster, const ClusterDecision *decision, Error *err) {
     Engine *engine = cluster->engine;
 
@@ -306,7 +317,7 @@ int cluster_act(Cluster *cluster, const ClusterDecision *decision, Error *err) {
     case ACTION_RECORD:
         return record(cluster, err);
     case ACTION_JOIN:
-        return changed(engine->ops->membership->join(engine, cluster->roster, err));
+        return join(cluster, err);
     case ACTION_SEAL:
         return seal(cluster, err);
     case ACTION_START:

@@ -20,3 +20,9 @@ bool damage_is_noted(const Host *host, const char *member_id) {
     return member_id[0] && json_read_file(path, &record, &(Error){ 0 }) >= 0 &&
            str_eq(json_get_string(record, "member_id"), member_id);
 }
+
+void damage_forget(const Host *host) {
+    auto_free char *path = path_join(host->runtime_directory, DAMAGE_FILE);
+
+    (void) file_remove(path, &(Error){ 0 });
+}

@@ -1,5 +1,5 @@
-/* Damage that only the engine can find, by failing to start. The finding lasts for this boot, or until
- * `muster up`, and makes a sealed member's data count as incomplete. */
+/* Damage that only the engine can find, by failing to start. The finding lasts until the agent
+ * is restarted or the engine answers, and makes a sealed member's data count as incomplete. */
 #pragma once
 
 #include "node/host.h"
@@ -10,3 +10,4 @@
 int damage_note(const Host *host, const char *member_id, const char *words, Error *err);
 
 bool damage_is_noted(const Host *host, const char *member_id);
+void damage_forget(const Host *host);

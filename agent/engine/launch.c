@@ -93,6 +93,7 @@ int launch_exec(const char *runtime_directory, const char *unit, Error *err) {
         strlist_add(&argv, json_as_string(word) ?: "");
     if (argv.count == 0)
         return error_permanent(err, -EBADMSG, "%s names no program", path);
+    (void) dprintf(STDERR_FILENO, LAUNCH_MARK "%s\n", argv.items[0]);
     JSON_FOR_EACH (word, json_get_array(record, "once"))
         strlist_add(&argv, json_as_string(word) ?: "");
     JSON_FOR_EACH (variable, json_get_array(record, "environment"))
@@ -104,8 +105,6 @@ int launch_exec(const char *runtime_directory, const char *unit, Error *err) {
         r = become_user(record, json_get_string(record, "user"), err);
     if (r < 0)
         return r;
-
-    (void) dprintf(STDERR_FILENO, LAUNCH_MARK "%s\n", argv.items[0]);
 
     /* Inherited variables could reconfigure the engine, or send its peers' traffic to a proxy. */
     (void) signal(SIGPIPE, SIG_DFL);

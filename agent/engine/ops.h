@@ -69,6 +69,7 @@ typedef struct ServiceOps {
     /* The node's own state within the data directory, which no image may hold. Ends with NULL. */
     const char *const *state_paths;
     const char *(*data_directory)(const Config *config);
+    mode_t directory_mode; /* of that directory, if muster makes it; 0 for root alone */
 
     /* Whether it can run here at all; asked before this node touches the roster. */
     int (*check_machine)(Engine *engine, Error *err);

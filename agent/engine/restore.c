@@ -100,7 +100,7 @@ static int open_own_directory(const char *path, Error *err) {
 int restore_lock(Engine *engine, Error *err) {
     auto_free char *home = stamp_directory(data_directory(engine));
 
-    int r = directory_make(data_directory(engine), 0700, err);
+    int r = directory_make(data_directory(engine), engine->ops->service->directory_mode ?: 0700, err);
     if (r >= 0)
         r = directory_make(home, 0755, err);
     if (r < 0)

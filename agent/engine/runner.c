@@ -118,6 +118,8 @@ int runner_launch(Runner *runner, const Launch *launch, Error *err) {
 }
 
 void runner_note_answer(Runner *runner) {
+    if (runner->last_stop.text[0])
+        damage_forget(runner->host);
     runner->last_stop = (Error){ 0 };
     runner->ending_before = ENDING_UNEXPLAINED;
     backoff_reset(&runner->relaunch);

@@ -104,7 +104,7 @@ static void plan_next_look(SnapshotSchedule *schedule, int result, const Error *
     if (schedule->farewell == FAREWELL_TAKING)
         schedule->farewell = FAREWELL_DONE;
 
-    schedule->pause.longest = MIN(every, LONGEST_RETRY_PAUSE);
+    schedule->pause.longest = MIN(every, result == -EACCES ? LONGEST_WAIT : LONGEST_RETRY_PAUSE);
     schedule->pause.first = MIN(schedule->pause.longest, 5 * SECOND);
     if (wait > 0)
         backoff_reset(&schedule->pause);

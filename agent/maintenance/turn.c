@@ -4,6 +4,9 @@
 #include "cluster/act.h"
 #include "cluster/versions.h"
 
+/* After so many tries the leader goes ahead, since an election costs less than a turn that never ends. */
+#define HAND_OVERS_MAX 20
+
 #define DEFRAGMENT_TIMEOUT HOUR
 
 /* In times WatchEvery=: how long nothing is done unasked, after such work and after its failure. */
@@ -81,7 +84,7 @@ TurnDecision turn_consider(Turn *turn, const Cluster *cluster, const char *failu
         .needs_defragmenting = may_wish && ops->needs_defragmenting && ops->needs_defragmenting(engine),
         .work_owed = mine && mine->turn.held && work_is_owed(turn, cluster),
         .at_work = child_is_started(&turn->job),
-        .can_hand_over = ops->hand_over != NULL,
+        .can_hand_over = ops->hand_over && turn->hand_overs < HAND_OVERS_MAX,
         .long_out_of_service = now - turn->last_served >= cluster_slow_watch(cluster),
         .failed = failure != NULL,
     };
@@ -147,6 +150,7 @@ static int take(Turn *turn, Cluster *cluster, TurnPurpose purpose, Error *err) {
     int r = note_work(cluster, !asked, on_order, err);
     if (r < 0)
         return r;
+    turn->hand_overs = 0;
     mine->turn.held = purpose;
     if (on_order)
         mine->turn.order = ORDER_NONE;
@@ -192,8 +196,7 @@ static int defragment_in_child(void *argument, UNUSED uint64_t *ret_value, Error
 }
 
 static int defragment(Turn *turn, Cluster *cluster, Error *err) {
-    return note_work(cluster, false, false, err)
-               ?: child_start(&turn->job, defragment_in_child, cluster->engine, DEFRAGMENT_TIMEOUT, err);
+    return child_start(&turn->job, defragment_in_child, cluster->engine, DEFRAGMENT_TIMEOUT, err);
 }
 
 /* True if it has just ended, which outdates what was seen of the engine. */
@@ -206,6 +209,9 @@ static bool collect_job(Turn *turn, const Cluster *cluster) {
     int r = child_finish(&turn->job, NULL, NULL, &err);
     if (r < 0)
         log_warning("cannot defragment %s: %s", cluster->facts.engine, err.text);
+
+    /* Only now, since etcd goes on defragmenting if this process dies. */
+    (void) note_work(cluster, false, false, &err);
     rest(turn, cluster, r < 0 ? REST_AFTER_FAILURE : REST_AFTER_WORK);
     return true;
 }
@@ -222,6 +228,7 @@ static int act(Turn *turn, Cluster *cluster, const char *failure, Error *err) {
     case TURN_TAKE:
         return take(turn, cluster, turn->decision.purpose, err);
     case TURN_HAND_OVER:
+        turn->hand_overs++;
         FOR_EACH (member, &cluster->members)
             if (member->role == ROLE_VOTER && member->health == MEMBER_UP && !member->leader)
                 return engine->ops->maintenance->hand_over(engine, member->id, err) ?: 1;

@@ -18,6 +18,7 @@ typedef struct Turn {
     TurnDecision decision;
     bool on_order; /* the work that is owed is that of `muster restart --all` */
     bool eager;    /* it waits for the others, and so reads the roster every second */
+    unsigned hand_overs;
     Child job;
     Usec last_served, next_own_wish;
     Error problem;

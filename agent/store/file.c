@@ -6,6 +6,7 @@
 #include <libmount.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #include "base/backoff.h"
 #include "base/encoding.h"
@@ -13,6 +14,7 @@
 #include "store/backends.h"
 
 #define LOCK_PATIENCE (5 * SECOND)
+#define SPACE_RESERVE (256 * MIB)
 #define PARTIAL ".upload-"
 
 typedef struct FileStore {
@@ -218,6 +220,11 @@ static int file_upload(Store *store, const char *key, FileRange content, Error *
     if (r < 0)
         return r;
     sweep_partials(parent);
+
+    /* The disk may be one that an engine writes to. */
+    struct statvfs disk;
+    if (fstatvfs(root, &disk) == 0 && (uint64_t) disk.f_bavail * disk.f_frsize < content.size + SPACE_RESERVE)
+        return error_set(err, -ENOSPC, "%s has no room for %s, with 256 MiB to spare", self->root, key);
 
     auto_fd int fd = mkostemp(partial, O_CLOEXEC);
     if (fd < 0 || flock(fd, LOCK_EX) < 0)

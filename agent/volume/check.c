@@ -172,6 +172,12 @@ static int check_devices(const VolumeConfig *volume, Error *err) {
     if (volume->disks && (!volume->raid || volume->disks < devices.count))
         return section_error(source, "Disks", err,
                              "Disks= needs Raid=, and cannot be less than Device= lists");
+
+    const DiskSelector *form = selector_form(devices.items[0]);
+    if (volume->raid && devices.count == 1 && !volume->disks && !(form && form->count))
+        return section_error(
+            source, "Device", err,
+            "Device=%.120s does not say how many disks to wait for; add Disks=", devices.items[0]);
     if (volume->encrypt && encryption_key_check(volume, err) < 0)
         return section_error(source, "Encrypt", err, "Encrypt=: %s", err->text);
     return 0;
@@ -182,7 +188,8 @@ static int check_mkfs_options(const VolumeConfig *volume, const char *reserved_f
     FOR_EACH (word, &volume->mkfs_options)
         if (strchr(*word, '/') || strstr(*word, "offset=") || strstr(*word, "device=") ||
             strstr(*word, "dev=") || str_after(*word, "--label") || str_eq(*word, "--") ||
-            ((*word)[0] == '-' && (*word)[1] && strchr(reserved_flags, (*word)[1])))
+            (strstr(*word, "discard") && !strstr(*word, "nodiscard")) ||
+            ((*word)[0] == '-' && (*word)[1] != '-' && strpbrk(*word, reserved_flags)))
             return section_error(volume->source, "MkfsOptions", err,
                                  "MkfsOptions=: %.120s cannot be used here%s", *word,
                                  str_after(*word, "-L") ? "; use Label=" : "");

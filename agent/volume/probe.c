@@ -147,11 +147,10 @@ static int examine_superblock(const FilesystemOps *ops, int fd, bool alone, Cont
 /* A file system whose start was overwritten can still be repaired from a spare superblock. One that wipefs
  * erased has lost only its magic number, and stays unrecognised. 1 if what is there is the start of a mkfs.
  */
-static int examine_spares(const FilesystemOps *ops, int fd, uint64_t size, const uint8_t *start,
-                          Content *content, Error *err) {
+static int examine_spares(const FilesystemOps *ops, int fd, uint64_t size, Content *content, Error *err) {
     Offsets offsets = { 0 };
     Superblock primary, spare;
-    bool begun = ops->is_begun && ops->is_begun(start), finished = false;
+    bool begun = false, finished = false;
 
     int r = superblock_read(ops, fd, ops->primary_offset, &primary, err);
     ops->guess_spares(r < 0 ? NULL : &primary, size, &offsets);
@@ -178,7 +177,7 @@ static int examine_without_signature(int fd, uint64_t size, const uint8_t *edges
     int r = mark_find(fd, uuid, err);
     bool marked = r > 0, begun = marked;
     for (const FilesystemOps *const *ops = filesystems; r >= 0 && *ops; ops++) {
-        r = examine_spares(*ops, fd, size, edges, content, err);
+        r = examine_spares(*ops, fd, size, content, err);
         begun = begun || r > 0;
     }
     if (r < 0 || content->kind != CONTENT_UNRECOGNISED)

@@ -4,6 +4,7 @@
 #include <sys/xattr.h>
 
 #include "base/files.h"
+#include "base/log.h"
 #include "io/process.h"
 #include "volume/layout.h"
 
@@ -44,6 +45,12 @@ int selinux_label_volume(const VolumeConfig *volume, Error *err) {
             strlist_add(&argv, lost);
         if (is_unlabelled(point->path) || is_empty(point->path))
             strlist_add(&argv, point->path);
+    }
+
+    auto_free char *program = program_find("restorecon");
+    if (argv.count > 2 && !program) {
+        log_warning("%s gets no SELinux label, since restorecon is not installed", volume->where);
+        return 0;
     }
 
     int r = argv.count > 2 ? process_check(&(Command){ .argv = (const char *const *) argv.items }, err) : 0;

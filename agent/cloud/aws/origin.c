@@ -3,6 +3,10 @@
 #include "cloud/aws/listing.h"
 #include "cloud/aws/selectors.h"
 
+enum {
+    ORIGIN_TRIES = 3
+};
+
 typedef struct Origin {
     const char *slot; /* on Xen, where it is attached; else NULL */
     char volume[32], snapshot[32];
@@ -44,9 +48,13 @@ int aws_arrives_as_noise(const Config *config, const Disk *disk, Error *err) {
     if (!digits && !slot)
         return str_eq(disk->model, MODEL_INSTANCE_STORE);
 
-    /* Volumes need no role and no route to EC2, so only an EC2 that is there and busy is waited for. */
-    if (config && describe(config, digits, &origin, err) == -EBUSY)
-        return -EBUSY;
+    /* Volumes need no role and no route to EC2, so only an EC2 that is there and busy is waited for. One lost
+     * request must not pass for that, though. */
+    int r = config ? -EAGAIN : 0;
+    for (unsigned tries = 0; tries < ORIGIN_TRIES && r < 0 && r != -EACCES && r != -EBUSY; tries++)
+        r = describe(config, digits, &origin, err);
+    if (r == -EBUSY)
+        return r;
     if (origin.snapshot[0])
         return error_permanent(err, -EEXIST, "EC2 says that %s came from %s", origin.volume, origin.snapshot);
     if (origin.unencrypted)

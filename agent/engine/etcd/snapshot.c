@@ -51,9 +51,8 @@ int etcd_snapshot_check(SnapshotFile *file, Error *err) {
 static int keep_piece(void *context, const SnapshotPiece *piece, Error *err) {
     Stream *stream = context;
 
-    int r = stream->size == 0 && piece->remaining > 0
-                ? snapshot_check_space(stream->fd, piece->remaining, err)
-                : 0;
+    /* At each piece, since a defragmentation may be using the same space. */
+    int r = piece->remaining > 0 ? snapshot_check_space(stream->fd, piece->remaining, err) : 0;
     if (r < 0)
         return r;
     stream->size += piece->size;

@@ -208,6 +208,7 @@ static const ServiceOps service_ops = {
     .unit = NOMAD_UNIT,
     .state_paths = nomad_state_paths,
     .data_directory = data_directory,
+    .directory_mode = 0755,
     .check_machine = nomad_check_machine,
     .read_data = nomad_read_data,
     .observe = observe,

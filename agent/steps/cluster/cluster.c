@@ -5,6 +5,7 @@
 #include "base/backoff.h"
 #include "base/log.h"
 #include "base/random.h"
+#include "engine/damage.h"
 #include "maintenance/rotation.h"
 #include "maintenance/snapshot_schedule.h"
 #include "maintenance/turn.h"
@@ -286,6 +287,8 @@ static void run_loop(Step *step, Health *health, bool was_ready) {
     if (health)
         health_set(health, host->ops->running(host, cluster->engine->ops->service->unit, &err) > 0, false);
 
+    /* An operator may have repaired the data. If not, the next two starts show the damage again. */
+    damage_forget(cluster->engine->host);
     while (!loop.outdated) {
         watchdog_begin_turn(loop.watchdog);
         ClusterTurn turn = take_turn(&loop);

@@ -90,9 +90,14 @@ int hold_begin(Systemd *systemd, Error *err) {
 
 int hold_install(const Step *step, Systemd *systemd, Error *err) {
     auto_free char *path = path_join(step->paths.state, "volume-users");
+    const Config *config = step->config;
+    bool configured = config->volumes.count > 0 || config->signals.count > 0 || config->cluster.type;
 
-    int r = consumers_install(systemd, step->config, err);
-    return r < 0 || access(path, F_OK) == 0 ? r : file_write(path, "", 0, 0644, WRITE_DURABLE, err);
+    /* The first boot that counts is the first with a configuration. */
+    int r = consumers_install(systemd, config, err);
+    return r < 0 || !configured || access(path, F_OK) == 0
+               ? r
+               : file_write(path, "", 0, 0644, WRITE_DURABLE, err);
 }
 
 /* It waits by itself, since systemd 252 cannot give a transient unit's job a time limit. */

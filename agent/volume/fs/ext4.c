@@ -95,18 +95,6 @@ static void guess_spares(UNUSED const Superblock *remains, UNUSED uint64_t disk_
     *APPEND(out) = 384 * MIB;
 }
 
-/* mke2fs starts with the blocks that it reserves for growth. Each lists its copies in groups 1, 3 and so on.
- */
-static bool is_begun(const uint8_t *start) {
-    for (size_t size = KIB; size <= BLOCK; size *= 4)
-        for (size_t block = 2; block < MIB / size; block++) {
-            uint64_t first = LITTLE(32, start + block * size), second = LITTLE(32, start + block * size + 4);
-            if (first == block + 8 * size && (second == block + 8 * size * 3 || second == 0))
-                return true;
-        }
-    return false;
-}
-
 static int was_mounted(UNUSED int fd, const Superblock *primary, UNUSED Error *err) {
     return field(primary, AT_MOUNT_TIME) || LITTLE(16, primary->bytes + AT_MOUNT_COUNT) ||
            primary->bytes[AT_LAST_MOUNTED] || field(primary, AT_INCOMPAT) & INCOMPAT_RECOVER;
@@ -177,12 +165,11 @@ const FilesystemOps ext4_ops = {
     .name = "ext4",
     .primary_offset = KIB,
     .label_max = LABEL_SIZE,
-    .reserved_flags = "LnSVFl",
+    .reserved_flags = "LnSVFldz",
     .parse = parse,
     .set_label = set_label,
     .list_spares = list_spares,
     .guess_spares = guess_spares,
-    .is_begun = is_begun,
     .was_mounted = was_mounted,
     .make = make,
     .check = check,

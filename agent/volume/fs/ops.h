@@ -52,9 +52,6 @@ typedef struct FilesystemOps {
     void (*list_spares)(const Superblock *primary, Offsets *out);
     void (*guess_spares)(const Superblock *remains, uint64_t disk_size, Offsets *out);
 
-    /* Whether a disk's first MiB holds what mkfs writes before any superblock. May be NULL. */
-    bool (*is_begun)(const uint8_t *start);
-
     /* Whether a kernel has ever mounted it for writing: 1, 0 or negative. */
     int (*was_mounted)(int fd, const Superblock *primary, Error *err);
 

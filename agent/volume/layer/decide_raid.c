@@ -167,7 +167,8 @@ static VolumeDecision decide_outsider(const VolumeConfig *volume, const RaidFact
         return volume_decision(VOLUME_NONE, "%s", decision.reason);
     if (facts->shape.level == 0 || (decision.action == VOLUME_MOUNT && !belongs_to(member, &facts->shape)))
         return volume_decision(VOLUME_NONE, "%s is not part of the array", node);
-    if (decision.action == VOLUME_MOUNT && (facts->shape.filled & ~member->shape.filled))
+    if (decision.action == VOLUME_MOUNT &&
+        ((facts->shape.filled & ~member->shape.filled) || member->events > facts->events))
         return volume_decision(VOLUME_NONE,
                                "%s has been used apart from the mirror, and is left untouched; `muster wipe "
                                "%s` lets it join again",

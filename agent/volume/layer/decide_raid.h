@@ -23,6 +23,7 @@ typedef struct RaidMember {
     bool marked;        /* by the creation of the array that it belongs to */
     ArrayShape shape;   /* with a superblock that could be read */
     uint64_t slot;      /* its bit; 0 for a spare */
+    uint64_t events;    /* how often its superblock has been updated */
 } RaidMember;
 
 typedef enum {
@@ -42,6 +43,7 @@ typedef struct RaidFacts {
     ArrayState state;
     Phrase node;
     ArrayShape shape; /* of the running array */
+    uint64_t events;  /* the most among its members */
     Phrase stranger;  /* a member of it that Device= does not select */
     bool in_use;      /* the volume is mounted from it */
     bool has_lost_members, is_rebuilding, can_grow;

@@ -1,5 +1,6 @@
 #include "volume/layer/raid.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <linux/raid/md_p.h>
 
@@ -28,6 +29,7 @@ static void read_superblock(int fd, RaidMember *member) {
         member->shape =
             (ArrayShape){ .level = (int) le32toh(super->level), .slots = le32toh(super->raid_disks) };
         STR_COPY(member->shape.uuid, member->device.content.uuid);
+        member->events = le64toh(super->events);
         for (size_t number = 0; number < MIN(le32toh(super->max_dev), roles_max); number++) {
             unsigned role = le16toh(super->dev_roles[number]);
             uint64_t slot = role < member->shape.slots ? UINT64_C(1) << role : 0;
@@ -35,6 +37,16 @@ static void read_superblock(int fd, RaidMember *member) {
             member->slot |= number == le32toh(super->dev_number) ? slot : 0;
         }
     }
+}
+
+/* md writes a superblock past the page cache. */
+static uint64_t read_running_events(const RaidMember *member) {
+    auto_fd int fd = open(member->device.node, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    RaidMember copy = { .device = member->device };
+
+    if (fd >= 0 && posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED) == 0)
+        read_superblock(fd, &copy);
+    return copy.events;
 }
 
 static void find_members(Observation *seen) {
@@ -66,7 +78,6 @@ static void find_members(Observation *seen) {
         STR_FORMAT(seen->raid.missing, "disk %s", missing);
 }
 
-/* One name for several disks says nothing of how many are still to come. */
 static void count_members(Observation *seen) {
     const VolumeConfig *volume = seen->site->volume;
     auto_strlist StrList devices = volume_devices(volume);
@@ -74,7 +85,7 @@ static void count_members(Observation *seen) {
     Error err;
 
     FOR_EACH (device, &devices) {
-        size_t count = devices.count == 1 ? 2 : 1;
+        size_t count = 1;
 
         if (!volume->disks && selector_count(seen->site->config, *device, &count, &err) < 0) {
             STR_FORMAT(seen->raid.missing, "the number of disks that are %s, or Disks=: %s", *device,
@@ -125,6 +136,9 @@ static void observe_member(Observation *seen, const Disk *disk, const Disk *arra
     observe_device(seen, disk, &member->device);
     member->in_array = holder && holder == array && seen->raid.state >= ARRAY_RUNNING;
     if (member->in_array) {
+        uint64_t events = seen->raid.shape.level > 0 ? read_running_events(member) : 0;
+        seen->raid.events = MAX(seen->raid.events, events);
+
         int fd = seen->raid.in_use ? -1 : observation_open(seen, disk, &err);
         member->marked = fd >= 0 && mark_find(fd, uuid, &err) > 0 && str_eq(uuid, seen->raid.shape.uuid);
         return;

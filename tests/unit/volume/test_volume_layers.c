@@ -137,6 +137,12 @@ TEST(a_mirror_takes_only_a_blank_disk_or_one_that_merely_fell_behind) {
         members[1].shape.filled = 2;
         if (*second == '1')
             assert_contains(raid_decide_care(&volume, &facts).reason, "used apart");
+
+        /* It has been a whole mirror's member elsewhere. */
+        members[1].shape.filled = 3;
+        members[1].events = 1;
+        if (*second == '1')
+            assert_contains(raid_decide_care(&volume, &facts).reason, "used apart");
     }
 }
 

@@ -19,6 +19,9 @@ HealthPort=8080
 Type=etcd
 Name=prod
 
+[Etcd]
+DataDirectory=/var/lib/etcd/data
+
 [Volume data]
 Device=aws:tag:pool=data
 Attach=yes
