@@ -142,16 +142,17 @@ def test_one_repeated_byte_is_blank_and_noise_is_not(tmp_path):
 
 
 @pytest.mark.parametrize("size, block", [(320 * MIB, 1024), (10240 * MIB, 4096)])
-def test_a_mkfs_that_the_first_release_began_without_a_mark_is_done_again(size, block, tmp_path):
+def test_a_mkfs_that_the_first_release_began_is_known_only_by_its_label(size, block, tmp_path):
     """mke2fs writes its reserved blocks, then the spare superblocks, and the first one last."""
     path = image(tmp_path, size)
     tool("mkfs.ext4", "-L", "muster-new", path)
     overwrite(path, 1024, bytes(1024))
     assert "cut short" in plan(tmp_path, path)["reason"]
+    assert plan(tmp_path, path)["action"] == "format"
+
+    # Reserved blocks alone are also what is left of an ext4 under data of an unknown format.
     for group in 1, 3:
         overwrite(path, group * 8 * block * block + (block == 1024) * 1024, bytes(1024))
-    assert plan(tmp_path, path)["action"] == "format"
-    overwrite(path, 0, b"\1")
     assert plan(tmp_path, path)["action"] == "refuse"
 
 
@@ -264,7 +265,7 @@ def test_one_disk_under_two_names_is_refused(tmp_path):
     ("Raid=0\nDevice=serial:b xvdg", "expected an absolute path"),
     ("Raid=0\nDevice=serial:b aws:sdf", "name the same disk"),
     ("Raid=1\nDevice=serial:b,serial:b", "twice"),
-    ("Raid=0\nDevice=aws:vol-01234567\nAttach=yes", "cannot be used with Raid="),
+    ("Raid=0\nDisks=1\nDevice=aws:vol-01234567\nAttach=yes", "cannot be used with Raid="),
     ("Disks=2", "needs Raid="),
     ("Raid=0\nDevice=serial:b", "add Disks="),
     ("Encrypt=key-file:key", "key-file:/ABSOLUTE/PATH"),
