@@ -22,7 +22,7 @@ PeerAnswer operator_probe(const Voter *voter) {
 static bool knows_better(const Roster *candidate, const Roster *roster) {
     if (!candidate || candidate->phase != FORMED || roster_supersedes(roster, candidate->cluster_id))
         return false;
-    if (roster_names(roster, candidate->cluster_id))
+    if (roster && roster_names(roster, candidate->cluster_id))
         return candidate->revision > roster->revision;
     return !roster || roster->phase != FORMED || roster_supersedes(candidate, roster->cluster_id);
 }

@@ -83,6 +83,7 @@ TurnDecision turn_consider(Turn *turn, const Cluster *cluster, const char *failu
                             : NULL,
         .needs_defragmenting = may_wish && ops->needs_defragmenting && ops->needs_defragmenting(engine),
         .work_owed = mine && mine->turn.held && work_is_owed(turn, cluster),
+        .giving_back = turn->giving_back,
         .at_work = child_is_started(&turn->job),
         .can_hand_over = ops->hand_over && turn->hand_overs < HAND_OVERS_MAX,
         .long_out_of_service = now - turn->last_served >= cluster_slow_watch(cluster),
@@ -151,19 +152,23 @@ static int take(Turn *turn, Cluster *cluster, TurnPurpose purpose, Error *err) {
     if (r < 0)
         return r;
     turn->hand_overs = 0;
+    turn->giving_back = false;
     mine->turn.held = purpose;
     if (on_order)
         mine->turn.order = ORDER_NONE;
     return cluster_swap_roster(cluster, cluster->roster, err);
 }
 
-static int give_back(const Turn *turn, Cluster *cluster, Error *err) {
+static int give_back(Turn *turn, Cluster *cluster, Error *err) {
     Voter *mine = own_entry(cluster);
 
     mine->turn.held = TURN_NONE;
     if (turn->on_order && mine->turn.order == ORDER_NONE)
         mine->turn.order = ORDER_ACCEPTED;
-    return cluster_swap_roster(cluster, cluster->roster, err);
+
+    int r = cluster_swap_roster(cluster, cluster->roster, err);
+    turn->giving_back = r < 0;
+    return r;
 }
 
 /* The cluster loop starts it again. A crash half-way costs a second restart, in the same turn. */

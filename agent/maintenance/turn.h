@@ -19,6 +19,7 @@ typedef struct Turn {
     bool on_order; /* the work that is owed is that of `muster restart --all` */
     bool eager;    /* it waits for the others, and so reads the roster every second */
     unsigned hand_overs;
+    bool giving_back;
     Child job;
     Usec last_served, next_own_wish;
     Error problem;

@@ -14,6 +14,7 @@ typedef struct TurnFacts {
 
     bool work_owed; /* the work for which it took the turn has not been begun, and this is the same boot */
     bool at_work;
+    bool giving_back; /* a write that gave the turn back failed, and may still land */
     bool can_hand_over;
     bool long_out_of_service;
     bool failed; /* the cluster step has */

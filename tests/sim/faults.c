@@ -215,7 +215,7 @@ static void lose_log(Machine *machine, ProcessKind kind) {
 
 /* The other voters look dead to the operator, and come back afterwards. */
 static void restore(Machine *machine, UNUSED ProcessKind kind) {
-    Usec duration = draw_duration(), until = world.now + duration;
+    Usec duration = draw_duration(), until = world.now + duration + draw_between(0, 20 * SECOND);
     unsigned side = (unsigned) draw_between(1, UINT32_MAX);
     uint64_t how = draw_between(0, 2);
 
@@ -225,16 +225,18 @@ static void restore(Machine *machine, UNUSED ProcessKind kind) {
         Machine *other = *each;
         if (other == machine || other->worker || !other->on)
             continue;
+        if (one_in(2))
+            other->store_cut_until = until;
         if (how == 0)
             freeze(other, duration);
-        else if (how == 1) {
+        else if (how == 1)
             other->side = side;
-            other->store_cut_until = one_in(2) ? until : other->store_cut_until;
-        } else {
+        else {
             machine_cut_power(other);
             machine_boot_after(other, duration);
         }
     }
+    world.disturbed_until = MAX(world.disturbed_until, until);
     event_after(duration, heal, NULL, side);
     world_changed();
     operator_restore_on(machine, draw_between(0, duration / 2));

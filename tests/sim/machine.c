@@ -115,6 +115,7 @@ static void start_step(Machine *machine, ProcessKind kind, Usec delay) {
 }
 
 void machine_restart_step(Machine *machine, ProcessKind kind) {
+    machine->asleep_at = 0;
     if (kind == PROCESS_OPERATOR)
         process_kill(&machine->processes[kind]);
     else if (machine->processes[kind].alive)

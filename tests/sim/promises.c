@@ -73,12 +73,15 @@ static Usec could_know_since(const Machine *machine, const Group *group) {
 static void check_given_up(const Machine *machine, const Group *group) {
     Usec since = could_know_since(machine, group), turn = world.current->turn_began;
 
-    if (since == FOREVER || since > turn)
+    if (since == FOREVER)
         return;
     if (turn > since + LOOK_ALLOWANCE)
         violation("P1", "%s is still ready in cluster %s, which was given up", machine->id, group->id);
-    if (machine->asleep_at && machine->asleep_at < since && machine->frozen_until > since + 20 * SECOND &&
-        turn < machine->frozen_until + 10 * SECOND)
+
+    /* Whether or not the store answers. */
+    if (machine->asleep_at &&
+        machine->frozen_until > MAX(machine->asleep_at + 20 * SECOND, group->given_up) &&
+        !machine->clock_step && turn >= machine->frozen_until && turn < machine->frozen_until + 20 * SECOND)
         violation("P1", "%s wakes and is ready in cluster %s, which was given up meanwhile", machine->id,
                   group->id);
 }
@@ -96,10 +99,12 @@ static void check_start(const Machine *machine, const Seat *seat) {
         violation("P1", "%s starts a member of cluster %s, which was given up", machine->id, group->id);
 }
 
+/* A late request can add a learner to the wrong cluster, but it never starts there. */
 static void check_one_cluster(void) {
     FOR_EACH (group, &world.groups)
-        if (!(*group)->committed && (*group)->seats.count > 1)
-            violation("P1", "cluster %s has been joined, but the roster never named it", (*group)->id);
+        for (size_t i = 1; !(*group)->committed && i < (*group)->seats.count; i++)
+            if ((*group)->seats.items[i]->disk)
+                violation("P1", "cluster %s has been joined, but the roster never named it", (*group)->id);
 }
 
 /* P2: one membership for each node, and one node for each membership. */
