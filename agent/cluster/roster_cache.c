@@ -82,8 +82,8 @@ static char *known_path(const Engine *engine) {
 
 static bool speaks_of(const Roster *roster, const char *cluster_id) {
     /* A forgetting is not remembered, since a quorum that still runs undoes it. */
-    return roster_names(roster, cluster_id) ||
-           (roster_supersedes(roster, cluster_id) && roster->phase != FORGOTTEN);
+    return roster && roster->phase != FORGOTTEN &&
+           (roster_names(roster, cluster_id) || roster_supersedes(roster, cluster_id));
 }
 
 /* It only adds caution, so a copy that cannot be read counts as none. */

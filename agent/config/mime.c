@@ -35,7 +35,7 @@ static Span take_line(Span *rest) {
     Span line = { rest->data, first_line_size(*rest) };
 
     *rest = (Span){ rest->data + line.size, rest->size - line.size };
-    while (line.size > 0 && memchr(WHITESPACE, line.data[line.size - 1], strlen(WHITESPACE)))
+    while (line.size > 0 && memchr(WHITESPACE, line.data[line.size - 1], sizeof(WHITESPACE) - 1))
         line.size--;
     return line;
 }

@@ -1,6 +1,8 @@
 /* Linked into a copy of the agent, so that process tests can move a "volume" without mounting anything:
  * the file disk-serial in a data directory stands for the serial number of the disk beneath it, and the
  * file disk-id, if there is one, for a portable identity that differs from it. */
+#include <unistd.h>
+
 #include "base/files.h"
 #include "node/host.h"
 
@@ -16,7 +18,7 @@ int __wrap_volume_identity_of_path(const char *path, DiskIdentity *ret, Error *e
     if (!serial)
         return error_set(err, -EAGAIN, "waiting for a disk at %s", path);
     STR_COPY(ret->hardware, serial);
-    STR_COPY(ret->portable, id ?: serial);
+    STR_COPY(ret->portable, id ?: access(id_file, F_OK) == 0 ? "" : serial);
     return 0;
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */

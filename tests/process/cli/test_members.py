@@ -61,7 +61,7 @@ def test_etcd_is_shown_with_and_without_quorum_and_from_outside(group):
 
 
 def test_an_alarm_is_shown(group):
-    group.configure(Etcd={"Option": "quota-backend-bytes=100000"})
+    group.configure(Etcd={"Option": "quota-backend-bytes=4096"})
     node, = group.form(1)
     node.wait(lambda: not node.etcdctl("put", "big", "x" * 60000, check=False), "filled up")
     node.wait(lambda: rows_of(from_workstation(group, "members", "--json"))[node.name]["alarm"] == "NOSPACE",

@@ -51,6 +51,7 @@ def run_with_fault(group, role, kind, position):
 
 
 @each_engine
+@pytest.mark.long_on("nomad")
 @pytest.mark.parametrize("kind", ["kill", "power", "lose"])
 @pytest.mark.parametrize("role", ["founder", "joiner"])
 def test_one_cluster_one_entry_and_one_verdict_whatever_is_struck(tmp_path, engine, role, kind):

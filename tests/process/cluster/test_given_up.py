@@ -64,6 +64,7 @@ def replace_cluster(group):
     """Returns the old members, which are off, and the founder of the new cluster."""
     nodes = group.form(2)
     old_id = nodes[0].cluster_id()
+    nodes[0].wait(lambda: nodes[1].name in (nodes[0].data / "muster/roster.json").read_text(), "noted its peer")
     for node in nodes:
         node.kill()
     fresh = group.add().start()

@@ -67,6 +67,7 @@ def test_a_rolling_update_loses_no_write_and_no_quorum(voters, order):
         assert states.count("leaving") <= 1
 
 
+@pytest.mark.long_on("nomad")
 @pytest.mark.parametrize("order", ["terminate-first", "launch-first"])
 def test_a_rolling_update_with_volumes_that_follow_late(voters, order):
     old = voters.form(3)

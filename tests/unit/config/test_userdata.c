@@ -107,7 +107,7 @@ TEST(somebody_elses_data_is_not_ours) {
         "#cloud-config\nruncmd: [muster up]\n",
         "#mustered\n",
         "#!/bin/sh\necho caf\xe9\n",
-        "Content-Type: application/octet-stream\n\n" PACKED,
+        ("Content-Type: application/octet-stream\n\n" PACKED),
         "role-web",
         "prod",
         "role=web",
