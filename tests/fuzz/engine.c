@@ -33,7 +33,10 @@ static void ask_docker(Error *err) {
 
 static void ask_nomad(Error *err) {
     static const NomadConfig config = { .region = "global" };
-    Nomad nomad = { .base.self = { "127.0.0.1", 1, 2 }, .config = &config, .data.member_id = "c1" };
+    char token[] = "token";
+    Nomad nomad = {
+        .base.self = { "127.0.0.1", 1, 2 }, .config = &config, .data.member_id = "c1", .token = token
+    };
     const Endpoint *agent = &nomad.base.self;
     auto_members Members clients = { 0 };
     NomadServers servers = { 0 };

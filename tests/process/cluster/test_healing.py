@@ -50,6 +50,7 @@ def test_a_replacement_does_not_wait_for_the_members_to_notice_the_death(voters)
     assert_whole(voters)
 
 
+@pytest.mark.long_on("nomad")
 @pytest.mark.parametrize("order", ["terminate-first", "launch-first"])
 def test_a_rolling_update_loses_no_write_and_no_quorum(voters, order):
     old = voters.form(3)
@@ -170,6 +171,7 @@ def test_a_voter_that_is_stopped_silent_or_missing_from_a_listing_is_never_remov
     assert_whole(voters)
 
 
+@pytest.mark.long_on("nomad")
 def test_a_voter_that_stays_out_of_every_listing_is_gone(voters):
     *_, away = voters.form(3, Cluster={"GoneAfter": "3s"})
     voters.destroy(away)
@@ -177,6 +179,7 @@ def test_a_voter_that_stays_out_of_every_listing_is_gone(voters):
     assert_whole(voters, 2)
 
 
+@pytest.mark.long_on("nomad")
 def test_scaling_out_by_two_and_in_by_two_at_once(voters):
     first = voters.form(3)
     with writing_client(voters):

@@ -249,6 +249,7 @@ class TestThreeManagersAndAWorker:
 class TestOneManager:
     SLOWDOWN = 3
 
+    @pytest.mark.long
     def test_it_becomes_three_in_one_step(self, aws):
         managers = boot(aws, [machine(aws)])
         newcomers = [machine(aws), machine(aws)]
