@@ -35,6 +35,12 @@ static inline void roster_cache_doubt(RosterCache *cache) {
     cache->doubted = true;
 }
 
+/* The same, but the next get() accepts none that has been read so far. */
+static inline void roster_cache_expire(RosterCache *cache) {
+    cache->doubted = true;
+    cache->read_at = 0;
+}
+
 /* After a write, whatever its outcome. */
 void roster_cache_invalidate(RosterCache *cache);
 

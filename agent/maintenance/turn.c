@@ -53,8 +53,15 @@ static bool work_is_owed(Turn *turn, const Cluster *cluster) {
 }
 
 void turn_read_requests(Turn *turn, Cluster *cluster) {
+    uint64_t last_maintenance = turn->maintenance.id, last_restart = turn->restart.id;
+
     turn->maintenance = request_read(runtime_of(cluster), TURN_MAINTENANCE);
     turn->restart = request_read(runtime_of(cluster), TURN_RESTART);
+
+    /* A refusal is final, so it must not rest on a roster that is older than the request. */
+    if ((turn->maintenance.state == REQUEST_WAITING && turn->maintenance.id != last_maintenance) ||
+        (turn->restart.state == REQUEST_WAITING && turn->restart.id != last_restart))
+        roster_cache_expire(&cluster->cache);
     if (turn->eager || turn->maintenance.state == REQUEST_WAITING || turn->restart.state == REQUEST_WAITING)
         roster_cache_doubt(&cluster->cache);
 }

@@ -7,7 +7,12 @@
 #include "engine/swarm/nodes.h"
 
 static void ask_etcd(Error *err) {
-    Etcd etcd = { .base.self = { "127.0.0.1", 1, 2 } };
+    static Config config;
+    static const EtcdConfig etcd_section = { .tls = "none" };
+    char secrets_file[] = "/nonexistent/secrets.json";
+    Etcd etcd = { .base = { .self = { "127.0.0.1", 1, 2 }, .config = &config },
+                  .config = &etcd_section,
+                  .secrets_file = secrets_file };
     auto_membership EtcdMembership membership = { 0 };
     EtcdStatus status;
     PeerView peer = { 0 };
