@@ -2,7 +2,7 @@ document_directory = get_option('prefix') / get_option('datadir') / 'doc/muster'
 manual = meson.project_source_root() / 'docs'
 
 install_subdir(manual, strip_directory: true, install_dir: document_directory,
-  exclude_files: ['source.md', 'testing.md'])
+  exclude_directories: ['development'])
 install_data('muster.bash', rename: 'muster', install_dir: get_option('datadir') / 'bash-completion/completions',
   install_mode: 'rw-r--r--')
 

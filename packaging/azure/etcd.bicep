@@ -1,4 +1,4 @@
-// An etcd cluster in a scale set, with its store, identity and roles. See docs/azure.md.
+// An etcd cluster in a scale set, with its store, identity and roles. See docs/how-to/azure.md.
 
 @description('Of the cluster and its scale set.')
 @minLength(1)

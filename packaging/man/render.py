@@ -24,10 +24,10 @@ DRAWING = str.maketrans("─│└├┌┐┘┬┴►◄▼▲", "-|+++++++><v
 def pages_of(name: str, docs: Path) -> list[Path]:
     """muster.conf.5 takes in every page that the last section of configuration.md links to."""
     if name == "muster.8":
-        return [docs / "commands.md", docs / "troubleshooting.md"]
-    first = docs / "configuration.md"
+        return [docs / "reference/commands.md", docs / "runbooks/stuck-boot.md"]
+    first = docs / "reference/configuration.md"
     last_section = first.read_text("utf-8").rpartition("\n## ")[2]
-    return [first, *dict.fromkeys(docs / page for _, page in LINK.findall(last_section))]
+    return [first, *dict.fromkeys(first.parent / page for _, page in LINK.findall(last_section))]
 
 
 def escape(text: str) -> str:

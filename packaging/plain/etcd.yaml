@@ -1,5 +1,5 @@
 #cloud-config
-# A three-member etcd on plain VMs, with no store. Give this same user data to all three; docs/plain-vms.md
+# A three-member etcd on plain VMs, with no store. Give this same user data to all three; docs/how-to/plain-vms.md
 # explains it. The image has muster, etcd and cloud-init, and each VM a second disk with the serial "data".
 #
 # The VM at Founder= founds the cluster. Each of the others then waits for its secrets:

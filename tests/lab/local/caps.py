@@ -1,4 +1,4 @@
-"""The caps on memory and processor time under which the limits in docs/formats.md are tried."""
+"""The caps on memory and processor time under which the limits in docs/reference/formats.md are tried."""
 
 import subprocess
 

@@ -1,4 +1,4 @@
-"""A lab: guests that boot one image and share a network. docs/testing.md shows how to use it."""
+"""A lab: guests that boot one image and share a network. docs/development/testing.md shows how to use it."""
 
 import concurrent.futures
 import itertools

@@ -152,7 +152,7 @@ class TestFounder:
 
 @pytest.mark.long
 def test_a_founder_that_was_rebuilt_while_its_peers_were_booting_fails_and_can_be_taken_back(group):
-    """The gap that docs/plain-vms.md describes."""
+    """The gap that docs/how-to/plain-vms.md describes."""
     founder, b, c = nodes = without_store(group, 3, founder=0, **group.engine.eager)
     group.configure(Etcd={"TLS": "off"})
     assert_one_etcd([node.start() for node in nodes])

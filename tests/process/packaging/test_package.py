@@ -16,7 +16,7 @@ RECIPES = ROOT / "packaging/images"
 INSTALLED = [
     "bin/muster", "lib/systemd/system/muster-ready.target", "lib/systemd/catalog/muster.catalog",
     "lib/sysusers.d/muster.conf", "share/man/man8/muster.8", "share/man/man5/muster.conf.5",
-    "share/bash-completion/completions/muster", "share/doc/muster/configuration.md",
+    "share/bash-completion/completions/muster", "share/doc/muster/reference/configuration.md",
 ]
 
 LEFT_TO_AN_RPM_DISTRIBUTION = {

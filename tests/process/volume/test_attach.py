@@ -245,7 +245,7 @@ def test_other_refusals(cloud, machine):
 
 
 def test_the_policy_in_the_manual_is_enough(cloud, machine):
-    manual = (ROOT / "docs/attach.md").read_text()
+    manual = (ROOT / "docs/reference/attach.md").read_text()
     policy = Policy(json.loads(re.search(r"```json\n([^`]*AttachVolume[^`]*)```", manual)[1])["Statement"])
     tags = {"cluster": "prod"}
     cloud.ebs.create_volume(tags=tags, holder=cloud.add_instance(tags=tags, state="terminated").id)

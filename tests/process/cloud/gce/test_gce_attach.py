@@ -24,7 +24,7 @@ def cloud():
 @pytest.fixture
 def machine(cloud, tmp_path):
     """Gives a VM, whose turn() makes one turn."""
-    row = re.search(r"^\| `Attach=yes` \|.*", (ROOT / "docs/gce.md").read_text(), re.MULTILINE)[0]
+    row = re.search(r"^\| `Attach=yes` \|.*", (ROOT / "docs/how-to/gce.md").read_text(), re.MULTILINE)[0]
 
     with contextlib.ExitStack() as stack:
         def add(device=POOL, logs=None):
