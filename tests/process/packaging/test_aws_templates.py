@@ -2,6 +2,7 @@
 
 import collections
 import configparser
+import itertools
 import os
 import re
 import subprocess
@@ -11,7 +12,7 @@ import pytest
 
 from lab.clouds.aws.deployment import TEMPLATES, Deployment
 from lab.drivers import AGENT
-from lab.local import merged
+from lab.local import PATIENCE, merged
 from lab.local.aws import aws_nodes
 from lab.clouds.aws.moto import aws_client
 
@@ -94,6 +95,10 @@ def action_of(request):
     return f"{request.service}:{request.form.get('Action') or request.method}"
 
 
+def only_watches(request):
+    return request.service == "imds" or action_of(request) == "s3:GET"
+
+
 def test_a_stack_is_created_idles_and_replaces_a_voter_under_its_policy(cloud, deployment, launch):
     nodes = [node.wait_ready() for node in [launch() for _ in range(3)]]
     assert deployment.stack.verdicts == {node.vm.id: "SUCCESS" for node in nodes}
@@ -101,11 +106,14 @@ def test_a_stack_is_created_idles_and_replaces_a_voter_under_its_policy(cloud, d
     for node in nodes:
         print("a boot:", dict(collections.Counter(action_of(r) for r in cloud.requests if r.instance == node.vm.id)))
 
-    def is_idle():
-        recent = [request for request in cloud.requests if request.time > cloud.requests[-1].time - 11]
-        return {request.service for request in recent} == {"imds"} and recent
+    def idle_stretch():
+        """The latest requests, if they only watch, and span a whole period of the leader's watch."""
+        stretch = list(itertools.takewhile(only_watches, reversed(cloud.requests)))
+        reads = [request.time for request in stretch if request.path.endswith("/roster.json")]
+        return stretch if reads and reads[0] - reads[-1] > 9 else None
 
-    print("11 idle seconds of three nodes:", len(cloud.wait_for(is_idle, what="the API calls to end")))
+    idle = cloud.wait_for(idle_stretch, 2 * PATIENCE, "the nodes to do nothing but watch")
+    print("three idle nodes:", dict(collections.Counter(map(action_of, idle))))
 
     launch().wait_ready()
     leaving = deployment.groups["voter"].terminate(nodes[0].vm)
