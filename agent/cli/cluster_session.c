@@ -13,6 +13,9 @@
 static int open_engine(ClusterSession *session, Error *err) {
     Context *context = &session->context;
 
+    /* User data may yet bring one. */
+    if (!context->config->cluster.type && record_state(context->paths.runtime, "config") == STEP_WORKING)
+        return error_set(err, -EAGAIN, CONFIG_IS_UNREAD);
     if (!context->config->cluster.type)
         return error_permanent(err, -ENOENT, "no [Cluster] is configured on this machine");
 

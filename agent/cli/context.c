@@ -11,6 +11,8 @@ int context_load_config(Context *context, const char *config_file, Error *err) {
     int r = !config_file && supervisor_is_running(&context->paths)
                 ? boot_sources_load(&context->paths, &sources, err)
                 : sources_gather_offline(&context->paths, config_file, &sources, err);
+    if (r == -ENOENT && !config_file)
+        return error_set(err, -EAGAIN, CONFIG_IS_UNREAD);
     return r < 0 ? r : sources_check(&sources, &context->config, err);
 }
 

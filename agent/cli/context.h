@@ -5,6 +5,8 @@
 #include "node/node.h"
 #include "node/paths.h"
 
+#define CONFIG_IS_UNREAD "muster has not read all of its configuration yet; see muster status"
+
 typedef struct Context {
     Paths paths;
     Config *config;

@@ -57,6 +57,7 @@ class Node:
         self.log_file = self.directory / "log"
         self.launcher = []
         self.process = None
+        self.starting = False
         self.directory.mkdir(parents=True, exist_ok=True)
         self.service = group.engine.service(self)
 
@@ -83,6 +84,7 @@ class Node:
             self.process = subprocess.Popen(
                 [*self.launcher, self.group.muster, "run", *options], stdin=subprocess.DEVNULL,
                 stdout=log, stderr=log, env={**self.environment(), **(environment or {})}, start_new_session=True)
+        self.starting = True
         if self.service:
             self.service.power_on()
         return self
@@ -135,6 +137,11 @@ class Node:
         return next((pid for pid, name in self.children().items() if name == self.group.engine.type), None)
 
     def muster(self, *arguments):
+        """Every command but status works from the configuration that a new `muster run` has yet to save."""
+        if self.starting and arguments[0] != "status":
+            self.wait(lambda: (self.runtime / "sources").exists() or self.process.poll() is not None,
+                      "saved its configuration")
+            self.starting = False
         return subprocess.run([self.group.muster, *map(str, arguments)], env=self.environment(), text=True,
                               capture_output=True, timeout=PATIENCE, check=False)
 

@@ -1,5 +1,6 @@
 """The commands as a user meets them."""
 
+import fcntl
 import gzip
 import json
 import os
@@ -124,6 +125,14 @@ def test_run_with_no_configuration_is_unconfigured_until_it_is_stopped(machine, 
     assert second.returncode == 1 and "another muster run" in second.stderr
     assert run.returncode == 0
     assert json.loads(machine("status", "--json").stdout)["state"] == "stopped"
+
+
+def test_a_command_that_comes_before_the_configuration_has_been_read_says_so(machine, tmp_path):
+    (tmp_path / "run").mkdir()
+    with (tmp_path / "run/run.lock").open("w") as lock:
+        fcntl.lockf(lock, fcntl.LOCK_EX)
+        result = machine("members", "--json")
+    assert result.returncode == 1 and "has not read all of its configuration yet" in result.stderr
 
 
 def test_run_signals_a_wrong_configuration_and_exits_78(group):
