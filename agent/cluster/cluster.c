@@ -109,6 +109,28 @@ static void name_dead_voter(const Cluster *cluster, Error *err) {
     }
 }
 
+/* A try that begins well, such as another start of the engine, is no success yet. The deadline may strike in
+ * any turn, so each must tell the cause. */
+static void write_report(Cluster *cluster, const ClusterDecision *decision, int result, const Error *err,
+                         Error *report) {
+    const char *stop = cluster->view.last_stop ? cluster->view.last_stop->text : "";
+    ClusterAction action = decision->action;
+    bool awaits_engine =
+        action == ACTION_FOUND || action == ACTION_JOIN || action == ACTION_START || action == ACTION_TEND;
+
+    if (result < 0)
+        cluster->setback = *err;
+    else if (result == 0 || action != cluster->last_action)
+        cluster->setback = (Error){ 0 };
+    cluster->last_action = action;
+
+    const char *cause = result > 0 && awaits_engine && stop[0] ? stop : cluster->setback.text;
+    error_write(report, result < 0 && err->permanent, "%s%s%s", decision->reason, cause[0] ? ": " : "",
+                cause);
+    if (awaits_engine && !strstr(report->text, stop))
+        error_write(report, report->permanent, "%s; before that, %s", report->text, stop);
+}
+
 void cluster_turn(Cluster *cluster, ClusterTurn *ret) {
     const ClusterFacts *facts = &cluster->facts;
     Usec began = cluster_now(cluster);
@@ -146,8 +168,6 @@ void cluster_turn(Cluster *cluster, ClusterTurn *ret) {
         roster_cache_doubt(&cluster->cache);
         ret->moved_on = true;
     }
-    if (r < 0)
-        error_write(&ret->report, err.permanent, "%s: %s", decision.reason, err.text);
-    else
-        error_write(&ret->report, failed, "%s", decision.reason);
+    write_report(cluster, &decision, r, &err, &ret->report);
+    ret->report.permanent |= failed && r >= 0;
 }

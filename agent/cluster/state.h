@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/backoff.h"
-#include "cluster/decide/facts.h"
+#include "cluster/decide/decision.h"
 #include "cluster/roster_cache.h"
 #include "engine/peers.h"
 #include "engine/restore.h"
@@ -71,6 +71,8 @@ typedef struct Cluster {
     Backoff cloud_pause, worker_pause;
     Usec next_cloud_query;
     Error cloud_problem, upkeep_problem;
+    ClusterAction last_action;
+    Error setback; /* why that action last failed, if it has since it was first chosen */
 } Cluster;
 
 static inline Usec cluster_now(const Cluster *cluster) {

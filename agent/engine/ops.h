@@ -53,6 +53,7 @@ typedef struct EngineView {
     char alarm_remedy[256];
     bool wants_roster;           /* a member reads the store only while this is set */
     char detail[ERROR_TEXT_MAX]; /* why the standing is not STANDING_MEMBER */
+    const Error *last_stop;      /* the runner's, which an action may update; or NULL */
 } EngineView;
 
 typedef struct PeerView {

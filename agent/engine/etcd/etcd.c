@@ -127,7 +127,7 @@ static void observe(Engine *engine, const EngineData *data, const Roster *roster
     /* When it cannot be told, assume that it runs, so that nothing is started twice. */
     int running = engine->host->ops->running(engine->host, ETCD_UNIT, &why);
     etcd->run_by_others = running == 0 && data->present && (running = etcd_data_is_held(etcd, &why)) > 0;
-    etcd->view = (EngineView){ .running = running != 0 };
+    etcd->view = (EngineView){ .running = running != 0, .last_stop = &etcd->runner.last_stop };
     etcd->phase = running > 0 ? observe_running(etcd, &why) : ETCD_NOT_SERVING;
     if (etcd->phase >= ETCD_LEARNER)
         etcd->view.standing = etcd->phase == ETCD_VOTER ? STANDING_MEMBER : STANDING_JOINING;

@@ -86,6 +86,7 @@ static void observe(Engine *engine, const EngineData *data, const Roster *roster
     /* When it cannot be told, assume that it runs, so that nothing is started twice. */
     int running = engine->host->ops->running(engine->host, NOMAD_UNIT, &why);
     nomad->view = (EngineView){ .running = running != 0, .wants_roster = nomad->sees_stale_server };
+    nomad->view.last_stop = &nomad->runner.last_stop;
     if (nomad->drained)
         nomad->view.standing = STANDING_REMOVED;
     else if (running > 0)

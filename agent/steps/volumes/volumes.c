@@ -62,7 +62,10 @@ static Holdup find_holdup(const Step *step, const VolumeWorkers *workers) {
         if (worker->reported && worker->report.state == VOLUME_WAITING) {
             holdup.waiting = true;
             strlist_addf(&parts, "volume %s: %s", worker->volume->name, worker->report.detail);
-        } else {
+        } else if (worker->setback[0])
+            strlist_addf(&parts, "volume %s: %s; before that, %s", worker->volume->name,
+                         worker->report.detail, worker->setback);
+        else {
             last_busy = worker;
             strlist_add(&busy, worker->volume->name);
         }

@@ -92,6 +92,10 @@ static void receive(VolumeWorkers *workers, VolumeWorker *worker) {
         if ((report.state == VOLUME_READY) != (worker->report.state == VOLUME_READY))
             FOR_EACH (inner, workers)
                 inner->due = inner->due || volume_is_inside(inner->volume, worker->volume);
+        if (report.state == VOLUME_READY || report.absent)
+            worker->setback[0] = '\0';
+        else if (report.state == VOLUME_WAITING && worker->report.state == VOLUME_PREPARING)
+            STR_COPY(worker->setback, report.detail);
         worker->report = report;
         worker->reported = true;
         return;

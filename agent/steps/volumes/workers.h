@@ -10,6 +10,7 @@
 typedef struct VolumeWorker {
     const VolumeConfig *volume;
     VolumeReport report;
+    char setback[ERROR_TEXT_MAX]; /* why its last try to prepare the volume failed, or empty */
     Child child;
     int pipe;
     bool reported, due, rescan;

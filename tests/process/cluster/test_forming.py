@@ -135,3 +135,30 @@ def test_a_founder_that_was_overtaken_sets_its_data_aside_and_joins(group):
     assert_one_cluster(group, [winner, slow.wait_ready()])
     assert len(list(slow.set_aside()[0].glob(group.engine.log_files))) == 1
     assert_signalled_once(group, [winner, slow])
+
+
+@pytest.mark.parametrize("had_data", [False, True])
+def test_every_try_to_start_an_engine_that_keeps_ending_tells_why_it_last_ended(group, had_data):
+    node = group.add()
+    if had_data:
+        node.start().wait_ready().stop()
+        node.log_file.unlink()
+
+    # It outlasts the pause before its first restart, so that restart follows at once on its end.
+    starts, program = group.directory / "starts", group.directory / "etcd"
+    program.write_text(f"""#!/bin/sh
+[ "$1" = --version ] && exec {group.etcd} --version
+[ -e {starts} ] || sleep 1.5
+echo >> {starts}
+echo the disk is on fire
+exit 1
+""")
+    program.chmod(0o755)
+    node.settings = {"Etcd": {"Binary": program}}
+    node.start().wait(lambda: starts.exists() and starts.read_text().count("\n") >= 3, "tried three times")
+    node.kill()
+
+    said = [line for line in node.log().splitlines() if line.startswith("cluster: ")]
+    tries = [line for line in said if ("from this node's own data" if had_data else "founding etcd") in line]
+    later = [line for line in tries[1:] if not line.endswith("etcd is starting")]
+    assert later and all("etcd stopped: the disk is on fire" in line for line in later), node.log()
