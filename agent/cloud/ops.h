@@ -15,6 +15,18 @@ typedef struct Dmi {
 
 struct Disk;
 
+/* How far the names that a disk gives itself identify it. */
+typedef enum {
+    NAMES_ARE_OWN,
+    NAMES_ARE_LOCAL,  /* they tell this VM's disks apart, but may change when the disk moves */
+    SERIAL_IS_SHARED, /* besides, its serial number is that of its slot or its controller */
+} DiskNames;
+
+/* A path of the health port for a prober that reads the reply's body, and not only its status. */
+typedef struct HealthProbe {
+    const char *path, *healthy, *unhealthy;
+} HealthProbe;
+
 typedef struct CloudOps {
     const char *name; /* as Platform= spells it */
 
@@ -37,6 +49,11 @@ typedef struct CloudOps {
     int (*in_warm_pool)(const Config *config, bool was, Error *err);
 
     const struct DiskSelector *disk_selectors; /* they work whatever Platform= says; may be NULL */
+
+    /* NAMES_ARE_OWN for another cloud's disk. Asked whatever Platform= says. May be NULL. */
+    DiskNames (*disk_names)(const struct Disk *disk);
+
+    HealthProbe health_probe; /* served whatever Platform= says; may be zeroed */
 
     /* Appends credentials that a report must not show. May be NULL. */
     void (*add_secrets)(StrList *out);

@@ -11,6 +11,9 @@
 /* The vendor and the product are those of any Hyper-V guest. */
 #define CHASSIS_ASSET_TAG "7783-7084-3265-9085-8269-3286-77"
 
+/* As the Application Health extension reads it. */
+#define HEALTH_STATE(state) "{\"ApplicationHealthState\":\"" state "\"}\n"
+
 static bool azure_detect(const Dmi *dmi) {
     return str_eq(dmi->chassis_asset_tag, CHASSIS_ASSET_TAG);
 }
@@ -45,6 +48,8 @@ const CloudOps cloud_azure = {
     .user_data = azure_user_data,
     .fleet = &fleet_azure,
     .disk_selectors = azure_disk_selectors,
+    .disk_names = azure_disk_names,
+    .health_probe = { "/azure", HEALTH_STATE("Healthy"), HEALTH_STATE("Unhealthy") },
     .disk_id = azure_disk_id,
     .attach = &attach_azure,
 };

@@ -48,6 +48,13 @@ char *azure_lun_of(const Disk *disk) {
                                                : NULL;
 }
 
+/* The NVMe controller has one serial number for all disks. */
+DiskNames azure_disk_names(const Disk *disk) {
+    if (str_eq(disk->model, MODEL_AZURE_NVME))
+        return SERIAL_IS_SHARED;
+    return str_after(disk->vmbus ?: "", "{f8b3781") ? NAMES_ARE_LOCAL : NAMES_ARE_OWN;
+}
+
 /* The second controller of a generation 1 VM, or LUN 1 beside the OS disk of a generation 2 one. */
 static char *temporary_of(const Disk *disk) {
     const char *id = disk->vmbus ?: "";

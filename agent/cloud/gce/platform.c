@@ -78,6 +78,7 @@ const CloudOps cloud_gce = {
     .user_data = gce_user_data,
     .fleet = &fleet_gce,
     .disk_selectors = gce_disk_selectors,
+    .disk_names = gce_disk_names,
     .disk_id = gce_disk_id,
     .attach = &attach_gce,
 };

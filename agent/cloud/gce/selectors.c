@@ -3,6 +3,12 @@
 #include "cloud/gce/metadata.h"
 #include "io/json.h"
 
+/* On SCSI the serial number names the attachment, and the NVMe controller has one for all disks. */
+DiskNames gce_disk_names(const Disk *disk) {
+    return str_eq(disk->vendor, "Google") || str_after(disk->model ?: "", "nvme_card") ? SERIAL_IS_SHARED
+                                                                                       : NAMES_ARE_OWN;
+}
+
 char *gce_name_of(const Disk *disk) {
     auto_json json_object *note = NULL;
     Error ignored;

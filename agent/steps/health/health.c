@@ -10,12 +10,12 @@
 #include <sys/socket.h>
 
 #include "base/memory.h"
+#include "cloud/cloud.h"
 #include "node/address.h"
 
 #define CONNECTION_TIME_MAX (5 * SECOND)
 #define TICK SECOND
 #define PAUSE_MIN (10 * SECOND) /* a longer gap between ticks means that the machine stood still */
-#define AZURE_STATE(state) "{\"ApplicationHealthState\":\"" state "\"}\n"
 
 enum {
     CONNECTIONS_MAX = 64,
@@ -66,9 +66,17 @@ static bool asks_for(const char *target, const char *path) {
     return rest && (rest[0] == ' ' || rest[0] == '?');
 }
 
+static const HealthProbe *find_probe(const char *target) {
+    for (const CloudOps *const *cloud = platforms; target && *cloud; cloud++)
+        if ((*cloud)->health_probe.path && asks_for(target, (*cloud)->health_probe.path))
+            return &(*cloud)->health_probe;
+    return NULL;
+}
+
 static void answer(Health *health, Connection *connection) {
     static const char ok[] = "200 OK", unavailable[] = "503 Service Unavailable";
     const char *target = str_after(connection->start, "GET ") ?: str_after(connection->start, "HEAD ");
+    const HealthProbe *probe = find_probe(target);
     bool live = atomic_load(&health->live);
     bool ready = atomic_load(&health->as_of) >= health->resumed_at && atomic_load(&health->ready);
 
@@ -78,16 +86,16 @@ static void answer(Health *health, Connection *connection) {
         reply(connection, live ? ok : unavailable, live ? "live\n" : "not live\n");
     else if (asks_for(target, "/ready"))
         reply(connection, ready ? ok : unavailable, ready ? "ready\n" : "not ready\n");
-    else if (asks_for(target, "/azure") && !atomic_load(&health->has_served))
-        reply(connection, unavailable, "not yet a member\n"); /* "Unhealthy" would end the grace period */
-    else if (asks_for(target, "/azure"))
-        reply(connection, ok, live ? AZURE_STATE("Healthy") : AZURE_STATE("Unhealthy"));
+    else if (probe && !atomic_load(&health->has_served))
+        reply(connection, unavailable, "not yet a member\n"); /* `unhealthy` would end the grace period */
+    else if (probe)
+        reply(connection, ok, live ? probe->healthy : probe->unhealthy);
     else if (asks_for(target, "/metrics")) {
         (void) pthread_mutex_lock(&health->metrics_lock);
         reply(connection, ok, health->metrics);
         (void) pthread_mutex_unlock(&health->metrics_lock);
     } else
-        reply(connection, "404 Not Found", "use /live, /ready, /azure or /metrics\n");
+        reply(connection, "404 Not Found", "use /live, /ready or /metrics\n");
 }
 
 static void receive(Health *health, Connection *connection) {

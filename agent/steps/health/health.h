@@ -18,7 +18,8 @@ void health_set(Health *health, bool live, bool ready);
 /* Also works from a child process. */
 void health_set_unready(Health *health);
 
-/* After health_set(), for a node that has joined, with or without quorum. Until then /azure answers 503. */
+/* After health_set(), for a node that has joined, with or without quorum. Until then a cloud's probe gets
+ * 503. */
 void health_set_member(Health *health);
 
 /* Copies the text, in Prometheus's format. */

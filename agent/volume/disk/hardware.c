@@ -9,8 +9,8 @@
 
 #include "base/encoding.h"
 #include "base/files.h"
-#include "cloud/azure/selectors.h"
 #include "cloud/cloud.h"
+#include "cloud/selector.h"
 
 enum {
     NVME_OPCODE_IDENTIFY = 0x06,
@@ -160,10 +160,16 @@ void hardware_read_names(NvmeIdentify identify, Disk *disk) {
         disk->serial = disk_attribute(disk, "serial");
 }
 
+static DiskNames names_of(const Disk *disk) {
+    DiskNames names = NAMES_ARE_OWN;
+
+    for (const CloudOps *const *cloud = platforms; *cloud && names == NAMES_ARE_OWN; cloud++)
+        names = (*cloud)->disk_names ? (*cloud)->disk_names(disk) : NAMES_ARE_OWN;
+    return names;
+}
+
 char *hardware_identity(const Disk *disk) {
-    /* Google's serial names the attachment. Its NVMe controller, like Azure's, has one for all disks. */
-    bool serial_is_own = !str_eq(disk->vendor, "Google") && !str_eq(disk->model, MODEL_AZURE_NVME) &&
-                         !(disk->model && str_after(disk->model, "nvme_card"));
+    bool serial_is_own = names_of(disk) != SERIAL_IS_SHARED;
 
     if (disk->serial && serial_is_own && disk->nsid <= 1)
         return str_printf("serial:%s", disk->serial);
@@ -186,12 +192,9 @@ static bool serial_is_made_up(const Disk *disk) {
 }
 
 char *hardware_portable_identity(const Disk *disk) {
-    bool named_by_cloud = str_eq(disk->vendor, "Google") || str_eq(disk->model, MODEL_AZURE_NVME) ||
-                          (disk->model && str_after(disk->model, "nvme_card")) ||
-                          (disk->vmbus && str_after(disk->vmbus, "{f8b3781"));
     bool has_serial = disk->serial && !serial_is_made_up(disk);
 
-    if (named_by_cloud)
+    if (names_of(disk) != NAMES_ARE_OWN)
         return str_dup("");
     /* virtio shows 20 characters of a UUID, and SCSI all 36. */
     if (has_serial && disk->nsid <= 1)

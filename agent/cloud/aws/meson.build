@@ -1,0 +1,18 @@
+sources += files(
+  'autoscaling.c',
+  'client.c',
+  'config.c',
+  'credentials.c',
+  'ebs.c',
+  'endpoint.c',
+  'fleet.c',
+  'imds.c',
+  'instances.c',
+  'listing.c',
+  'origin.c',
+  'platform.c',
+  'reply.c',
+  'selectors.c',
+  'sigv4.c',
+  'tags.c',
+)

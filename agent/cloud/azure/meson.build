@@ -1,0 +1,15 @@
+sources += files(
+  'agents.c',
+  'arm.c',
+  'config.c',
+  'disks.c',
+  'environment.c',
+  'fleet.c',
+  'holdings.c',
+  'imds.c',
+  'operation.c',
+  'origin.c',
+  'platform.c',
+  'selectors.c',
+  'vms.c',
+)

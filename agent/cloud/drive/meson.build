@@ -1,0 +1,6 @@
+sources += files(
+  'drive.c',
+  'fat.c',
+  'iso9660.c',
+  'medium.c',
+)

@@ -1,0 +1,11 @@
+sources += files(
+  'client.c',
+  'compute.c',
+  'config.c',
+  'disks.c',
+  'fleet.c',
+  'metadata.c',
+  'origin.c',
+  'platform.c',
+  'selectors.c',
+)
