@@ -11,7 +11,8 @@ LAB_PACKAGES=(
         qemu-utils socat libfaketime swtpm
 )
 TEST_PACKAGES=(
-        libcmocka-dev python3-pytest python3-pytest-xdist python3-botocore python3-yaml python3-prometheus-client
+        libcmocka-dev python3-pytest python3-pytest-xdist python3-botocore python3-hcloud
+        python3-yaml python3-prometheus-client
         curl ca-certificates openssl iproute2 strace
         nftables e2fsprogs xfsprogs fdisk gdisk cryptsetup-bin btrfs-progs dosfstools ntfs-3g mtools xorriso genisoimage
         debhelper dpkg-dev rsync git lintian mandoc

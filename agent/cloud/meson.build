@@ -2,6 +2,7 @@ subdir('aws')
 subdir('azure')
 subdir('drive')
 subdir('gce')
+subdir('hetzner')
 
 sources += files(
   'fleet.c',

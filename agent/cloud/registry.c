@@ -3,13 +3,14 @@
 #include "cloud/aws/platform.h"
 #include "cloud/azure/platform.h"
 #include "cloud/gce/platform.h"
+#include "cloud/hetzner/platform.h"
 #include "cloud/nocloud.h"
 #include "cloud/openstack.h"
 #include "node/machine.h"
 
 static const CloudOps cloud_none = { .name = "none", .user_data = nocloud_user_data };
 
-const CloudOps *const platforms[] = { &cloud_aws,       &cloud_azure, &cloud_gce,
+const CloudOps *const platforms[] = { &cloud_aws,       &cloud_azure, &cloud_gce, &cloud_hetzner,
                                       &cloud_openstack, &cloud_none,  NULL };
 
 int cloud_check_config(const Config *config, Error *err) {

@@ -24,6 +24,8 @@ static const Scene scenes[] = {
     { "gce", "[Signal]\nType=gce\n", "1", "7/r1", "gs://bucket/prod", "gce:tag:cluster=prod" },
     { "azure", "[Signal]\nType=azure\n", "00000000-0000-0000-0000-000000000001", "westeurope/0",
       "azblob://acme/muster/prod", "azure:tag:cluster=prod" },
+    { "hetzner", "[Hetzner]\nTokenFile=/proc/sys/kernel/ostype\n", "1", "eu-central", NULL,
+      "hetzner:tag:cluster=prod" },
     { "openstack", "[Signal]\nType=heat\nURL=http://127.0.0.1:1/handle\nToken=t\n", "a" },
 };
 

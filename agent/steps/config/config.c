@@ -81,6 +81,18 @@ static int await_service(Step *step, const Config *config, Error *err) {
     return config_is_empty(config) ? 0 : warm_pool_wait(step, config, has_cache(step), err);
 }
 
+/* User data is fetched from the platform, so it cannot choose one. Only for one that is never detected can it
+ * seem to. */
+static int check_platform(const Step *step, Error *err) {
+    const CloudOps *cloud = cloud_select(step->config);
+
+    if (cloud->identify && !cloud->detect && !str_eq(cloud->name, step->node.platform))
+        return section_error(step->config->node.source, "Platform", err,
+                             "Platform=%s comes too late in user data; set it in a file under /etc/muster",
+                             cloud->name);
+    return 0;
+}
+
 static int report_success(Step *step, const Sources *sources) {
     json_object *facts = json_new_object();
     auto_strlist StrList names = { 0 };
@@ -134,7 +146,7 @@ int config_step(Step *step) {
 
     if (gathered < 0)
         return step_fail(step, &unreadable);
-    if (r < 0 || sources_check(&sources, &step->config, &err) < 0)
+    if (r < 0 || sources_check(&sources, &step->config, &err) < 0 || check_platform(step, &err) < 0)
         return step_fail(step, &err);
     if (named < 0 && !config_is_empty(step->config))
         return step_fail(step, &nameless);

@@ -1,5 +1,6 @@
 """Local etcd nodes with a file:// store, each on a VM of one group in any of the stand-in clouds."""
 
+import configparser
 import contextlib
 
 from lab.drivers import AGENT
@@ -9,6 +10,7 @@ from .aws import Cloud
 from .aws.iam import Policy
 from .azure import GROUP, AzureCloud, Identity, ScaleSet
 from .gce import Gcp
+from .hetzner import Hetzner
 
 
 def aws_vm(cloud, grouped=True, **fields):
@@ -25,6 +27,10 @@ def azure_vm(mode):
 
 def gce_vm(cloud, grouped=True, **fields):
     return cloud.add_instance(group="zones/us-central1-a/instanceGroupManagers/voters" if grouped else None, **fields)
+
+
+def hetzner_vm(cloud, grouped=True, **fields):
+    return cloud.add_instance(group=1 if grouped else None, **fields)
 
 
 def azure_role(*actions):
@@ -44,6 +50,7 @@ CLOUDS = {
     "azure-flexible": (AzureCloud, azure_vm("Flexible"), "arm", AZURE_UNABLE),
     "azure-uniform": (AzureCloud, azure_vm("Uniform"), "arm", AZURE_UNABLE),
     "gce": (Gcp, gce_vm, "compute", [{"role": None}, {"grants": []}, {"scopes": False}]),
+    "hetzner": (Hetzner, hetzner_vm, "api", [{"role": None}]),
 }
 
 
@@ -56,9 +63,11 @@ class Site:
 
     def node(self, cluster=None, **fields):
         vm = self.vm(address=self.group.address(len(self.group.nodes) + 1), **fields)
-        endpoints = dict(line.split("=") for line in self.cloud.endpoints(vm).splitlines()[1:])
+        sections = configparser.ConfigParser(interpolation=None)
+        sections.optionxform = str
+        sections.read_string(self.cloud.endpoints(vm))
         node = self.group.add(Node={"Platform": self.cloud.platform, "Id": None}, Cluster=cluster or {},
-                              Etcd={"TLS": "off"}, Endpoints=endpoints)
+                              Etcd={"TLS": "off"}, **{name: dict(sections[name]) for name in sections.sections()})
         node.vm = vm
         return node
 

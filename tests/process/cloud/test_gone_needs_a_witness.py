@@ -13,6 +13,7 @@ ELSEWHERE = {
     "aws": {"account": "999999999999"},
     "azure-flexible": {"group": GROUP.replace("8d10da13", "99999999")},
     "gce": {"account": "999999999999"},
+    "hetzner": {"account": "another project"},
 }
 GONE = "1 of its 1 voters are gone"
 

@@ -11,6 +11,7 @@ from lab.clouds.aws import Cloud
 from lab.clouds.azure import AzureCloud, ScaleSet
 from lab.clouds.azure.nodes import blob_driver
 from lab.clouds.gce import Gcp
+from lab.clouds.hetzner import Hetzner
 from lab.clouds.openstack import OpenStack
 from lab.drivers import FleetDriver, StoreDriver
 from lab.local.aws import aws_nodes, webhook
@@ -36,7 +37,7 @@ def settled(call):
     return reply
 
 
-@pytest.mark.parametrize("kind", [Cloud, AzureCloud, Gcp, OpenStack], ids=lambda kind: kind.platform)
+@pytest.mark.parametrize("kind", [Cloud, AzureCloud, Gcp, Hetzner, OpenStack], ids=lambda kind: kind.platform)
 def test_a_boot_gets_the_whole_id_and_user_data(tmp_path, kind, spoil):
     with kind() as cloud, Cloud() as receiver, aws_nodes(tmp_path, cloud) as add_node:
         cloud.inject(spoil, times=None)
@@ -65,8 +66,12 @@ def gce_group(cloud):
     return [cloud.add_instance(group="zones/us-central1-a/instanceGroupManagers/voters") for _ in range(3)], "1"
 
 
-@pytest.mark.parametrize("kind, make", [(Cloud, aws_group), (AzureCloud, azure_group), (Gcp, gce_group)],
-                         ids=["aws", "azure", "gce"])
+def hetzner_group(cloud):
+    return [cloud.add_instance(group=1) for _ in range(3)], "1"
+
+
+@pytest.mark.parametrize("kind, make", [(Cloud, aws_group), (AzureCloud, azure_group), (Gcp, gce_group),
+                                        (Hetzner, hetzner_group)], ids=["aws", "azure", "gce", "hetzner"])
 def test_a_listing_of_vms_is_whole(kind, make, spoil):
     with kind() as cloud:
         vms, deleted = make(cloud)

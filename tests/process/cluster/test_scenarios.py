@@ -8,12 +8,15 @@ from lab.local.checks import assert_one_cluster, assert_signalled_once
 from lab.clouds.aws import Cloud
 from lab.clouds.gce import Gcp
 from lab.clouds.gce.deployment import GceVoters
+from lab.clouds.hetzner import Hetzner
+from lab.clouds.hetzner.deployment import HetznerVoters
 from lab.local.scaling import Voters, writing_client
 
 CLOUDS = {
     "aws": (Cloud, Voters),
     "azure": (AzureCloud, AzureVoters),
     "gce": (Gcp, GceVoters),
+    "hetzner": (Hetzner, HetznerVoters),
 }
 
 

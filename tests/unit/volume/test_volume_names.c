@@ -196,6 +196,19 @@ static void ebs_volumes_go_by_attachment_name_or_id(void **state) {
     assert_identity(&unasked, "nvme1n1", "serial:vol0123456789abcdef1");
 }
 
+static void a_hetzner_volume_is_known_by_either_of_its_names(void **state) {
+    add_scsi(*state, "sda",
+             (Scsi){ NULL, "0:0:0:0", .vendor = "QEMU", .model = "QEMU HARDDISK", .serial = "11" });
+    add_scsi(*state, "sdb", (Scsi){ NULL, "0:0:0:1", .vendor = "HC", .model = "Volume", .serial = "11" });
+    add_scsi(*state, "sdc",
+             (Scsi){ NULL, "0:0:0:2", DESIGNATORS("\2\0\0\003112"), .vendor = "HC", .model = "Volume" });
+    auto_disks Disks disks = list(*state);
+
+    assert_selects(&disks, "hetzner:11", "/dev/sdb");
+    assert_selects(&disks, "hetzner:112", "/dev/sdc");
+    assert_selects(&disks, "hetzner:1", "");
+}
+
 static void an_azure_scsi_lun_is_never_the_os_or_resource_disk(void **state) {
     add_scsi(*state, "sda", (Scsi){ AZURE_OS, "0:0:0:0" });
     add_scsi(*state, "sdb", (Scsi){ AZURE_OS, "0:0:0:1" });
@@ -356,6 +369,7 @@ TEST(mount_units_are_named_as_systemd_names_them) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(ebs_volumes_go_by_attachment_name_or_id),
+        scratch_test(a_hetzner_volume_is_known_by_either_of_its_names),
         scratch_test(an_azure_scsi_lun_is_never_the_os_or_resource_disk),
         scratch_test(an_azure_nvme_lun_goes_by_namespace_id_not_name),
         scratch_test(google_disks_go_by_device_name),

@@ -1,0 +1,6 @@
+/* Hetzner Cloud as a platform. */
+#pragma once
+
+#include "cloud/ops.h"
+
+extern const CloudOps cloud_hetzner;
