@@ -7,6 +7,7 @@ project('muster', 'c',
 
 compiler = meson.get_compiler('c')
 bindir = get_option('prefix') / get_option('bindir')
+document_directory = get_option('prefix') / get_option('datadir') / 'doc/muster'
 
 add_project_arguments(
   '-D_GNU_SOURCE',

@@ -18,5 +18,11 @@ configure_file(
   install_dir: unit_directory / 'docker.service.d',
 )
 
-install_data('muster.catalog', install_dir: system_directory / 'systemd/catalog')
+# journalctl fills in MUSTER_STEP.
+configure_file(
+  input: 'muster.catalog',
+  output: 'muster.catalog',
+  configuration: {'docs': document_directory, 'MUSTER_STEP': '@MUSTER_STEP@'},
+  install_dir: system_directory / 'systemd/catalog',
+)
 install_data('muster.sysusers', rename: 'muster.conf', install_dir: system_directory / 'sysusers.d')

@@ -1,33 +1,22 @@
 #!/usr/bin/env python3
-"""Usage: render.py DOCS VERSION DOCUMENT-DIRECTORY OUTPUT DEPFILE
+"""Usage: render.py SOURCE DOCS VERSION DOCUMENT-DIRECTORY OUTPUT DEPFILE
 
-Makes muster.8 or muster.conf.5 from the manual's Markdown. Tables become lists, which fit any terminal."""
+Turns a man page's Markdown into roff. Tables become lists, which fit any terminal.
+So that each command and key is described in one place, these lines draw on the manual in DOCS:
 
+    @tables PAGE HEAD     the tables whose first column has this head
+    @text PAGE HEADING    the text under this heading
+    @sections PAGE        a section for each section of the configuration, with its keys"""
+
+import os
 import re
 import sys
 from pathlib import Path
 from typing import Iterator
 
-SUMMARIES = {
-    "muster.8": "mount data volumes, join a cluster exactly once, and tell the cloud",
-    "muster.conf.5": "the configuration of muster",
-}
-SYNOPSES = {
-    "muster.8": ["`muster` COMMAND [OPTIONS]"],
-    "muster.conf.5": ["/etc/muster/muster.conf", "/etc/muster/muster.conf.d/*.conf"],
-}
 LINK = re.compile(r"\[((?:[^\[\]]|\[[^\]]*\])+)\]\(([^)#\s]*)(?:#[^)]*)?\)")
 ITEM = re.compile(r"\s*(-|\d+\.) +(.*)")
-DRAWING = str.maketrans("─│└├┌┐┘┬┴►◄▼▲", "-|+++++++><v^")
-
-
-def pages_of(name: str, docs: Path) -> list[Path]:
-    """muster.conf.5 takes in every page that the last section of configuration.md links to."""
-    if name == "muster.8":
-        return [docs / "reference/commands.md", docs / "runbooks/stuck-boot.md"]
-    first = docs / "reference/configuration.md"
-    last_section = first.read_text("utf-8").rpartition("\n## ")[2]
-    return [first, *dict.fromkeys(first.parent / page for _, page in LINK.findall(last_section))]
+KEY_TABLE = r"(`\[\w+\]` key|Key( [^|]+)?)"
 
 
 def escape(text: str) -> str:
@@ -39,7 +28,7 @@ def escape(text: str) -> str:
 
 def spell_link(match: re.Match[str]) -> str:
     text, page = match.groups()
-    return text if page in ("", text) else f"{text} ({page})"
+    return f"{text} ({page})" if page and not page.endswith(text) else text
 
 
 def inline(text: str) -> str:
@@ -59,15 +48,12 @@ def cells(row: str) -> list[str]:
 
 
 def table(rows: list[str]) -> Iterator[str]:
-    """The first column is the term. The others keep their heads, unless those say nothing."""
+    """The first column is the term, and the last says what it means. Those between follow, with their heads."""
     heads = cells(rows[0])
-    if heads[0]:
-        yield from (".PP", inline(heads[0]) + ":")
-    for term, *rest in map(cells, rows[2:]):
-        yield from (".TP", inline(term) or r"\&")
-        parts = [cell if head in ("", "Meaning", "Does") else f"{head}: {cell}"
-                 for head, cell in zip(heads[1:], rest) if cell]
-        yield "\n.br\n".join(map(inline, parts)) or r"\&"
+    for term, *between, meaning in map(cells, rows[2:]):
+        notes = ["Required." if cell == "required" else f"{head}: {cell}."
+                 for head, cell in zip(heads[1:], between) if cell]
+        yield from (".TP", inline(term), "\n.br\n".join(map(inline, filter(None, [meaning, *notes]))))
 
 
 def blocks(text: str) -> Iterator[list[str]]:
@@ -92,9 +78,10 @@ def blocks(text: str) -> Iterator[list[str]]:
 def roff(block: list[str]) -> Iterator[str]:
     first, joined = block[0], " ".join(line.strip() for line in block)
     if first.lstrip().startswith("```"):
-        yield from (".IP", ".EX", *(escape(line.translate(DRAWING)) for line in block[1:-1]), ".EE")
+        yield from (".IP", ".EX", *(escape(line) for line in block[1:-1]), ".EE")
     elif first.startswith("# "):
-        yield f'.SH "{escape(first[2:].upper())}"'
+        section, bracket, rest = first[2:].rpartition("]")
+        yield f'.SH "{escape(section + bracket + rest.upper())}"'
     elif first.startswith("#"):
         yield f'.SS "{escape(first.lstrip("# ").replace("`", ""))}"'
     elif first.lstrip().startswith("|"):
@@ -105,23 +92,59 @@ def roff(block: list[str]) -> Iterator[str]:
         yield from (".PP", inline(joined))
 
 
-def render(name: str, pages: list[Path], version: str, installed: str) -> str:
+class Manual:
+    def __init__(self, directory: Path) -> None:
+        self.directory = directory
+        self.pages_read: set[Path] = set()
+
+    def read(self, page: str) -> str:
+        """With links that start from the manual's directory."""
+        def from_top(match: re.Match[str]) -> str:
+            target = os.path.normpath(Path(page).parent / match[2]) if match[2] else page
+            return f"[{match[1]}]({match[2] if '://' in match[2] else target})"
+
+        self.pages_read.add(self.directory / page)
+        return LINK.sub(from_top, (self.directory / page).read_text("utf-8"))
+
+    def text(self, page: str, heading: str) -> str:
+        return self.read(page).split(f"\n## {heading}\n")[1].partition("\n## ")[0]
+
+    def tables(self, page: str, head: str) -> str:
+        return tables_in(self.read(page), head)
+
+    def sections(self, page: str) -> Iterator[str]:
+        for name in re.findall(r"^## (\[\w+\])$", self.read(page), re.M):
+            yield f"# {name} section\n\n{self.text(page, name)}"
+        for names, links in map(cells, self.tables(page, "Section").splitlines()[2:]):
+            others = [other for _, other in LINK.findall(links)]
+            yield f"# {names.split('`')[1]} section\n\nThese keys are explained in {', '.join(others)}."
+            yield from (self.tables(other, KEY_TABLE) for other in others)
+
+    def expand(self, match: re.Match[str]) -> str:
+        directive, page, name = match.groups()
+        if directive == "sections":
+            return "\n\n".join(self.sections(page))
+        return self.text(page, name) if directive == "text" else self.tables(page, name)
+
+
+def tables_in(text: str, head: str) -> str:
+    return "\n\n".join("\n".join(block) for block in blocks(text) if re.match(rf"\| {head} \|", block[0]))
+
+
+def render(name: str, text: str, version: str) -> str:
     title, _, section = name.rpartition(".")
-    other = next(each for each in SUMMARIES if each != name).rpartition(".")
-    lines = [f'.TH {title.upper()} {section} "" "muster {version}"', ".nh", ".ad l",
-             ".SH NAME", rf"{title} \- {SUMMARIES[name]}",
-             ".SH SYNOPSIS", "\n.br\n".join(map(inline, SYNOPSES[name]))]
-    for page in pages:
-        lines += [line for block in blocks(page.read_text("utf-8")) for line in roff(block)]
-    lines += ['.SH "SEE ALSO"', inline(f"`{other[0]}`({other[2]}), and the pages named *.md in `{installed}`")]
+    lines = [f'.TH {title.upper()} {section} "" "muster {version}"', ".nh", ".ad l"]
+    lines += [line for block in blocks(text) for line in roff(block)]
     return re.sub(r"(?m)^(\.S[HS] .*\n)\.PP\n", r"\1", "\n".join(lines)) + "\n"
 
 
-def main(docs: str, version: str, installed: str, output: str, depfile: str) -> None:
-    name = Path(output).name
-    pages = pages_of(name, Path(docs))
-    Path(output).write_text(render(name, pages, version, installed), "ascii")
-    Path(depfile).write_text(f"{output}: " + " ".join(str(page).replace(" ", r"\ ") for page in pages) + "\n")
+def main(source: str, docs: str, version: str, installed: str, output: str, depfile: str) -> None:
+    manual = Manual(Path(docs))
+    text = Path(source).read_text("utf-8").replace("@DOCS@", installed)
+    text = re.sub(r"(?m)^@(tables|text|sections) (\S+) ?(.*)", manual.expand, text)
+    Path(output).write_text(render(Path(output).name, text, version), "ascii")
+    pages = (str(page).replace(" ", r"\ ") for page in sorted(manual.pages_read))
+    Path(depfile).write_text(f"{output}: {' '.join(pages)}\n")
 
 
 if __name__ == "__main__":

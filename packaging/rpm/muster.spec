@@ -88,6 +88,7 @@ fi
 %{_prefix}/lib/systemd/system/*
 %{_prefix}/lib/sysusers.d/muster.conf
 %{_datadir}/bash-completion/completions/muster
+%{_datadir}/muster
 %{_mandir}/man5/muster.conf.5*
 %{_mandir}/man8/muster.8*
 

@@ -11,10 +11,10 @@ import pytest
 import yaml
 
 from lab.drivers import AGENT, ROOT
+from lab.manual import FENCE, anchors, is_in_manual
 
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("packaging/man/*.md")])
 CATALOG = ROOT / "units/muster.catalog"
-FENCE = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.M | re.S)
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -125,9 +125,7 @@ def test_links_and_paths_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)]*)\)", prose(page)):
         linked = page.parent / target if target else page
         assert linked.exists(), target
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", prose(linked), re.M)
-            assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+        assert not anchor or anchor in anchors(linked), f"{target}#{anchor}"
     paths = re.findall(r"(?<![\w/.-])(?:agent|packaging|scripts|tests|units)/[\w./-]*\w", page.read_text())
     assert [path for path in paths if path.islower() and not any(ROOT.glob(path + "*"))] == []
 
@@ -138,6 +136,24 @@ def test_the_catalog_explains_exactly_the_events_that_are_logged():
     assert sorted(entries) == sorted(set(events.values())) and len(entries) == len(events) > 10
     source = "".join(path.read_text() for path in ROOT.glob("agent/**/*.c"))
     assert [event for event in events if event not in source] == []
+
+
+def test_each_catalog_entry_leads_into_the_manual_and_each_failure_to_a_runbook():
+    events = dict(re.findall(r'#define EVENT_(\w+) "(\w+)"', (ROOT / "agent/base/log.h").read_text()))
+    entries = {entry[:32]: entry for entry in re.split(r"^-- ", CATALOG.read_text(), flags=re.M)}
+    for event, identifier in events.items():
+        pages = re.findall(r"^Documentation: file://@docs@/(.*)", entries[identifier], re.M)
+        assert pages and all(map(is_in_manual, pages)), event
+        assert pages[0].startswith("runbooks/") or not re.search("FAILED|TIMED_OUT|REFUSED|LOST", event), event
+
+    built = (AGENT.parents[1] / "units/muster.catalog").read_text()
+    assert "@MUSTER_STEP@" in built and "Documentation: file:///" in built
+
+
+def test_the_man_pages_have_the_usual_sections():
+    for name, wanted in [("muster.8", "OPTIONS|EXIT STATUS|ENVIRONMENT|FILES"), ("muster.conf.5", "[Node] SECTION")]:
+        headings = re.findall(r"^(\S.*)\n +\S", man_page(name), re.M)
+        assert {"NAME", "SYNOPSIS", "DESCRIPTION", *wanted.split("|"), "EXAMPLES", "SEE ALSO"} <= set(headings)
 
 
 def complete(*words):

@@ -17,6 +17,7 @@ INSTALLED = [
     "bin/muster", "lib/systemd/system/muster-ready.target", "lib/systemd/catalog/muster.catalog",
     "lib/sysusers.d/muster.conf", "share/man/man8/muster.8", "share/man/man5/muster.conf.5",
     "share/bash-completion/completions/muster", "share/doc/muster/reference/configuration.md",
+    "share/doc/muster/runbooks/stuck-boot.md", "share/muster/alerts.yml", "share/muster/dashboard.json",
 ]
 
 LEFT_TO_AN_RPM_DISTRIBUTION = {

@@ -15,7 +15,7 @@ UNIT = "reboot-in-turn.service"
 
 
 def unit_from_the_manual():
-    manual = (image.CHECKOUT / "docs/reference/maintenance.md").read_text()
+    manual = (image.CHECKOUT / "docs/runbooks/reboot.md").read_text()
     path, text = re.search(rf"# (\S+/{UNIT})\n(.*?)```", manual, re.S).groups()
     return {path: text}
 
