@@ -56,6 +56,7 @@ class Node:
         self.config = self.directory / "muster.conf"
         self.log_file = self.directory / "log"
         self.launcher = []
+        self.entrance = []  # leads any command into the node's namespaces
         self.process = None
         self.starting = False
         self.directory.mkdir(parents=True, exist_ok=True)
@@ -82,7 +83,7 @@ class Node:
         shutil.rmtree(self.runtime, ignore_errors=True)
         with self.log_file.open("ab") as log:
             self.process = subprocess.Popen(
-                [*self.launcher, self.group.muster, "run", *options], stdin=subprocess.DEVNULL,
+                [*self.entrance, *self.launcher, self.group.muster, "run", *options], stdin=subprocess.DEVNULL,
                 stdout=log, stderr=log, env={**self.environment(), **(environment or {})}, start_new_session=True)
         self.starting = True
         if self.service:
@@ -142,8 +143,8 @@ class Node:
             self.wait(lambda: (self.runtime / "sources").exists() or self.process.poll() is not None,
                       "saved its configuration")
             self.starting = False
-        return subprocess.run([self.group.muster, *map(str, arguments)], env=self.environment(), text=True,
-                              capture_output=True, timeout=PATIENCE, check=False)
+        return subprocess.run([*self.entrance, self.group.muster, *map(str, arguments)], env=self.environment(),
+                              text=True, capture_output=True, timeout=PATIENCE, check=False)
 
     def status(self):
         return json.loads(self.muster("status", "--json").stdout)
@@ -208,8 +209,8 @@ class Node:
         """The real client, with the settings that muster leaves for it."""
         lines = (self.runtime / "etcdctl.env").read_text().splitlines()
         environment = {"ETCDCTL_API": "3", **dict(line.replace("\\", "").split("=", 1) for line in lines)}
-        result = subprocess.run([self.group.etcdctl, "--dial-timeout=20s", "--command-timeout=20s", *arguments],
-                                env=environment, text=True, capture_output=True, check=False)
+        command = [*self.entrance, self.group.etcdctl, "--dial-timeout=20s", "--command-timeout=20s", *arguments]
+        result = subprocess.run(command, env=environment, text=True, capture_output=True, check=False)
         if check and result.returncode != 0:
             raise RuntimeError(f"etcdctl {' '.join(arguments)} on {self.name}: {result.stderr}")
         return result.stdout

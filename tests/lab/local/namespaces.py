@@ -1,4 +1,4 @@
-"""Hosts on a bridge, each in a network namespace. For a process that was started under ISOLATED."""
+"""Hosts on a bridge, each in a network namespace. For root, or a process that was started under ISOLATED."""
 
 import contextlib
 import ctypes
@@ -50,6 +50,10 @@ class Bridge:
                "link set lo up", f"address add {address}/24 dev eth0", "link set eth0 up")
         ip(f"link set {port} master hub up")
         return self.hosts[address]
+
+    def close(self):
+        for namespace in (self.hub, *self.hosts.values()):
+            os.close(namespace)
 
     def _filter(self, address, rules):
         with inside(self.hosts[address]):
