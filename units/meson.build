@@ -26,3 +26,4 @@ configure_file(
   install_dir: system_directory / 'systemd/catalog',
 )
 install_data('muster.sysusers', rename: 'muster.conf', install_dir: system_directory / 'sysusers.d')
+install_data('muster.preset', rename: '80-muster.preset', install_dir: system_directory / 'systemd/system-preset')

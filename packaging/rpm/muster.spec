@@ -86,6 +86,7 @@ fi
 %{_bindir}/muster
 %{_prefix}/lib/systemd/catalog/muster.catalog
 %{_prefix}/lib/systemd/system/*
+%{_prefix}/lib/systemd/system-preset/80-muster.preset
 %{_prefix}/lib/sysusers.d/muster.conf
 %{_datadir}/bash-completion/completions/muster
 %{_datadir}/muster
