@@ -1,4 +1,4 @@
-/* The etcd engine, for versions 3.4 to 3.6. */
+/* The etcd engine, for versions 3.4 to 3.7. */
 #pragma once
 
 #include "engine/ops.h"

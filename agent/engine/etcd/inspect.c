@@ -2,10 +2,9 @@
 
 #include "engine/etcd/state.h"
 
-/* Earlier ones do not save a promotion where 3.6 looks for it. */
-enum {
-    FIRST_3_5_FIT_FOR_3_6 = 26
-};
+/* By minor version, the first patch release that may meet the next minor version: from etcd's upgrade guides.
+ */
+static const unsigned first_fit_patches[] = { [5] = 26, [6] = 11 };
 
 static void read_versions(const Buffer *reply, MemberState *state) {
     auto_json json_object *versions = NULL;
@@ -75,24 +74,32 @@ static const StrList *options(const Config *config) {
     return &etcd_config(config)->options;
 }
 
-static bool is_unfit_for_3_6(Version version) {
-    return version.minor == 5 && version.patch < FIRST_3_5_FIT_FOR_3_6;
+static unsigned first_fit_patch(unsigned minor) {
+    return minor < ELEMENTS(first_fit_patches) ? first_fit_patches[minor] : 0;
+}
+
+static bool is_unfit_for(Version older, Version newer) {
+    return older.minor < newer.minor && older.patch < first_fit_patch(older.minor);
 }
 
 static int judge_upgrade(const VersionFacts *f, const Witness *witness, Error *err) {
     Version mine = f->installed, other = witness->version;
+    unsigned next = other.minor + 1;
 
-    if (mine.minor > other.minor + 1)
+    if (mine.minor > next)
+        return version_refuse(
+            "etcd", mine, witness, err,
+            "etcd cannot skip a minor version: bring every member to 3.%u.%u or a later 3.%u first", next,
+            first_fit_patch(next), next);
+    if (is_unfit_for(other, mine))
         return version_refuse("etcd", mine, witness, err,
-                              "etcd cannot skip a minor version: bring every member to 3.%u%s first",
-                              other.minor + 1, other.minor == 4 ? ".26 or a later 3.5" : "");
-    if (mine.minor >= 6 && is_unfit_for_3_6(other))
-        return version_refuse("etcd", mine, witness, err,
-                              "Before 3.6, bring every member to 3.5.26 or a later 3.5");
+                              "Before 3.%u, bring every member to 3.%u.%u or a later 3.%u", mine.minor,
+                              other.minor, first_fit_patch(other.minor), other.minor);
 
     /* One that is a member already does no more harm by coming back. */
-    if (other.minor >= 6 && is_unfit_for_3_6(mine) && !f->has_data)
-        return version_refuse("etcd", mine, witness, err, "Beside 3.6, install 3.5.26 or later");
+    if (is_unfit_for(mine, other) && !f->has_data)
+        return version_refuse("etcd", mine, witness, err, "Beside 3.%u, install 3.%u.%u or later",
+                              other.minor, mine.minor, first_fit_patch(mine.minor));
     return 0;
 }
 
