@@ -8,6 +8,7 @@ import ssl
 import stat
 import subprocess
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -208,3 +209,19 @@ def test_a_quiet_cluster_gets_entries_while_its_learner_answers_nothing(group):
 
     learner.send(signal.SIGCONT)
     assert_one_cluster(group, [founder, learner.wait_ready()])
+
+
+@pytest.mark.long
+def test_one_learner_after_another_is_sent_a_snapshot_by_a_quiet_cluster_and_joins(group):
+    """etcd keeps the last 5,000 entries for learners. Left alone, most learners of 3.6 hang after a snapshot."""
+    group.configure(Etcd={"Option": ["snapshot-count=100", "strict-reconfig-check=false"], "TLS": "off"})
+    founder, = group.form(1)
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda _: founder.wait(lambda: group.engine.try_write(founder, "key"), "wrote"), range(5300)))
+
+    for _ in range(5):
+        joiner, = group.form(1)
+        assert "received and saved database snapshot" in joiner.log()
+        joiner.wait(lambda joiner=joiner: joiner.muster("leave", "--yes").returncode == 0, "left")
+        joiner.kill()
+    assert_one_cluster(group, [founder])

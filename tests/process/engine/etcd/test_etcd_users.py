@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from lab.local.backups import OLDEST, each_version
+from lab.local.backups import OLDEST, each_version, tool_of
 from lab.drivers import AGENT
 from lab.local import Group
 
@@ -40,7 +40,8 @@ def test_members_are_saved_and_join_move_and_leave(tmp_path, cloud, binary):
         as_user(first, "app", "put", "/app/large", "x" * 100_000)
         taken = first.muster("snapshot", tmp_path / "saved.db")
         assert taken.returncode == 0, taken.stderr
-        first.etcdctl("snapshot", "restore", tmp_path / "saved.db", f"--data-dir={tmp_path}/restored")
+        subprocess.run([tool_of(binary), "snapshot", "restore", "saved.db", "--data-dir=restored"], cwd=tmp_path,
+                       env={}, check=True)
         assert b"x" * 100_000 in (tmp_path / "restored/member/snap/db").read_bytes()
         shutil.rmtree(tmp_path / "restored")
 
