@@ -42,6 +42,8 @@ class OperatedNode(Node):
         for path, here in {"/etc/muster": self.directory, "/run/muster": self.runtime,
                            "/var/lib/etcd/data": self.data}.items():
             script = script.replace(path, str(here))
+        # Beside `muster run` it would show what that has read. Under systemd it reads the files.
+        script = script.replace("muster check", "RUNTIME_DIRECTORY=none muster check")
         keyboard, terminal = pty.openpty()
         try:
             os.write(keyboard, b"y\n")

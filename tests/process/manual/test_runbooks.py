@@ -22,7 +22,7 @@ DOWN = r" down "
 @pytest.fixture
 def group(tmp_path, cloud):
     with OperatedGroup(tmp_path, cloud, AGENT, OLDEST) as group:
-        group.configure(**group.engine.eager, Cluster={"WatchEvery": "1s", "TakeoverAfter": "20s"}, Signal=None)
+        group.configure(**group.engine.eager, Cluster={"WatchEvery": "1s"}, Signal=None)
         yield group
 
 
@@ -109,13 +109,20 @@ def test_from_a_member_that_is_down_to_a_cluster_that_is_lost(group):
     assert (read(fresh, "kept"), read(fresh, "latest")) == ("yes", "yes")
 
 
-def fill(node):
-    """The history of one key, until etcd refuses more."""
-    def refused():
-        node.etcdctl("put", "large", "x" * 100_000, check=False)
-        return node.status()["cluster"]["alarm"]
+def fill(nodes):
+    """By lowering the quota, since defragmenting could bring a file that has grown up to it back under it."""
+    for _ in range(15):
+        write(nodes[0], "large", "x" * 100_000)
+    for node in nodes:
+        node.stop()
+        node.settings = {"Etcd": {"Option": ["quota-backend-bytes=1000000", "max-txn-ops=99"]}}
+        node.start().wait_ready()
 
-    node.wait(lambda: any(refused() for _ in range(10)), "saw the alarm")
+    def refused():
+        nodes[0].etcdctl("put", "large", "x" * 100_000, check=False)
+        return nodes[0].status()["cluster"]["alarm"]
+
+    nodes[0].wait(refused, "saw the alarm")
 
 
 def test_from_a_failed_boot_to_a_full_database(group):
@@ -131,29 +138,28 @@ def test_from_a_failed_boot_to_a_full_database(group):
         step(1, node, status=1, shows="^cluster +failed .*quota-backend-byte")
         assert "flag provided but not defined" in step(2, node)
         step(5, node)
-        node.settings = {"Etcd": {"Option": "quota-backend-bytes=4000000"}}
+        node.settings = {}
         node.write_config()
         step(4, node, shows=READY)
     assert "quota-backend-byte" in (node.directory / "muster-report.txt").read_text()
     with runbook("stuck-boot", "The node cannot join") as step:
         step(1, node, shows=r"^cluster +prod (.*\n)+node1 ")
 
-    fill(node)
+    fill([node])
     with runbook("database-full", "Discard the history") as step:
         said = step(1, node, status=None, shows=r"etcdctl compact \d+")
-        step(2, node, REVISION=re.search(r"etcdctl compact (\d+)", said)[1])
+        step(2, node, REVISION=re.search(r"etcdctl compact (\d+)", said)[1], ETCDCTL_COMMAND_TIMEOUT="2m")
         step(3, node, hides="ALARM")
     write(node, "after", "compacting")
 
 
 @pytest.mark.long
 def test_a_larger_quota_and_a_new_ca(group):
-    group.configure(Etcd={"Option": ["quota-backend-bytes=4000000", "strict-reconfig-check=false"]})
-    nodes = group.form(3)
-    fill(first := nodes[0])
+    first, *_ = nodes = group.form(3)
+    fill(nodes)
     with runbook("database-full", "Raise the quota") as step:
         for node in nodes:
-            step(1, node, shows="quota-backend-bytes=8589934592", hides="strict-reconfig-check")
+            step(1, node, shows="quota-backend-bytes=8589934592", hides="max-txn-ops")
         step(2, first)
         step(3, first, shows=r"(.*/8192MiB.*\n){3}", hides="ALARM")
     write(first, "kept", "yes")
@@ -259,6 +265,7 @@ def test_new_ids_wrong_data_and_a_lost_store(group):
     write(first := nodes[0], "value", "right")
     ids = [node.member_id() for node in nodes]
 
+    group.configure(Cluster={"TakeoverAfter": "20s"})
     for node in nodes:
         node.kill()
         node.name += "new"

@@ -15,7 +15,8 @@ from lab.wait import until
 
 # What differs from run to run.
 VARIES = [
-    (r"\d{8}T\d{6}Z-\w+-r2\.\w+", "NAME"),
+    (r"\d{8}T\d{6}Z-\w+-r\d+\.\w+", "NAME"),
+    (r"revision \d+", "REVISION"),
     (r"\b[0-9a-f]{10,16}\b", "ID"),
     (r"(\d+min )?[\d.]+m?s\b|\d+min\b", "TIME"),
     (r"voter +(yes|no)", "voter LEADER"),
