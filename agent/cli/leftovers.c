@@ -97,7 +97,7 @@ static int find_engine_files(const Context *context, const EngineOps *engine, Le
     int r = 0;
 
     for (const char *const *name = engine->service->state_paths; *name; name++) {
-        auto_free char *path = path_join(directory, *name);
+        auto_free char *path = **name == '/' ? str_dup(*name) : path_join(directory, *name);
         if (r >= 0 && ours)
             r = add_engine_file(context, path, remark, out, err);
         else if (is_there(path))

@@ -17,7 +17,7 @@ static int check_engine(const Config *config, Error *err) {
 
     for (const EngineOps *const *engine = engines; *engine; engine++) {
         const Section *section = config_section(config, (*engine)->keys->section);
-        if (section_is_written(section) && !str_eq(cluster->type, (*engine)->type))
+        if (section_is_written(section) && !engine_takes_section(engine_find(cluster->type), (*engine)->keys))
             return section_error(section, NULL, err, "[%s] has no effect without Type=%s in [Cluster]",
                                  (*engine)->keys->section, (*engine)->type);
     }

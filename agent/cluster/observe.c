@@ -123,6 +123,7 @@ void cluster_observe(Cluster *cluster, bool engine_held) {
         engine->ops->service->observe(engine, &cluster->data, cluster->roster, &cluster->view);
     facts->running = cluster->view.running;
     facts->standing = cluster->view.standing;
+    facts->is_coming_up = cluster->view.is_coming_up;
     facts->voters = cluster->view.voters;
     facts->survey = is_stalled(cluster) ? SURVEY_DUE : SURVEY_NOT_TAKEN;
     if (is_sealed_member(facts) && (cluster->view.wants_roster || facts->standing != STANDING_MEMBER))

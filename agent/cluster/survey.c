@@ -99,12 +99,18 @@ static bool is_suspect(const ClusterFacts *facts, const OtherNode *other) {
     return facts->data == DATA_NONE || other->down_for >= SUSPECT_AFTER;
 }
 
-static void note_vm(const Cluster *cluster, Watch *watch, VmState state, Usec now) {
+static bool is_in_own_account(const Cluster *cluster, const Watch *watch) {
     const Voter *entry = roster_find_node(cluster->roster, watch->node);
 
-    /* Absence proves something only in the VM's own account, and a worker has no entry to say which that is.
-     */
-    if (state == VM_ABSENT && !(entry && str_eq(entry->account, cluster->engine->fleet->account)))
+    FOR_EACH (member, &cluster->members)
+        if (!entry && str_eq(member->id, watch->member_id))
+            return member->is_in_account;
+    return entry && str_eq(entry->account, cluster->engine->fleet->account);
+}
+
+static void note_vm(const Cluster *cluster, Watch *watch, VmState state, Usec now) {
+    /* Absence proves something only in the VM's own account. */
+    if (state == VM_ABSENT && !is_in_own_account(cluster, watch))
         return;
 
     /* It may still run, so it counts only once a quorum has lost it. */

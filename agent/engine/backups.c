@@ -17,7 +17,7 @@ BackupConfig backup_settings(const Engine *engine) {
 }
 
 int backup_check_config(const EngineOps *ops, const Config *config, Error *err) {
-    const Section *section = config_section(config, ops->keys->section);
+    const Section *section = engine_data_section(ops, config);
     BackupConfig settings = settings_of(ops, config);
     bool scheduled = section_has(section, "SnapshotEvery") && ops->backups->config(config)->every;
     const char *needs_store = scheduled                                        ? "SnapshotEvery"

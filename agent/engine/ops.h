@@ -52,7 +52,8 @@ typedef struct EngineView {
     const char *alarm; /* static; the engine's name for why it refuses writes, or NULL */
     char alarm_remedy[256];
     bool wants_roster;           /* a member reads the store only while this is set */
-    char detail[ERROR_TEXT_MAX]; /* why the standing is not STANDING_MEMBER */
+    bool is_coming_up;           /* it is a member, but what runs on top of that does not serve yet */
+    char detail[ERROR_TEXT_MAX]; /* why that is so, or why the standing is not STANDING_MEMBER */
     const Error *last_stop;      /* the runner's, which an action may update; or NULL */
 } EngineView;
 
@@ -67,7 +68,8 @@ typedef struct ServiceOps {
     const char *unit;         /* the service whose log explains a failure */
     const char *guarded_unit; /* a unit that systemd may start by itself, behind `muster guard`; or NULL */
 
-    /* The node's own state within the data directory, which no image may hold. Ends with NULL. */
+    /* The node's own state, which no image may hold: within the data directory, unless a path is absolute.
+     * Ends with NULL. */
     const char *const *state_paths;
     const char *(*data_directory)(const Config *config);
     mode_t directory_mode; /* of that directory, if muster makes it; 0 for root alone */
@@ -183,8 +185,9 @@ typedef struct MaintenanceOps {
 } MaintenanceOps;
 
 struct EngineOps {
-    const char *type;     /* as Type= spells it */
-    const KeyTable *keys; /* its own configuration section */
+    const char *type;      /* as Type= spells it */
+    const KeyTable *keys;  /* its own configuration section */
+    const EngineOps *base; /* the engine that holds its data, and whose section applies too; or NULL */
     bool has_workers;
     bool allows_nat_address;
 
@@ -201,3 +204,12 @@ struct EngineOps {
     const InspectOps *inspection; /* NULL if only a quorum tells anything, and any versions may mix */
     const BackupOps *backups;     /* NULL if muster takes no snapshots of it */
 };
+
+static inline bool engine_takes_section(const EngineOps *ops, const KeyTable *keys) {
+    return ops && (ops->keys == keys || (ops->base && ops->base->keys == keys));
+}
+
+/* The section with DataDirectory= and the keys for snapshots. */
+static inline const Section *engine_data_section(const EngineOps *ops, const Config *config) {
+    return config_section(config, (ops->base ?: ops)->keys->section);
+}

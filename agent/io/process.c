@@ -59,7 +59,7 @@ static int become(const void *argument) {
 }
 
 /* Reads once, and closes the descriptor at the end of the stream. */
-static void keep_output(int *fd, Buffer *output) {
+static void keep_output(int *fd, size_t kept, Buffer *output) {
     char chunk[64 * KIB];
     ssize_t size = TEMP_FAILURE_RETRY(read(*fd, chunk, sizeof(chunk)));
 
@@ -68,19 +68,19 @@ static void keep_output(int *fd, Buffer *output) {
         return;
     }
     buffer_add(output, chunk, (size_t) size);
-    if (output->size > OUTPUT_KEPT) {
-        memmove(output->data, output->data + output->size - OUTPUT_KEPT, OUTPUT_KEPT + 1);
-        output->size = OUTPUT_KEPT;
+    if (output->size > kept) {
+        memmove(output->data, output->data + output->size - kept, kept + 1);
+        output->size = kept;
     }
 }
 
 /* Goes by the child's end, not the pipe's: something that it started may hold the pipe open. */
-static void collect(const Child *child, int *fd, Buffer *output) {
+static void collect(const Child *child, int *fd, size_t kept, Buffer *output) {
     while (!clock_wait_readable(child->ended, 0) && clock_left(child->deadline) > 0) {
         struct pollfd watched[] = { { *fd, POLLIN, 0 }, { child->ended, POLLIN, 0 } };
         if (poll(watched, ELEMENTS(watched), (int) (MIN(clock_left(child->deadline), HOUR) / MSEC) + 1) > 0 &&
             watched[0].revents)
-            keep_output(fd, output);
+            keep_output(fd, kept, output);
     }
     if (!clock_wait_readable(child->ended, 0)) {
         (void) kill(-child->pid, SIGKILL);
@@ -88,7 +88,7 @@ static void collect(const Child *child, int *fd, Buffer *output) {
         (void) clock_wait_readable(child->ended, FOREVER);
     }
     if (clock_wait_readable(*fd, 0))
-        keep_output(fd, output);
+        keep_output(fd, kept, output);
 }
 
 int process_run(const Command *command, Buffer *output, Error *err) {
@@ -107,7 +107,7 @@ int process_run(const Command *command, Buffer *output, Error *err) {
     child_start_captured(&child, become, &(Program){ path, command, writer }, command->timeout ?: FOREVER);
     close_fd(&writer);
     if (child_is_started(&child))
-        collect(&child, &reader, output);
+        collect(&child, &reader, command->output_kept ?: OUTPUT_KEPT, output);
 
     int r = child_finish(&child, NULL, NULL, err);
     if (r == -ETIMEDOUT)

@@ -10,9 +10,10 @@ typedef struct Command {
     const char *const *argv;    /* argv[0] is looked up by program_find() */
     const StrList *environment; /* NAME=value, added to ours; may be NULL */
     Usec timeout;               /* 0 means none */
+    size_t output_kept;         /* 0 means 4 KiB */
 } Command;
 
-/* Runs it to its end and returns its exit status. `output` gets the last 4 KiB of what it printed.
+/* Runs it to its end and returns its exit status. `output` gets the end of what it printed.
  * Negative if it was not found (-ENOENT, permanent), was killed by a signal, or ran out of time. */
 int process_run(const Command *command, Buffer *output, Error *err);
 

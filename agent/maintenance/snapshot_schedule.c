@@ -130,7 +130,7 @@ static time_t find_secrets_change(const Engine *engine) {
 static void look_if_due(SnapshotSchedule *schedule) {
     const Engine *engine = schedule->cluster->engine;
     bool leads = schedule->cluster->facts.rank == RANK_LEADER;
-    bool asked_for = section_has(config_section(engine->config, engine->ops->keys->section), "SnapshotEvery");
+    bool asked_for = section_has(engine_data_section(engine->ops, engine->config), "SnapshotEvery");
 
     schedule->first_look = schedule->first_look ?: clock_now() + (asked_for ? 0 : DEFAULT_FIRST_WAIT);
     if (clock_left(schedule->first_look) > 0)

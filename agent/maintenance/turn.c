@@ -267,7 +267,7 @@ static void answer_requests(Turn *turn, const Cluster *cluster) {
     const char *runtime = runtime_of(cluster);
     RequestState state = decision->action == TURN_REFUSE ? REQUEST_REFUSED : REQUEST_WAITING;
     bool is_back =
-        cluster->facts.standing == STANDING_MEMBER &&
+        cluster->facts.standing == STANDING_MEMBER && !cluster->facts.is_coming_up &&
         (decision->purpose != TURN_RESTART || !own_entry(cluster) || !own_entry(cluster)->turn.held);
     Error err;
 

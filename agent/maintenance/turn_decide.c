@@ -63,7 +63,7 @@ static TurnDecision decide_as_holder(const TurnFacts *f) {
 
     if (f->at_work)
         return DECIDE(TURN_WAIT, held, "defragmenting %s", c->engine);
-    if ((!work && serves(c)) || f->giving_back)
+    if ((!work && serves(c) && !c->is_coming_up) || f->giving_back)
         return DECIDE(TURN_GIVE_BACK, held, "giving the turn back");
     if (!work && f->failed && held == TURN_RESTART && f->mine.order != ORDER_FAILED)
         return DECIDE(TURN_REPORT_FAILURE, held, "%s has not come back", c->engine);

@@ -150,6 +150,13 @@ char *key_for(const char *certificates, const char *keys) {
     return NULL;
 }
 
+char *public_key_of(const char *key) {
+    auto_key EVP_PKEY *pair = parse_key(key);
+    auto_bio BIO *output = must(BIO_new(BIO_s_mem()));
+
+    return pair && PEM_write_bio_PUBKEY(output, pair) ? written_text(output) : NULL;
+}
+
 bool authority_has_signed(const KeyPair *authority, const char *certificate) {
     auto_bundle Bundle *trusted = parse_bundle(authority->certificate);
     auto_bundle Bundle *chain = parse_bundle(certificate);
@@ -282,7 +289,8 @@ int certificate_issue(const KeyPair *authority, const CertificateOrder *order, t
 
     auto_x509 X509 *leaf = must(X509_new());
     bool made =
-        begin_certificate(leaf, key) && add_subject(leaf, "OU", order->holder) && add_purpose(leaf, order) &&
+        begin_certificate(leaf, key) && (!order->group || add_subject(leaf, "O", order->group)) &&
+        add_subject(leaf, "OU", order->holder) && add_purpose(leaf, order) &&
         X509_set_issuer_name(leaf, X509_get_subject_name(ca)) &&
         X509_set1_notBefore(leaf, X509_get0_notBefore(ca)) &&
         ASN1_TIME_set(X509_getm_notAfter(leaf), end_for(order, ca, now)) &&

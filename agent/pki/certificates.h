@@ -23,6 +23,7 @@ typedef struct CertificateOrder {
      */
     const StrList *names;
     Usec lifetime;
+    const char *group; /* a further organization, from which Kubernetes takes a client's rights; or NULL */
 } CertificateOrder;
 
 typedef enum {
@@ -51,6 +52,9 @@ char *certificates_without(const char *all, const char *unwanted);
 
 /* The first of several private keys that belongs to one of the certificates, or NULL. */
 char *key_for(const char *certificates, const char *keys);
+
+/* The public half of a private key, or NULL. */
+char *public_key_of(const char *key);
 
 /* An IP address, or a host name, which may begin with "*.". */
 bool certificate_name_is_valid(const char *name);

@@ -42,7 +42,8 @@ typedef struct Member {
     Endpoint endpoint;
     MemberRole role;
     bool leader;
-    bool wants_vote; /* a worker that says it is to be promoted */
+    bool wants_vote;    /* a worker that says it is to be promoted */
+    bool is_in_account; /* a worker that says its VM is in this node's cloud account */
     MemberHealth health;
     char version[VERSION_SIZE];
 } Member;

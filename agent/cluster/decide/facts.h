@@ -188,6 +188,7 @@ typedef struct ClusterFacts {
 
     bool running;
     Standing standing;
+    bool is_coming_up;
     uint64_t voters;
 
     History history;

@@ -16,7 +16,7 @@ bool cluster_is_ready(const ClusterFacts *f) {
     bool may_be_given_up = f->fate == FATE_REPLACED ||
                            (is_voter(f) && (f->fate >= FATE_GIVEN_UP || f->look == LOOK_DUE_AFTER_PAUSE));
 
-    return is_sealed_member(f) && f->standing == STANDING_MEMBER && !may_be_given_up &&
+    return is_sealed_member(f) && f->standing == STANDING_MEMBER && !f->is_coming_up && !may_be_given_up &&
            !must_yield_to_rival(f) && !leaving && f->voters >= f->voters_wanted;
 }
 
@@ -119,6 +119,8 @@ ClusterDecision decide_as_member(const ClusterFacts *f) {
         if (decide_about_others(f, &decision))
             return decision;
     }
+    if (f->is_coming_up)
+        return decision_to(ACTION_TEND, "waiting for %s: %s", f->engine, f->engine_detail);
     if (f->voters < f->voters_wanted)
         return decision_to(ACTION_TEND, "waiting for %" PRIu64 " voters (ReadyWhen=full); there are %" PRIu64,
                            f->voters_wanted, f->voters);

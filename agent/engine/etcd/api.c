@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/encoding.h"
 #include "base/memory.h"
 #include "config/value.h"
 #include "engine/contacts.h"
@@ -277,6 +278,35 @@ static bool parse_member(json_object *object, Member *member) {
     if (take_url(object, "clientURLs", &client))
         member->endpoint.client_port = client.peer_port;
     return take_id(object, "ID", member->id);
+}
+
+int etcd_read_key(Etcd *etcd, const Endpoint *voter, const char *key, char **ret_value,
+                  uint64_t *ret_revision, Error *err) {
+    auto_free char *name = base64_encode(key, strlen(key));
+    auto_free char *body = str_printf("{\"key\":\"%s\"}", name);
+    auto_json json_object *answer = NULL;
+    auto_buffer Buffer value = { 0 };
+
+    int r = call(etcd, voter, "/v3/kv/range", body, &answer, err);
+    json_object *found = json_first(json_get_array(answer, "kvs"));
+    const char *encoded = json_get_string(found, "value") ?: "";
+    *ret_revision = 0;
+    if (found && !(str_to_u64(json_get_string(found, "mod_revision"), ret_revision) &&
+                   base64_decode(encoded, strlen(encoded), &value)))
+        return error_set(err, -EBADMSG, "%s sent a key that makes no sense", voter->address);
+    *ret_value = found ? buffer_take(&value) : NULL;
+    return r;
+}
+
+int etcd_swap_key(Etcd *etcd, const char *key, const char *value, uint64_t revision, Error *err) {
+    auto_free char *name = base64_encode(key, strlen(key));
+    auto_free char *encoded = base64_encode(value, strlen(value));
+    auto_free char *body =
+        str_printf("{\"compare\":[{\"key\":\"%s\",\"target\":\"MOD\",\"mod_revision\":\"%" PRIu64 "\"}],"
+                   "\"success\":[{\"request_put\":{\"key\":\"%s\",\"value\":\"%s\"}}]}",
+                   name, revision, name, encoded);
+
+    return call(etcd, &etcd->base.self, "/v3/kv/txn", body, NULL, err);
 }
 
 int etcd_list(Etcd *etcd, const Endpoint *voter, EtcdMembership *ret, Error *err) {

@@ -35,6 +35,12 @@ int etcd_request_defragment(Etcd *etcd, Error *err);
 /* What a compaction has freed shows in the status only after a later commit, and under NOSPACE none comes. */
 int etcd_recount_space(Etcd *etcd, Error *err);
 
+/* One key, through a quorum. An absent one has the value NULL and the revision 0. The second writes through
+ * this node's etcd, unless the key has changed since that revision: read it again to know. */
+int etcd_read_key(Etcd *etcd, const Endpoint *voter, const char *key, char **ret_value,
+                  uint64_t *ret_revision, Error *err);
+int etcd_swap_key(Etcd *etcd, const char *key, const char *value, uint64_t revision, Error *err);
+
 /* Lists after a quorum read, since a list alone comes from the member's own memory. */
 int etcd_list(Etcd *etcd, const Endpoint *voter, EtcdMembership *ret, Error *err);
 

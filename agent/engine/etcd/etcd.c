@@ -18,10 +18,8 @@ static const char *data_directory(const Config *config) {
     return etcd_config(config)->data_directory;
 }
 
-static Engine *open_engine(const Engine *base) {
-    const EtcdConfig *config = etcd_config(base->config);
+void etcd_init(Etcd *etcd, const Engine *base, const EtcdConfig *config) {
     auto_free char *home = stamp_directory(config->data_directory);
-    Etcd *etcd = NEW(Etcd);
 
     *etcd = (Etcd){
         .base = *base,
@@ -35,6 +33,12 @@ static Engine *open_engine(const Engine *base) {
     etcd_name_tls_files(etcd, home);
     etcd->base.self.client_port = config->client_port;
     etcd->base.self.peer_port = config->peer_port;
+}
+
+static Engine *open_engine(const Engine *base) {
+    Etcd *etcd = NEW(Etcd);
+
+    etcd_init(etcd, base, etcd_config(base->config));
     return &etcd->base;
 }
 

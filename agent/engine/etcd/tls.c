@@ -152,7 +152,7 @@ static int check_same_mode(const Engine *engine, json_object *secrets, Error *er
 const SecretsKind etcd_secrets_kind = { .create = create_secrets, .check = check_same_mode };
 
 int etcd_fetch_secrets(Etcd *etcd, const Roster *roster, Error *err) {
-    return engine_secrets_fetch(&etcd->base, &etcd_secrets_kind, roster, err);
+    return engine_secrets_fetch(&etcd->base, etcd->base.ops->secrets->kind, roster, err);
 }
 
 int etcd_provide_secrets(Engine *engine, Error *err) {
@@ -177,7 +177,7 @@ int etcd_provide_secrets(Engine *engine, Error *err) {
 }
 
 int etcd_publish_secrets(Engine *engine, const char *generation, Error *err) {
-    return engine_secrets_publish(engine, &etcd_secrets_kind, generation, err);
+    return engine_secrets_publish(engine, engine->ops->secrets->kind, generation, err);
 }
 
 /* A running etcd reads the key at each handshake, so one that had to be made anew must be its user's. */
@@ -216,7 +216,7 @@ static int keep_fresh(Etcd *etcd, json_object *secrets, bool running, Error *err
 static int ensure_certificate(Etcd *etcd, bool running, Error *err) {
     auto_json json_object *secrets = NULL;
 
-    int r = engine_secrets_read(&etcd->base, &etcd_secrets_kind, &secrets, err);
+    int r = engine_secrets_read(&etcd->base, etcd->base.ops->secrets->kind, &secrets, err);
     if (r < 0 || !etcd->tls || is_provided(etcd->config))
         return r;
 
@@ -248,7 +248,7 @@ int etcd_ensure_root_certificate(Etcd *etcd, CertificateFiles *ret, Error *err) 
 
     /* As if etcd ran, so that its copy of the CAs is left alone. */
     *ret = certificate_files_in(home, order.holder);
-    int r = engine_secrets_read(&etcd->base, &etcd_secrets_kind, &secrets, err);
+    int r = engine_secrets_read(&etcd->base, etcd->base.ops->secrets->kind, &secrets, err);
     if (r >= 0)
         r = engine_authority_in_use(&etcd->base, secrets, &authority, err);
     return r < 0 ? r : certificate_keep_fresh(&authority, &order, ret, false, err);
@@ -270,7 +270,7 @@ int etcd_renew(Engine *engine, Expiry *ret, Error *err) {
         return check_provided_files(etcd, err);
     }
 
-    int r = engine_secrets_read(&etcd->base, &etcd_secrets_kind, &secrets, err);
+    int r = engine_secrets_read(&etcd->base, etcd->base.ops->secrets->kind, &secrets, err);
     if (r == -ENOENT && !etcd->view.running)
         return 0;
     if (r >= 0)

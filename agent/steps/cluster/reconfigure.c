@@ -17,7 +17,7 @@ static char *digest_of(const Config *config, const EngineOps *engine, bool of_en
     auto_buffer Buffer text = { 0 };
 
     FOR_EACH (section, &config->sections)
-        if (section_is_written(*section) && ((*section)->kind == engine->keys) == of_engine)
+        if (section_is_written(*section) && engine_takes_section(engine, (*section)->kind) == of_engine)
             section_print(*section, true, &text);
     return sha256_hex(buffer_text(&text), text.size);
 }
@@ -95,7 +95,7 @@ static char *identify_file(const char *path) {
 void reconfigure_note_start(const Step *step, const char *unit) {
     auto_free char *program = launch_program(step->paths.runtime, unit);
 
-    if (!program)
+    if (!program || !str_eq(unit, engine_find(step->config->cluster.type)->service->unit))
         return;
 
     auto_free char *path = note_path(&step->paths);

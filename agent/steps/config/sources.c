@@ -28,7 +28,7 @@ static int check_data_volume(const Config *config, Error *err) {
         return 0;
 
     /* dockerd is the machine's own service, and volumes beside it are commonly for its containers. */
-    bool chosen = section_has(config_section(config, engine->keys->section), "DataDirectory");
+    bool chosen = section_has(engine_data_section(engine, config), "DataDirectory");
     bool belongs_on_volume =
         str_eq(config->cluster.role, "voter") && !engine->service->guarded_unit && !chosen;
     return volume_check_data_directory(config, engine->service->data_directory(config), belongs_on_volume,

@@ -8,6 +8,7 @@
 
 #include "base/backoff.h"
 #include "base/log.h"
+#include "base/memory.h"
 #include "engine/launch.h"
 #include "io/child.h"
 #include "maintenance/requests.h"
@@ -24,6 +25,12 @@ typedef struct Supervised {
     Backoff backoff;
 } Supervised;
 
+/* What a unit would run under systemd. */
+typedef struct Service {
+    char unit[64];
+    Child process;
+} Service;
+
 typedef struct Supervisor {
     const Paths *paths;
     const char *config_file;
@@ -31,7 +38,10 @@ typedef struct Supervisor {
     sd_event *event;
     sd_event_source *requests; /* from the cluster step; owns its socket */
     Supervised steps[STEP_KIND_COUNT];
-    Child engine;
+    struct {
+        Service *items;
+        size_t count;
+    } services;
     bool stopping;
 } Supervisor;
 
@@ -72,13 +82,24 @@ static void start_child(Child *child, ChildWork work, Start start) {
         log_error("%s", err.text);
 }
 
+static Child *find_service(Supervisor *supervisor, const char *unit) {
+    FOR_EACH (service, &supervisor->services)
+        if (str_eq(service->unit, unit))
+            return &service->process;
+
+    Service *service = APPEND(&supervisor->services);
+    STR_COPY(service->unit, unit);
+    return &service->process;
+}
+
 static int on_request(UNUSED sd_event_source *source, int fd, UNUSED uint32_t events, void *context) {
     Supervisor *supervisor = context;
-    Child *engine = &supervisor->engine;
     char message[256] = "";
 
     if (recv(fd, message, sizeof(message) - 1, 0) <= 0)
         return -EPIPE; /* which disables the source */
+
+    Child *engine = find_service(supervisor, message + 1);
     if (child_is_started(engine) && child_has_ended(engine))
         child_stop(engine);
     if (message[0] == SUPERVISOR_START && !child_is_started(engine))
@@ -149,10 +170,12 @@ static void reap(Supervisor *supervisor, const siginfo_t *ended) {
                         sigabbrev_np(ended->si_status) ?: "RT");
         return;
     }
-    if (supervisor->engine.pid == pid)
-        child_stop(&supervisor->engine);
-    else
-        (void) waitpid(pid, NULL, WNOHANG);
+    FOR_EACH (service, &supervisor->services)
+        if (service->process.pid == pid) {
+            child_stop(&service->process);
+            return;
+        }
+    (void) waitpid(pid, NULL, WNOHANG);
 }
 
 static int on_signal(UNUSED sd_event_source *source, const struct signalfd_siginfo *signal, void *context) {
@@ -214,7 +237,9 @@ int supervisor_run(const Paths *paths, const char *config_file) {
 
     for (size_t i = STEP_KIND_COUNT; i-- > 0;)
         child_terminate(&supervisor.steps[i].process, STOP_GRACE);
-    child_terminate(&supervisor.engine, STOP_GRACE);
+    FOR_EACH (service, &supervisor.services)
+        child_terminate(&service->process, STOP_GRACE);
+    free(supervisor.services.items);
     sd_event_source_unref(supervisor.requests);
     sd_event_unref(supervisor.event);
     return status;
