@@ -1,13 +1,13 @@
 system_directory = get_option('prefix') / 'lib'
 unit_directory = system_directory / 'systemd/system'
 
-foreach name : ['hold', 'config', 'volumes', 'hotplug', 'cluster', 'joined', 'signal', 'etcd', 'nomad']
+foreach name : ['hold', 'config', 'volumes', 'hotplug', 'cluster', 'joined', 'signal', 'etcd', 'nomad', 'api-relay']
   unit = 'muster-@0@.service'.format(name)
   configure_file(input: unit, output: unit, configuration: {'bindir': bindir}, install_dir: unit_directory)
 endforeach
 install_data('muster-ready.target', install_dir: unit_directory)
 
-foreach consumer : ['docker', 'containerd']
+foreach consumer : ['docker', 'containerd', 'kubelet']
   install_data('after-muster-volumes.conf', install_dir: unit_directory / consumer + '.service.d')
 endforeach
 

@@ -14,7 +14,8 @@
 #define KIB ((size_t) 1024)
 #define MIB (1024 * KIB)
 
-/* Walks any struct with `items` and `count`; `item` points at each element. */
+/* Walks any struct with `items` and `count`; `item` points at each element. `list` is evaluated
+ * many times, so it cannot be a literal. */
 #define FOR_EACH(item, list)                                                                                 \
     for (typeof(*(list)->items) *(item) = (list)->items; (item) && (item) < (list)->items + (list)->count;   \
          (item)++)

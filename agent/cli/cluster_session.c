@@ -8,6 +8,9 @@
 #include "cluster/operator.h"
 #include "cluster/storeless/storeless.h"
 #include "engine/peers.h"
+#include "engine/secrets.h"
+#include "pki/trust.h"
+#include "roster/secrets.h"
 #include "store/store.h"
 
 static int open_engine(ClusterSession *session, Error *err) {
@@ -66,6 +69,33 @@ int session_read_roster(ClusterSession *session, Error *err) {
     if (r == STORE_ABSENT || (r == STORE_FOUND && session->roster->phase == FORGOTTEN))
         return error_set(err, -ENOENT, "%s holds no cluster", session->rosters->name);
     return r < 0 ? r : check_name(session, err);
+}
+
+static int read_stored_secrets(ClusterSession *session, json_object **ret, Error *err) {
+    int r = session_read_roster(session, err);
+    if (r >= 0 && session->roster->phase != FORMED)
+        return error_set(err, -EAGAIN, "cluster %s is still being founded; try again once it is ready",
+                         session->roster->name);
+    return r < 0
+               ? r
+               : secrets_require(session->rosters, session->roster->generation, SECRETS_OF_VOTERS, ret, err);
+}
+
+int session_read_secrets(ClusterSession *session, json_object **ret, Error *err) {
+    auto_free char *path = session->engine ? engine_secrets_path(session->engine) : NULL;
+    auto_json json_object *stored = NULL;
+
+    int r = path ? json_read_file(path, ret, err) : -ENOENT;
+    if (r == -ENOENT)
+        return read_stored_secrets(session, ret, err);
+    if (r >= 0)
+        r = json_check_format(*ret, SECRETS_FORMAT, path, err);
+    if (r >= 0 && trust_stage(*ret) != TRUST_SETTLED && read_stored_secrets(session, &stored, err) >= 0 &&
+        secrets_are_newer(stored, *ret)) {
+        json_object_put(*ret);
+        *ret = TAKE(stored);
+    }
+    return r;
 }
 
 /* What this node's data tells of its cluster, or NULL. */

@@ -22,6 +22,10 @@ int session_open(ClusterSession *session, const Options *options);
 /* A roster that is absent or forgotten is -ENOENT. */
 int session_read_roster(ClusterSession *session, Error *err);
 
+/* A member's own copy comes first, so that the store need not be up. In a rotation it may be a moment behind.
+ */
+int session_read_secrets(ClusterSession *session, json_object **ret, Error *err);
+
 /* The roster that a founding, a restore or a forgetting would replace; NULL if there is none. */
 int session_read_previous(ClusterSession *session, Error *err);
 

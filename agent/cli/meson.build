@@ -11,6 +11,7 @@ sources += files(
   'forget.c',
   'found.c',
   'found_if_absent.c',
+  'kubeconfig.c',
   'leave.c',
   'leftovers.c',
   'maintenance.c',

@@ -90,3 +90,10 @@ void options_print_help(unsigned allowed) {
             printf("  %-15s %s\n", usage, option->help);
     }
 }
+
+int options_read_lifetime(const Options *options, Usec *ret, Error *err) {
+    if (options->lifetime &&
+        (!duration_parse(options->lifetime, ret) || *ret < 10 * SECOND || *ret > 3650 * (24 * HOUR)))
+        return error_permanent(err, -EINVAL, "--lifetime takes a time such as 90d, from 10s to 3650d");
+    return 0;
+}

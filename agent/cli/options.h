@@ -1,6 +1,7 @@
 /* Command-line options. Each verb names those that it takes. */
 #pragma once
 
+#include "base/clock.h"
 #include "base/error.h"
 
 typedef enum {
@@ -32,6 +33,9 @@ typedef struct Options {
 
 /* `words` are those after the program's name, without the verb. */
 int options_parse(char *const *words, unsigned allowed, bool takes_argument, Options *ret, Error *err);
+
+/* Leaves `*ret` alone without --lifetime. */
+int options_read_lifetime(const Options *options, Usec *ret, Error *err);
 
 /* Whether `word` is an option whose value is the next word. */
 bool option_takes_next(const char *word);

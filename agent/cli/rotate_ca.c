@@ -295,6 +295,10 @@ int rotate_ca_verb(const Options *options) {
     if (status != EXIT_SUCCESS)
         return status;
 
+    const Engine *engine = command.session.engine;
+    if (engine && engine->ops->secrets->rotation_leaves)
+        (void) puts(engine->ops->secrets->rotation_leaves);
+
     command.deadline = clock_now() + timeout;
     int r = rotate(&command, &err);
     if (r < 0)

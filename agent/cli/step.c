@@ -1,6 +1,7 @@
 /* The entry points of the units. */
 #include "cli/output.h"
 #include "cli/verbs.h"
+#include "engine/kubernetes/relay.h"
 #include "engine/launch.h"
 #include "steps/steps.h"
 #include "steps/table.h"
@@ -26,6 +27,13 @@ int engine_verb(const Options *options) {
     Error err;
 
     (void) launch_exec(paths.runtime, options->argument ?: "", &err);
+    return print_failure(&err, EXIT_FAILURE);
+}
+
+int relay_verb(const Options *options) {
+    Error err;
+
+    (void) relay_serve(options->argument ?: "", &err);
     return print_failure(&err, EXIT_FAILURE);
 }
 

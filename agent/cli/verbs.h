@@ -24,6 +24,7 @@ int adopt_verb(const Options *options);
 int secrets_verb(const Options *options);
 int forget_verb(const Options *options);
 int client_cert_verb(const Options *options);
+int kubeconfig_verb(const Options *options);
 int snapshot_verb(const Options *options);
 int restore_verb(const Options *options);
 int report_verb(const Options *options);
@@ -32,5 +33,6 @@ int clean_verb(const Options *options);
 /* For the units. */
 int step_verb(const Options *options);
 int engine_verb(const Options *options);
+int relay_verb(const Options *options);
 int hold_verb(const Options *options);
 int guard_verb(const Options *options);

@@ -56,6 +56,11 @@ static size_t ask_voters(Cluster *cluster, VersionFacts *facts) {
     return facts->witnesses.count - before;
 }
 
+/* A worker does not run the engine that its own builds on. */
+static bool runs_inspected_program(const Cluster *cluster) {
+    return cluster->engine->ops->inspection && (is_voter(&cluster->facts) || !cluster->engine->ops->base);
+}
+
 /* 1 if a voter that answers later could not change the result. */
 static int check(Cluster *cluster, Error *err) {
     const Engine *engine = cluster->engine;
@@ -86,7 +91,7 @@ static int check(Cluster *cluster, Error *err) {
 }
 
 int cluster_check_version(Cluster *cluster, Error *err) {
-    int r = cluster->engine->ops->inspection ? check(cluster, err) : 0;
+    int r = runs_inspected_program(cluster) ? check(cluster, err) : 0;
 
     return MIN(r, 0);
 }
@@ -108,7 +113,7 @@ ClusterDecision versions_vet(Cluster *cluster, ClusterDecision decision) {
 
     if (cluster->facts.running)
         watch->valid_until = 0;
-    if (!cluster->engine->ops->inspection || !leads_to_start(&cluster->facts, &decision))
+    if (!runs_inspected_program(cluster) || !leads_to_start(&cluster->facts, &decision))
         return decision;
 
     if (cluster_now(cluster) >= watch->valid_until) {
@@ -161,7 +166,7 @@ void versions_note(Cluster *cluster) {
     MemberState self = { engine->self };
     auto_access Access access = { 0 };
 
-    if (!engine->ops->inspection || cluster_now(cluster) < watch->next_note)
+    if (!runs_inspected_program(cluster) || cluster_now(cluster) < watch->next_note)
         return;
 
     /* A worker tells nobody its version, so that is the one which this process started. */

@@ -20,5 +20,6 @@ sources += files(
   'tar.c',
 )
 subdir('etcd')
+subdir('kubernetes')
 subdir('nomad')
 subdir('swarm')

@@ -3,6 +3,7 @@ sources += files(
   'dns.c',
   'http.c',
   'json.c',
+  'json_path.c',
   'process.c',
   'systemd.c',
   'url.c',

@@ -166,6 +166,7 @@ int certificate_files_read(const CertificateFiles *files, char **ret_trusted, ch
 Expiry certificate_files_expiry(const CertificateFiles *files) {
     auto_contents Contents present = { 0 };
 
-    (void) read_contents(files, false, &present, &(Error){ 0 });
+    (void) read_pem(files->ca, false, &present.trusted, &(Error){ 0 });
+    (void) read_pem(files->certificate, false, &present.pair.certificate, &(Error){ 0 });
     return certificate_expiry(present.trusted, present.pair.certificate);
 }

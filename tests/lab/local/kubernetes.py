@@ -22,7 +22,8 @@ from lab.local.namespaces import HUB_ADDRESS, SUBNET, Bridge, inside, ip
 from lab.wait import until
 
 CURRENT, OLDER = "KUBERNETES_BIN", "OLDER_KUBERNETES_BIN"
-HOST_FILES = ["passwd", "group", "nsswitch.conf", "ld.so.cache", "os-release"]
+HOST_FILES = ["nsswitch.conf", "ld.so.cache", "os-release"]
+HOOK = "leave"
 CLONED_MACHINE_ID = "c10ed" + "0" * 27
 BOOT = 'for each in etc var/lib run; do mount -n --bind "$0/$each" "/$each" || exit; done; PATH=$0/bin exec "$@"'
 
@@ -54,6 +55,7 @@ class KubernetesNode(Node):
             (self.root / directory).mkdir(parents=True)
         for name in HOST_FILES:
             shutil.copy(f"/etc/{name}", self.path("/etc"))
+        self.put("/etc/passwd", "root:x:0:0::/root:/bin/sh\n")
         self.put("/etc/hosts", "127.0.0.1 localhost\n")
         self.put("/etc/machine-id", CLONED_MACHINE_ID + "\n")
         for path, content in group.files.items():
@@ -178,19 +180,33 @@ class KubernetesGroup(Group):
         self.bridge, self.subnet = bridge, SUBNET
         self.files, self.release = {}, CURRENT
         self.static_pods = ["kube-apiserver", "kube-controller-manager"]
-        self.on_aws = False
+        self.scaling = None
         self.credentials = None
         self.engine.node_settings = lambda node: {}
         self.configure(Cluster={"Type": "kubernetes"}, Kubernetes={"IgnoreChecks": "all"}, **self.engine.eager)
+
+    def verdicts(self, node):
+        return [each.status for each in self.cloud.signals if (each.node, each.kind) == (node.name, "webhook")]
 
     def __exit__(self, *details):
         super().__exit__(*details)
         self.bridge.close()
 
     def use_aws(self):
-        """Nodes are then instances, each with its `vm`, which the stand-in cloud can prove gone."""
+        """Nodes are then instances, each with its `vm`, of the Auto Scaling group `scaling`."""
         self.use_s3()
-        self.on_aws, self.environment = True, {}
+        self.scaling = self.cloud.autoscaling.create_group("prod", termination_hook=HOOK)
+        self.environment = {}
+        self.configure(Cluster={"TerminationHook": HOOK, "Peers": "none"})
+
+    def launch_vm(self, address):
+        vm = self.cloud.add_instance(address=address)
+        self.scaling.launch(vm)
+        return vm
+
+    def destroy(self, node):
+        node.kill()
+        node.vm.state = "terminated"
 
     def add_network_plugin(self):
         """Without one, Nodes are NotReady and only pods on the host's network run."""
@@ -199,8 +215,8 @@ class KubernetesGroup(Group):
     def add(self, name=None, address=None, **settings):
         number, vm = len(self.nodes) + 1, None
         address = address or self.address(number)
-        if self.on_aws:
-            vm = self.cloud.add_instance(address=address)
+        if self.scaling:
+            vm = self.launch_vm(address)
             endpoints = dict(line.split("=") for line in self.cloud.endpoints(vm).splitlines()[1:])
             settings = merged({"Node": {"Platform": "aws", "Id": None}, "Endpoints": endpoints}, settings)
         self.nodes.append(KubernetesNode(self, vm.id if vm else name or f"node{number}", address, settings))

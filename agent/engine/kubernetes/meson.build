@@ -1,0 +1,18 @@
+sources += files(
+  'act.c',
+  'api.c',
+  'cluster_wide.c',
+  'config.c',
+  'decide.c',
+  'documents.c',
+  'drain.c',
+  'keys.c',
+  'kubernetes.c',
+  'nodes.c',
+  'observe.c',
+  'relay.c',
+  'services.c',
+  'setup.c',
+  'tools.c',
+  'worker.c',
+)
