@@ -39,16 +39,23 @@ void clock_sleep(Usec duration) {
     (void) clock_wait_readable(-1, duration);
 }
 
-static Usec unit_length(const char *name, size_t size) {
+/* A lone M is months to systemd, and to ISO 8601 before its T. */
+static Usec unit_length(const char *name, size_t size, bool has_minutes) {
     static const struct {
         const char *names;
         Usec length;
     } units[] = {
-        { "ms msec", MSEC },         { "s sec second seconds", SECOND }, { "m min minute minutes", MINUTE },
-        { "h hr hour hours", HOUR }, { "d day days", 24 * HOUR },        { "w week weeks", 24 * HOUR * 7 },
+        { "ms msec", MSEC },
+        { "s sec secs second seconds", SECOND },
+        { "m min mins minute minutes", MINUTE },
+        { "h hr hrs hour hours", HOUR },
+        { "d day days", 24 * HOUR },
+        { "w week weeks", 24 * HOUR * 7 },
     };
-    auto_free char *wanted = str_ndup(name, size);
+    auto_free char *wanted = str_lower(str_ndup(name, size));
 
+    if (str_eq(wanted, "m") && !has_minutes)
+        return 0;
     for (size_t i = 0; i < ELEMENTS(units); i++) {
         auto_strlist StrList names = { 0 };
         strlist_split(&names, units[i].names, " ");
@@ -61,9 +68,15 @@ static Usec unit_length(const char *name, size_t size) {
 bool duration_parse(const char *text, Usec *ret) {
     const double longest = 100.0 * 365 * 24 * (double) HOUR;
     double total = 0;
-    const char *p = text;
+    bool iso = text[0] == 'P' || text[0] == 'p', in_time = false;
+    const char *p = text + iso;
 
     do {
+        if (iso && !in_time && (*p == 'T' || *p == 't')) {
+            in_time = true;
+            p++;
+        }
+
         size_t size = strspn(p, DIGITS ".");
         auto_free char *digits = str_ndup(p, size);
         char *end = NULL;
@@ -73,8 +86,8 @@ bool duration_parse(const char *text, Usec *ret) {
 
         bool bare = p == text && !p[size];
         p += size + strspn(p + size, " ");
-        size = strspn(p, LETTERS);
-        Usec unit = bare ? SECOND : unit_length(p, size);
+        size = MIN(strspn(p, LETTERS), iso ? 1 : SIZE_MAX);
+        Usec unit = bare ? SECOND : unit_length(p, size, iso ? in_time : *p == 'm');
         total += number * (double) unit;
         if (unit == 0 || total > longest)
             return false;

@@ -217,7 +217,7 @@ void strlist_clear(StrList *list) {
     *list = (StrList){ 0 };
 }
 
-static size_t edit_distance(const char *a, const char *b) {
+size_t str_distance(const char *a, const char *b) {
     size_t width = strlen(b);
     auto_free size_t *row = xcalloc(width + 1, sizeof(size_t));
 
@@ -239,7 +239,7 @@ const char *strlist_nearest(const StrList *candidates, const char *word) {
     size_t best = SIZE_MAX;
 
     FOR_EACH (candidate, candidates) {
-        size_t distance = edit_distance(word, *candidate);
+        size_t distance = str_distance(word, *candidate);
         if (distance < best) {
             best = distance;
             nearest = *candidate;

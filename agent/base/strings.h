@@ -92,5 +92,8 @@ char *strlist_join(const StrList *list, const char *separator);
 void strlist_clear(StrList *list);
 #define auto_strlist CLEANUP(strlist_clear)
 
-/* The candidate with the fewest edits from `word`, ignoring case; NULL for an empty list. */
+/* The number of edits between two texts, ignoring case. */
+size_t str_distance(const char *a, const char *b);
+
+/* The candidate at the least distance from `word`; NULL for an empty list. */
 const char *strlist_nearest(const StrList *candidates, const char *word);

@@ -4,15 +4,19 @@
 #include "steps/run/runtime.h"
 #include "steps/step.h"
 
+int context_load_sources(Context *context, const char *config_file, Sources *sources, Error *err) {
+    context->paths = paths_find_active();
+    if (config_file || !supervisor_is_running(&context->paths))
+        return sources_gather_offline(&context->paths, config_file, sources, err);
+
+    int r = boot_sources_load(&context->paths, sources, err);
+    return r == -ENOENT ? error_set(err, -EAGAIN, CONFIG_IS_UNREAD) : r;
+}
+
 int context_load_config(Context *context, const char *config_file, Error *err) {
     auto_sources Sources sources = { 0 };
 
-    context->paths = paths_find_active();
-    int r = !config_file && supervisor_is_running(&context->paths)
-                ? boot_sources_load(&context->paths, &sources, err)
-                : sources_gather_offline(&context->paths, config_file, &sources, err);
-    if (r == -ENOENT && !config_file)
-        return error_set(err, -EAGAIN, CONFIG_IS_UNREAD);
+    int r = context_load_sources(context, config_file, &sources, err);
     return r < 0 ? r : sources_check(&sources, &context->config, err);
 }
 

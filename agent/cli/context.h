@@ -16,6 +16,9 @@ typedef struct Context {
 /* The named file; else what a `muster run` is running with; else what a boot would read now. */
 int context_load_config(Context *context, const char *config_file, Error *err);
 
+/* Its first half, which finds the paths and the texts. */
+int context_load_sources(Context *context, const char *config_file, Sources *sources, Error *err);
+
 /* From this boot's record, else from the platform. */
 int context_identify(Context *context, Error *err);
 

@@ -4,26 +4,27 @@
 #include "base/memory.h"
 
 static const Key node_rows[] = {
-    KEY(NodeConfig, "Platform", KEY_TEXT, platform, .fallback = "auto"),
+    KEY(NodeConfig, "Platform", KEY_TEXT, platform, .fallback = "auto", .has_forms = true,
+        .synonyms = "ec2=aws gcp=gce"),
     KEY(NodeConfig, "Id", KEY_NAME, id),
     KEY(NodeConfig, "Address", KEY_TEXT, address),
     KEY(NodeConfig, "Timeout", KEY_DURATION, timeout, .fallback = "15min", WAIT_RANGE),
     KEY(NodeConfig, "Require", KEY_UNITS, require),
     KEY(NodeConfig, "RequireConfig", KEY_BOOL, require_config, .fallback = "no"),
     KEY(NodeConfig, "HealthPort", KEY_NUMBER, health_port, PORT_RANGE),
-    KEY(NodeConfig, "ReportTo", KEY_TEXT, report_to, .secret = true),
+    KEY(NodeConfig, "ReportTo", KEY_TEXT, report_to, .secret = true, .has_forms = true),
     { 0 },
 };
 
 static const Key volume_rows[] = {
-    KEY(VolumeConfig, "Device", KEY_TEXT, device, .required = true),
+    KEY(VolumeConfig, "Device", KEY_TEXT, device, .required = true, .has_forms = true),
     KEY(VolumeConfig, "Where", KEY_PATH, where),
-    KEY(VolumeConfig, "Type", KEY_TEXT, type, .fallback = "ext4"),
+    KEY(VolumeConfig, "Type", KEY_TEXT, type, .fallback = "ext4", .has_forms = true),
     KEY(VolumeConfig, "Format", KEY_CHOICE, format, .fallback = "if-blank",
-        .choices = "if-blank if-unrecognised never"),
-    KEY(VolumeConfig, "Raid", KEY_CHOICE, raid, .choices = "0 1 10"),
+        .choices = "if-blank if-unrecognised never", .synonyms = "if-unrecognized=if-unrecognised"),
+    KEY(VolumeConfig, "Raid", KEY_CHOICE, raid, .choices = "0 1 10", .synonyms = "raid0=0 raid1=1 raid10=10"),
     KEY(VolumeConfig, "Disks", KEY_NUMBER, disks, .least = 1, .most = 64),
-    KEY(VolumeConfig, "Encrypt", KEY_TEXT, encrypt),
+    KEY(VolumeConfig, "Encrypt", KEY_TEXT, encrypt, .has_forms = true),
     KEY(VolumeConfig, "Label", KEY_TEXT, label),
     KEY(VolumeConfig, "MkfsOptions", KEY_COMMAND, mkfs_options),
     KEY(VolumeConfig, "Options", KEY_LIST, options),
@@ -38,12 +39,13 @@ static const Key volume_rows[] = {
 };
 
 static const Key cluster_rows[] = {
-    KEY(ClusterConfig, "Type", KEY_TEXT, type, .required = true),
+    KEY(ClusterConfig, "Type", KEY_TEXT, type, .required = true, .has_forms = true),
     KEY(ClusterConfig, "Name", KEY_NAME, name, .required = true),
-    KEY(ClusterConfig, "Role", KEY_CHOICE, role, .fallback = "voter", .choices = "voter worker"),
+    KEY(ClusterConfig, "Role", KEY_CHOICE, role, .fallback = "voter", .choices = "voter worker",
+        .synonyms = "manager=voter server=voter control-plane=voter client=worker"),
     KEY(ClusterConfig, "Size", KEY_NUMBER, size, .fallback = "1", .least = 1, .most = 15),
-    KEY(ClusterConfig, "Store", KEY_TEXT, store),
-    KEY(ClusterConfig, "Peers", KEY_LIST, peers),
+    KEY(ClusterConfig, "Store", KEY_TEXT, store, .has_forms = true),
+    KEY(ClusterConfig, "Peers", KEY_LIST, peers, .has_forms = true),
     KEY(ClusterConfig, "Resolver", KEY_TEXT, resolver),
     KEY(ClusterConfig, "ReadyWhen", KEY_CHOICE, ready_when, .fallback = "member", .choices = "member full"),
     KEY(ClusterConfig, "Found", KEY_CHOICE, found, .fallback = "auto", .choices = "auto never"),
@@ -58,7 +60,7 @@ static const Key cluster_rows[] = {
 };
 
 static const Key signal_rows[] = {
-    KEY(SignalConfig, "Type", KEY_TEXT, type, .required = true),
+    KEY(SignalConfig, "Type", KEY_TEXT, type, .required = true, .has_forms = true),
     KEY(SignalConfig, "URL", KEY_URL, url, .secret = true),
     KEY(SignalConfig, "Command", KEY_COMMAND, command, .secret = true),
     KEY(SignalConfig, "Stack", KEY_TEXT, stack),

@@ -3,9 +3,11 @@
 #include "base/memory.h"
 #include "config/ini.h"
 #include "config/settings.h"
+#include "config/spelling.h"
 
 enum {
-    SECTION_COUNT_MAX = 64
+    SECTION_COUNT_MAX = 64,
+    FINDING_COUNT_MAX = 100
 };
 
 static int find_kind(const char *word, const KeyTable **ret, Error *err) {
@@ -35,7 +37,7 @@ static int open_section(Config *config, const char *file, const IniReader *reade
                         Error *err) {
     size_t word_size = strcspn(reader->name, " \t");
     auto_free char *word = str_ndup(reader->name, word_size);
-    const char *name = reader->name + word_size + strspn(reader->name + word_size, " \t");
+    auto_free char *name = spelling_unquote(str_trim(str_dup(reader->name + word_size)));
     const KeyTable *kind = NULL;
     Section *section = NULL;
 
@@ -60,44 +62,67 @@ static int open_section(Config *config, const char *file, const IniReader *reade
     return 0;
 }
 
-static int read_source(Config *config, const Source *source, bool salvage, Error *err) {
+static void note(StrList *findings, const Error *finding) {
+    if (findings->count < FINDING_COUNT_MAX && !strlist_has(findings, finding->text))
+        strlist_add(findings, finding->text);
+}
+
+static void read_source(Config *config, const Source *source) {
     IniReader reader = { .text = buffer_text(&source->text), .size = source->text.size };
     Section *section = NULL;
+    bool adrift = false; /* in no section, and that has been reported */
+    Error err;
 
-    for (IniKind found; (found = ini_next(&reader, err)) != INI_END;) {
+    for (IniKind found; (found = ini_next(&reader, &err)) != INI_END;) {
         int r = -EINVAL;
 
         /* The keys under a faulty header must not land in the section before it. */
-        if (reader.name && !reader.value)
+        if (reader.name && !reader.value) {
             section = NULL;
+            adrift = false;
+        }
 
         if (found == INI_SECTION && reader.name)
-            r = open_section(config, source->name, &reader, &section, err);
+            r = open_section(config, source->name, &reader, &section, &err);
         else if (found == INI_SETTING && section)
-            r = section_assign(section, reader.name, reader.value, source->name, reader.line, err);
+            r = section_assign(section, reader.name, reader.value, source->name, reader.line, &err);
         else if (found == INI_SETTING)
-            error_write(err, true,
+            error_write(&err, true,
                         "%.64s= stands before any section; put a header such as [Cluster] above it",
                         reader.name);
-        if (r < 0 && !salvage)
-            return error_wrap(err, r, "%s:%u", source->name, reader.line);
-    }
-    return 0;
-}
-
-static void store_values(Config *config, const Section *section) {
-    void *own = section->kind->place ? section->kind->place(config, section->name) : NULL;
-
-    FOR_EACH (setting, &section->settings) {
-        void *target = config->values.items[key_table_index(setting->table)] ?: own;
-        if (target && !setting->key->section)
-            *(const Section **) target = section;
-        value_store(setting->key, &setting->value, target);
+        if (r == 0 || adrift)
+            continue;
+        error_prefix(&err, "%s:%u%s", source->name, reader.line, r > 0 ? ": warning" : "");
+        note(r > 0 ? &config->warnings : &config->mistakes, &err);
+        adrift = !section;
+        config->garbled |= !section || found == INI_MALFORMED;
     }
 }
 
-static int parse(const Sources *sources, bool salvage, Config **ret, Error *err) {
-    auto_config Config *config = NEW(Config);
+static void store_values(Config *config) {
+    free(TAKE(config->volumes.items));
+    free(TAKE(config->signals.items));
+    config->volumes.count = config->signals.count = 0;
+
+    FOR_EACH (each, &config->sections) {
+        Section *section = *each;
+        section_finish(section);
+        if (section->kind->naming != NAME_NEVER && !section_is_written(section))
+            continue;
+
+        void *own = section->kind->place ? section->kind->place(config, section->name) : NULL;
+        FOR_EACH (setting, &section->settings) {
+            void *target = config->values.items[key_table_index(setting->table)] ?: own;
+            if (target && !setting->key->section)
+                *(const Section **) target = section;
+            value_store(setting->key, &setting->value, target);
+        }
+    }
+}
+
+Config *config_salvage(const Sources *sources) {
+    Config *config = NEW(Config);
+    Error err;
 
     FOR_EACH_TABLE (table) {
         *APPEND(&config->values) = table->place ? NULL : xcalloc(1, table->size);
@@ -105,32 +130,63 @@ static int parse(const Sources *sources, bool salvage, Config **ret, Error *err)
             *APPEND(&config->sections) = section_new(table, "");
     }
 
-    FOR_EACH (source, sources) {
-        int r = read_source(config, source, salvage, err);
-        if (r < 0)
-            return r;
-    }
-    FOR_EACH (section, &config->sections) {
-        int r = section_finish(*section, err);
-        if (r >= 0)
-            store_values(config, *section);
-        else if (!salvage)
-            return r;
-    }
+    FOR_EACH (source, sources)
+        read_source(config, source);
+    FOR_EACH (section, &config->sections)
+        while (!config->garbled && section_check_complete(*section, &err) < 0)
+            note(&config->mistakes, &err);
+    store_values(config);
+    return config;
+}
+
+int config_parse(const Sources *sources, Config **ret, Error *err) {
+    auto_config Config *config = config_salvage(sources);
+
+    if (config->mistakes.count > 0)
+        return error_permanent(err, -EINVAL, "%s", config->mistakes.items[0]);
     *ret = TAKE(config);
     return 0;
 }
 
-int config_parse(const Sources *sources, Config **ret, Error *err) {
-    return parse(sources, false, ret, err);
+static bool points_at(const Error *mistake, const Origin *origin) {
+    auto_free char *place = origin->file ? str_printf("%s:%u: ", origin->file, origin->line) : NULL;
+
+    return place && str_after(mistake->text, place);
 }
 
-Config *config_salvage(const Sources *sources) {
-    Config *config = NULL;
-    Error ignored;
+/* "Disks= needs Raid=" says nothing new once Raid= has been rejected. `setting` is NULL for the header. */
+static bool follows_from_another(const Config *config, const Section *section, const Setting *setting,
+                                 const Error *mistake) {
+    FOR_EACH (other, &config->sections)
+        FOR_EACH (earlier, &(*other)->settings) {
+            if (!earlier->faulty || (*other != section && (*other)->kind != &cluster_keys))
+                continue;
+            auto_free char *mention = str_printf(" %s=", earlier->key->name);
+            bool is_subject = setting && str_eq(setting->key->name, earlier->key->name);
+            if ((!setting && *other == section) || (!is_subject && strstr(mistake->text, mention)))
+                return true;
+        }
+    return config->garbled && !setting;
+}
 
-    (void) parse(sources, true, &config, &ignored);
-    return config;
+bool config_reject(Config *config, const Error *mistake) {
+    FOR_EACH (section, &config->sections) {
+        Setting *culprit = NULL;
+        FOR_EACH (setting, &(*section)->settings)
+            culprit = points_at(mistake, &setting->origin) ? setting : culprit;
+        if (!culprit && !points_at(mistake, &(*section)->origin))
+            continue;
+
+        if (!follows_from_another(config, *section, culprit, mistake))
+            note(&config->mistakes, mistake);
+        if (culprit)
+            setting_reject(culprit);
+        else
+            section_reject(*section);
+        store_values(config);
+        return true;
+    }
+    return false;
 }
 
 void config_free(Config *config) {
@@ -144,6 +200,8 @@ void config_free(Config *config) {
     free(config->values.items);
     free(config->volumes.items);
     free(config->signals.items);
+    strlist_clear(&config->mistakes);
+    strlist_clear(&config->warnings);
     free(config);
 }
 

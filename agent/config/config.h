@@ -78,6 +78,9 @@ struct Config {
         void **items; /* by the index of key_table(); see config_values() */
         size_t count;
     } values;
+
+    StrList mistakes, warnings; /* each "file:line: cause", up to 100 */
+    bool garbled;               /* a line could not be read at all, and may have held what seems missing */
 };
 
 extern const KeyTable node_keys, volume_keys, cluster_keys, signal_keys, endpoints_keys;
@@ -91,6 +94,10 @@ int config_parse(const Sources *sources, Config **ret, Error *err);
 /* Skips every faulty line and incomplete section, so that a mistake in one place can still be signalled
  * through another. Nothing but the platform, the deadline and the signals may act on the result. */
 Config *config_salvage(const Sources *sources);
+
+/* For finding the next mistake in a salvaged configuration: takes out the key or section that this one points
+ * at, and notes it unless it follows from an earlier one. False if it points at nothing. */
+bool config_reject(Config *config, const Error *mistake);
 
 void config_free(Config *config);
 DEFINE_CLEANUP(Config *, config_free)

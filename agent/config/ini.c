@@ -93,9 +93,10 @@ IniKind ini_next(IniReader *reader, Error *err) {
         return INI_SECTION;
     }
 
-    char *equals = strchr(text, '=');
+    /* Without a blank after it, the colon may be that of a stray `label:data`. */
     size_t key_size = strspn(text, LETTERS DIGITS "_-. \t");
-    if (!equals || key_size == 0 || text + key_size != equals)
+    char *equals = text + key_size;
+    if (key_size == 0 || (*equals != '=' && (*equals != ':' || !is_blank(equals[1]))))
         return error_permanent(err, INI_MALFORMED, "expected Key=value, [Section] or a # comment%s",
                                text[key_size] == ':' ? "; write = in place of the colon" : "");
     *equals = '\0';

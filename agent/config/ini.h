@@ -1,4 +1,4 @@
-/* A strict reader of systemd-style INI text that knows the line of everything it finds. */
+/* A reader of systemd-style INI text that knows the line of everything it finds. */
 #pragma once
 
 #include "base/error.h"

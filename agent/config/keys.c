@@ -1,5 +1,7 @@
 #include "config/keys.h"
 
+#include <strings.h>
+
 size_t key_table_index(const KeyTable *table) {
     size_t index = 0;
 
@@ -10,17 +12,15 @@ size_t key_table_index(const KeyTable *table) {
 
 const KeyTable *section_kind_find(const char *name) {
     FOR_EACH_TABLE (table)
-        if (str_eq(table->section, name))
+        if (strcasecmp(table->section, name) == 0)
             return table;
     return NULL;
 }
 
-const char *section_with_key(const char *name, const char *preferred) {
-    const char *found = NULL;
-
+const char *section_with_key(const char *name) {
     FOR_EACH_TABLE (table)
         for (const Key *key = table->keys; key->name; key++)
-            if (str_eq(key->name, name) && (!found || str_eq(key_section(table, key), preferred)))
-                found = key_section(table, key);
-    return found;
+            if (strcasecmp(key->name, name) == 0)
+                return key_section(table, key);
+    return NULL;
 }

@@ -27,8 +27,11 @@ typedef struct Key {
     size_t offset;       /* in the table's struct */
     const char *section; /* NULL for the table's own */
     const char *fallback;
-    const char *choices; /* separated by spaces */
+    const char *choices;  /* separated by spaces */
+    const char *synonyms; /* other=own, separated by spaces */
     uint64_t least, most;
+    bool has_forms; /* a text or an item is a fixed word, or starts with one and a colon; in any case */
+    bool literal;   /* quotes after a pair's name are part of its value */
     bool required;
     bool secret; /* never shown in a message or by `check --print` */
 } Key;
@@ -66,8 +69,8 @@ static inline const char *key_section(const KeyTable *table, const Key *key) {
     return key->section ?: table->section;
 }
 
-/* The first table of a section, or NULL. */
+/* The first table of a section, or NULL. Like keys, sections are found in any case. */
 const KeyTable *section_kind_find(const char *name);
 
-/* The section with a key of this name, `preferred` before any other; or NULL. */
-const char *section_with_key(const char *name, const char *preferred);
+/* The first section with a key of this name, or NULL. */
+const char *section_with_key(const char *name);

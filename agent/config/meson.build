@@ -7,6 +7,7 @@ sources += files(
   'secrets.c',
   'section.c',
   'sources.c',
+  'spelling.c',
   'userdata.c',
   'value.c',
 )

@@ -160,8 +160,15 @@ int mime_split(const MimeEntity *entity, Spans *parts, Error *err) {
     /* Widely copied examples end with a plain boundary. The last part is whole all the same. */
     if (parts->count > 0 && !in_text)
         return 0;
+
+    /* cloud-init needs no closing line. Half a line, though, may be half a store's name. */
+    const char *end = entity->body.data + entity->body.size;
+    if (start && in_text && (end[-1] == '\n' || end[-1] == '\r')) {
+        *APPEND(parts) = part_between(start, end);
+        return 0;
+    }
     return error_permanent(err, -EBADMSG, "malformed MIME: %s %.80s",
-                           start ? "it is cut short, or lacks the closing line"
+                           start ? "it is cut short; if it is whole, end it with the line"
                                  : "no part starts with the line",
                            start ? closing : opening);
 }

@@ -1,12 +1,15 @@
 #include "config/section.h"
 
+#include <strings.h>
+
 #include "base/memory.h"
 #include "base/redact.h"
 #include "config/settings.h"
+#include "config/spelling.h"
 
 static Setting *setting_named(const Section *section, const char *name) {
     FOR_EACH (setting, &section->settings)
-        if (str_eq(setting->key->name, name))
+        if (name && strcasecmp(setting->key->name, name) == 0)
             return setting;
     return NULL;
 }
@@ -15,7 +18,7 @@ static void setting_clear(Setting *setting) {
     free(setting->origin.file);
     strlist_clear(&setting->lines);
     strlist_clear(&setting->value.words);
-    *setting = (Setting){ setting->table, setting->key };
+    *setting = (Setting){ setting->table, setting->key, .faulty = setting->faulty };
 }
 
 Section *section_new(const KeyTable *kind, const char *name) {
@@ -38,25 +41,28 @@ void section_free(Section *section) {
     free(section);
 }
 
-static int unknown_key(const Section *section, const char *name, Error *err) {
-    const char *other = section_with_key(name, NULL);
+static int unknown_key(Section *section, const char *name, Error *err) {
+    const char *other = section_with_key(name);
     auto_strlist StrList known = { 0 };
 
     FOR_EACH (setting, &section->settings)
         strlist_add(&known, setting->key->name);
+    const char *nearest = strlist_nearest(&known, name);
+    setting_named(section, nearest)->faulty |= str_distance(name, nearest) <= strlen(nearest) / 2;
     error_write(err, true, "unknown key %.64s= in [%s]; the nearest valid key is %s=", name,
-                section->kind->section, strlist_nearest(&known, name));
+                section->kind->section, nearest);
     return other ? error_permanent(err, -EINVAL, "%s, and %s= belongs in [%s]", err->text, name, other)
                  : -EINVAL;
 }
 
-int section_assign(Section *section, const char *key_name, const char *text, const char *file, unsigned line,
-                   Error *err) {
-    Setting *setting = setting_named(section, key_name);
+static int error_in_value(const Key *key, const char *text, Error *err) {
+    const char *cause = spelling_doubt_template(text);
 
-    if (!setting)
-        return unknown_key(section, key_name, err);
+    return error_permanent(err, -EINVAL, "%s=%.120s: %s", key->name, key->secret ? "" : text,
+                           cause ?: err->text);
+}
 
+static int assign(Setting *setting, const char *text, const char *file, unsigned line, Error *err) {
     const Key *key = setting->key;
     bool same_file = str_eq(setting->origin.file, file);
     if (!text[0]) {
@@ -68,7 +74,8 @@ int section_assign(Section *section, const char *key_name, const char *text, con
                                setting->origin.line);
 
     /* Parsed aside, so that a faulty line leaves the earlier value standing. */
-    CLEANUP(setting_clear) Setting next = { setting->table, key, .origin = { str_dup(file), line } };
+    CLEANUP(setting_clear)
+    Setting next = { setting->table, key, .origin = { str_dup(file), line }, .faulty = setting->faulty };
     if (same_file) {
         strlist_extend(&next.lines, &setting->lines);
         strlist_extend(&next.value.words, &setting->value.words);
@@ -77,9 +84,8 @@ int section_assign(Section *section, const char *key_name, const char *text, con
     if (next.lines.count > LIST_LENGTH_MAX)
         return error_permanent(err, -EINVAL, "%s= is repeated more than %d times", key->name,
                                LIST_LENGTH_MAX);
-    int r = value_parse(key, text, &next.value, err);
-    if (r < 0)
-        return r;
+    if (value_parse(key, text, &next.value, err) < 0)
+        return error_in_value(key, text, err);
 
     Setting replaced = *setting;
     *setting = next;
@@ -87,21 +93,53 @@ int section_assign(Section *section, const char *key_name, const char *text, con
     return 0;
 }
 
-int section_finish(Section *section, Error *err) {
-    const KeyTable *kind = section->kind;
-    int r = 0;
+int section_assign(Section *section, const char *key_name, const char *text, const char *file, unsigned line,
+                   Error *err) {
+    Setting *setting = setting_named(section, key_name);
+    auto_free char *clean = NULL;
 
-    FOR_EACH (setting, &section->settings) {
-        const Key *key = setting->key;
-        if (r < 0 || setting->origin.file)
-            continue;
-        if (key->required && section_is_written(section))
-            r = section_error(section, NULL, err, "[%s%s%s] needs %s=", kind->section,
-                              section->name[0] ? " " : "", section->name, key->name);
-        else if (key->fallback)
-            r = value_parse(key, key->fallback, &setting->value, err);
-    }
-    return r;
+    if (!setting)
+        return unknown_key(section, key_name, err);
+
+    const Key *key = setting->key;
+    int r = spelling_clean(key, text, &clean, err) < 0 ? error_in_value(key, text, err)
+                                                       : assign(setting, clean, file, line, err);
+    const char *doubt = r < 0 ? NULL : spelling_doubt(key, clean);
+    setting->faulty |= r < 0;
+    return doubt ? error_set(err, 1, "%s=: %s", key->name, doubt) : r;
+}
+
+int section_check_complete(Section *section, Error *err) {
+    FOR_EACH (setting, &section->settings)
+        if (setting->key->required && !setting->origin.file && !setting->faulty &&
+            section_is_written(section)) {
+            setting->faulty = true;
+            return section_error(section, NULL, err, "[%s%s%s] needs %s=", section->kind->section,
+                                 section->name[0] ? " " : "", section->name, setting->key->name);
+        }
+    return 0;
+}
+
+void setting_reject(Setting *setting) {
+    setting->faulty = true;
+    setting_clear(setting);
+}
+
+void section_reject(Section *section) {
+    FOR_EACH (setting, &section->settings)
+        setting_reject(setting);
+    free(TAKE(section->origin.file));
+}
+
+void section_finish(Section *section) {
+    FOR_EACH (setting, &section->settings)
+        if (setting->key->required && !setting->origin.file && section_is_written(section))
+            section_reject(section);
+    FOR_EACH (setting, &section->settings)
+        if (!setting->origin.file && setting->key->fallback) {
+            setting_clear(setting);
+            (void) value_parse(setting->key, setting->key->fallback, &setting->value, &(Error){ 0 });
+        }
 }
 
 static void print_line(const Key *key, const char *text, bool reveal, Buffer *out) {

@@ -6,8 +6,8 @@
 
 #include "base/encoding.h"
 #include "base/memory.h"
+#include "config/config.h"
 #include "config/ini.h"
-#include "config/keys.h"
 #include "config/mime.h"
 
 #define MARKER "#muster"
@@ -185,11 +185,52 @@ static int peel_mime(Search *search, const Layer *layer, Span text, Error *err) 
 
 static const KeyTable *find_section_kind(const char *header) {
     auto_free char *word = str_ndup(header, strcspn(header, " \t"));
+    const KeyTable *kind = section_kind_find(word);
 
-    return section_kind_find(word);
+    return kind && str_eq(kind->section, word) ? kind : NULL;
 }
 
-/* It opens with one of our sections and sets one of our keys, whatever mistakes it has besides. */
+static bool has_key(const KeyTable *kind, const char *name) {
+    FOR_EACH_TABLE (table)
+        for (const Key *key = table->keys; key->name; key++)
+            if (str_eq(key->name, name) && str_eq(key_section(table, key), kind->section))
+                return true;
+    return false;
+}
+
+static bool is_valid_configuration(Span text) {
+    auto_sources Sources sources = { 0 };
+    auto_config Config *config = NULL;
+    Error ignored;
+
+    return sources_add(&sources, "", text.data, text.size, &ignored) >= 0 &&
+           config_parse(&sources, &config, &ignored) >= 0 && !config_is_empty(config);
+}
+
+/* As "# Muster", or below a licence. A template that cloud-init was to fill in has not been. */
+static bool has_loose_marker(Span text) {
+    for (const char *p = text.data; (*p == '#' || *p == ';') && !str_after(p, "## template:");) {
+        size_t size = strcspn(p, "\r\n");
+        auto_free char *comment = str_lower(str_trim(str_ndup(p + 1, size - 1)));
+        if (str_eq(comment, &MARKER[1]))
+            return true;
+        p += size + strspn(p + size, WHITESPACE);
+    }
+    return false;
+}
+
+static bool opens_with_our_section(Span text) {
+    IniReader reader = { .text = text.data, .size = text.size };
+
+    if (ini_next(&reader, &(Error){ 0 }) != INI_SECTION)
+        return false;
+
+    auto_free char *word = str_ndup(reader.name, strcspn(reader.name, " \t"));
+    return section_kind_find(word) != NULL;
+}
+
+/* It opens with one of our sections and sets one of our keys, whatever mistakes it has besides. Other
+ * tools have a [cluster] with a name too, so here the case counts. */
 static bool looks_like_configuration(Span text) {
     IniReader reader = { .text = text.data, .size = text.size };
     Error ignored;
@@ -201,8 +242,7 @@ static bool looks_like_configuration(Span text) {
     for (IniKind found; (found = ini_next(&reader, &ignored)) != INI_END;) {
         if (found == INI_SECTION)
             kind = find_section_kind(reader.name);
-        if (found == INI_SETTING && kind &&
-            str_eq(section_with_key(reader.name, kind->section), kind->section))
+        if (found == INI_SETTING && kind && has_key(kind, reader.name))
             return true;
     }
     return false;
@@ -244,7 +284,9 @@ static int peel(Search *search, const Layer *layer, Error *err) {
         return keep(search, layer, err);
     if (is_escaped(text))
         return error_permanent(err, -EINVAL, "its line breaks are escaped; give the text itself");
-    if (looks_like_configuration(text))
+    if (has_loose_marker(text) && opens_with_our_section(text))
+        return keep(search, layer, err);
+    if (looks_like_configuration(text) || is_valid_configuration(text))
         return error_permanent(err, -EINVAL,
                                "it is a muster configuration, but its first line is not " MARKER);
     return 0;

@@ -18,9 +18,12 @@ bool name_is_valid(const char *name) {
 
 void error_add_choices(Error *err, const char *value, const StrList *choices) {
     auto_free char *all = strlist_join(choices, ", ");
+    const char *nearest = strlist_nearest(choices, value);
 
-    error_write(err, true, "%s; use one of: %s (did you mean %s?)", err->text, all,
-                strlist_nearest(choices, value));
+    /* A wrong guess is worse than none: "on" is nearest to "off". */
+    error_write(err, true, "%s; use one of: %s", err->text, all);
+    if (str_distance(value, nearest) <= strlen(nearest) / 2)
+        error_write(err, true, "%s (did you mean %s?)", err->text, nearest);
 }
 
 static int parse_choice(const Key *key, const char *text, Value *value, Error *err) {
@@ -117,6 +120,8 @@ static int parse_by_type(const Key *key, const char *text, Value *value, Error *
     case KEY_DURATION:
         if (str_eq(text, key->choices))
             value->number = 0;
+        else if (str_ends_with(text, "M") && !duration_parse(text, &value->number))
+            return error_permanent(err, -EINVAL, "M could be minutes or months; write min, or d for days");
         else if (!duration_parse(text, &value->number) || value->number < key->least ||
                  value->number > key->most)
             return error_permanent(err, -EINVAL, "expected a time such as 90s or 15min, from %s to %s%s%s",
@@ -142,25 +147,12 @@ static int parse_by_type(const Key *key, const char *text, Value *value, Error *
     return 0;
 }
 
-/* Other INI dialects would drop these; taking them as part of the value would be a silent misreading. */
-static int check_dialect(const Key *key, const char *text, Error *err) {
-    if (key->type == KEY_COMMAND)
-        return 0;
-    if (strstr(text, " #") || strstr(text, "\t#") || strstr(text, " ;") || strstr(text, "\t;"))
-        return error_permanent(err, -EINVAL, "a comment must stand on its own line");
-    if (text[0] == '"' || text[0] == '\'')
-        return error_permanent(err, -EINVAL, "write the value without quotes");
-    return 0;
-}
-
 int value_parse(const Key *key, const char *text, Value *value, Error *err) {
-    int r = check_dialect(key, text, err);
+    int r = parse_by_type(key, text, value, err);
 
-    if (r >= 0)
-        r = parse_by_type(key, text, value, err);
     if (r >= 0 && value->words.count > LIST_LENGTH_MAX)
         r = error_permanent(err, -EINVAL, "a list has at most %d items", LIST_LENGTH_MAX);
-    return r < 0 ? error_wrap(err, r, "%s=%.120s", key->name, key->secret ? "" : text) : 0;
+    return r;
 }
 
 bool key_accumulates(const Key *key) {

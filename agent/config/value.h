@@ -14,7 +14,7 @@ typedef struct Value {
     uint64_t number;
 } Value;
 
-/* Appends to `value->words`. The error starts with the key, and quotes the text unless it is secret. */
+/* Takes a text in its clean spelling, and appends to `value->words`. */
 int value_parse(const Key *key, const char *text, Value *value, Error *err);
 
 /* Whether a second line in the same file adds to the first. */
@@ -27,5 +27,5 @@ void value_store(const Key *key, const Value *value, void *section_struct);
 bool name_is_valid(const char *name);
 #define NAME_RULE "up to 64 letters, digits, '.', '_' and '-', starting with a letter or digit"
 
-/* Appends "use one of: a, b (did you mean a?)" to the error. */
+/* Appends "use one of: a, b" to the error, and "(did you mean a?)" if the value looks like a slip for it. */
 void error_add_choices(Error *err, const char *value, const StrList *choices);

@@ -14,5 +14,5 @@ typedef struct BackupConfig {
     KEY(values, "SnapshotEvery", KEY_DURATION, backup.every, .fallback = "1h", .choices = "never",           \
         .least = SECOND, .most = 31 * (24 * HOUR)),                                                          \
         KEY(values, "SnapshotKeep", KEY_NUMBER, backup.keep, .least = 1, .most = 1000),                      \
-        KEY(values, "SnapshotStore", KEY_TEXT, backup.store),                                                \
-        KEY(values, "RestoreFrom", KEY_TEXT, backup.restore_from)
+        KEY(values, "SnapshotStore", KEY_TEXT, backup.store, .has_forms = true),                             \
+        KEY(values, "RestoreFrom", KEY_TEXT, backup.restore_from, .has_forms = true)

@@ -33,13 +33,14 @@ void fuzz_config(const char *data, size_t size) {
         (cut && sources_add(&sources, "second", cut + 1, size - first - 1, &err) < 0))
         return;
 
+    auto_config Config *reviewed = sources_review(&sources);
     if (explained(sources_check(&sources, &config, &err), &err) >= 0) {
+        REQUIRE(reviewed->mistakes.count == 0);
         require_printable(config);
         return;
     }
     REQUIRE(err.permanent);
-    config = config_salvage(&sources);
-    REQUIRE(config);
+    REQUIRE(reviewed->mistakes.count > 0);
 }
 
 /* MIME, gzip, base64 and quoted-printable. */

@@ -13,7 +13,7 @@ static const Key keys[] = {
     KEY(SwarmConfig, "ConfigFile", KEY_PATH, config_file, .fallback = "/etc/docker/daemon.json"),
     KEY(SwarmConfig, "Port", KEY_NUMBER, port, .fallback = "2377", PORT_RANGE),
     KEY(SwarmConfig, "ListenAddress", KEY_TEXT, listen_address),
-    KEY(SwarmConfig, "Label", KEY_PAIRS, labels),
+    KEY(SwarmConfig, "Label", KEY_PAIRS, labels, .literal = true),
     KEY(SwarmConfig, "Availability", KEY_CHOICE, availability, .fallback = "active",
         .choices = "active pause drain"),
     KEY(SwarmConfig, "AddressPool", KEY_LIST, address_pools),

@@ -1,5 +1,7 @@
 #include "steps/config/sources.h"
 
+#include <inttypes.h>
+
 #include "cloud/cloud.h"
 #include "cluster/check.h"
 #include "config/ini.h"
@@ -35,24 +37,58 @@ static int check_data_volume(const Config *config, Error *err) {
                                        err);
 }
 
-int sources_check(const Sources *sources, Config **ret, Error *err) {
+static int check_sections(const Config *config, Error *err) {
     static int (*const checks[])(const Config *, Error *) = {
-        cloud_check_config,   check_node,        volume_check_config,
-        cluster_check_config, check_data_volume, signal_check_config,
+        cloud_check_config, check_node, volume_check_config, cluster_check_config, signal_check_config,
     };
-    auto_config Config *config = NULL;
+    int r = 0;
 
-    int r = config_parse(sources, &config, err);
     for (size_t i = 0; r >= 0 && i < ELEMENTS(checks); i++)
         r = checks[i](config, err);
-    if (r < 0)
-        return r;
+    return r;
+}
+
+/* These look for what is missing, so they mean nothing once a faulty section has been left out. */
+static int check_whole(const Config *config, Error *err) {
     if (config->node.require_config && config_is_empty(config))
         return section_error(config->node.source, "RequireConfig", err,
                              "RequireConfig=yes, but no volume, cluster or signal is configured; does the "
                              "user data start with #muster?");
-    *ret = TAKE(config);
-    return 0;
+    return check_data_volume(config, err);
+}
+
+int sources_check(const Sources *sources, Config **ret, Error *err) {
+    auto_config Config *config = NULL;
+
+    int r = config_parse(sources, &config, err);
+    if (r >= 0)
+        r = check_sections(config, err);
+    if (r >= 0)
+        r = check_whole(config, err);
+    if (r >= 0)
+        *ret = TAKE(config);
+    return MIN(r, 0);
+}
+
+Config *sources_review(const Sources *sources) {
+    Config *config = config_salvage(sources);
+    const ClusterConfig *cluster = &config->cluster;
+    Error err;
+
+    if (cluster->size % 2 == 0) {
+        (void) section_error(cluster->source, "Size", &err,
+                             "warning: Size=%" PRIu64 " survives no more failures than Size=%" PRIu64
+                             "; use an odd number of voters",
+                             cluster->size, cluster->size - 1);
+        strlist_add(&config->warnings, err.text);
+    }
+
+    int r = 0;
+    while ((r = check_sections(config, &err)) < 0 && config_reject(config, &err))
+        continue;
+    if (config->mistakes.count == 0 && (r < 0 || check_whole(config, &err) < 0))
+        strlist_add(&config->mistakes, err.text);
+    return config;
 }
 
 int sources_add_named_file(Sources *sources, const char *path, Error *err) {

@@ -10,6 +10,9 @@
 /* Parses, then lets every layer check its own keys. Offline. */
 int sources_check(const Sources *sources, Config **ret, Error *err);
 
+/* The same checks, going on after each mistake. The result has its `mistakes` and `warnings` filled in. */
+Config *sources_review(const Sources *sources);
+
 /* A file that the user named, which may be wrapped as user data is. */
 int sources_add_named_file(Sources *sources, const char *path, Error *err);
 

@@ -92,6 +92,21 @@ def test_a_named_file_may_begin_with_a_comment(machine, tmp_path):
     assert "Id=commented\n" in machine("check", tmp_path / "muster.conf", "--print").stdout
 
 
+def test_check_reports_every_mistake_and_warning_in_the_order_of_the_lines(machine, tmp_path):
+    path = tmp_path / "muster.conf"
+    valid = "[Cluster]\nType=etcd\nName=prod\nSize=4\nStore=file:///srv/${name}\n"
+    warnings = [f"{path}:4: warning: Size=4 survives no more failures than Size=3; use an odd number of voters",
+                f"{path}:5: warning: Store=: it holds a placeholder that no template has filled in"]
+    path.write_text(valid)
+    result = machine("check", path)
+    assert (result.returncode, result.stderr.splitlines()) == (0, warnings)
+
+    path.write_text(valid + "Peers=10.0.0.256\n\n\n[Node]\nTimeout=soon\n")
+    result = machine("check", path)
+    assert (result.returncode, result.stdout, result.stderr.splitlines()[:2]) == (78, "", warnings)
+    assert [line.split(":")[1] for line in result.stderr.splitlines()[2:]] == ["6", "10"]
+
+
 def test_check_unwraps_user_data(machine, tmp_path):
     (tmp_path / "data.gz").write_bytes(gzip.compress(b"#muster\n[Node]\nId=wrapped\n"))
     assert "Id=wrapped\n" in machine("check", tmp_path / "data.gz", "--print").stdout

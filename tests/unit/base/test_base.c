@@ -33,11 +33,15 @@ TEST(numbers_do_not_wrap) {
 }
 
 TEST(durations_are_read_as_systemd_reads_them) {
-    const char *const wrong[] = { "", "s", "5 parsecs", "-1s", "1e3", "1.2.3s", "1h 30", "99999999999w" };
+    const char *const wrong[] = { "",   "s",   "5 parsecs", "-1s", "1e3", "1.2.3s", "1h 30", "99999999999w",
+                                  "3M", "P3M", "P1Y",       "P",   "PT",  "P15",    "P1DT",  "PT1HT1M" };
     Usec span = 0;
 
     assert_true(duration_parse("90", &span) && span == 90 * SECOND);
     assert_true(duration_parse("1h 30min", &span) && span == 90 * MINUTE);
+    assert_true(duration_parse("1H 30 Mins", &span) && span == 90 * MINUTE);
+    assert_true(duration_parse("PT15M", &span) && span == 15 * MINUTE);
+    assert_true(duration_parse("P1DT1H0.5S", &span) && span == 25 * HOUR + 500 * MSEC);
     assert_true(duration_parse("1.5 s", &span) && span == 1500 * MSEC);
     for (size_t i = 0; i < ELEMENTS(wrong); i++)
         assert_false(duration_parse(wrong[i], &span));

@@ -92,8 +92,10 @@ TEST(every_wrapping_gives_the_same_text) {
 }
 
 TEST(the_marker_survives_editors_and_templates) {
-    const char *const texts[] = { "#muster", "#muster\r\n[Node]\r\n", "\xef\xbb\xbf#muster\n",
-                                  "\n  #muster \n", "#muster\r[Node]\r" };
+    const char *const texts[] = {
+        "#muster",           "#muster\r\n[Node]\r\n", "\xef\xbb\xbf#muster\n", "\n  #muster \n",
+        "#muster\r[Node]\r", "# Muster\n[node]\n",    "# A licence\n\n" OURS
+    };
 
     for (size_t i = 0; i < ELEMENTS(texts); i++)
         assert_yields(texts[i], "", texts[i]);
@@ -117,6 +119,8 @@ TEST(somebody_elses_data_is_not_ours) {
         "Content-Type: text/cloud-config\n\nruncmd: []\n",
         "# muster is configured by write_files\n#cloud-config\n",
         "[Node]\nColour=red\n",
+        "[cluster]\nname = web\n",
+        "# muster\nruncmd: []\n",
         "[Unit]\nDescription=x\n[Signal]\nType=cloudformation\n",
         (MULTIPART SCRIPT_PART CLOSE),
     };
@@ -135,8 +139,7 @@ TEST(what_was_plainly_meant_for_us_is_not_ignored) {
 
 TEST(no_slip_of_an_editor_or_a_template_passes_for_somebody_elses_data) {
     const char *const slips[][2] = {
-        { "# muster\n[Signal]\nType=gce\n", "first line is not #muster" },
-        { "#Muster\n[Signal]\nType=gce\n", "first line is not #muster" },
+        { "[signal]\ntype: gce\n", "first line is not #muster" },
         { "#muster\xc2\xa0\n[Signal]\nType=gce\n", "first line is not #muster" },
         { "## template: jinja\n" OURS, "first line is not #muster" },
         { "[Cluster]\nTpye=etcd\nName=prod\n", "first line is not #muster" },
@@ -232,6 +235,8 @@ TEST(mime_is_read_as_tools_and_people_write_it) {
         "Content-Type: multipart/mixed; boundary=B\r\r--B\rContent-Type: text/x-muster\r\r" OURS "\r--B--\r",
         "Content-Type: multipart/mixed;\r\r\n boundary=B\r\r\n\r\r\n--B\r\r\n\r\r\n" OURS "\r\n--B--",
         MULTIPART OUR_PART "--==B==\n",
+        MULTIPART SCRIPT_PART OUR_PART,
+        MULTIPART OUR_PART SCRIPT_PART,
         MULTIPART "--==B==\nContent-Type: text/cloud-config\n#cloud-config\n" OUR_PART CLOSE,
         MULTIPART "--==B==\nContent-Type: text/plain\n\n" OURS "\n" CLOSE,
         MULTIPART "--==B==\n\n" OURS "\n" CLOSE,
@@ -268,7 +273,7 @@ TEST(malformed_mime_is_reported_as_mime) {
     assert_refused("Content-Type: multipart/mixed\n\n" OUR_PART CLOSE, "", "has no boundary");
     assert_refused("Content-Type: multipart/mixed; boundary=X\n\n" OUR_PART CLOSE, "",
                    "starts with the line --X");
-    assert_refused(MULTIPART SCRIPT_PART OUR_PART, "", "MIME: it is cut short");
+    assert_refused(MULTIPART OUR_PART "Stack=pro", "", "MIME: it is cut short");
     assert_refused(MULTIPART OUR_PART OUR_PART CLOSE, "", "more than one part");
     assert_refused("Content-Type: text/x-muster\nContent-Transfer-Encoding: base64\n\nI211c", "", "base64");
     assert_refused("Content-Type: text/x-muster\nContent-Transfer-Encoding: uuencode\n\nx", "", "uuencode");
@@ -292,8 +297,10 @@ TEST(any_mutation_gives_a_text_an_absence_or_a_permanent_error) {
             int r = userdata_extract(data.data, data.size, &out, &err);
             assert_true(r == 1 || out.size == 0);
             assert_true(r >= 0 || err.permanent);
+            /* A cut gives whole lines or nothing. */
             if (r == 1 && i == sizeof(replacements))
-                assert_string_equal(out.data, OURS);
+                assert_true(str_after(OURS "\n", buffer_text(&out)) &&
+                            (out.size == 0 || (OURS "\n")[out.size] == '\n'));
         }
 }
 
