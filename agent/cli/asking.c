@@ -5,6 +5,7 @@
 
 #include "base/random.h"
 #include "cli/output.h"
+#include "cli/progress.h"
 #include "steps/run/runtime.h"
 #include "steps/step.h"
 
@@ -35,17 +36,7 @@ int asking_open(Context *context) {
     return EXIT_SUCCESS;
 }
 
-void print_progress(const char *line, char **last) {
-    if (!line[0] || str_eq(line, *last))
-        return;
-
-    auto_free char *visible = str_visible(line);
-    (void) puts(visible);
-    (void) fflush(stdout);
-    str_replace(last, line);
-}
-
-int asking_await(const Context *context, Request *request, Usec deadline, Error *err) {
+static int await_answer(const Context *context, Request *request, Usec deadline, Error *err) {
     const char *runtime = context->paths.runtime;
     auto_fd int watch = records_watch(runtime);
     auto_record StepRecord cluster = { 0 };
@@ -74,6 +65,13 @@ int asking_await(const Context *context, Request *request, Usec deadline, Error 
         print_progress(seen.detail, &said);
         records_wait(watch, MIN(clock_left(deadline), SECOND));
     }
+    return r;
+}
+
+int asking_await(const Context *context, Request *request, Usec deadline, Error *err) {
+    progress_show("waiting for the turn");
+    int r = await_answer(context, request, deadline, err);
+    progress_end();
     return r;
 }
 

@@ -15,8 +15,5 @@ int asking_open(Context *context);
 /* Writes the request under a new id, and waits until it is met. -ETIMEDOUT has the agent's last words. */
 int asking_await(const Context *context, Request *request, Usec deadline, Error *err);
 
-/* Prints the line unless it is the same as the last. */
-void print_progress(const char *line, char **last);
-
 /* 75 for a wait that ran out. */
 int print_outcome(int result, const Error *err);

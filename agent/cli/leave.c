@@ -5,6 +5,7 @@
 #include "cli/confirm.h"
 #include "cli/context.h"
 #include "cli/output.h"
+#include "cli/progress.h"
 #include "cli/verbs.h"
 #include "steps/cluster/status.h"
 #include "steps/run/runtime.h"
@@ -34,12 +35,8 @@ static int follow(const Context *context, Error *err) {
             return error_set(err, -ETIMEDOUT, "this node has not left yet, and will go on trying: %s",
                              cluster.detail);
 
-        if (departure == DEPARTURE_LEAVING && cluster.state == STEP_WORKING &&
-            !str_eq(said, cluster.detail)) {
-            (void) puts(cluster.detail);
-            (void) fflush(stdout);
-            str_replace(&said, cluster.detail);
-        }
+        if (departure == DEPARTURE_LEAVING && cluster.state == STEP_WORKING)
+            print_progress(cluster.detail, &said);
         records_wait(watch, SECOND);
     }
 }
@@ -68,7 +65,11 @@ int leave_verb(const Options *options) {
                  context.node.id, context.config->cluster.name))
         return EXIT_FAILURE;
 
-    if (leave_order(&context.paths, context.node.id, &err) < 0 || follow(&context, &err) < 0)
+    int r = leave_order(&context.paths, context.node.id, &err);
+    if (r >= 0)
+        r = follow(&context, &err);
+    progress_end();
+    if (r < 0)
         return print_failure(&err, EXIT_FAILURE);
     printf("Node %s has left cluster %s.\n", context.node.id, context.config->cluster.name);
     return EXIT_SUCCESS;

@@ -19,6 +19,7 @@ sources += files(
   'options.c',
   'output.c',
   'plan.c',
+  'progress.c',
   'remove.c',
   'report.c',
   'restart.c',

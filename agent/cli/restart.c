@@ -3,6 +3,7 @@
 #include "cli/asking.h"
 #include "cli/cluster_session.h"
 #include "cli/output.h"
+#include "cli/progress.h"
 #include "cli/verbs.h"
 
 #define POLL_PAUSE (500 * MSEC)
@@ -117,6 +118,7 @@ static int restart_all(const Options *options) {
         return print_failure(&err, EXIT_FAILURE);
 
     int r = follow(&session, patience, &err);
+    progress_end();
     if (r == -ETIMEDOUT)
         error_prefix(&err, "the time is up, and the remaining restarts %s",
                      edit_roster(&session, withdraw_orders, &unwithdrawn) >= 0 ? "are called off"

@@ -7,6 +7,7 @@
 #include "cli/cluster_session.h"
 #include "cli/confirm.h"
 #include "cli/output.h"
+#include "cli/progress.h"
 #include "cli/verbs.h"
 #include "cluster/cluster.h"
 #include "cluster/observe.h"
@@ -131,7 +132,9 @@ static int copy_data(Restore *restore, const char *directory, Error *err) {
     Engine *engine = restore->session->engine;
     SnapshotFile *file = &restore->file;
 
+    progress_show("copying the data");
     int r = engine->ops->backups->copy_data(engine, directory, file, err);
+    progress_end();
     engine->ops->backups->identify(engine, directory, file->cluster_id);
     if (directory == restore->directory && !file->cluster_id[0])
         STR_COPY(file->cluster_id, lost_cluster_id(restore->session->roster));
@@ -147,9 +150,13 @@ static int fetch(Restore *restore, const char *source, Error *err) {
     auto_free char *state = path_join(whole, restore->session->engine->ops->backups->state_name);
 
     snapshot_file_clear(&restore->file);
-    return whole[0] == '/' && access(state, F_OK) == 0
-               ? copy_data(restore, whole, err)
-               : restore_fetch(restore->session->engine, whole, &restore->file, err);
+    if (whole[0] == '/' && access(state, F_OK) == 0)
+        return copy_data(restore, whole, err);
+
+    progress_show("fetching the snapshot");
+    int r = restore_fetch(restore->session->engine, whole, &restore->file, err);
+    progress_end();
+    return r;
 }
 
 static int obtain(Restore *restore, const char *source, Error *err) {
@@ -228,7 +235,9 @@ static int found_anew(ClusterSession *session, const Options *options, Error *er
     const char *directory = cluster_data_directory(here), *source = options->argument;
     CLEANUP(restore_clear) Restore restore = { session, .file = SNAPSHOT_FILE_EMPTY };
 
+    progress_show("making sure that the cluster is lost");
     int r = session_check_lost(session, err);
+    progress_end();
     if (r < 0)
         return r;
 
@@ -272,8 +281,10 @@ static int found_anew(ClusterSession *session, const Options *options, Error *er
     auto_free char *secrets = engine_secrets_path(session->engine);
     if (survivor && session->roster->phase == FORMED && access(secrets, F_OK) == 0)
         r = session->engine->ops->secrets->publish(session->engine, session->roster->generation, err);
+    progress_show("preparing the new cluster's data");
     if (r >= 0)
         r = stage_and_claim(session, &restore.file, err);
+    progress_end();
     if (r >= 0)
         (void) puts("The restore is claimed for this node; " FOLLOW_IT);
     return r;

@@ -5,6 +5,7 @@
 #include "cli/cluster_session.h"
 #include "cli/confirm.h"
 #include "cli/output.h"
+#include "cli/progress.h"
 #include "cli/verbs.h"
 #include "config/value.h"
 #include "engine/authority.h"
@@ -238,8 +239,11 @@ static int await(Command *command, Error *err) {
     int r = 0;
 
     while ((r = check_progress(command, err)) != 0 && !err->permanent) {
-        if (!str_eq(told.text, err->text))
+        if (!str_eq(told.text, err->text)) {
+            progress_end();
             log_info("%s", err->text);
+            progress_show("waiting");
+        }
         told = *err;
         if (!backoff_sleep(&backoff, command->deadline))
             return error_wrap(err, -ETIMEDOUT,
@@ -300,7 +304,10 @@ int rotate_ca_verb(const Options *options) {
         (void) puts(engine->ops->secrets->rotation_leaves);
 
     command.deadline = clock_now() + timeout;
+    if (command.begins)
+        progress_show("preparing the rotation");
     int r = rotate(&command, &err);
+    progress_end();
     if (r < 0)
         return r == -ECANCELED ? EXIT_FAILURE
                                : print_failure(&err, r == -ETIMEDOUT ? EX_TEMPFAIL : EXIT_FAILURE);

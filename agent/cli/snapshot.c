@@ -4,6 +4,7 @@
 
 #include "cli/cluster_session.h"
 #include "cli/output.h"
+#include "cli/progress.h"
 #include "cli/verbs.h"
 #include "engine/saving.h"
 
@@ -48,11 +49,13 @@ static int save_as_file(Engine *engine, const char *path, Error *err) {
     if (fd < 0)
         return error_errno(err, "cannot create %s", path);
 
+    progress_show("taking the snapshot");
     r = engine->ops->backups->take(engine, &image, err);
     if (r >= 0)
         r = file_range_pour(snapshot_file_content(&image), sink_to_fd, &fd, err);
     if (r >= 0)
         r = fsync(fd) < 0 ? error_errno(err, "cannot sync %s", path) : file_move(partial, path, err);
+    progress_end();
     if (r < 0)
         (void) unlink(partial);
     else
@@ -63,10 +66,12 @@ static int save_as_file(Engine *engine, const char *path, Error *err) {
 static int save_in_store(Engine *engine, Error *err) {
     auto_archive Archive archive = { 0 };
 
+    progress_show("taking the snapshot and storing it");
     int r = archive_open(engine, &archive, err);
     unsigned tag = archive.newest.tag;
     if (r >= 0)
         r = archive_save(&archive, err);
+    progress_end();
     if (archive.newest.tag != tag) {
         auto_free char *url = snapshot_url(archive.store, &archive.newest);
         (void) puts(url);
@@ -78,9 +83,11 @@ static int verify(Engine *engine, Error *err) {
     auto_snapshot_file SnapshotFile file = SNAPSHOT_FILE_EMPTY;
     auto_archive Archive archive = { 0 };
 
+    progress_show("fetching the snapshot and restoring it on trial");
     int r = archive_open(engine, &archive, err);
     if (r >= 0)
         r = archive_verify(&archive, &file, err);
+    progress_end();
     if (r >= 0)
         printf("%s restores.\nIt was taken at %s, and holds %s at revision %" PRIu64
                ".\nThe cluster's secrets are %ssaved with it.\n",

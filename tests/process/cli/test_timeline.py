@@ -1,5 +1,6 @@
-"""`muster status` on a terminal."""
+"""`muster status`, and the progress of long work, on a terminal."""
 
+import contextlib
 import os
 import pty
 import re
@@ -113,3 +114,27 @@ def test_waiting_shows_progress_in_place_and_leaves_only_the_result(group, colum
         terminal.read()
     assert terminal.process.returncode == 0
     assert terminal.screen() == shown(node, columns=columns).screen()
+
+
+def test_long_work_shows_its_progress_on_a_terminal_and_leaves_no_trace(group, tmp_path):
+    def on_terminal(*arguments, term="xterm"):
+        master, slave = pty.openpty()
+        with subprocess.Popen([AGENT, *arguments], stdout=slave, stderr=slave,
+                              env={**node.environment(), "TERM": term}) as process:
+            os.close(slave)
+            written = b""
+            with contextlib.suppress(OSError):
+                while piece := os.read(master, 4096):
+                    written += piece
+        os.close(master)
+        assert process.returncode == 0, written
+        return written.decode()
+
+    node = group.add(Cluster={"Size": 1}).start().wait_ready()
+    shown = on_terminal("snapshot", tmp_path / "a.db")
+    assert re.fullmatch(rf"(\033\[K. taking the snapshot: \d+s[^\r\n]*\r)+\033\[K{re.escape(str(tmp_path))}/a.db\r\n", shown)
+    assert on_terminal("snapshot", tmp_path / "b.db", term="dumb") == f"{tmp_path}/b.db\r\n"
+    assert node.muster("snapshot", tmp_path / "c.db").stderr == ""
+
+    shown = on_terminal("restart")
+    assert "waiting for the turn: " in shown and shown.endswith("\033[KRestarted etcd on this node.\r\n")
