@@ -6,7 +6,7 @@
 #include "cli/verbs.h"
 #include "cluster/operator.h"
 #include "engine/backups.h"
-#include "steps/cluster/leave.h"
+#include "steps/cluster/fresh_start.h"
 
 int found_verb(const Options *options) {
     auto_session ClusterSession session = { 0 };
@@ -32,7 +32,7 @@ int found_verb(const Options *options) {
         return EXIT_FAILURE;
 
     if (operator_found(session.engine, session.roster, &err) < 0 ||
-        leave_cancel(&session.context.paths, &err) < 0)
+        fresh_start_order(&session.context.paths, &err) < 0)
         return print_failure(&err, EXIT_FAILURE);
     (void) puts("The founding is claimed for this node; muster status follows it. Any other voter that has "
                 "signalled failure needs muster up.");

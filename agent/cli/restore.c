@@ -15,7 +15,7 @@
 #include "engine/restore.h"
 #include "engine/secrets.h"
 #include "maintenance/restore_decide.h"
-#include "steps/cluster/leave.h"
+#include "steps/cluster/fresh_start.h"
 
 #define OWN_DATA "local"
 #define FOLLOW_IT "muster status follows it. Any other voter that has signalled failure needs muster up."
@@ -226,7 +226,7 @@ static int stage_and_claim(ClusterSession *session, const SnapshotFile *file, Er
         return error_set(err, -EAGAIN, "another founding has begun meanwhile; look at muster members");
 
     r = operator_restore(session->engine, session->roster, generation, file->cluster_id, floor, err);
-    return r < 0 ? r : leave_cancel(&session->context.paths, err);
+    return r < 0 ? r : fresh_start_order(&session->context.paths, err);
 }
 
 static int found_anew(ClusterSession *session, const Options *options, Error *err) {
@@ -260,7 +260,7 @@ static int found_anew(ClusterSession *session, const Options *options, Error *er
                                     .survivors = &restore.survivors };
     if (restore_decide(&restore.facts, err) == RESTORE_LET_RUN) {
         (void) puts("A restore is already claimed for this node; " FOLLOW_IT);
-        return leave_cancel(&session->context.paths, err);
+        return fresh_start_order(&session->context.paths, err);
     }
 
     r = obtain(&restore, source, err);

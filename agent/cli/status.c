@@ -5,6 +5,8 @@
 #include "cli/timeline.h"
 #include "cli/verbs.h"
 #include "io/systemd.h"
+#include "steps/cluster/fresh_start.h"
+#include "steps/cluster/leave.h"
 #include "steps/cluster/reconfigure.h"
 #include "steps/cluster/status.h"
 #include "steps/run/runtime.h"
@@ -23,11 +25,11 @@ static DurationText seconds_text(json_object *object, const char *key) {
         (Usec) (json_object_get_double(json_object_object_get(object, key)) * (double) SECOND));
 }
 
-static void add_step(json_object *status, const char *name, const StepRecord *record) {
+static void add_step(json_object *status, const char *name, const StepRecord *record, bool left) {
     json_object *step = json_append(json_get_array(status, "steps"), json_new_object());
 
     json_set_string(step, "step", name);
-    json_set_string(step, "state", step_state_name(record->state));
+    json_set_string(step, "state", left ? "left" : step_state_name(record->state));
     json_set_string(step, "detail", record->detail);
     if (record->state == STEP_PENDING)
         json_set(step, "seconds", NULL);
@@ -50,22 +52,39 @@ static bool has_begun(const Paths *paths) {
            (systemd_runs_the_steps(paths) && systemd_has_job(systemd, READY_TARGET, &(Error){ 0 }) > 0);
 }
 
+/* To the other steps, a node that was told to leave has failed: it must not be taken for a member. True if
+ * so. */
+static bool read_step(const Paths *paths, const char *name, StepRecord *record) {
+    bool is_cluster = str_eq(name, "cluster"), starts_afresh = is_cluster && fresh_start_is_pending(paths);
+
+    record_read(paths->runtime, name, record);
+    if (starts_afresh && record->state == STEP_FAILED) {
+        record->state = STEP_WORKING;
+        STR_COPY(record->detail, FRESH_START_DETAIL);
+    }
+    return is_cluster && !starts_afresh &&
+           cluster_status_from_json(record->facts).departure == DEPARTURE_LEFT && !leave_is_withdrawal(paths);
+}
+
 static const char *overall_state(const Paths *paths, json_object *status) {
-    bool failed = false, done = true;
+    bool failed = false, done = true, left = false;
 
     for (size_t i = 0; i < STEP_KIND_COUNT; i++) {
         auto_record StepRecord record = { 0 };
         if (!step_kinds[i].gates_readiness)
             continue;
-        record_read(paths->runtime, step_kinds[i].name, &record);
-        add_step(status, step_kinds[i].name, &record);
-        failed |= record.state == STEP_FAILED;
+        bool has_left = read_step(paths, step_kinds[i].name, &record);
+        add_step(status, step_kinds[i].name, &record, has_left);
+        left |= has_left;
+        failed |= record.state == STEP_FAILED && !has_left;
         done &= record.state == STEP_DONE;
     }
 
     auto_json json_object *config = facts_of(paths, "config");
     if (failed)
         return "failed";
+    if (left)
+        return "left";
     if (supervisor_has_ended(paths) || !has_begun(paths))
         return "stopped";
     if (config && !json_get_bool(config, "configured"))
@@ -86,24 +105,52 @@ static json_object *gather(const Paths *paths) {
 
     const char *state = overall_state(paths, status);
     json_set_string(status, "state", state);
-    if (str_eq(state, "working") && node.deadline != FOREVER && clock_left(node.deadline) > 0)
-        set_seconds(status, "seconds_left", clock_left(node.deadline));
     json_set(status, "volumes", facts_of(paths, "hotplug") ?: facts_of(paths, "volumes") ?: json_new_array());
     cluster_status_add_ages(json_set(status, "cluster", facts_of(paths, "cluster")), time(NULL));
 
+    ClusterStatus cluster = cluster_status_from_json(json_get_object(status, "cluster"));
+    if (str_eq(state, "working") && !cluster.was_ready && node.deadline != FOREVER &&
+        clock_left(node.deadline) > 0)
+        set_seconds(status, "seconds_left", clock_left(node.deadline));
+
     Error change;
-    bool live = cluster_status_from_json(json_get_object(status, "cluster")).live;
     json_set_string(status, "restart_due",
-                    live && reconfigure_is_due(paths, NULL, &change) ? change.text : NULL);
+                    cluster.live && reconfigure_is_due(paths, NULL, &change) ? change.text : NULL);
     json_set(status, "signal", facts_of(paths, "signal"));
     return status;
 }
 
-static void print_cluster(const ClusterStatus *cluster) {
+/* Its record outlives it. */
+static bool cluster_step_is_stopped(const Paths *paths) {
+    auto_systemd Systemd *systemd = systemd_new();
+    auto_free char *state = NULL;
+
+    if (!systemd_runs_the_steps(paths))
+        return supervisor_has_ended(paths);
+    return systemd_get_string(systemd, "muster-cluster.service", "Unit", "ActiveState", &state,
+                              &(Error){ 0 }) >= 0 &&
+           STR_IN(state, "inactive", "failed");
+}
+
+static void print_voters(const ClusterStatus *cluster) {
+    if (cluster->voters_up >= cluster->voters)
+        printf(", %" PRIu64 " of %" PRIu64 " voters", cluster->voters, cluster->size);
+    else if (cluster->voters_up > 0)
+        printf(", only %" PRIu64 " of its %" PRIu64 " voters up", cluster->voters_up, cluster->voters);
+    else
+        printf(", %" PRIu64 " voters of unknown health", cluster->voters);
+}
+
+static void print_cluster(const ClusterStatus *cluster, const Paths *paths) {
     printf("\n%s cluster %s (id %s): member %s at %s", cluster->type, cluster->name, cluster->cluster_id,
            cluster->member_id, cluster->address);
+    if (cluster_step_is_stopped(paths)) {
+        printf(
+            "\nthe cluster step is not running, so the cluster's state is not known; see muster members\n");
+        return;
+    }
     if (cluster->voters > 0)
-        printf(", %" PRIu64 " of %" PRIu64 " voters", cluster->voters, cluster->size);
+        print_voters(cluster);
     printf("\n");
     if (cluster->concern)
         printf("%s\n", cluster->concern);
@@ -123,7 +170,10 @@ static void print_cluster(const ClusterStatus *cluster) {
 
 static char *headline_of(json_object *status) {
     const char *state = json_get_string(status, "state"), *node = json_get_string(status, "node") ?: "muster";
+    ClusterStatus cluster = cluster_status_from_json(json_get_object(status, "cluster"));
 
+    if (str_eq(state, "ready") && cluster.health == HEALTH_DEGRADED)
+        return str_printf("%s: ready, but the cluster is degraded", node);
     if (json_object_object_get(status, "seconds_left"))
         return str_printf("%s: %s, %s left", node, state, seconds_text(status, "seconds_left").text);
     return str_printf("%s: %s%s", node, state,
@@ -155,7 +205,7 @@ static void print_status(json_object *status, const Timeline *timeline, const Pa
     }
     ClusterStatus cluster = cluster_status_from_json(json_get_object(status, "cluster"));
     if (cluster.member_id)
-        print_cluster(&cluster);
+        print_cluster(&cluster, paths);
     if (json_get_string(status, "restart_due"))
         (void) puts(json_get_string(status, "restart_due"));
 }
@@ -163,7 +213,7 @@ static void print_status(json_object *status, const Timeline *timeline, const Pa
 static int exit_status(const char *state) {
     if (str_eq(state, "ready") || str_eq(state, "unconfigured"))
         return EXIT_SUCCESS;
-    return str_eq(state, "failed") ? EXIT_FAILURE : EXIT_STILL_WORKING;
+    return STR_IN(state, "failed", "left") ? EXIT_FAILURE : EXIT_STILL_WORKING;
 }
 
 int status_verb(const Options *options) {

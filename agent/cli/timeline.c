@@ -26,6 +26,7 @@ static const Look looks[] = {
 typedef struct Row {
     const char *name;
     StepRecord record;
+    const Look *look;
 } Row;
 
 typedef struct Chart {
@@ -72,6 +73,10 @@ static Chart chart_read(json_object *steps, const char *runtime_directory) {
 
         row->name = json_get_string(step, "step");
         record_read(runtime_directory, row->name, record);
+
+        /* The status may know better than the record that this is no failure. */
+        bool excused = record->state == STEP_FAILED && !str_eq(json_get_string(step, "state"), "failed");
+        row->look = &looks[excused ? STEP_PENDING : record->state];
         if (record->state == STEP_PENDING)
             continue;
         record->finished = MAX(record->finished ?: clock_now(), record->started);
@@ -93,16 +98,17 @@ static void paint(const Timeline *timeline, const char *colour, const char *text
         printf("%s", text);
 }
 
-static const char *mark_of(const Timeline *timeline, StepState state) {
+static const char *mark_of(const Timeline *timeline, const Look *look) {
     static const char *const spinner[] = { "◐", "◓", "◑", "◒" }, *const ascii_spinner[] = { "-", "\\", "|",
                                                                                             "/" };
 
-    if (state == STEP_WORKING)
+    if (!look->mark)
         return (timeline->unicode ? spinner : ascii_spinner)[timeline->frames % ELEMENTS(spinner)];
-    return timeline->unicode ? looks[state].mark : looks[state].ascii_mark;
+    return timeline->unicode ? look->mark : look->ascii_mark;
 }
 
-static void print_bar(const Timeline *timeline, const Chart *chart, const StepRecord *record) {
+static void print_bar(const Timeline *timeline, const Chart *chart, const Row *row) {
+    const StepRecord *record = &row->record;
     auto_buffer Buffer bar = { 0 };
 
     for (size_t cell = 0; cell < chart->bar_width; cell++) {
@@ -110,7 +116,7 @@ static void print_bar(const Timeline *timeline, const Chart *chart, const StepRe
                     cell <= cell_at(chart, record->finished);
         buffer_add_text(&bar, !busy ? " " : timeline->unicode ? "━" : "=");
     }
-    paint(timeline, looks[record->state].colour, bar.data);
+    paint(timeline, row->look->colour, bar.data);
 }
 
 /* No character is wider than it has bytes, so this never wraps. */
@@ -125,9 +131,9 @@ static void print_row(const Timeline *timeline, const Chart *chart, const Row *r
     const StepRecord *record = &row->record;
     bool pending = record->state == STEP_PENDING;
 
-    paint(timeline, looks[record->state].colour, mark_of(timeline, record->state));
+    paint(timeline, row->look->colour, mark_of(timeline, row->look));
     printf(" %-8s", row->name);
-    print_bar(timeline, chart, record);
+    print_bar(timeline, chart, row);
     printf(" %9.9s  ", pending ? "" : duration_text(record->finished - record->started).text);
     print_cut(pending ? "pending" : record->detail, room);
 }

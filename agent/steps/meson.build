@@ -1,5 +1,6 @@
 sources += files(
   'cluster/cluster.c',
+  'cluster/fresh_start.c',
   'cluster/guard.c',
   'cluster/joined.c',
   'cluster/leave.c',

@@ -108,6 +108,11 @@ void step_progress(Step *step, const char *format, ...) {
         (void) publish(step, STEP_WORKING, text);
 }
 
+void step_resume(Step *step, const char *text) {
+    str_replace(&step->progress, text);
+    (void) publish(step, STEP_WORKING, text);
+}
+
 bool step_set_facts(Step *step, json_object *facts) {
     bool changed = !json_object_equal(step->record.facts, facts);
 

@@ -46,6 +46,9 @@ int step_load(Step *step, bool salvage, Error *err);
  * Repeating the same words costs nothing. A step that has failed stays failed until it succeeds. */
 PRINTF_LIKE(2) void step_progress(Step *step, const char *format, ...);
 
+/* Makes a step that has failed a working one again. */
+void step_resume(Step *step, const char *text);
+
 /* Replaces the step's part of `muster status --json`. Takes `facts` over. True if they differ. */
 bool step_set_facts(Step *step, json_object *facts);
 

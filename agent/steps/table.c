@@ -1,6 +1,7 @@
 #include "steps/table.h"
 
 #include "engine/damage.h"
+#include "steps/cluster/fresh_start.h"
 #include "steps/cluster/leave.h"
 #include "steps/cluster/no_cluster.h"
 #include "steps/steps.h"
@@ -30,7 +31,8 @@ int step_kind_run(const StepKind *kind, Step *step) {
 }
 
 int steps_forget_boot(const Paths *paths, Error *err) {
-    static const char *const files[] = { "node.json", "sources", "report.txt", NO_CLUSTER_FILE, DAMAGE_FILE };
+    static const char *const files[] = { "node.json",     "sources",   "report.txt",
+                                         NO_CLUSTER_FILE, DAMAGE_FILE, FRESH_START_FILE };
     int r = 0;
 
     for (size_t i = 0; r >= 0 && i < STEP_KIND_COUNT; i++)

@@ -10,6 +10,7 @@
 #include "maintenance/snapshot_schedule.h"
 #include "maintenance/turn.h"
 #include "maintenance/vitals.h"
+#include "steps/cluster/fresh_start.h"
 #include "steps/cluster/leave.h"
 #include "steps/cluster/no_cluster.h"
 #include "steps/cluster/node_host.h"
@@ -50,6 +51,7 @@ typedef struct Loop {
     bool inherited;  /* its data is older than muster here, so it is not new even while unsealed */
     bool was_ready;  /* the deadline no longer applies */
     Usec last_change, last_ready;
+    Usec reprieve; /* after a fresh start, the deadline that counts */
     unsigned changes_in_a_row;
     Error last_trouble;
 } Loop;
@@ -104,6 +106,7 @@ static ClusterStatus describe(const Loop *loop, const ClusterTurn *turn) {
         .is_new = loop->is_new,
         .live = cluster->view.running,
         .ready = turn->ready,
+        .was_ready = loop->was_ready || turn->ready,
         .whole = turn->whole,
         .leader = cluster->facts.rank == RANK_LEADER,
         .health = judge_health(cluster, vitals, turn),
@@ -176,6 +179,10 @@ static ClusterTurn take_turn(Loop *loop) {
     Departure *departure = &loop->watchdog->departure;
     ClusterTurn turn;
 
+    if (fresh_start_take(step)) {
+        loop->last_ready = clock_now();
+        loop->reprieve = clock_now() + step->config->node.timeout;
+    }
     health_begin_look(loop->health);
     cluster->leave_reason = departure_reason(departure, step, cluster->engine->fleet, loop->is_new);
     cluster->under_notice = departure->noticed_at != 0;
@@ -216,7 +223,7 @@ static ClusterTurn take_turn(Loop *loop) {
     report(loop, &turn, status.concern);
 
     loop->was_ready |= turn.ready;
-    if (!loop->was_ready && step_overdue(step))
+    if (!loop->was_ready && step_overdue(step) && clock_left(loop->reprieve) == 0)
         (void) step_time_out(step);
     if (loop->was_ready)
         watch_for_lasting_outage(loop, &turn);
@@ -233,6 +240,7 @@ static Engine *await_engine(Step *step, NodeHost *node_host) {
             engine->ops->service->check_machine(engine, &err) >= 0)
             return engine;
 
+        (void) fresh_start_take(step);
         if (err.permanent)
             (void) step_fail(step, &err);
         else

@@ -58,6 +58,12 @@ int leave_forget_withdrawal(const Paths *paths, Error *err) {
     return file_remove(path, err);
 }
 
+bool leave_is_withdrawal(const Paths *paths) {
+    auto_free char *path = withdrawal_path(paths);
+
+    return access(path, F_OK) == 0;
+}
+
 void leave_before_failure(Step *step, int watch) {
     const ClusterConfig *config = &step->config->cluster;
     Usec limit = clock_now() + MIN(WITHDRAWAL_PATIENCE, step->config->node.timeout);
@@ -108,14 +114,12 @@ void departure_poll_notice(Departure *departure, Fleet *fleet) {
 }
 
 const char *departure_reason(Departure *departure, const Step *step, Fleet *fleet, bool is_new) {
-    auto_free char *withdrawal = withdrawal_path(&step->paths);
-
     departure_poll_notice(departure, fleet);
     if (departure->noticed_at)
         return "the cloud is taking this VM out of service";
     if (leave_is_ordered(&step->paths, step->node.id))
         return "muster leave was run; muster up lets it join again";
-    if (is_new && access(withdrawal, F_OK) == 0)
+    if (is_new && leave_is_withdrawal(&step->paths))
         return "its boot has failed; muster up lets it try again";
     return NULL;
 }

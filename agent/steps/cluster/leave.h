@@ -13,6 +13,9 @@ bool leave_is_ordered(const Paths *paths, const char *node_id);
 int leave_cancel(const Paths *paths, Error *err);
 int leave_forget_withdrawal(const Paths *paths, Error *err);
 
+/* Whether this node stays out because its boot has failed. */
+bool leave_is_withdrawal(const Paths *paths);
+
 /* For the signal step. The cloud will terminate a node that signals failure, so a voter that is new in this
  * boot first backs out of the cluster, and stays out. Waits a short while for that. */
 void leave_before_failure(Step *step, int watch);

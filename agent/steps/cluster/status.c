@@ -25,6 +25,7 @@ static const struct {
     FIELD(NUMBER, size),
     { "new", FLAG, offsetof(ClusterStatus, is_new) },
     FIELD(FLAG, ready),
+    FIELD(FLAG, was_ready),
     FIELD(FLAG, whole),
     FIELD(TEXT, concern),
     FIELD(TEXT, alarm),

@@ -25,7 +25,8 @@ typedef struct ClusterStatus {
     uint64_t certificate_expires, ca_expires, last_snapshot; /* in seconds since 1970 */
     uint64_t last_verified_snapshot;                         /* likewise */
     const char *snapshot_problem;
-    bool is_new; /* it was no member when this boot began */
+    bool is_new;    /* it was no member when this boot began */
+    bool was_ready; /* in this boot, so the boot's deadline no longer applies */
     bool live, ready, whole, leader;
     ClusterHealth health;
     DeparturePhase departure;

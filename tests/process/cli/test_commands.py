@@ -4,6 +4,8 @@ import fcntl
 import gzip
 import json
 import os
+import shlex
+import signal
 import subprocess
 
 import pytest
@@ -211,3 +213,29 @@ def test_a_verdict_that_cannot_be_kept_on_disk_is_still_sent(group):
     node.state.rmdir()
     assert wait_verdict(group, node).status == "failure"
     assert "a reboot will not remember" in node.log()
+
+
+def test_status_follows_the_cluster_after_the_boot(group):
+    def shows(*texts):
+        first.wait(lambda: all(text in said for said in [first.muster("status").stdout] for text in texts),
+                   f"showed {texts}")
+
+    first, second, third = group.form(3)
+    shows("node1: ready\n", ", 3 of 3 voters\n")
+    third.kill()
+    shows("node1: ready, but the cluster is degraded\n", ", only 2 of its 3 voters up\n", "voter node3 is down")
+    second.kill()
+    shows("node1: working\n", "no quorum")
+
+
+def test_after_an_ordered_founding_status_waits_for_it_and_forgets_the_old_failure(group):
+    node = group.add(Cluster={"Size": 1, "Found": "never"}, Node={"Timeout": "1s"}, Signal=None)
+    assert "timed out" in node.start().wait_failed()
+
+    # With the agent held, the answer cannot depend on how soon it looks.
+    node.send(signal.SIGSTOP)
+    assert node.muster("found", "--yes").returncode == 0
+    assert (node.status()["state"], node.muster("status").returncode) == ("working", 75)
+    node.send(signal.SIGCONT)
+    node.wait(lambda: node.step("cluster")["state"] == "done", "founded")
+    assert not (node.runtime / "fresh-start").exists()

@@ -1,5 +1,7 @@
 """muster leave, remove, found and forget, with real etcd and no cloud to prove anything."""
 
+import re
+
 from lab.local.checks import assert_one_cluster
 
 
@@ -11,12 +13,17 @@ def test_leave_hands_over_leadership_and_lasts_through_a_reboot(group):
     assert_one_cluster(group, [leader, other])
 
     assert leader.muster("leave", "--yes").returncode == 0
+    assert leader.status()["state"] == "left"
     assert_one_cluster(group, [other])
     assert "leadership transfer finished" in (leader.runtime / "muster-etcd.log").read_text()
     assert len(leader.set_aside()) == 1
 
     leader.stop()
-    assert "muster leave was run" in leader.start().wait_failed()
+    leader.start().wait(lambda: leader.status()["state"] == "left"
+                        and "muster leave was run" in leader.step("cluster")["detail"], "stayed out")
+    status = leader.muster("status", "--wait")
+    assert status.returncode == 1 and status.stdout.startswith("node1: left\n")
+    assert not re.search(r"^\w+ +failed", status.stdout, re.M)
     assert leader.engine_pid() is None
 
     last = other.muster("leave", "--yes")
