@@ -3,13 +3,14 @@
 #include <sys/stat.h>
 
 #include "base/strings.h"
+#include "cli/examples.h"
 #include "cli/output.h"
 #include "cli/verbs.h"
 
 typedef struct Verb {
     const char *name;
     int (*run)(const Options *options);
-    unsigned options;
+    unsigned options;     /* every verb for people takes --config too */
     const char *argument; /* its name in the usage line, or NULL */
     const char *summary;
     bool for_units; /* left out of --help */
@@ -92,14 +93,17 @@ static int run_verb_named(const char *name, char *const *words) {
     if (!verb)
         return print_refusal(EX_USAGE, "unknown command %s; did you mean %s? See muster --help", name,
                              strlist_nearest(&names, name));
-    if (options_parse(words, verb->options, verb->argument != NULL, &options, &err) < 0)
+
+    unsigned allowed = verb->options | (verb->for_units ? 0 : OPTION_CONFIG);
+    if (options_parse(words, allowed, verb->argument != NULL, &options, &err) < 0)
         return print_refusal(EX_USAGE, "%s; see muster %s --help", err.text, name);
     if (!options.help)
         return verb->run(&options);
 
     printf("Usage: muster %s [OPTIONS]%s%s\n  %s\n\nOptions:\n", name, verb->argument ? " " : "",
            verb->argument ?: "", verb->summary);
-    options_print_help(verb->options);
+    options_print_help(allowed);
+    examples_print(name);
     return EXIT_SUCCESS;
 }
 

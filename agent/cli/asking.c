@@ -21,7 +21,7 @@ int deadline_from(const Options *options, const Config *config, Usec *ret) {
     return EXIT_SUCCESS;
 }
 
-int asking_open(Context *context) {
+int asking_open(Context *context, const Options *options) {
     auto_sources Sources sources = { 0 };
     Error err;
 
@@ -31,7 +31,8 @@ int asking_open(Context *context) {
         return print_refusal(EXIT_FAILURE, "muster is not running on this machine");
     if (r == -EACCES)
         return print_refusal(EXIT_FAILURE, "this needs root");
-    if (r < 0 || config_parse(&sources, &context->config, &err) < 0)
+    if (r < 0 || context_check_reads(&sources, options->config, &err) < 0 ||
+        config_parse(&sources, &context->config, &err) < 0)
         return print_config_failure(&err);
     return EXIT_SUCCESS;
 }

@@ -10,7 +10,7 @@
 int deadline_from(const Options *options, const Config *config, Usec *ret);
 
 /* Loads the configuration of this boot, whatever the files say now. Returns an exit status likewise. */
-int asking_open(Context *context);
+int asking_open(Context *context, const Options *options);
 
 /* Writes the request under a new id, and waits until it is met. -ETIMEDOUT has the agent's last words. */
 int asking_await(const Context *context, Request *request, Usec deadline, Error *err);

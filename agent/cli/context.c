@@ -20,6 +20,22 @@ int context_load_config(Context *context, const char *config_file, Error *err) {
     return r < 0 ? r : sources_check(&sources, &context->config, err);
 }
 
+int context_check_reads(const Sources *in_use, const char *config_file, Error *err) {
+    auto_free char *named = config_file ? realpath(config_file, NULL) : NULL;
+    auto_sources Sources given = { 0 };
+
+    int r = config_file ? sources_add_named_file(&given, config_file, err) : 0;
+    if (r < 0 || !config_file)
+        return r;
+    FOR_EACH (source, in_use) {
+        auto_free char *path = realpath(source->name, NULL);
+        if ((path && str_eq(path, named)) ||
+            str_eq(buffer_text(&source->text), buffer_text(&given.items[0].text)))
+            return 0;
+    }
+    return error_permanent(err, -EINVAL, "the muster on this machine is not configured by %s", config_file);
+}
+
 int context_identify(Context *context, Error *err) {
     Node *node = &context->node;
 

@@ -22,5 +22,9 @@ int context_load_sources(Context *context, const char *config_file, Sources *sou
 /* From this boot's record, else from the platform. */
 int context_identify(Context *context, Error *err);
 
+/* For a command that acts through the running muster, which cannot be given another configuration: fails
+ * unless the file, if one is named, is among those that it reads. */
+int context_check_reads(const Sources *in_use, const char *config_file, Error *err);
+
 void context_clear(Context *context);
 #define auto_context CLEANUP(context_clear)

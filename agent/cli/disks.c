@@ -1,7 +1,9 @@
 #include <stdio.h>
 
+#include "base/log.h"
 #include "cli/output.h"
 #include "cli/verbs.h"
+#include "steps/config/sources.h"
 #include "volume/disk/selector.h"
 #include "volume/mount_table.h"
 #include "volume/probe.h"
@@ -87,6 +89,21 @@ static void describe(const Disk *disk, const Disks *disks, const MountTable *tab
         }
 }
 
+static void add_volumes(const Disk *disk, const Config *config, json_object *row) {
+    json_object *names = json_set(row, "volumes", json_new_array());
+
+    FOR_EACH (volume, &config->volumes) {
+        auto_strlist StrList devices = volume_devices(volume);
+        bool selected = false;
+        FOR_EACH (device, &devices) {
+            auto_free char *target = selector_is_path(*device) ? realpath(*device, NULL) : NULL;
+            selected |= target ? str_eq(target, disk->node) : selector_matches(*device, disk);
+        }
+        if (selected)
+            json_append_string(names, volume->name);
+    }
+}
+
 static bool is_built_on(json_object *row, const char *node) {
     JSON_FOR_EACH (parent, json_get_array(row, "parents"))
         if (str_eq(json_as_string(parent), node))
@@ -102,6 +119,8 @@ static void print_details(json_object *row, const char *indent) {
         printf("%s  mounted at %s\n", indent, json_as_string(mount));
     if (json_get_bool(row, "root"))
         printf("%s  on the root disk, which cannot be a volume\n", indent);
+    JSON_FOR_EACH (name, json_get_array(row, "volumes"))
+        printf("%s  selected by [Volume %s]\n", indent, json_as_string(name));
     JSON_FOR_EACH (selector, json_get_array(row, "selectors"))
         printf("%s  Device=%s\n", indent, json_as_string(selector));
 }
@@ -129,16 +148,28 @@ int disks_verb(const Options *options) {
     json_object *rows = json_set(document, "disks", json_new_array());
     auto_mount_table MountTable table = { 0 };
     auto_disks Disks disks = { 0 };
+    auto_sources Sources sources = { 0 };
     Error err;
 
+    if (options->config && sources_add_named_file(&sources, options->config, &err) < 0)
+        return print_config_failure(&err);
+
+    /* A mistake elsewhere in the file is no reason to withhold the names of the disks. */
+    auto_config Config *config = config_salvage(&sources);
+    FOR_EACH (mistake, &config->mistakes)
+        log_warning("%s", *mistake);
     if (machine_disks(&disks, &table, &err) < 0)
         return print_failure(&err, EXIT_FAILURE);
     disks_read_labels(&disks);
 
     /* The kernel keeps a stock of empty loop and similar devices. */
     FOR_EACH (disk, &disks)
-        if (disk->size > 0 || !strstr(disk->syspath, "/devices/virtual/block/"))
-            describe(disk, &disks, &table, json_append(rows, json_new_object()));
+        if (disk->size > 0 || !strstr(disk->syspath, "/devices/virtual/block/")) {
+            json_object *row = json_append(rows, json_new_object());
+            describe(disk, &disks, &table, row);
+            if (options->config)
+                add_volumes(disk, config, row);
+        }
 
     if (options->json)
         print_json(document);

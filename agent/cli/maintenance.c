@@ -60,7 +60,7 @@ int maintenance_verb(const Options *options) {
     if (!begins && !str_eq(options->argument, "end"))
         return print_refusal(EX_USAGE, "say muster maintenance begin, or muster maintenance end");
 
-    int status = asking_open(&context) ?: deadline_from(options, context.config, &deadline);
+    int status = asking_open(&context, options) ?: deadline_from(options, context.config, &deadline);
     if (status != EXIT_SUCCESS)
         return status;
     if (!context.config->cluster.type) {

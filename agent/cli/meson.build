@@ -8,6 +8,7 @@ sources += files(
   'confirm.c',
   'context.c',
   'disks.c',
+  'examples.c',
   'forget.c',
   'found.c',
   'found_if_absent.c',

@@ -21,7 +21,7 @@ static const Option all_options[] = {
     { OPTION_LIFETIME, "--lifetime", "TIME", offsetof(Options, lifetime),
       "how long it is valid; 365d unless given" },
     { OPTION_TIMEOUT, "--timeout", "TIME", offsetof(Options, timeout),
-      "how long to wait; Timeout= unless given" },
+      "how long to wait; Timeout= unless given, or 1h for rotate-ca" },
     { OPTION_ALL, "--all", NULL, offsetof(Options, all), "every voter, one after another" },
     { OPTION_CA, "--ca", "FILE", offsetof(Options, ca),
       "change to this CA, and not to a new one of muster's" },

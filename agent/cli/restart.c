@@ -18,7 +18,7 @@ static int restart_here(const Options *options) {
     Usec deadline = 0;
     Error err = { 0 };
 
-    int status = asking_open(&context) ?: deadline_from(options, context.config, &deadline);
+    int status = asking_open(&context, options) ?: deadline_from(options, context.config, &deadline);
     if (status != EXIT_SUCCESS)
         return status;
     if (!context.config->cluster.type)
@@ -129,7 +129,7 @@ static int restart_all(const Options *options) {
 }
 
 int restart_verb(const Options *options) {
-    if (!options->all && (options->store || options->config))
-        return print_refusal(EX_USAGE, "--store and --config go with --all");
+    if (!options->all && options->store)
+        return print_refusal(EX_USAGE, "--store goes with --all");
     return options->all ? restart_all(options) : restart_here(options);
 }

@@ -1,6 +1,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/log.h"
+#include "cli/context.h"
 #include "cli/output.h"
 #include "cli/timeline.h"
 #include "cli/verbs.h"
@@ -216,6 +218,15 @@ static int exit_status(const char *state) {
     return STR_IN(state, "failed", "left") ? EXIT_FAILURE : EXIT_STILL_WORKING;
 }
 
+static void warn_of_other_configuration(const Paths *paths, const char *config_file) {
+    auto_sources Sources sources = { 0 };
+    Error err;
+
+    if (config_file && boot_sources_load(paths, &sources, &err) >= 0 &&
+        context_check_reads(&sources, config_file, &err) < 0)
+        log_warning("%s", err.text);
+}
+
 int status_verb(const Options *options) {
     Timeline timeline;
     bool drawn = timeline_open(&timeline) && !options->json;
@@ -235,6 +246,7 @@ int status_verb(const Options *options) {
             continue;
         }
         timeline_erase_frame(&timeline);
+        warn_of_other_configuration(&paths, options->config);
         if (options->json)
             print_json(status);
         else

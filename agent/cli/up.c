@@ -1,6 +1,7 @@
 #include <stdio.h>
 
 #include "base/log.h"
+#include "cli/context.h"
 #include "cli/output.h"
 #include "cli/units.h"
 #include "cli/verbs.h"
@@ -10,7 +11,7 @@
 #include "steps/step.h"
 #include "steps/table.h"
 
-static int read_afresh(const Paths *paths, Config **ret, Error *err) {
+static int read_afresh(const Paths *paths, const char *config_file, Config **ret, Error *err) {
     auto_sources Sources sources = { 0 };
 
     int r = sources_gather_offline(paths, NULL, &sources, err);
@@ -23,6 +24,10 @@ static int read_afresh(const Paths *paths, Config **ret, Error *err) {
         return r;
     if (r < 0 && r != -ENOMEDIUM)
         log_warning("%s; going by the user data of this boot", err->text);
+    if (context_check_reads(&sources, config_file, err) < 0)
+        return error_permanent(
+            err, -EINVAL, "%s; the units read " MUSTER_SYSCONFDIR "/muster/muster.conf, so copy it there",
+            err->text);
     return sources_check(&sources, ret, err);
 }
 
@@ -51,7 +56,7 @@ static int stop_steps(Systemd *systemd, const Paths *paths, Error *err) {
     return r < 0 ? r : steps_forget_boot(paths, err);
 }
 
-int up_verb(UNUSED const Options *options) {
+int up_verb(const Options *options) {
     auto_paths Paths paths = paths_find(false);
     auto_systemd Systemd *systemd = systemd_new();
     auto_config Config *config = NULL;
@@ -61,7 +66,7 @@ int up_verb(UNUSED const Options *options) {
         return print_refusal(
             EXIT_FAILURE,
             "muster up needs root, and systemd running muster's units; elsewhere use muster run");
-    if (read_afresh(&paths, &config, &err) < 0)
+    if (read_afresh(&paths, options->config, &config, &err) < 0)
         return print_config_failure(&err);
 
     /* Nothing waits for a job to start, so this is safe from within another unit's start. */

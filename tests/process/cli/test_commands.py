@@ -4,6 +4,7 @@ import fcntl
 import gzip
 import json
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -38,6 +39,17 @@ def test_help_lists_every_verb_and_each_has_its_own(machine):
         assert f"\n  {verb} " in overview.stdout
         assert machine(verb, "--help").stdout.startswith(f"Usage: muster {verb} ")
     assert machine("--version").stdout.startswith("muster 0.")
+
+
+def test_every_verb_takes_a_configuration_and_has_an_example_that_it_accepts(machine):
+    verbs = re.findall(r"^  ([a-z-]+) ", machine("--help").stdout, re.M)
+    assert set(VERBS) < set(verbs)
+    for verb in verbs:
+        usage = machine(verb, "--config", "muster.conf", "--help")
+        examples = re.findall(r"^    muster ([^&|>\n]*)", usage.stdout.partition("\nExamples:\n")[2], re.M)
+        assert "--config FILE" in usage.stdout and examples, verb
+        for words in map(shlex.split, examples):
+            assert words[0] == verb and machine(*words, "--help").returncode == 0, words
 
 
 @pytest.mark.parametrize("arguments, hint", [
@@ -239,3 +251,16 @@ def test_after_an_ordered_founding_status_waits_for_it_and_forgets_the_old_failu
     node.send(signal.SIGCONT)
     node.wait(lambda: node.step("cluster")["state"] == "done", "founded")
     assert not (node.runtime / "fresh-start").exists()
+
+
+def test_commands_that_act_through_the_agent_refuse_the_configuration_of_another_node(group):
+    node, other = group.add(Cluster=None, Etcd=None).start().wait_ready(), group.add()
+    other.write_config()
+    node.config.write_text(node.config.read_text() + "# edited since the start\n")
+
+    for verb in ["status"], ["maintenance", "begin"]:
+        result = node.muster(*verb, "--config", node.config)
+        assert (result.returncode, result.stderr) == (0, "")
+    for verb, status in (["status"], 0), (["maintenance", "begin"], 78), (["restart"], 78):
+        result = node.muster(*verb, "--config", other.config)
+        assert result.returncode == status and f"is not configured by {other.config}" in result.stderr
