@@ -5,6 +5,9 @@
 #include "cli/verbs.h"
 #include "config/value.h"
 #include "engine/authority.h"
+#include "engine/launch.h"
+#include "engine/registry.h"
+#include "io/http.h"
 
 static int read_order(const Options *options, CertificateOrder *ret, Error *err) {
     const char *name = options->argument;
@@ -20,6 +23,37 @@ static int read_order(const Options *options, CertificateOrder *ret, Error *err)
     if (str_eq(name, "ca") || str_eq(name, "member") || strcasecmp(name, "localhost") == 0)
         return error_permanent(err, -EINVAL, "the name %s is reserved; choose another", name);
     return options_read_lifetime(options, &ret->lifetime, err);
+}
+
+static void add_url(StrList *urls, const Endpoint *endpoint) {
+    auto_free char *authority = host_and_port(endpoint->address, endpoint->client_port);
+    auto_free char *url = str_printf("https://%s", authority);
+
+    if (!strlist_has(urls, url))
+        strlist_add(urls, url);
+}
+
+/* This node comes first, for a client that takes only one address. */
+static void print_variables(const ClusterSession *session, const char *directory, const char *holder) {
+    auto_roster Roster *recalled = session->roster ? NULL : session_recall_roster(session->engine);
+    const Roster *roster = session->roster ?: recalled;
+    const EngineOps *ops = session->engine ? session->engine->ops : engine_find(session->roster->type);
+    auto_free char *absolute = realpath(directory, NULL);
+    auto_certificate_files CertificateFiles files = certificate_files_in(absolute ?: directory, holder);
+    auto_strlist StrList urls = { 0 };
+    auto_strlist StrList settings = { 0 };
+
+    if (session->engine)
+        add_url(&urls, &session->engine->self);
+    for (size_t i = 0; roster && i < roster->voters.count; i++)
+        if (roster->voters.items[i].state == VOTER_MEMBER)
+            add_url(&urls, &roster->voters.items[i].endpoint);
+    if (!ops || !ops->secrets->client_settings || urls.count == 0)
+        return;
+
+    ops->secrets->client_settings(&urls, files.ca, files.certificate, files.key, &settings);
+    auto_free char *lines = launch_quote_settings(&settings, "export ");
+    printf("\nThe command-line client of %s uses it with:\n%s", ops->type, lines);
 }
 
 int client_cert_verb(const Options *options) {
@@ -45,5 +79,6 @@ int client_cert_verb(const Options *options) {
     time_t end = certificate_files_expiry(&files).certificate;
     printf("CA:          %s\nCertificate: %s\nKey:         %s\nValid until %s; run this again to renew it.\n",
            files.ca, files.certificate, files.key, date_text(end, "%F %T UTC").text);
+    print_variables(&session, options->out, order.holder);
     return EXIT_SUCCESS;
 }

@@ -98,8 +98,7 @@ int session_read_secrets(ClusterSession *session, json_object **ret, Error *err)
     return r;
 }
 
-/* What this node's data tells of its cluster, or NULL. */
-static Roster *recall_own_roster(Engine *engine) {
+Roster *session_recall_roster(Engine *engine) {
     auto_cluster Cluster *here = cluster_new(engine);
     const Stamp *stamp = &here->stamp;
 
@@ -123,7 +122,7 @@ int session_read_previous(ClusterSession *session, Error *err) {
     if (engine && cluster_is_storeless(engine->config))
         return storeless_recall(session->rosters, &session->roster, err);
 
-    auto_roster Roster *own = engine ? recall_own_roster(engine) : NULL;
+    auto_roster Roster *own = engine ? session_recall_roster(engine) : NULL;
     int r = operator_read_previous(session->rosters->store, own, &session->roster, err);
     session->roster_is_stand_in = r > 0;
     return r < 0 || !session->roster || session->roster->phase == FORGOTTEN ? r : check_name(session, err);

@@ -26,6 +26,9 @@ int session_read_roster(ClusterSession *session, Error *err);
  */
 int session_read_secrets(ClusterSession *session, json_object **ret, Error *err);
 
+/* What this node's data tells of its cluster, without the store; or NULL. The caller frees it. */
+Roster *session_recall_roster(Engine *engine);
+
 /* The roster that a founding, a restore or a forgetting would replace; NULL if there is none. */
 int session_read_previous(ClusterSession *session, Error *err);
 

@@ -44,17 +44,24 @@ char *launch_program(const char *runtime_directory, const char *unit) {
     return str_dup(json_as_string(json_first(json_get_array(record, "argv"))));
 }
 
+char *launch_quote_settings(const StrList *settings, const char *prefix) {
+    Buffer text = { 0 };
+
+    FOR_EACH (setting, settings) {
+        buffer_add_text(&text, prefix);
+        for (const char *p = *setting; *p; p++)
+            buffer_printf(&text, "%s%c", strchr(LETTERS DIGITS "=/:.,-_[]", *p) ? "" : "\\", *p);
+        buffer_add_text(&text, "\n");
+    }
+    return buffer_take(&text);
+}
+
 int launch_write_client_settings(const char *runtime_directory, const char *name, const StrList *settings,
                                  Error *err) {
     auto_free char *path = path_join(runtime_directory, name);
-    auto_buffer Buffer text = { 0 };
+    auto_free char *text = launch_quote_settings(settings, "");
 
-    FOR_EACH (setting, settings) {
-        for (const char *p = *setting; *p; p++)
-            buffer_printf(&text, "%s%c", strchr(LETTERS DIGITS "=/:.-_[]", *p) ? "" : "\\", *p);
-        buffer_add_text(&text, "\n");
-    }
-    return file_write(path, text.data, text.size, 0644, WRITE_VOLATILE, err);
+    return file_write(path, text, strlen(text), 0644, WRITE_VOLATILE, err);
 }
 
 static int become_user(json_object *record, const char *name, Error *err) {

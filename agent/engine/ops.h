@@ -131,8 +131,13 @@ typedef struct MembershipOps {
 
 /* The keys and tokens that admit a node. */
 typedef struct SecretsOps {
-    const SecretsKind *kind; /* NULL if the engine makes its own */
+    const SecretsKind *kind;     /* NULL if the engine makes its own */
     const char *rotation_leaves; /* a sentence on the keys that a rotation does not replace, or NULL */
+
+    /* Appends NAME=value for each variable with which the engine's own client reaches these https URLs, using
+     * these files. May be NULL. */
+    void (*client_settings)(const StrList *urls, const char *ca, const char *certificate, const char *key,
+                            StrList *out);
 
     /* Appends the workers that are up, and have not come back with this trust_version(). May be NULL. */
     int (*list_workers_behind)(Engine *engine, uint64_t version, Members *out, Error *err);

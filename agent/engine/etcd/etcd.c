@@ -235,6 +235,7 @@ static const MembershipOps membership_ops = {
 
 static const SecretsOps secrets_ops = {
     .kind = &etcd_secrets_kind,
+    .client_settings = etcd_client_settings,
     .read_operators_authority = etcd_read_operators_authority,
     .prepare = prepare,
     .publish = etcd_publish_secrets,

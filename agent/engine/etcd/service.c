@@ -115,16 +115,24 @@ static void add_flags(const Etcd *etcd, StrList *argv) {
         strlist_addf(argv, "--%s", *option);
 }
 
+void etcd_client_settings(const StrList *urls, const char *ca, const char *certificate, const char *key,
+                          StrList *out) {
+    auto_free char *all = strlist_join(urls, ",");
+
+    strlist_addf(out, "ETCDCTL_ENDPOINTS=%s", all);
+    if (!ca)
+        return;
+    strlist_addf(out, "ETCDCTL_CACERT=%s", ca);
+    strlist_addf(out, "ETCDCTL_CERT=%s", certificate);
+    strlist_addf(out, "ETCDCTL_KEY=%s", key);
+}
+
 int etcd_write_client_environment(const Etcd *etcd, Error *err) {
     auto_free char *url = etcd_url(etcd, etcd->base.self.address, etcd->base.self.client_port);
     auto_strlist StrList settings = { 0 };
 
-    strlist_addf(&settings, "ETCDCTL_ENDPOINTS=%s", url);
-    if (etcd->tls) {
-        strlist_addf(&settings, "ETCDCTL_CACERT=%s", etcd->client_files.ca);
-        strlist_addf(&settings, "ETCDCTL_CERT=%s", etcd->client_files.certificate);
-        strlist_addf(&settings, "ETCDCTL_KEY=%s", etcd->client_files.key);
-    }
+    etcd_client_settings(STRLIST(url), etcd->tls ? etcd->client_files.ca : NULL,
+                         etcd->client_files.certificate, etcd->client_files.key, &settings);
     return launch_write_client_settings(etcd->base.host->runtime_directory, "etcdctl.env", &settings, err);
 }
 

@@ -13,3 +13,7 @@ int etcd_launch(Etcd *etcd, const StrList *first_start, Error *err);
 
 /* etcdctl.env in the runtime directory. */
 int etcd_write_client_environment(const Etcd *etcd, Error *err);
+
+/* As SecretsOps.client_settings; without TLS, `ca` is NULL. */
+void etcd_client_settings(const StrList *urls, const char *ca, const char *certificate, const char *key,
+                          StrList *out);

@@ -232,6 +232,7 @@ static const MembershipOps membership_ops = {
 
 static const SecretsOps secrets_ops = {
     .kind = &nomad_secrets_kind,
+    .client_settings = nomad_client_settings,
     .list_workers_behind = nomad_list_clients_behind,
     .read_operators_authority = nomad_read_operators_authority,
     .prepare = prepare,

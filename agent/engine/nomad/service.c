@@ -134,17 +134,24 @@ static int write_settings(Nomad *nomad, const char *path, Error *err) {
     return json_write_file(path, settings, 0600, WRITE_DURABLE, err);
 }
 
+void nomad_client_settings(const StrList *urls, const char *ca, const char *certificate, const char *key,
+                           StrList *out) {
+    strlist_addf(out, "NOMAD_ADDR=%s", urls->items[0]);
+    if (!ca)
+        return;
+    strlist_addf(out, "NOMAD_CACERT=%s", ca);
+    strlist_addf(out, "NOMAD_CLIENT_CERT=%s", certificate);
+    strlist_addf(out, "NOMAD_CLIENT_KEY=%s", key);
+    strlist_add(out, "NOMAD_TLS_SERVER_NAME=localhost");
+}
+
 static int write_client_settings(const Nomad *nomad, Error *err) {
     auto_free char *authority = host_and_port(nomad->base.self.address, nomad->config->port);
+    auto_free char *url = str_printf("%s://%s", nomad->tls ? "https" : "http", authority);
     auto_strlist StrList settings = { 0 };
 
-    strlist_addf(&settings, "NOMAD_ADDR=%s://%s", nomad->tls ? "https" : "http", authority);
-    if (nomad->tls) {
-        strlist_addf(&settings, "NOMAD_CACERT=%s", nomad->files.ca);
-        strlist_addf(&settings, "NOMAD_CLIENT_CERT=%s", nomad->files.certificate);
-        strlist_addf(&settings, "NOMAD_CLIENT_KEY=%s", nomad->files.key);
-        strlist_add(&settings, "NOMAD_TLS_SERVER_NAME=localhost");
-    }
+    nomad_client_settings(STRLIST(url), nomad->tls ? nomad->files.ca : NULL, nomad->files.certificate,
+                          nomad->files.key, &settings);
     return launch_write_client_settings(nomad->base.host->runtime_directory, "nomad.env", &settings, err);
 }
 

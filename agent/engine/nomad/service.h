@@ -12,3 +12,7 @@ char *nomad_last_words(const StrList *lines);
 int nomad_launch(Nomad *nomad, bool founding, Error *err);
 
 int nomad_renew(Engine *engine, Expiry *ret, Error *err);
+
+/* As SecretsOps.client_settings; without TLS, `ca` is NULL. */
+void nomad_client_settings(const StrList *urls, const char *ca, const char *certificate, const char *key,
+                           StrList *out);

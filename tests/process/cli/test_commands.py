@@ -264,3 +264,17 @@ def test_commands_that_act_through_the_agent_refuse_the_configuration_of_another
     for verb, status in (["status"], 0), (["maintenance", "begin"], 78), (["restart"], 78):
         result = node.muster(*verb, "--config", other.config)
         assert result.returncode == status and f"is not configured by {other.config}" in result.stderr
+
+
+@pytest.mark.parametrize("engine", ["etcd", "nomad"])
+def test_client_cert_prints_all_that_the_engines_own_client_needs(group, machine, tmp_path, engine):
+    node = group.add(Cluster={"Size": 1}).start().wait_ready()
+    client = [group.etcdctl, "member", "list"] if engine == "etcd" else [group.engine.binary, "operator", "api",
+                                                                         "/v1/status/leader"]
+    (tmp_path / "etc/muster.conf").write_text("[Node]\nPlatform=none\n")
+
+    for muster, *options in [node.muster], [machine, "--store", f"file://{group.store}"]:
+        printed = muster("client-cert", "app", "--out", tmp_path / "it's $here", *options).stdout
+        script = "".join(re.findall(r"^export .*\n", printed, re.M)) + shlex.join(map(str, client))
+        node.wait(lambda: node.address in subprocess.run(["/bin/sh", "-ec", script], env={}, text=True,
+                                                         capture_output=True).stdout, f"answered {script}")
