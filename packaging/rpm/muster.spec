@@ -1,6 +1,6 @@
 # Uses only rpm's own macros, so that it also builds, and is tested, where meson's and systemd's are missing.
 Name:           muster
-Version:        0.1.0
+Version:        0.2.0
 Release:        1%{?dist}
 Summary:        Boots identical machines into one cluster
 License:        Apache-2.0
@@ -94,5 +94,8 @@ fi
 %{_mandir}/man8/muster.8*
 
 %changelog
+* Thu Dec 31 2026 The muster project - 0.2.0-1
+- See CHANGELOG.md in the source for the changes, and for how to upgrade.
+
 * Fri Dec 25 2026 The muster project - 0.1.0-1
 - First release.
