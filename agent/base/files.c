@@ -90,6 +90,12 @@ int directory_sync(const char *path, Error *err) {
     return fd < 0 ? fd : fsync(fd) < 0 ? error_errno(err, "cannot sync %s", path) : 0;
 }
 
+int file_system_sync(const char *path, Error *err) {
+    auto_fd int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+    return fd < 0 || syncfs(fd) < 0 ? error_errno(err, "cannot sync %s", path) : 0;
+}
+
 static int sync_parent(const Place *place, const char *path, Error *err) {
     auto_fd int fd = openat(place->directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 

@@ -60,6 +60,7 @@ int path_exists(const char *path, Error *err);
 /* Durably creates the directory with `mode`, and missing parents with 0755. Existing ones are left alone. */
 int directory_make(const char *path, mode_t mode, Error *err);
 int directory_sync(const char *path, Error *err);
+int file_system_sync(const char *path, Error *err);
 
 /* Appends the entries' names, sorted, without "." and "..". -ENOENT when the directory is not there. */
 int directory_list(const char *path, StrList *names, Error *err);

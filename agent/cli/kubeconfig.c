@@ -56,7 +56,7 @@ int kubeconfig_verb(const Options *options) {
     auto_free char *server = choose_server(&session, secrets);
     auto_json json_object *kubeconfig =
         kubernetes_kubeconfig(session.roster ? session.roster->name : session.context.config->cluster.name,
-                              server, authority.certificate, &user);
+                              server, authority.certificate, &user, NULL);
     (void) puts(json_pretty(kubeconfig));
     return EXIT_SUCCESS;
 }

@@ -13,6 +13,11 @@ enum {
     PEER_PORT = 2380
 };
 
+/* A worker of Kubernetes has a seat too, without an address. */
+static bool is_member(const Seat *seat) {
+    return !seat->removed && seat->address;
+}
+
 static Seat *seat_at(const Group *group, Address address) {
     FOR_EACH (seat, &group->seats)
         if (!(*seat)->removed && (*seat)->address == address)
@@ -41,7 +46,7 @@ static const char *join(Machine *machine, const char *peers) {
     if (!group)
         return "cannot fetch cluster info from peer urls";
     FOR_EACH (seat, &group->seats)
-        listed |= (*seat)->removed ? 0 : address_bit((*seat)->address);
+        listed |= is_member(*seat) ? address_bit((*seat)->address) : 0;
 
     Seat *mine = seat_at(group, machine->address);
     if (given != listed || !mine)
@@ -159,7 +164,7 @@ SEAM int etcd_list(UNUSED Etcd *etcd, const Endpoint *voter, EtcdMembership *ret
     members_clear(&ret->members);
     FOR_EACH (each, &group->seats) {
         const Seat *seat = *each;
-        if (seat->removed)
+        if (!is_member(seat))
             continue;
         Member *member = APPEND(&ret->members);
         STR_COPY(member->id, seat->id);
@@ -210,7 +215,7 @@ static int serve_add(const Call *call, Error *err) {
     if (seat_at(group, call->from_address))
         return refuse(err, "Peer URLs already exists");
     FOR_EACH (seat, &group->seats)
-        if (!(*seat)->removed && !(*seat)->votes)
+        if (is_member(*seat) && !(*seat)->votes)
             return refuse(err, "too many learner members in cluster");
     (void) group_add(group, call->from_address, NULL);
     return 0;

@@ -1,4 +1,5 @@
-/* What the judge lets pass. Each is counted, listed in docs/explanation/simulator.md, and may happen only so often. */
+/* What the judge lets pass. Each is counted, listed in docs/explanation/simulator.md, and may happen only so
+ * often. */
 #pragma once
 
 #include "world.h"

@@ -1,6 +1,7 @@
 /* The seams of the file system: /run, the root disk and the data volume of the running process's machine. */
 #include "files.h"
 
+#include "base/erase.h"
 #include "base/memory.h"
 #include "events.h"
 #include "faults.h"
@@ -35,6 +36,19 @@ const File *file_of(Machine *machine, const char *path) {
     if (!file)
         violation("P2", "the engine of %s runs without %s", machine->id, path);
     return file;
+}
+
+const char *file_text(Machine *machine, const char *path) {
+    const File *file = find_on(machine, path);
+
+    return file ? file->text : NULL;
+}
+
+void file_put_text(Machine *machine, const char *path, const char *text) {
+    Files *files = files_at(machine, path);
+
+    (void) file_delete(machine, path);
+    *APPEND(files) = (File){ str_dup(path), .text = str_dup(text) };
 }
 
 void file_touch(Machine *machine, const char *path) {
@@ -172,6 +186,15 @@ SEAM int directory_list(UNUSED const char *path, UNUSED StrList *names, Error *e
 }
 
 SEAM int directory_sync(UNUSED const char *path, UNUSED Error *err) {
+    return 0;
+}
+
+SEAM int file_system_sync(UNUSED const char *path, UNUSED Error *err) {
+    return 0;
+}
+
+SEAM int erase_tree(const char *path, UNUSED Error *err) {
+    files_erase(this_machine(), path);
     return 0;
 }
 

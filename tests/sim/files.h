@@ -6,6 +6,10 @@
 /* It must be there. */
 const File *file_of(Machine *machine, const char *path);
 
+/* NULL if it is not there. */
+const char *file_text(Machine *machine, const char *path);
+
+void file_put_text(Machine *machine, const char *path, const char *text);
 void file_touch(Machine *machine, const char *path);
 void file_put(Machine *machine, const char *path, json_object *record);
 void files_erase(Machine *machine, const char *directory);

@@ -106,6 +106,40 @@ SEAM int child_run(ChildMain entry, const void *argument, UNUSED Usec timeout, U
     return entry(argument);
 }
 
+struct ChildOutcome {
+    int result;
+    uint64_t value;
+    Error err;
+};
+
+/* The same, but its end shows only after a while. */
+SEAM int child_start(Child *child, ChildWork work, void *argument, UNUSED Usec timeout, UNUSED Error *err) {
+    struct ChildOutcome *outcome = NEW(struct ChildOutcome);
+
+    outcome->result = work(argument, &outcome->value, &outcome->err);
+    *child = (Child){ .pid = 1, .deadline = clock_now() + draw_between(0, SECOND), .outcome = outcome };
+    return 0;
+}
+
+SEAM bool child_has_ended(Child *child) {
+    return clock_now() >= child->deadline;
+}
+
+SEAM void child_terminate(Child *child, UNUSED Usec grace) {
+    free(child->outcome);
+    *child = (Child){ 0 };
+}
+
+SEAM int child_finish(Child *child, uint64_t *ret_value, UNUSED Buffer *output, Error *err) {
+    int r = child->outcome->result;
+
+    *err = child->outcome->err;
+    if (ret_value)
+        *ret_value = child->outcome->value;
+    child_stop(child);
+    return r;
+}
+
 /* A simulated process cannot fork, so the probes go one after another. */
 SEAM void engine_probe_all(Engine *engine, Sighting *peers, size_t count) {
     for (size_t i = 0; i < count; i++)
@@ -160,21 +194,38 @@ int __wrap_kill(UNUSED pid_t pid, UNUSED int signal) {
     violation("simulator", "the agent sends a signal; give that a seam");
 }
 
-static int running(UNUSED Host *host, UNUSED const char *unit, UNUSED Error *err) {
+static bool is_second(const char *unit) {
+    return str_eq(unit, world.model->second_units[this_machine()->worker]);
+}
+
+static int switch_second(bool on) {
+    this_machine()->second_runs = on;
+    this_machine()->has_registered &= this_machine()->worker;
+    world_changed();
+    return 0;
+}
+
+static int running(UNUSED Host *host, const char *unit, UNUSED Error *err) {
     const Machine *machine = this_machine();
 
+    if (is_second(unit))
+        return machine->second_runs;
     return machine->daemon.phase != DAEMON_STOPPED || machine->processes[PROCESS_GUARD].alive;
 }
 
-static int start(UNUSED Host *host, UNUSED const char *unit, UNUSED Error *err) {
+static int start(UNUSED Host *host, const char *unit, UNUSED Error *err) {
     fault_point();
+    if (is_second(unit))
+        return switch_second(true);
     machine_start_engine(this_machine());
     fault_point();
     return 0;
 }
 
-static int stop(UNUSED Host *host, UNUSED const char *unit, UNUSED Error *err) {
+static int stop(UNUSED Host *host, const char *unit, UNUSED Error *err) {
     fault_point();
+    if (is_second(unit))
+        return switch_second(false);
     fault_hold_up();
     daemon_stop(this_machine(), "the agent has stopped it");
     return 0;

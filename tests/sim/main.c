@@ -23,7 +23,7 @@ enum {
     ALL_READY_PERCENT_MIN = 78
 };
 
-static const Model *const models[] = { &etcd_model, &swarm_model, &nomad_model };
+static const Model *const models[] = { &etcd_model, &swarm_model, &nomad_model, &kubernetes_model };
 
 /* Shared with the children. */
 static struct {

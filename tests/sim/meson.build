@@ -22,7 +22,7 @@ endforeach
 simulated_agent = static_library('simulated-agent', simulated_sources, pic: true, kwargs: sim_build)
 
 simulator = static_library('simulator',
-  'cloud.c', 'etcd.c', 'events.c', 'excuses.c', 'faults.c', 'files.c', 'heap.c', 'host.c', 'machine.c', 'main.c', 'network.c',
+  'cloud.c', 'etcd.c', 'events.c', 'excuses.c', 'faults.c', 'files.c', 'heap.c', 'host.c', 'kubernetes.c', 'machine.c', 'main.c', 'network.c',
   'nomad.c', 'operator.c', 'outcome.c', 'promises.c', 'raft.c', 'scale.c', 'schedule.c', 'store.c', 'swarm.c', 'turns.c',
   'world.c',
   kwargs: sim_build)
@@ -34,6 +34,7 @@ engines = ['etcd', 'swarm', 'nomad']
 foreach engine : engines
   test('simulate-' + engine, simulate, args: ['explore', engine, '3334'], suite: 'sim', timeout: 0)
 endforeach
+test('simulate-kubernetes', simulate, args: ['explore', 'kubernetes', '1500'], suite: 'sim', timeout: 0)
 foreach engine : ['swarm', 'nomad']
   test('scale-' + engine, simulate, args: ['scale', engine], suite: 'sim', timeout: 900)
 endforeach
@@ -46,6 +47,9 @@ mutants = {
   'removing-state': ['cluster/act.c', 'P4', engines],
   'proof-before-removal': ['cluster/decide/others.c', 'P4', engines],
   'patience-with-listings': ['cluster/survey.c', 'P4', engines],
+  'proof-before-pruning': ['cluster/decide/others.c', 'P4', ['kubernetes']],
+  'add-ons-once': ['engine/kubernetes/decide.c', 'P2', ['kubernetes']],
+  'relay-follows-roster': ['engine/kubernetes/services.c', 'liveness', ['kubernetes']],
   'final-removal': ['engine/nomad/decide.c', 'P4', ['nomad']],
   'mark': ['roster/mark.c', 'P1', engines, 'rolled-back roster, termination without notice'],
   'secrets-as-proof': ['cluster/answer.c', 'P1', ['etcd'], 'deleted roster, termination without notice'],

@@ -93,6 +93,18 @@ MUTATIONS = {
     "whole-before-turn": (
         "    if (!cluster_is_whole(c, why))\n",
         "    if (c->roster != ROSTER_FORMED)\n"),
+    # A silent worker is pruned, whatever the cloud says.
+    "proof-before-pruning": (
+        "return other->gone && f->rank == RANK_LEADER &&",
+        "return f->rank == RANK_LEADER &&"),
+    # The leader runs kubeadm's cluster-wide phases whether or not anything has changed.
+    "add-ons-once": (
+        "f->leads && f->cluster_is_outdated && !f->job",
+        "f->leads && !f->job"),
+    # A worker keeps the first control planes that it heard of.
+    "relay-follows-roster": (
+        "return str_eq(buffer_text(&before), buffer_text(&text))",
+        "return before.size > 0"),
     # A sealed stamp is taken for membership, without a quorum's word.
     "quorum-before-ready": (
         "is_sealed_member(f) && f->standing == STANDING_MEMBER &&",

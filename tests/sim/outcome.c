@@ -156,7 +156,8 @@ static Outcome judge_strictly(Error *why) {
         return OUTCOME_LOST;
     if (!world.official)
         return error_set(why, OUTCOME_OPEN, "no cluster has been founded");
-    if (!is_tidy(world.official, why) || !turns_are_over(why))
+    if (!is_tidy(world.official, why) || !turns_are_over(why) ||
+        (world.model->is_tidy && !world.model->is_tidy(world.official, why)))
         return OUTCOME_OPEN;
     FOR_EACH (machine, &world.machines)
         all_ready &= (*machine)->terminated || record_of(*machine)->state == STEP_DONE;

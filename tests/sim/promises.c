@@ -269,6 +269,8 @@ void promises_check_report(Machine *machine, const StepRecord *record) {
     if (!status.ready)
         return;
     check_ready(machine, seat);
+    if (world.model->check_ready)
+        world.model->check_ready(machine, seat->group);
     if (!status.whole)
         return;
     if (!machine->worker)

@@ -1,4 +1,4 @@
-/* The consensus that all three engines are built on, reduced to its outcome: one true membership, which
+/* The consensus that all the engines are built on, reduced to its outcome: one true membership, which
  * changes only through a leader that reaches a majority. There is no log, and there are no terms. */
 #pragma once
 

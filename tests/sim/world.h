@@ -62,8 +62,9 @@ struct Group {
     Usec data_lost; /* when a member last lost its data */
     Seat *leader;
     Usec leader_changed;
-    Usec last_change; /* of its voters */
-    Usec last_upset;  /* when a member last lost touch */
+    Usec last_change;        /* of its voters */
+    Usec last_upset;         /* when a member last lost touch */
+    struct Objects *objects; /* of Kubernetes */
 };
 
 typedef struct File {
@@ -162,6 +163,8 @@ struct Machine {
     StepRecord records[PROCESS_KINDS];
     Process processes[PROCESS_KINDS];
     Daemon daemon;
+    bool second_runs;        /* see Model.second_units */
+    bool has_registered;     /* its kubelet, since that started */
     StrList first_arguments; /* for the next start of the engine alone */
 
     /* Faults under way. */
@@ -187,9 +190,14 @@ typedef struct Model {
 
     /* One move of what the process does by itself. True if it made one. */
     bool (*advance)(Machine *machine);
+
+    /* These may be NULL: a unit that runs beside a voter's daemon and a worker's, and checks of its own. */
+    const char *second_units[2];
+    void (*check_ready)(Machine *machine, Group *group);
+    bool (*is_tidy)(Group *group, Error *why);
 } Model;
 
-extern const Model etcd_model, swarm_model, nomad_model;
+extern const Model etcd_model, swarm_model, nomad_model, kubernetes_model;
 
 typedef struct StoredObject {
     char *key, *body, *version;

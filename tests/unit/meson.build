@@ -12,6 +12,7 @@ unit_tests = [
   'config/test_config',
   'config/test_userdata',
   'engine/test_etcd',
+  'engine/test_kubernetes',
   'engine/test_nomad',
   'engine/test_probes',
   'engine/test_runner',

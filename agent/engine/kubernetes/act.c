@@ -97,8 +97,15 @@ static int await_admission(Kubernetes *k, const Roster *roster, Error *err) {
     if ((r == -EACCES || !secrets) && kubernetes_now(k) >= k->next_secrets) {
         k->next_secrets = kubernetes_now(k) + kubernetes_watch_every(k);
         int fetched = engine_secrets_fetch(engine, &kubernetes_secrets_kind, roster, err);
-        r = fetched < 0 ? fetched : error_set(err, -EAGAIN, "the workers' token does not work yet");
+        r = fetched < 0 ? fetched : -EACCES;
     }
+    if (r == -EACCES && secrets)
+        error_write(err, false, "the workers' token does not work");
+
+    /* The relay can only hang up, so a control plane is asked for the reason. */
+    if (r == -EPROTO && roster->voters.count > 0)
+        (void) kubernetes_get_as_newcomer(k, secrets, roster->voters.items[0].endpoint.address, "/version",
+                                          NULL, err);
     if (r < 0)
         return error_wrap(err, r, "no control plane admits workers yet");
 
@@ -106,6 +113,16 @@ static int await_admission(Kubernetes *k, const Roster *roster, Error *err) {
             ?: kubernetes_judge_worker(k->installed, version_parse(json_get_string(answer, "gitVersion")), err)
             ?: judge_api_servers(k, secrets, roster, err);
     return r < 0 ? r : runner_stop(&k->kubelet, err);
+}
+
+static int set_up_worker(Kubernetes *k, const Roster *roster, Error *err) {
+    int r = await_admission(k, roster, err);
+
+    /* kubeadm's own failure stands until kubeadm has succeeded. */
+    if (r < 0 || !k->job_pause.current)
+        k->job_problem = r < 0 ? *err : (Error){ 0 };
+    k->next_job = kubernetes_now(k) + SECOND;
+    return r < 0 ? r : start_job(k, JOB_SETUP, roster, err);
 }
 
 static int perform(Kubernetes *k, const Roster *roster, Error *err) {
@@ -119,8 +136,7 @@ static int perform(Kubernetes *k, const Roster *roster, Error *err) {
     case KUBERNETES_START_RELAY:
         return relay_start(k, err);
     case KUBERNETES_SET_UP:
-        return (k->is_control_plane ? 0 : await_admission(k, roster, err))
-                   ?: start_job(k, JOB_SETUP, roster, err);
+        return k->is_control_plane ? start_job(k, JOB_SETUP, roster, err) : set_up_worker(k, roster, err);
     case KUBERNETES_START_KUBELET:
         return kubelet_start(k, err);
     case KUBERNETES_STOP_KUBELET:

@@ -1,5 +1,7 @@
 #include "engine/kubernetes/api.h"
 
+#include <sys/stat.h>
+
 #define CALL_TIMEOUT (5 * SECOND)
 #define REPLY_LIMIT (32 * MIB)
 
@@ -51,7 +53,10 @@ int kubernetes_call(Kubernetes *k, const char *method, const char *path, json_ob
         .tls = k->is_control_plane ? &as_administrator : &as_kubelet,
     };
 
-    int r = access(request.tls->cert_file, F_OK) < 0
+    struct stat certificate;
+
+    /* A power cut can leave it empty. */
+    int r = stat(request.tls->cert_file, &certificate) < 0 || certificate.st_size == 0
                 ? error_set(err, -EACCES, "there is no %s", request.tls->cert_file)
                 : exchange(k->http, request, KUBERNETES_LOCAL_ADDRESS, path, ret, err);
 

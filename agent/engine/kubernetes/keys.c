@@ -95,7 +95,7 @@ static void set_encoded(json_object *object, const char *key, const char *text) 
 }
 
 json_object *kubernetes_kubeconfig(const char *cluster, const char *endpoint, const char *trusted,
-                                   const KeyPair *user) {
+                                   const KeyPair *user, const char *token) {
     auto_free char *url = str_printf("https://%s", endpoint);
     auto_free char *user_name = str_printf("%s-admin", cluster);
     json_object *config = json_new_object();
@@ -108,11 +108,12 @@ json_object *kubernetes_kubeconfig(const char *cluster, const char *endpoint, co
     json_object *context = add_named(config, "contexts", "context", cluster);
     json_set_string(context, "cluster", cluster);
     json_set_string(config, "current-context", cluster);
+    json_set_string(context, "user", user_name);
+    json_object *credentials = add_named(config, "users", "user", user_name);
     if (user) {
-        json_object *credentials = add_named(config, "users", "user", user_name);
         set_encoded(credentials, "client-certificate-data", user->certificate);
         set_encoded(credentials, "client-key-data", user->key);
-        json_set_string(context, "user", user_name);
-    }
+    } else
+        json_set_string(credentials, "token", token);
     return config;
 }

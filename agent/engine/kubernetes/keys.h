@@ -22,6 +22,6 @@ Token kubernetes_token(json_object *of_voters, time_t when);
 /* The CA of the API servers, or "front_proxy_ca". Lent. */
 KeyPair kubernetes_authority(json_object *of_voters, const char *name);
 
-/* `user` may be NULL. */
+/* It holds `user`, or `token` if that is NULL. */
 json_object *kubernetes_kubeconfig(const char *cluster, const char *endpoint, const char *trusted,
-                                   const KeyPair *user);
+                                   const KeyPair *user, const char *token);

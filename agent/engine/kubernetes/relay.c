@@ -69,7 +69,13 @@ static void serve(int client, const char *servers_file) {
     FOR_EACH (candidate, &servers)
         server = server < 0 ? connect_to(*candidate) : server;
 
-    pid_t other_direction = server < 0 ? -1 : fork_follower();
+    /* Closed unread, the connection would end in one of two ways, and the client's log would alternate. */
+    if (server < 0) {
+        (void) recv(client, (char[16 * KIB]){ 0 }, 16 * KIB, 0);
+        return;
+    }
+
+    pid_t other_direction = fork_follower();
     if (other_direction == 0)
         pump(client, server);
     else if (other_direction > 0)

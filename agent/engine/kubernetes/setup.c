@@ -1,7 +1,5 @@
 #include "engine/kubernetes/setup.h"
 
-#include <fcntl.h>
-
 #include "base/encoding.h"
 #include "base/erase.h"
 #include "base/random.h"
@@ -280,18 +278,17 @@ static int set_up_control_plane(const Kubernetes *k, json_object *secrets, json_
 /* The kubelet gets its certificate by itself afterwards, and the loop watches that. */
 static int set_up_worker(const Kubernetes *k, json_object *secrets, json_object *of_user, json_object *note,
                          Error *err) {
-    const char *runtime = k->etcd.base.host->runtime_directory;
+    const char *runtime = k->etcd.base.host->runtime_directory, *token = json_get_string(secrets, "token");
     auto_free char *path = path_join(runtime, "kubeadm-discovery.json");
     auto_json json_object *discovery =
-        kubernetes_kubeconfig("kubernetes", KUBERNETES_LOCAL_ENDPOINT, trusted_of(k, secrets), NULL);
-    auto_json json_object *documents =
-        documents_for_worker(k, of_user, path, json_get_string(secrets, "token"));
+        kubernetes_kubeconfig("kubernetes", KUBERNETES_LOCAL_ENDPOINT, trusted_of(k, secrets), NULL, token);
+    auto_json json_object *documents = documents_for_worker(k, of_user, path, token);
     auto_free char *skip = documents_skip_option(documents, "JoinConfiguration", "kubelet-wait-bootstrap");
 
     return write_note(note, err)
                ?: setup_forget_worker(err)
                ?: file_remove(KUBERNETES_PKI "/ca.crt", err)
-               ?: json_write_file(path, discovery, 0644, WRITE_VOLATILE, err)
+               ?: json_write_file(path, discovery, 0600, WRITE_VOLATILE, err)
                ?: kubeadm_run(k, STRLIST("join", skip), documents, err);
 }
 
@@ -305,16 +302,8 @@ static int validate(const Kubernetes *k, json_object *of_user, Error *err) {
     return r < 0 ? error_permanent(err, r, "KubeadmConfig=%s: %s", k->config->kubeadm_config, err->text) : 0;
 }
 
-/* kubeadm syncs nothing that it writes. */
-static int sync_file_systems(Error *err) {
-    const StrList *directories = STRLIST(KUBERNETES_DIRECTORY, KUBELET_DIRECTORY);
-
-    FOR_EACH (path, directories) {
-        auto_fd int fd = open(*path, O_RDONLY | O_CLOEXEC);
-        if (fd < 0 || syncfs(fd) < 0)
-            return error_errno(err, "cannot sync %s", *path);
-    }
-    return 0;
+int setup_sync(Error *err) {
+    return file_system_sync(KUBERNETES_DIRECTORY, err) ?: file_system_sync(KUBELET_DIRECTORY, err);
 }
 
 int setup_run(Kubernetes *k, Error *err) {
@@ -330,7 +319,7 @@ int setup_run(Kubernetes *k, Error *err) {
                 ?: validate(k, of_user, err)
                 ?: write_patches(k, stamp, err)
                 ?: (k->is_control_plane ? set_up_control_plane : set_up_worker)(k, secrets, of_user, note, err)
-                ?: sync_file_systems(err);
+                ?: setup_sync(err);
     if (r < 0)
         return r;
 

@@ -30,3 +30,6 @@ int setup_run(Kubernetes *k, Error *err);
 
 /* The annotation that the static pods of this setup carry, with the note's "stamp". */
 #define SETUP_ANNOTATION "muster/setup"
+
+/* Neither kubeadm nor the kubelet syncs what it writes. */
+int setup_sync(Error *err);

@@ -58,9 +58,9 @@ int worker_tend(Kubernetes *k, const Roster *roster, Error *err) {
     if (k->etcd.view.wants_roster)
         k->next_roster = kubernetes_now(k) + ROSTER_WATCH_FACTOR * kubernetes_watch_every(k);
 
-    /* It holds a token, which is needed no more. */
+    /* It holds a token, which is needed no more once the kubelet's own files have reached the disk. */
     int r = k->move.is_ready && access(BOOTSTRAP_KUBECONFIG, F_OK) == 0
-                ? file_remove(BOOTSTRAP_KUBECONFIG, err)
+                ? setup_sync(err) ?: file_remove(BOOTSTRAP_KUBECONFIG, err)
                 : 0;
     return r ?: relay_note_roster(k, roster, err) ?: kubernetes_act(k, roster, err);
 }
