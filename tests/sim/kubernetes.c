@@ -110,6 +110,11 @@ static void take_seat(Machine *worker, NodeObject *node, const Machine *server) 
     daemon_store(worker, node->seat);
     worker->disk->data.known_peers = address_bit(server->address);
     daemon_load(worker);
+
+    /* After a restore the kubelet may return before muster has heard of it, and written its note anew. */
+    node->seat->disowned =
+        !str_eq(json_get_string(file_of(worker, DATA_DIRECTORY "/worker.json")->record, "cluster_id"),
+                node->seat->group->id);
 }
 
 /* It registers once for each start. */

@@ -41,14 +41,13 @@ void promises_check_roster(void) {
 }
 
 /* With the whole store gone, only a voter that Peers= finds running can tell of the cluster. */
-static bool could_not_be_found(const Group *group) {
-    if (!world.store_deleted)
+static bool could_not_be_found(const Group *group, Usec deleted) {
+    if (!deleted)
         return false;
     FOR_EACH (voter, &group->voters) {
         const Machine *runner = (*voter)->runner;
-        if (runner && runner->daemon.since < world.store_deleted &&
-            runner->listed_from < world.store_deleted && (*voter)->votes_since < world.store_deleted &&
-            !strlist_has(&world.voter_config->cluster.peers, "none"))
+        if (runner && runner->daemon.since < deleted && runner->listed_from < deleted &&
+            (*voter)->votes_since < deleted && !strlist_has(&world.voter_config->cluster.peers, "none"))
             return false;
     }
     return true;
@@ -57,7 +56,9 @@ static bool could_not_be_found(const Group *group) {
 static void check_first_service(const Machine *machine, Group *group) {
     FOR_EACH (other, &world.groups)
         if (!group->served && (*other)->served && !(*other)->given_up && !group->given_up &&
-            !(could_not_be_found(*other) && excused(EXCUSE_SECOND_CLUSTER)))
+            !((could_not_be_found(*other, world.store_deleted) ||
+               could_not_be_found(*other, group->store_deleted)) &&
+              excused(EXCUSE_SECOND_CLUSTER)))
             violation("P1", "%s is ready in cluster %s, but cluster %s has served", machine->id, group->id,
                       (*other)->id);
     group->served = true;

@@ -30,6 +30,7 @@ Seat *group_add(Group *group, Address address, const char *member_id) {
 Seat *group_found(Machine *machine, const char *cluster_id, const char *member_id) {
     Group *group = *APPEND(&world.groups) = NEW(Group);
 
+    group->store_deleted = world.store_deleted;
     STR_COPY(group->id, cluster_id);
     if (!cluster_id)
         STR_FORMAT(group->id, "c%zu", world.groups.count);

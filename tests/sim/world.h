@@ -56,10 +56,11 @@ struct Group {
         Seat **items;
         size_t count;
     } seats, voters;
-    bool committed; /* a formed roster has named it */
-    bool served;    /* a voter of it has been ready */
-    Usec given_up;  /* when a roster first said so, or 0 */
-    Usec data_lost; /* when a member last lost its data */
+    bool committed;     /* a formed roster has named it */
+    bool served;        /* a voter of it has been ready */
+    Usec given_up;      /* when a roster first said so, or 0 */
+    Usec data_lost;     /* when a member last lost its data */
+    Usec store_deleted; /* when that last happened before its founding, or 0 */
     Seat *leader;
     Usec leader_changed;
     Usec last_change;        /* of its voters */

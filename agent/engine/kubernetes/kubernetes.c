@@ -206,10 +206,11 @@ static int prepare(Engine *engine, const Roster *roster, Error *err) {
 
 static int lead(Kubernetes *k, Error *err) {
     FOR_EACH (node, &k->nodes)
-        if (node->has_left && k->next_listing) {
+        if (node->has_left) {
+            const Member leaver = node->member;
             int r = node_delete(k, node, err);
             if (r >= 0)
-                log_info("deleted the Node %s, which has left", node->member.id);
+                log_info("deleted the Node %s, which has left", leaver.id);
             return r == -EEXIST ? 1 : r ?: 1;
         }
     if (kubernetes_now(k) < k->next_tokens)

@@ -155,14 +155,16 @@ int nodes_list(Kubernetes *k, Error *err) {
     return 0;
 }
 
-int node_delete(Kubernetes *k, const ListedNode *node, Error *err) {
+int node_delete(Kubernetes *k, ListedNode *node, Error *err) {
     auto_free char *name = percent_encode(node->member.id, "");
     auto_free char *path = str_printf("/api/v1/nodes/%s", name);
     auto_json json_object *options = json_new_object();
 
     json_set_text_at(options, "preconditions uid", node->uid);
     json_set_text_at(options, "preconditions resourceVersion", node->revision);
-    k->next_listing = 0;
+
+    /* Whatever comes of it, the next try waits for the next listing, so that other duties get their turn. */
+    *node = k->nodes.items[--k->nodes.count];
 
     int r = kubernetes_call(k, "DELETE", path, options, NULL, err);
     return r == -ENOENT ? 0 : r;

@@ -19,5 +19,6 @@ int node_mark_left(Kubernetes *k, Error *err);
 /* Into `k->nodes`, which stays as it was after a failure. */
 int nodes_list(Kubernetes *k, Error *err);
 
-/* Unless it has changed since it was listed, as it does when its kubelet comes back. */
-int node_delete(Kubernetes *k, const ListedNode *node, Error *err);
+/* Unless it has changed since it was listed, as it does when its kubelet comes back. Takes it off
+ * the list in any case. */
+int node_delete(Kubernetes *k, ListedNode *node, Error *err);
