@@ -332,12 +332,14 @@ typedef struct Inquiry {
     Etcd *etcd;
     const Roster *roster;
     EtcdMembership *seen;
+    bool shut_out; /* a voter demands a user, and muster can have none */
 } Inquiry;
 
 static int list_from_voter(void *context, const Voter *voter, Error *err) {
-    const Inquiry *inquiry = context;
+    Inquiry *inquiry = context;
 
     int r = etcd_list(inquiry->etcd, &voter->endpoint, inquiry->seen, err);
+    inquiry->shut_out |= r == -EACCES && err->permanent;
     if (r >= 0 && !str_eq(inquiry->seen->cluster_id, inquiry->roster->cluster_id))
         return error_set(err, -EEXIST, "%s is in cluster %s, but the roster names cluster %s",
                          voter->endpoint.address, inquiry->seen->cluster_id, inquiry->roster->cluster_id);
@@ -345,9 +347,11 @@ static int list_from_voter(void *context, const Voter *voter, Error *err) {
 }
 
 int etcd_list_from_others(Etcd *etcd, const Roster *roster, EtcdMembership *ret, Error *err) {
-    int r = contacts_ask(&etcd->base, roster, &etcd->preferred_contact, list_from_voter,
-                         &(Inquiry){ etcd, roster, ret }, err);
+    Inquiry inquiry = { etcd, roster, ret };
 
+    int r = contacts_ask(&etcd->base, roster, &etcd->preferred_contact, list_from_voter, &inquiry, err);
+    if (r < 0)
+        err->permanent = inquiry.shut_out;
     return r < 0 ? error_wrap(err, r, "no voter with quorum answers") : 0;
 }
 

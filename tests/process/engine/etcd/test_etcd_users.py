@@ -71,7 +71,9 @@ def test_a_member_restarts(group):
     assert node.start().wait_ready().status()["cluster"]["voters"] == 1
 
 
-def test_without_a_ca_a_joiner_says_why_it_cannot_be_admitted(group):
-    group.configure(Etcd={"TLS": "off"})
-    enable_authentication(*group.form(1))
-    assert "user authentication is on" in group.add().start().wait_failed()
+@each_version()
+def test_without_a_ca_a_joiner_says_why_it_cannot_be_admitted(tmp_path, cloud, binary):
+    with Group(tmp_path, cloud, AGENT, binary) as group:
+        group.configure(Etcd={"TLS": "off"})
+        enable_authentication(*group.form(1))
+        assert "user authentication is on" in group.add().start().wait_failed()
