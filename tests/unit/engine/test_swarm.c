@@ -220,6 +220,8 @@ TEST(dockerds_words_are_passed_on_without_secrets) {
     assert_false(err.permanent);
     (void) docker_explain(503, "--live-restore daemon configuration is incompatible with swarm mode", &err);
     assert_true(err.permanent);
+    assert_int_equal(
+        docker_explain(500, "raft: failed to process the request: node lost leader status", &err), -ENOLINK);
 }
 
 TEST(only_the_removal_of_this_very_node_counts) {
