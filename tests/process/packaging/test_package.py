@@ -15,7 +15,8 @@ VERSION = re.search(r"version: '(.+)'", (ROOT / "meson.build").read_text())[1]
 RECIPES = ROOT / "packaging/images"
 INSTALLED = [
     "bin/muster", "lib/systemd/system/muster-ready.target", "lib/systemd/catalog/muster.catalog",
-    "lib/sysusers.d/muster.conf", "share/man/man8/muster.8", "share/man/man5/muster.conf.5",
+    "lib/systemd/system-preset/80-muster.preset", "lib/sysusers.d/muster.conf",
+    "share/man/man8/muster.8", "share/man/man5/muster.conf.5",
     "share/bash-completion/completions/muster", "share/doc/muster/reference/configuration.md",
     "share/doc/muster/runbooks/stuck-boot.md", "share/muster/alerts.yml", "share/muster/dashboard.json",
 ]
@@ -124,6 +125,23 @@ def test_the_rpm_builds_from_the_tarball_and_passes_rpmlint(tarball, tmp_path):
                   f"--rpmlintrc={ROOT}/packaging/rpm/muster.rpmlintrc", rpm)
     assert "1 packages and 0 specfiles checked" in report
     assert set(re.findall(r": [EW]: (\S+)", report)) <= LEFT_TO_AN_RPM_DISTRIBUTION, report
+
+
+@pytest.mark.long
+def test_muster_stays_enabled_where_the_presets_disable_everything_else(tmp_path):
+    """As on the first boot of RHEL 10."""
+    need("systemctl")
+    units, presets = tmp_path / "usr/lib/systemd/system", tmp_path / "usr/lib/systemd/system-preset"
+    units.mkdir(parents=True)
+    presets.mkdir()
+    shutil.copy(ROOT / "units/muster.preset", presets / "80-muster.preset")
+    (presets / "99-default-disable.preset").write_text("disable *\n")
+    for name in ("muster-ready.target", "other.target"):
+        shutil.copy(ROOT / "units/muster-ready.target", units / name)
+
+    call("systemctl", f"--root={tmp_path}", "enable", "muster-ready.target", "other.target")
+    call("systemctl", f"--root={tmp_path}", "preset-all")
+    assert [link.name for link in tmp_path.glob("etc/systemd/system/*.wants/*")] == ["muster-ready.target"]
 
 
 def test_each_recipe_ends_in_muster_clean():
