@@ -15,7 +15,7 @@ provide_curl_symbols() {
 }
 
 provide_packaging_tools() {
-        install_packages rpm rpmlint cpio
+        install_packages rpm rpmlint cpio gpg gpg-agent mmdebstrap debian-archive-keyring e2fsprogs fdisk mount
         install_packages packer openssh-client ||
                 UNTESTED+=("Packer could not be installed, so its recipe was not checked")
 }

@@ -1,8 +1,8 @@
-# Debian 12 with muster and an engine, as an AMI.
+# Debian 13 with muster and an engine, as an AMI.
 
 variable "deb" {
   type        = string
-  description = "The package that packaging/build-deb made on Debian 12"
+  description = "The package that packaging/build-deb made on Debian 12 or 13"
 }
 
 variable "region" {
@@ -11,14 +11,20 @@ variable "region" {
 
 variable "engine" {
   type        = string
-  default     = "etcd-server etcd-client"
-  description = "The engine's packages; docker.io for Swarm"
+  default     = "etcd"
+  description = "The arguments for install-engine: etcd, swarm, nomad, or kubernetes etcd"
+}
+
+variable "architecture" {
+  type        = string
+  default     = "amd64"
+  description = "That of the package: amd64 or arm64"
 }
 
 source "amazon-ebs" "debian" {
   region        = var.region
   ami_name      = "muster-${formatdate("YYYYMMDD-hhmmss", timestamp())}"
-  instance_type = "t3.small"
+  instance_type = var.architecture == "arm64" ? "t4g.small" : "t3.small"
   ssh_username  = "admin"
 
   ssh_clear_authorized_keys = true
@@ -27,7 +33,7 @@ source "amazon-ebs" "debian" {
     owners      = ["136693071363"] # Debian
     most_recent = true
     filters = {
-      name = "debian-12-amd64-*"
+      name = "debian-13-${var.architecture}-*"
     }
   }
 }
@@ -40,14 +46,18 @@ build {
     destination = "/tmp/muster.deb"
   }
 
+  provisioner "file" {
+    source      = "${path.root}/../install-engine"
+    destination = "/tmp/install-engine"
+  }
+
   provisioner "shell" {
     inline = [
       "cloud-init status --wait || true",
       "sudo apt-get update",
-      # muster runs etcd itself, and this unit would take the ports. apt then says that it cannot preset it.
-      "sudo systemctl mask etcd.service",
-      "sudo DEBIAN_FRONTEND=noninteractive apt-get install --yes /tmp/muster.deb ${var.engine}",
-      "rm /tmp/muster.deb",
+      "sudo sh /tmp/install-engine ${var.engine}",
+      "sudo DEBIAN_FRONTEND=noninteractive apt-get install --yes /tmp/muster.deb",
+      "rm /tmp/muster.deb /tmp/install-engine",
       "sudo cloud-init clean --logs",
       "sudo truncate --size=0 /etc/machine-id",
       "sudo muster check",

@@ -5,16 +5,20 @@ import re
 import shutil
 import socket
 
-from lab.vm import image, network
+from lab.vm import image, makers, network
 from lab.vm.image import call
 from lab.vm import Lab
 
 RECIPES = image.CHECKOUT / "packaging/images"
 
 
+def engine():
+    return f"--mirror=file://{makers.MIRROR} etcd={makers.etcd_version()}"
+
+
 def stock():
     """The lab's image without muster and etcd, but with sshd, sudo and cloud-init."""
-    plain = image.build(install=False, packages=["openssh-server", "sudo", "cloud-init"])
+    plain = image.build(makers.etcd_release(), install=False, packages=["openssh-server", "sudo", "cloud-init"])
     script = image.HERE / "make-stock"
 
     def fill(out):
@@ -34,9 +38,11 @@ def lab_of(disk, directory):
 
 def with_virt_customize(directory):
     tools = image.base_with(image.default_suite(), ["guestfs-tools"])
-    call("cp", "--reflink=auto", stock(), RECIPES / "virt-customize.txt", image.package(), directory)
+    call("cp", "--reflink=auto", stock(), image.package(), directory)
+    shutil.copytree(RECIPES, directory / "packaging/images")
     call("unshare", "--mount", "--net", image.HERE / "virt-customize", tools, directory, "--add", "disk.img",
-         "--upload", f"{image.package().name}:/tmp/muster.deb", "--commands-from-file", "virt-customize.txt", root=True)
+         "--upload", f"{image.package().name}:/tmp/muster.deb", "--write", f"/tmp/engine:{engine()}",
+         "--commands-from-file", "packaging/images/virt-customize.txt", root=True)
     return directory / "disk.img"
 
 
@@ -65,9 +71,12 @@ def with_packer(directory):
             ssh_timeout = "10m"
         }}"""
         recipe = re.sub(r"(?ms)^source .*?^}", source, (RECIPES / "packer/muster.pkr.hcl").read_text())
-        (directory / "lab.pkr.hcl").write_text(recipe.replace("source.amazon-ebs.", "source.null."))
+        shutil.copy(RECIPES / "install-engine", directory)
+        (directory / "packer").mkdir()
+        (directory / "packer/lab.pkr.hcl").write_text(recipe.replace("source.amazon-ebs.", "source.null."))
         print(call("env", "-i", f"PATH={os.environ['PATH']}", f"HOME={directory}", "CHECKPOINT_DISABLE=1", "packer",
-                   "build", f"-var=deb={image.package()}", "-var=region=none", directory / "lab.pkr.hcl"))
+                   "build", f"-var=deb={image.package()}", "-var=region=none", f"-var=engine={engine()}",
+                   directory / "packer/lab.pkr.hcl"))
         guest.shutdown()
         call("qemu-img", "convert", guest.directory / "root.qcow2", directory / "disk.img")
     return directory / "disk.img"

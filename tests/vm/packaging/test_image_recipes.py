@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from lab.vm import recipes
+from lab.vm import makers, recipes
 from lab.vm.etcd_guests import IMAGE_FILES, LONE_NODE, MOUNT_POINT, etcdctl
 from lab.vm.image import call
 from lab.vm.inspection import assert_clean_boot, serial_under, wait_settled
@@ -33,7 +33,8 @@ def test_the_image_holds_no_node_state_and_boots_into_a_cluster(bake, tmp_path):
         guest = lab.guest(disks=[lab.disk("data")], credentials={"muster.conf": config}).start()
         wait_settled(guest)
         assert_clean_boot(guest)
-        assert guest.unit("etcd.service", "LoadState") == "masked"
+        assert guest.unit("etcd.service", "LoadState") == "not-found"
+        assert makers.etcd_version() in guest.out("muster", "members")
         assert serial_under(guest, MOUNT_POINT) == "data"
         assert etcdctl(guest, "put", "baked", "yes") == "OK"
         assert "Subject: This node founded the cluster" in guest.journal("--catalog")
