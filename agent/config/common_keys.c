@@ -39,10 +39,12 @@ static const Key volume_rows[] = {
 };
 
 static const Key cluster_rows[] = {
-    KEY(ClusterConfig, "Type", KEY_TEXT, type, .required = true, .has_forms = true),
+    KEY(ClusterConfig, "Type", KEY_TEXT, type, .required = true, .has_forms = true,
+        .synonyms = "k8s=kubernetes docker-swarm=swarm"),
     KEY(ClusterConfig, "Name", KEY_NAME, name, .required = true),
     KEY(ClusterConfig, "Role", KEY_CHOICE, role, .fallback = "voter", .choices = "voter worker",
-        .synonyms = "manager=voter server=voter control-plane=voter client=worker"),
+        .synonyms = "member=voter manager=voter server=voter control-plane=voter controlplane=voter "
+                    "master=voter client=worker"),
     KEY(ClusterConfig, "Size", KEY_NUMBER, size, .fallback = "1", .least = 1, .most = 15),
     KEY(ClusterConfig, "Store", KEY_TEXT, store, .has_forms = true),
     KEY(ClusterConfig, "Peers", KEY_LIST, peers, .has_forms = true),

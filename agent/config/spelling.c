@@ -134,10 +134,14 @@ int spelling_clean(const Key *key, const char *text, char **ret, Error *err) {
             str_replace(&clean, buffer_text(&bare));
             str_trim(clean);
         }
-    if (!str_eq(clean, text) && str_ends_with(clean, "\\"))
+    if (strcmp(clean, text) != 0 && str_ends_with(clean, "\\"))
         return error_permanent(err, -EINVAL,
                                "a backslash does not escape a quote; use the other kind of quote");
 
+    /* A flag as it is copied from a command line. */
+    if (key->type == KEY_PAIRS && !key->literal && str_after(clean, "--") &&
+        islower((unsigned char) clean[2]))
+        memmove(clean, clean + 2, strlen(clean) - 1);
     if (key->has_forms || key->type == KEY_URL)
         lower_forms(key, clean);
     use_own_word(key, &clean);

@@ -30,7 +30,7 @@ int etcd_check_config(const Config *config, Error *err) {
         auto_free char *name = str_ndup(*option, strcspn(*option, "="));
         if (!str_only(name, LOWER_CASE DIGITS "-") || name[0] == '-')
             return section_error(etcd->source, "Option", err,
-                                 "Option=%s: write etcd's flag without its dashes, as in "
+                                 "Option=%s: expected the name of a flag of etcd's, as in "
                                  "Option=quota-backend-bytes=4294967296",
                                  name);
         if (strlist_has(&reserved, name))

@@ -15,7 +15,7 @@ static const Key keys[] = {
     KEY(KubernetesConfig, "ServiceNetwork", KEY_LIST, service_network),
     KEY(KubernetesConfig, "ServerNames", KEY_LIST, server_names),
     KEY(KubernetesConfig, "Label", KEY_LIST, labels),
-    KEY(KubernetesConfig, "Taint", KEY_LIST, taints),
+    KEY(KubernetesConfig, "Taint", KEY_LIST, taints, .choices = "none"),
     KEY(KubernetesConfig, "Manifests", KEY_LIST, manifests),
     KEY(KubernetesConfig, "KubeadmConfig", KEY_PATH, kubeadm_config),
     KEY(KubernetesConfig, "PatchDirectory", KEY_PATH, patch_directory),

@@ -65,6 +65,7 @@ TEST(files_read_the_same_however_they_were_saved) {
 
 #define NOMAD "[Cluster]\nType=nomad\nName=a\nStore=s3://acme/a\n"
 #define SWARM "[Cluster]\nType=swarm\nName=a\nStore=s3://acme/a\n"
+#define KUBERNETES "[Cluster]\nType=kubernetes\nName=a\n"
 #define VOLUME "[Volume a]\nWhere=/srv/a\n"
 
 TEST(what_has_one_meaning_reads_as_the_clean_file_does) {
@@ -90,7 +91,11 @@ TEST(what_has_one_meaning_reads_as_the_clean_file_does) {
         { NOMAD "Role=client", NOMAD "Role=worker" },
         { NOMAD "Role=Server", NOMAD "Role=voter" },
         { SWARM "Role=manager", SWARM "Role=voter" },
-        { SWARM "Role=control-plane", SWARM "Role=voter" },
+        { CLUSTER "Role=member", CLUSTER "Role=voter" },
+        { CLUSTER "[Etcd]\nOption=--log-level=\"warn\"", CLUSTER "[Etcd]\nOption=log-level=warn" },
+        { "[Cluster]\nType=K8s\nName=a\nRole=master", KUBERNETES "Role=voter" },
+        { KUBERNETES "Role=control-plane\n[kubernetes]\nTaint=None",
+          KUBERNETES "Role=voter\n[Kubernetes]\nTaint=none" },
     };
 
     for (size_t i = 0; i < ELEMENTS(cases); i++) {
@@ -235,7 +240,8 @@ TEST(each_mistake_is_named_with_its_line_and_its_fix) {
           "column 6 holds the invisible or invalid byte \\xc2" },
         { CLUSTER "[Etcd]\nOption=force-new-cluster=true",
           "a.conf:5: Option=force-new-cluster: muster manages" },
-        { CLUSTER "[Etcd]\nOption=--debug=true", "without its dashes" },
+        { CLUSTER "[Etcd]\nOption=ETCD_DEBUG=true", "expected the name of a flag" },
+        { CLUSTER "[Etcd]\nOption=--force-new-cluster=true", "muster manages this flag" },
         { CLUSTER "[Etcd]\nDataDirectory=/a/../b", "an absolute path without" },
         { CLUSTER "[Etcd]\nPeerPort=2379", "a.conf:5: ClientPort= and PeerPort= must differ" },
         { CLUSTER "[Volume a]\nDevice=serial:a\nWhere=/var/lib/etcd\nRequired=no", "a.conf:7: Required=no" },
