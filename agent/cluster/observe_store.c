@@ -232,6 +232,11 @@ void observe_store(Cluster *cluster, bool leads) {
     if (id[0])
         facts->fate = find_fate(cache, id);
 
+    /* A restore into an empty store gives no cluster up, but a worker has no data to lose by following it. */
+    if (!is_voter(facts) && facts->fate == FATE_UNKNOWN && id[0] && cache->stored &&
+        cache->stored->phase == FORMED && str_eq(cache->stored->restored_from, id))
+        facts->fate = FATE_REPLACED;
+
     /* A roster that has been rolled back can name a cluster that the mark knows to be given up. */
     if (fresh && watches && (cluster->stamp.sealed || cache->known)) {
         bool settled = cluster->look == LOOK_TAKEN && facts->fate == FATE_CURRENT && !is_outdated(cluster);

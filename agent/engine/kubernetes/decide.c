@@ -42,7 +42,8 @@ static KubernetesMove decide_with_kubelet(const KubernetesFacts *f) {
         return MOVE(KUBERNETES_WAIT, "the kubelet has no valid certificate yet: %s", f->problem);
     if (!f->api_is_ready)
         return MOVE(KUBERNETES_WAIT, "%s: %s",
-                    f->is_control_plane ? "this node's API server is not ready" : "no API server answers",
+                    f->is_control_plane ? "this node's API server is not ready"
+                                        : "no API server answers the relay",
                     f->problem);
 
     /* A kubelet registers once for each start, so one whose Node has vanished never would again. */

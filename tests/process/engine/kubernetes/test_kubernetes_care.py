@@ -64,12 +64,14 @@ def recorded_version(voter):
 
 
 def age(path, authority, days):
-    """Signs the certificate again, to expire so many days from now. A key in the same file stays."""
-    key = "".join(path.read_text().partition("-----END CERTIFICATE-----\n")[2:])
+    """Issues the certificate again, to expire so many days from now. A kubelet keeps its key in the same file."""
+    key = path.read_text().partition("-----END CERTIFICATE-----\n")[2]
+    command = ["openssl", "x509", "-copy_extensions", "copy"]
+    request = subprocess.check_output([*command, "-x509toreq", "-in", path,
+                                       "-signkey", path if key else path.with_suffix(".key")], text=True)
     path.write_text(subprocess.check_output(
-        ["openssl", "x509", "-in", path, "-CA", authority.with_suffix(".crt"), "-CAkey", authority.with_suffix(".key"),
-         "-days", str(days)], text=True) + key)
-    return path.read_text()
+        [*command, "-req", "-CA", authority.with_suffix(".crt"), "-CAkey", authority.with_suffix(".key"),
+         "-days", str(days)], input=request, text=True) + key)
 
 
 def rotate(voter, verb):
@@ -150,7 +152,7 @@ def test_a_restore_brings_back_the_objects_and_the_keys(group):
     assert review["status"].get("authenticated"), review
 
     run_pod(new, "returned", worker.name)
-    succeed(new, "remove", old.name, "--yes")
+    new.wait(lambda: new.muster("remove", old.name, "--yes").returncode == 0, "missed the old control plane")
     assert_one_kubernetes(group, [new, *group.form(1)], [worker.wait_ready(), group.add_worker().start().wait_ready()])
 
 
@@ -192,7 +194,7 @@ def test_a_cluster_that_was_switched_off_until_its_certificates_expired_returns(
     leaves = [voter.path(f"/etc/kubernetes/pki/{name}.crt") for name in ("muster", "apiserver")]
     leaves += [node.path(str(node.path(KUBELET_CERTIFICATE).readlink())) for node in (voter, worker)]
     for leaf in leaves:
-        age(leaf, authority, days=-1)
+        age(leaf, authority, days=0)
 
     worker.start()
     voter.start().wait_ready()
