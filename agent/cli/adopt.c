@@ -71,10 +71,8 @@ int adopt_verb(const Options *options) {
     }
     if (r < 0 || session.engine->ops->service->check_machine(session.engine, &err) < 0)
         return print_failure(&err, EXIT_FAILURE);
-    if (!confirm(options,
-                 "Member %s of %s cluster %s will become node %s of cluster %s. Nothing is restarted.",
-                 cluster->data.member_id, config->type, cluster->data.cluster_id, session.engine->node_id,
-                 config->name))
+    if (!confirm(options, "The %s member %s will become node %s of cluster %s. Nothing is restarted.",
+                 config->type, cluster->data.member_id, session.engine->node_id, config->name))
         return EXIT_FAILURE;
 
     if (adopt_or_undo(cluster, &err) < 0)

@@ -7,6 +7,7 @@
 #include "cluster/act.h"
 #include "cluster/observe.h"
 #include "cluster/operator.h"
+#include "cluster/storeless/storeless.h"
 #include "roster/mark.h"
 #include "store/store.h"
 
@@ -59,17 +60,17 @@ static int check_listing(const Engine *engine, const Member *mine, Error *err) {
     return 0;
 }
 
-static int check_member(Cluster *cluster, Error *err) {
+static int check_member(Cluster *cluster, const Roster *known, Error *err) {
     Engine *engine = cluster->engine;
+    const MembershipOps *ops = engine->ops->membership;
     auto_members Members members = { 0 };
 
-    int r = engine->ops->membership->prepare_adoption ? engine->ops->membership->prepare_adoption(engine, err)
-                                                      : 0;
+    int r = ops->prepare_adoption ? ops->prepare_adoption(engine, known, &cluster->data, err) : 0;
     if (r < 0)
         return r;
 
     engine->ops->service->observe(engine, &cluster->data, NULL, &cluster->view);
-    if (cluster->view.running && engine->ops->membership->members(engine, NULL, &members, err) >= 0)
+    if (cluster->view.running && ops->members(engine, NULL, &members, err) >= 0)
         FOR_EACH (member, &members)
             if (str_eq(member->id, cluster->data.member_id) && (r = check_listing(engine, member, err)) < 0)
                 return r;
@@ -84,11 +85,6 @@ static int check_roster(const Cluster *cluster, const Roster *roster, Error *err
     const Voter *mine = roster_find_node(roster, engine->node_id);
     const char *url = engine->rosters->name;
 
-    if (roster->phase != FORMED)
-        return error_permanent(
-            err, -EEXIST,
-            "node %s is founding a new cluster in %s; stop it, run muster forget, and set Found=never",
-            roster->voters.items[0].node, url);
     if (!str_eq(roster->cluster_id, cluster->data.cluster_id))
         return error_permanent(
             err, -EEXIST, "this is a member of cluster %s, but %s holds cluster %s; give each its own Store=",
@@ -102,29 +98,44 @@ static int check_roster(const Cluster *cluster, const Roster *roster, Error *err
     return 0;
 }
 
-/* The roster with this cluster in it, not yet written if it is new. */
-static int find_roster(Cluster *cluster, Roster **ret, Error *err) {
+/* Leaves the roster that there is, which may be a forgotten one, or NULL. Asks no peer. */
+static int read_known(const Engine *engine, Roster **ret, Error *err) {
+    int r = cluster_is_storeless(engine->config)
+                ? storeless_recall(engine->rosters, ret, err)
+                : operator_read_previous(engine->rosters->store, NULL, ret, err);
+
+    if (r >= 0 && *ret && (*ret)->phase == CLAIMED)
+        return error_permanent(
+            err, -EEXIST,
+            "node %s is founding a new cluster in %s; stop it, run muster forget, and set Found=never",
+            (*ret)->voters.items[0].node, engine->rosters->name);
+    if (roster_names(*ret, CLUSTER_ID_UNKNOWN))
+        roster_free(TAKE(*ret));
+    return r;
+}
+
+/* Without a store, the peers can be asked for one only now. Otherwise a new one is not written yet. */
+static int complete_roster(Cluster *cluster, Roster **roster, Error *err) {
     Engine *engine = cluster->engine;
     const ClusterConfig *config = &engine->config->cluster;
-    auto_roster Roster *found = NULL;
 
-    int r = cluster_is_storeless(engine->config)
-                ? engine->rosters->ops->read(engine->rosters, &found, err)
-                : operator_read_previous(engine->rosters->store, NULL, &found, err);
-    if (r < 0)
-        return r;
-    if (found && found->phase != FORGOTTEN) {
-        *ret = TAKE(found);
-        return check_roster(cluster, *ret, err);
+    if (cluster_is_storeless(engine->config)) {
+        roster_free(TAKE(*roster));
+        int r = engine->rosters->ops->read(engine->rosters, roster, err);
+        if (r < 0 || *roster)
+            return r < 0 ? r : check_roster(cluster, *roster, err);
     }
+    if (*roster && (*roster)->phase == FORMED)
+        return 0;
     if (!is_set_to_vote(engine))
         return error_permanent(err, -ENOENT, "%s holds no cluster; adopt a voter first",
                                engine->rosters->name);
 
     auto_free char *generation = random_token();
-    *ret = roster_new(config->type, config->name, generation, found);
-    (*ret)->phase = FORMED;
-    STR_COPY((*ret)->cluster_id, cluster->data.cluster_id);
+    auto_roster Roster *forgotten = *roster;
+    *roster = roster_new(config->type, config->name, generation, forgotten);
+    (*roster)->phase = FORMED;
+    STR_COPY((*roster)->cluster_id, cluster->data.cluster_id);
     return engine_prove_store(engine, err);
 }
 
@@ -148,9 +159,16 @@ int adopt_running_member(Cluster *cluster, Error *err) {
     auto_roster Roster *roster = NULL;
     Stamp stamp = { .sealed = true };
 
-    int r = check_member(cluster, err);
+    int r = read_known(engine, &roster, err);
+    const Roster *known = roster && roster->phase == FORMED ? roster : NULL;
     if (r >= 0)
-        r = find_roster(cluster, &roster, err);
+        r = check_member(cluster, known, err);
+    if (r >= 0 && known)
+        r = check_roster(cluster, known, err);
+    if (r >= 0 && engine->ops->membership->record_adoption)
+        r = engine->ops->membership->record_adoption(engine, err);
+    if (r >= 0)
+        r = complete_roster(cluster, &roster, err);
     if (r >= 0 && is_set_to_vote(engine))
         r = enter(cluster, roster, err);
     if (r < 0)

@@ -9,6 +9,7 @@
 
 void access_clear(Access *access) {
     free(access->token);
+    free(access->certified_name);
     certificate_files_clear(&access->files);
     for (size_t i = 0; i < access->descriptor_count; i++)
         close_fd(&access->descriptors[i]);
@@ -48,6 +49,8 @@ int access_borrow(const Engine *engine, RosterSource *rosters, const Roster *ros
         return r;
 
     ret->is_outsider = !engine;
+    if (json_get_string(secrets, "region"))
+        ret->certified_name = str_printf("server.%s.nomad", json_get_string(secrets, "region"));
     strlist_split(&names, "127.0.0.1 ::1 localhost", " ");
     if (engine)
         strlist_add(&names, engine->self.address);

@@ -9,6 +9,7 @@ typedef struct Access {
     HttpTls client, peer; /* for an engine's two ports; lent, and all NULL without TLS */
     bool is_outsider;     /* its address is not certified, so a peer port would turn it away */
     char *token;          /* or NULL */
+    char *certified_name; /* that every member's certificate has; NULL to expect its address */
 
     /* Of one that was borrowed. */
     CertificateFiles files;

@@ -3,6 +3,23 @@
 #include "engine/secrets.h"
 #include "roster/stamp.h"
 
+enum {
+    SERVER_NAMES_MAX = 32
+};
+
+int engine_check_server_names(const Section *source, const StrList *names, Error *err) {
+    if (names->count > SERVER_NAMES_MAX)
+        return section_error(source, "ServerNames", err, "ServerNames= takes at most %d names",
+                             SERVER_NAMES_MAX);
+    FOR_EACH (name, names)
+        if (!certificate_name_is_valid(*name))
+            return section_error(source, "ServerNames", err,
+                                 "ServerNames=%.80s: expected an IP address, or a host name of at most 253 "
+                                 "characters, with no port or scheme",
+                                 *name);
+    return 0;
+}
+
 CertificateFiles engine_certificate_files(const Engine *engine) {
     auto_free char *home = stamp_directory(engine->ops->service->data_directory(engine->config));
 

@@ -8,6 +8,9 @@
 #include "pki/certificate_files.h"
 #include "pki/trust.h"
 
+/* Offline: the key ServerNames= of an engine's section. */
+int engine_check_server_names(const Section *source, const StrList *names, Error *err);
+
 /* ca.crt, member.crt and member.key, beside the data. */
 CertificateFiles engine_certificate_files(const Engine *engine);
 

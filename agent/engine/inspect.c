@@ -18,14 +18,17 @@ typedef struct Call {
     MemberState *state;
     StrList headers;
     Buffer certificate;
+    char *place;
 } Call;
 
 static HttpRequest describe_request(const Access *access, Call *call) {
     const Question *question = call->question;
     const Endpoint *to = &call->state->endpoint;
-    HttpRequest request = question->to_peer_port
-                              ? access_request(&access->peer, to->address, to->peer_port, question->path)
-                              : access_request(&access->client, to->address, to->client_port, question->path);
+    uint64_t port = question->to_peer_port ? to->peer_port : to->client_port;
+    HttpRequest request = access_request(question->to_peer_port ? &access->peer : &access->client,
+                                         access->certified_name ?: to->address, port, question->path);
+
+    request.connect_to = call->place = access->certified_name ? host_and_port(to->address, port) : NULL;
 
     /* etcd logs a warning for curl's own. */
     strlist_add(&call->headers, "Accept:");
@@ -53,6 +56,7 @@ static void take_answer(Call *call, HttpExchange *exchange) {
         state->certificate_expires = MIN(expires, state->certificate_expires ?: expires);
 
     free((char *) exchange->request.url);
+    free(call->place);
     http_reply_clear(&exchange->reply);
     strlist_clear(&call->headers);
     buffer_clear(&call->certificate);

@@ -4,6 +4,7 @@ sources += files(
   'backups.c',
   'contacts.c',
   'damage.c',
+  'foreign.c',
   'inspect.c',
   'launch.c',
   'ownership.c',

@@ -27,6 +27,7 @@ typedef struct Engine {
     const char *node_id;
     char site[ID_SIZE]; /* as in a roster entry */
     Endpoint self;
+    uint64_t spare_port;   /* open between voters, and dialled by no probe; 0 for the client port */
     bool address_is_local; /* false for a NAT address */
     Host *host;
     RosterSource *rosters;
@@ -37,6 +38,9 @@ typedef struct Engine {
 static inline int engine_prove_store(const Engine *engine, Error *err) {
     return engine->rosters->store ? store_prove(engine->rosters->store, engine->node_id, err) : 0;
 }
+
+/* The cluster id of data that does not tell its own. */
+#define CLUSTER_ID_UNKNOWN "unknown"
 
 /* What lies on the disk, read without starting the engine. */
 typedef struct EngineData {
@@ -108,8 +112,11 @@ typedef struct MembershipOps {
     int (*members)(Engine *engine, const Roster *roster, Members *out, Error *err);
 
     /* Readies this node to ask an engine that muster did not start, and refuses one that does not fit the
-     * configuration. May be NULL. Needs no observe(). */
-    int (*prepare_adoption)(Engine *engine, Error *err);
+     * configuration. `known` is the formed roster that it would enter, or NULL. An engine that has no cluster
+     * id of its own puts one into `data`, and keeps it with the second call, once nothing else is in the way.
+     * Each may be NULL. The first needs no observe(). */
+    int (*prepare_adoption)(Engine *engine, const Roster *known, EngineData *data, Error *err);
+    int (*record_adoption)(Engine *engine, Error *err);
 
     /* One move towards a serving cluster of one. */
     int (*found)(Engine *engine, const Roster *roster, Error *err);

@@ -205,7 +205,7 @@ static void apply_request(CURL *curl, const HttpRequest *request) {
 /* The texts hold no timings, so that a fault that repeats reads the same and is logged once. */
 static int explain_failure(CURL *curl, CURLcode code, const HttpRequest *request, const char *detail,
                            Error *err) {
-    auto_free char *peer = request->unix_socket ? str_dup(request->unix_socket) : url_origin(request->url);
+    auto_free char *peer = str_dup(request->unix_socket ?: request->connect_to) ?: url_origin(request->url);
     long os_error = 0;
 
     if (code == CURLE_OPERATION_TIMEDOUT || code == CURLE_ABORTED_BY_CALLBACK)

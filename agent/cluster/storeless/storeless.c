@@ -128,7 +128,7 @@ static int recall(Storeless *storeless, Recollection *memory, Error *err) {
         return r;
 
     const Roster *saved = memory->roster;
-    if (memory->data.present && memory->cluster_id[0] &&
+    if (memory->data.present && memory->cluster_id[0] && !str_eq(memory->cluster_id, CLUSTER_ID_UNKNOWN) &&
         !(saved && saved->phase == FORMED && roster_supersedes(saved, memory->cluster_id)))
         return 0;
     if (saved && saved->phase == FORMED)

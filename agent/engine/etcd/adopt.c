@@ -2,12 +2,11 @@
 
 #include <ctype.h>
 #include <fcntl.h>
-#include <glob.h>
-#include <sys/stat.h>
 
 #include "base/resolve.h"
 #include "engine/etcd/api.h"
 #include "engine/etcd/tls.h"
+#include "engine/foreign.h"
 
 /* Without these, a member would fill up, refuse what it took before, or admit whom it kept out. */
 #define VITAL_FLAGS                                                                                          \
@@ -39,30 +38,6 @@ int etcd_data_is_held(const Etcd *etcd, Error *err) {
     return 0;
 }
 
-/* The directory under /proc of a process that has etcd's database open, or NULL. */
-static char *find_process(const Etcd *etcd) {
-    auto_free char *path = path_join(etcd->member_directory, "snap/db");
-    CLEANUP(globfree) glob_t open_files = { 0 };
-    struct stat database, st;
-
-    if (stat(path, &database) < 0 || glob("/proc/[0-9]*/fd/*", GLOB_NOSORT, NULL, &open_files) != 0)
-        return NULL;
-    for (char **file = open_files.gl_pathv; *file; file++)
-        if (stat(*file, &st) == 0 && st.st_dev == database.st_dev && st.st_ino == database.st_ino)
-            return str_ndup(*file, (size_t) (strstr(*file, "/fd/") - *file));
-    return NULL;
-}
-
-/* Appends the file's strings, or its lines. */
-static void add_settings(const char *process, const char *name, StrList *out) {
-    auto_free char *path = path_join(process, name);
-    auto_buffer Buffer text = { 0 };
-
-    (void) file_read(path, MIB, &text, &(Error){ 0 });
-    for (size_t at = 0; at < text.size; at += strlen(text.data + at) + 1)
-        strlist_split(out, text.data + at, "\n");
-}
-
 /* What follows the flag's name, in any of these spellings: "--a-b=1", "-a-b", "ETCD_A_B=1", "a-b: 1". */
 static const char *value_of(const char *setting, const char *flag) {
     setting = str_after(setting, "ETCD_") ?: setting + strspn(setting, "- ");
@@ -81,14 +56,15 @@ static const char *const *find_setting(const StrList *settings, const char *flag
 
 /* At its next start, the member gets only muster's flags and those of Option=. */
 static int check_flags_are_kept(const Etcd *etcd, Error *err) {
-    auto_free char *process = find_process(etcd);
+    auto_free char *database = path_join(etcd->member_directory, "snap/db");
+    auto_free char *process = foreign_find_process(database);
     auto_strlist StrList settings = { 0 };
     auto_strlist StrList vital = { 0 };
 
     if (!process)
         return 0;
-    add_settings(process, "cmdline", &settings);
-    add_settings(process, "environ", &settings);
+    foreign_read(process, "cmdline", &settings);
+    foreign_read(process, "environ", &settings);
 
     const char *const *named = find_setting(&settings, "config-file");
     const char *file = !named                               ? NULL
@@ -96,7 +72,7 @@ static int check_flags_are_kept(const Etcd *etcd, Error *err) {
                                                             : named[1];
     auto_free char *within = file ? str_printf("%s/%s", file[0] == '/' ? "root" : "cwd", file) : NULL;
     if (within)
-        add_settings(process, within, &settings);
+        foreign_read(process, within, &settings);
 
     strlist_split(&vital, VITAL_FLAGS, " ");
     FOR_EACH (flag, &vital)
@@ -109,7 +85,7 @@ static int check_flags_are_kept(const Etcd *etcd, Error *err) {
 }
 
 /* Both ports are tried now, since a mismatch would otherwise show only at etcd's next start. */
-int etcd_prepare_adoption(Engine *engine, Error *err) {
+int etcd_prepare_adoption(Engine *engine, UNUSED const Roster *known, UNUSED EngineData *data, Error *err) {
     Etcd *etcd = as_etcd(engine);
     EtcdStatus status;
 

@@ -11,10 +11,6 @@
 /* Every member's certificate has this name, and no client's has. */
 #define MEMBERS_NAME "localhost"
 
-enum {
-    SERVER_NAMES_MAX = 32
-};
-
 /* Where a cluster's trust comes from. It is fixed at founding. */
 typedef enum {
     TRUST_NONE,
@@ -63,16 +59,7 @@ int etcd_check_tls_config(const EtcdConfig *config, Error *err) {
         return section_error(source, config->peer_cert_file ? "PeerCertFile" : "PeerKeyFile", err,
                              "PeerCertFile= and PeerKeyFile= go together");
 
-    if (config->server_names.count > SERVER_NAMES_MAX)
-        return section_error(source, "ServerNames", err, "ServerNames= takes at most %d names",
-                             SERVER_NAMES_MAX);
-    FOR_EACH (name, &config->server_names)
-        if (!certificate_name_is_valid(*name))
-            return section_error(source, "ServerNames", err,
-                                 "ServerNames=%.80s: expected an IP address, or a host name of at most 253 "
-                                 "characters, with no port or scheme",
-                                 *name);
-    return 0;
+    return engine_check_server_names(source, &config->server_names, err);
 }
 
 void etcd_name_tls_files(Etcd *etcd, const char *home) {

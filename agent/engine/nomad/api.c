@@ -19,6 +19,7 @@ typedef struct Call {
     json_object *body;
     bool answered_locally;
     bool to_client;  /* of another node */
+    bool anonymous;  /* shows no certificate */
     JsonVisit visit; /* takes the items of a reply that is an array of any length */
     void *context;
     HttpTls tls; /* from here on, what its request points into */
@@ -40,14 +41,14 @@ static int classify_refusal(const char *authority, const HttpReply *reply, Error
 }
 
 static HttpRequest build_request(Nomad *nomad, const Endpoint *agent, Call *call) {
-    /* The clients share one certificate, so it names no address. */
-    bool by_name =
-        nomad->tls && (call->to_client || (!nomad->server && endpoint_equal(agent, &nomad->base.self)));
-    auto_free char *clients_name = nomad_certified_name(nomad, "client");
-    auto_free char *name = host_and_port(by_name ? clients_name : agent->address, agent->client_port);
+    /* Like Nomad, this goes by the role's name. The clients' and hand-made certificates have no address. */
+    bool to_client = call->to_client || (!nomad->server && endpoint_equal(agent, &nomad->base.self));
+    auto_free char *certified = nomad_certified_name(nomad, to_client ? "client" : "server");
+    auto_free char *name = host_and_port(nomad->tls ? certified : agent->address, agent->client_port);
     const char *body = call->body ? json_text(call->body) : NULL;
 
-    call->tls = (HttpTls){ nomad->files.ca, nomad->files.certificate, nomad->files.key };
+    call->tls = call->anonymous ? (HttpTls){ nomad->files.ca }
+                                : (HttpTls){ nomad->files.ca, nomad->files.certificate, nomad->files.key };
     call->authority = host_and_port(agent->address, agent->client_port);
     call->url = str_printf("%s://%s%s", nomad->tls ? "https" : "http", name, call->path);
     if (nomad_token(nomad))
@@ -59,7 +60,7 @@ static HttpRequest build_request(Nomad *nomad, const Endpoint *agent, Call *call
                           .body_size = body ? strlen(body) : 0,
                           .timeout = call->answered_locally ? LOCAL_TIMEOUT : FORWARDED_TIMEOUT,
                           .reply_limit = REPLY_MAX,
-                          .connect_to = by_name ? call->authority : NULL,
+                          .connect_to = nomad->tls ? call->authority : NULL,
                           .tls = nomad->tls ? &call->tls : NULL };
 }
 
@@ -91,6 +92,10 @@ static int send_call(Nomad *nomad, const Endpoint *agent, Call call, json_object
     if (r < 0)
         *err = exchange.err;
     return r;
+}
+
+int nomad_get_document(Nomad *nomad, const char *path, json_object **ret, Error *err) {
+    return send_call(nomad, &nomad->base.self, (Call){ .path = path }, ret, err);
 }
 
 static char *path_with(const char *before, const char *value, const char *after) {
@@ -175,6 +180,13 @@ bool nomad_is_client(Nomad *nomad, const Endpoint *agent) {
 
     int r = send_call(nomad, agent, call, NULL, &(Error){ 0 });
     return nomad->tls && (r >= 0 || r == -EREMOTE);
+}
+
+bool nomad_admits_strangers(Nomad *nomad) {
+    const Call call = { .path = "/v1/agent/health", .anonymous = true };
+
+    int r = send_call(nomad, &nomad->base.self, call, NULL, &(Error){ 0 });
+    return r >= 0 || r == -EREMOTE;
 }
 
 int nomad_get_raft(Nomad *nomad, const Endpoint *agent, NomadServers *out, Error *err) {

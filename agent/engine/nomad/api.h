@@ -5,6 +5,9 @@
 
 #include "engine/nomad/state.h"
 
+/* From this node's own agent. */
+int nomad_get_document(Nomad *nomad, const char *path, json_object **ret, Error *err);
+
 int nomad_get_status(Nomad *nomad, const Endpoint *agent, NomadStatus *ret, Error *err);
 
 /* Asks each for its status, side by side. */
@@ -15,6 +18,9 @@ Endpoint nomad_get_leader(Nomad *nomad, const Endpoint *agent);
 
 /* Whether it shows the certificate of this cluster's clients, for which any other call fails with -EPROTO. */
 bool nomad_is_client(Nomad *nomad, const Endpoint *agent);
+
+/* Whether this node's own agent answers one who shows no certificate. */
+bool nomad_admits_strangers(Nomad *nomad);
 
 /* These append. The first list is the leader's, and the second the agent's own. */
 int nomad_get_raft(Nomad *nomad, const Endpoint *agent, NomadServers *out, Error *err);

@@ -10,6 +10,8 @@ static const Key keys[] = {
     KEY(NomadConfig, "TLS", KEY_CHOICE, tls, .fallback = "auto", .choices = "auto off"),
     KEY(NomadConfig, "CAFile", KEY_PATH, ca_file),
     KEY(NomadConfig, "CAKeyFile", KEY_PATH, ca_key_file),
+    KEY(NomadConfig, "ServerNames", KEY_LIST, server_names),
+    KEY(NomadConfig, "VerifyHTTPSClient", KEY_BOOL, verify_https_client, .fallback = "yes"),
     KEY(NomadConfig, "ACL", KEY_BOOL, acl),
     KEY(NomadConfig, "DrainDeadline", KEY_DURATION, drain_deadline, .fallback = "5min", WAIT_RANGE),
     KEY(NomadConfig, "PruneAfter", KEY_DURATION, prune_after, .fallback = "5min", WAIT_RANGE),

@@ -7,6 +7,8 @@ typedef struct NomadConfig {
     const Section *source;
     const char *data_directory, *binary, *config_directory, *region, *datacenter, *tls;
     const char *ca_file, *ca_key_file;
+    StrList server_names;
+    bool verify_https_client;
     uint64_t port;
     bool acl; /* counts only if it is written; otherwise the cluster's secrets decide */
     Usec drain_deadline, prune_after;

@@ -23,8 +23,9 @@ static const struct {
     { "acl.enabled", "ACL= in [Nomad]" },
     { "client.drain_on_shutdown", "DrainDeadline= in [Nomad]" },
     { "tls.http tls.rpc tls.ca_file tls.cert_file tls.key_file tls.verify_server_hostname "
-      "tls.verify_https_client tls.rpc_upgrade_mode",
+      "tls.rpc_upgrade_mode",
       "TLS= in [Nomad]" },
+    { "tls.verify_https_client", "VerifyHTTPSClient= in [Nomad]" },
     { "leave_on_terminate leave_on_interrupt server.bootstrap_expect server.encrypt server.server_join "
       "server.retry_join server.start_join server.non_voting_server client.servers client.server_join "
       "autopilot.cleanup_dead_servers consul.server_auto_join consul.client_auto_join",
@@ -132,14 +133,33 @@ static bool next_name(Scan *scan) {
     }
 }
 
+/* Or within a block that is. */
 static bool is_among(const char *name, const char *names) {
     while (*names) {
         size_t length = strcspn(names, " ");
-        if (strlen(name) == length && strncasecmp(name, names, length) == 0)
+        if (strncasecmp(name, names, length) == 0 && (!name[length] || name[length] == '.'))
             return true;
         names += length + (names[length] == ' ');
     }
     return false;
+}
+
+/* Its row, or -1. */
+static int find_reserved(const char *name) {
+    for (size_t i = 0; i < ELEMENTS(reserved); i++)
+        if (is_among(name, reserved[i].names))
+            return (int) i;
+    return -1;
+}
+
+/* A block's name gives way to that of its first setting. */
+static void note_name(StrList *names, const char *name) {
+    char **last = names->count > 0 ? &names->items[names->count - 1] : NULL;
+
+    if (last && (str_after(name, *last) ?: "")[0] == '.')
+        str_replace(last, name);
+    else
+        strlist_add(names, name);
 }
 
 static unsigned line_at(const char *text, const char *at) {
@@ -150,15 +170,19 @@ static unsigned line_at(const char *text, const char *at) {
     return line;
 }
 
-static int check_text(const char *file, const char *text, size_t *tokens, Error *err) {
+/* With `names`, it lists the settings, and refuses none of them. */
+static int check_text(const char *file, const char *text, size_t *tokens, StrList *names, Error *err) {
     Scan scan = { .at = str_skip_bom(text), .tokens = tokens };
 
-    while (next_name(&scan))
-        for (size_t i = 0; i < ELEMENTS(reserved); i++)
-            if (is_among(scan.name, reserved[i].names))
-                return error_permanent(err, -EINVAL, "%s:%u: muster manages Nomad's %s; remove it%s%s", file,
-                                       line_at(text, scan.at), scan.name,
-                                       reserved[i].instead ? ", and use " : "", reserved[i].instead ?: "");
+    while (next_name(&scan)) {
+        int i = names ? -1 : find_reserved(scan.name);
+        if (i >= 0)
+            return error_permanent(err, -EINVAL, "%s:%u: muster manages Nomad's %s; remove it%s%s", file,
+                                   line_at(text, scan.at), scan.name, reserved[i].instead ? ", and use " : "",
+                                   reserved[i].instead ?: "");
+        if (names)
+            note_name(names, scan.name);
+    }
     if (scan.depth == DEPTH_MAX)
         return error_permanent(err, -EINVAL, "%s:%u: blocks are nested %d deep; is a brace missing?", file,
                                line_at(text, scan.at), DEPTH_MAX);
@@ -170,30 +194,47 @@ static int check_text(const char *file, const char *text, size_t *tokens, Error 
 }
 
 int nomad_check_settings_text(const char *file, const char *text, Error *err) {
-    return check_text(file, text, &(size_t){ 0 }, err);
+    return check_text(file, text, &(size_t){ 0 }, NULL, err);
+}
+
+static int check_file(const char *path, size_t *tokens, StrList *names, Error *err) {
+    auto_buffer Buffer text = { 0 };
+
+    int r = file_read(path, MIB, &text, err);
+    return r < 0 ? r : check_text(path, buffer_text(&text), tokens, names, err);
+}
+
+static int check_directory(const char *directory, StrList *names, Error *err) {
+    auto_strlist StrList files = { 0 };
+    size_t tokens = 0;
+
+    int r = directory_list(directory, &files, err);
+    if (r < 0)
+        return error_wrap(err, r, "ConfigDirectory=");
+    if (files.count > FILES_MAX)
+        return error_permanent(err, -E2BIG, "%s has more than %d files", directory, FILES_MAX);
+
+    FOR_EACH (file, &files) {
+        auto_free char *path = path_join(directory, *file);
+        bool is_editors = str_after(*file, ".#");
+        if (r >= 0 && !is_editors && (str_ends_with(*file, ".hcl") || str_ends_with(*file, ".json")))
+            r = check_file(path, &tokens, names, err);
+    }
+    return MIN(r, 0);
 }
 
 int nomad_check_settings_directory(const char *directory, Error *err) {
+    return check_directory(directory, NULL, err);
+}
+
+int nomad_list_own_settings(const char *path, StrList *out, Error *err) {
     auto_strlist StrList names = { 0 };
-    size_t tokens = 0;
+    struct stat st;
 
-    int r = directory_list(directory, &names, err);
-    if (r < 0)
-        return error_wrap(err, r, "ConfigDirectory=");
-    if (names.count > FILES_MAX)
-        return error_permanent(err, -E2BIG, "%s has more than %d files", directory, FILES_MAX);
-
-    FOR_EACH (name, &names) {
-        auto_free char *path = path_join(directory, *name);
-        auto_buffer Buffer text = { 0 };
-        bool is_editors = str_after(*name, ".#");
-        if (is_editors || (!str_ends_with(*name, ".hcl") && !str_ends_with(*name, ".json")))
-            continue;
-        r = file_read(path, MIB, &text, err);
-        if (r >= 0)
-            r = check_text(path, buffer_text(&text), &tokens, err);
-        if (r < 0)
-            return r;
-    }
-    return 0;
+    int r = stat(path, &st) == 0 && !S_ISDIR(st.st_mode) ? check_file(path, &(size_t){ 0 }, &names, err)
+                                                         : check_directory(path, &names, err);
+    FOR_EACH (name, &names)
+        if (find_reserved(*name) < 0)
+            strlist_add(out, *name);
+    return r;
 }

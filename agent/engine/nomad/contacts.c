@@ -76,8 +76,8 @@ int nomad_find_way_back(Nomad *nomad, const Roster *roster, Error *err) {
     auto_strlist StrList places = { 0 };
     auto_note NomadNote note = { 0 };
 
-    if (!nomad->cut_off_since || nomad_now(nomad) - nomad->cut_off_since < CUT_OFF_PATIENCE ||
-        !add_members(nomad, roster, &places))
+    if (nomad->run_by_others || !nomad->cut_off_since ||
+        nomad_now(nomad) - nomad->cut_off_since < CUT_OFF_PATIENCE || !add_members(nomad, roster, &places))
         return 0;
 
     int r = nomad_read_note(nomad, &note, err);
@@ -87,7 +87,7 @@ int nomad_find_way_back(Nomad *nomad, const Roster *roster, Error *err) {
     /* The note last: once it is written, nothing shows that the running Nomad has not read it. */
     log_info("restarting Nomad, which reaches no leader, with the servers that the roster now lists");
     nomad->cut_off_since = 0;
-    r = runner_stop(&nomad->runner, err);
+    r = nomad_stop(nomad, err);
     if (r >= 0)
         r = note_places(nomad, &places, err);
     return r < 0 ? r : 1;

@@ -92,7 +92,8 @@ NomadServer *nomad_find_stale(const NomadServers *raft, const NomadServers *pool
         bool is_out = listed ? !listed->votes && !listed->has_entry
                              : gossiper->gossip == GOSSIP_DOWN ||
                                    (gossiper->gossip == GOSSIP_ALIVE && !gossiper->has_entry);
-        if (is_out && nomad_node_in_name(gossiper) > 0 && nomad_may_force_out(raft, gossiper))
+        bool is_musters = nomad_node_in_name(gossiper) > 0 || gossiper->was_removed;
+        if (is_out && is_musters && nomad_may_force_out(raft, gossiper))
             return gossiper;
     }
     return NULL;

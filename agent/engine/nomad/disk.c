@@ -1,7 +1,10 @@
 #include "engine/nomad/disk.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
+#include <sys/file.h>
 
+#include "base/resolve.h"
 #include "engine/nomad/tasks.h"
 #include "engine/remains.h"
 #include "roster/stamp.h"
@@ -87,6 +90,38 @@ int nomad_has_run(const Nomad *nomad, Error *err) {
     return has_content(nomad, "raft/raft.db", err) ?: has_content(nomad, "raft/wal/wal-meta.db", err);
 }
 
+char *nomad_database_path(const Nomad *nomad, bool of_server) {
+    auto_free char *of_wal = path_join(nomad->config->data_directory, "server/raft/wal/wal-meta.db");
+
+    if (of_server && access(of_wal, F_OK) == 0)
+        return TAKE(of_wal);
+    return path_join(nomad->config->data_directory, of_server ? "server/raft/raft.db" : "client/state.db");
+}
+
+/* A Nomad that starts just now waits for the lock. */
+int nomad_data_is_held(const Nomad *nomad, bool by_server, Error *err) {
+    auto_free char *path = nomad_database_path(nomad, by_server);
+    Error why;
+    auto_fd int fd = path_open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK, "read", &why);
+
+    if (fd == -ENOENT || (fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) == 0))
+        return 0;
+    if (fd < 0)
+        return error_set(err, fd, "%s", why.text);
+    return errno == EWOULDBLOCK ? 1 : error_errno(err, "cannot tell whether %s is in use", path);
+}
+
+int nomad_read_gossip_key(const Nomad *nomad, char **ret, Error *err) {
+    auto_free char *path = path_join(nomad->state_directory, "serf.keyring");
+    auto_json json_object *keys = NULL;
+
+    int r = json_read_file(path, &keys, err);
+    if (r < 0)
+        return r == -ENOENT ? 0 : r;
+    *ret = str_dup(json_as_string(json_first(keys)));
+    return *ret ? 0 : error_permanent(err, -EBADMSG, "%s holds no key", path);
+}
+
 /* Leaves `ret` empty if the file is missing, or holds no id. */
 static int read_id(const Nomad *nomad, EngineData *ret, Error *err) {
     auto_free char *path = id_path(nomad, nomad->state_directory);
@@ -144,7 +179,7 @@ int nomad_read_data(Engine *engine, EngineData *ret, Error *err) {
         r = ret->member_id[0] ? is_whole(nomad, ret, note.cluster_id[0], err) : 0;
     ret->present = true;
     ret->incomplete = r == 0;
-    STR_COPY(ret->cluster_id, note.cluster_id[0] || ret->incomplete ? note.cluster_id : "unknown");
+    STR_COPY(ret->cluster_id, note.cluster_id[0] || ret->incomplete ? note.cluster_id : CLUSTER_ID_UNKNOWN);
     return MIN(r, 0);
 }
 
@@ -163,7 +198,7 @@ static int move_state(const Nomad *nomad, const char *name, const char *destinat
 int nomad_set_aside(Engine *engine, const char *destination, Error *err) {
     Nomad *nomad = as_nomad(engine);
 
-    int r = runner_stop(&nomad->runner, err);
+    int r = nomad_stop(nomad, err);
     if (r >= 0)
         r = nomad_end_tasks(nomad->config->data_directory, err);
     if (r >= 0)

@@ -24,6 +24,13 @@ int nomad_write_identity(const Nomad *nomad, const char *directory, const char *
 /* Whether Nomad has ever opened this data: 1, 0 or negative. */
 int nomad_has_run(const Nomad *nomad, Error *err);
 
+/* The database that a running server, or client, keeps locked; and 1 if one does. */
+char *nomad_database_path(const Nomad *nomad, bool of_server);
+int nomad_data_is_held(const Nomad *nomad, bool by_server, Error *err);
+
+/* The key that a server which has run encrypts its gossip with. Leaves *ret alone if it has none. */
+int nomad_read_gossip_key(const Nomad *nomad, char **ret, Error *err);
+
 /* A client's own secret, or NULL. */
 char *nomad_client_secret(const Nomad *nomad);
 

@@ -36,8 +36,10 @@ static const Question questions[] = {
 static bool own_access(Engine *engine, Access *ret) {
     Nomad *nomad = as_nomad(engine);
 
-    if (nomad->tls)
+    if (nomad->tls) {
         ret->client = (HttpTls){ nomad->files.ca, nomad->files.certificate, nomad->files.key };
+        ret->certified_name = nomad_certified_name(nomad, "server");
+    }
     ret->token = str_dup(nomad_token(nomad));
     return !nomad->server || nomad->token;
 }

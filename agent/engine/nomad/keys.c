@@ -7,6 +7,7 @@
 #include "engine/authority.h"
 #include "engine/nomad/disk.h"
 #include "engine/secrets.h"
+#include "roster/secrets.h"
 
 char *nomad_certified_name(const Nomad *nomad, const char *role) {
     return str_printf("%s.%s.nomad", role, nomad->config->region);
@@ -113,6 +114,10 @@ static int check_secrets(const Engine *engine, json_object *secrets, Error *err)
                 config->source, settings[i].key, err,
                 "the cluster was founded with %s=%s, but this node has %s=%s; make them the same",
                 settings[i].key, settings[i].founded, settings[i].key, settings[i].here);
+    if (!config->verify_https_client && !acl && !section_has(config->source, "ACL"))
+        return section_error(config->source, "VerifyHTTPSClient", err,
+                             "the cluster has no ACLs, so VerifyHTTPSClient=no would let anyone run any job; "
+                             "remove it, or add ACL=no if you mean that");
     if (!str_eq(engine->config->cluster.role, "voter"))
         return 0;
     if (!json_get_string(secrets, "gossip_secret"))
@@ -183,6 +188,12 @@ int nomad_read_security(const Nomad *nomad, bool *ret_acl, uint64_t *ret_trust, 
     if (r < 0 || !nomad->server)
         return r;
 
+    json_object *adopted = json_get_object(secrets, "adopted");
+    if (str_eq(json_get_string(adopted, "cluster_id"), nomad->data.cluster_id)) {
+        *ret_gossip_key = str_dup(json_get_string(adopted, "gossip_key"));
+        return 0;
+    }
+
     /* `muster found` carries the secrets over, so the cluster id keeps the old cluster's servers out. */
     auto_free char *text =
         str_printf("%s %s", json_get_string(secrets, "gossip_secret"), nomad->data.cluster_id);
@@ -198,10 +209,42 @@ static int issue_own(Nomad *nomad, json_object *secrets, bool running, Error *er
 
     strlist_add(&names, nomad->base.self.address);
     add_names(nomad, "server", &names);
+    strlist_extend(&names, &nomad->config->server_names);
     int r = engine_keep_certificate(&nomad->base, secrets, &order, running, err);
     if (r > 0)
         log_info("issued this server a new certificate");
     return r;
+}
+
+int nomad_begin_adopted_secrets(Nomad *nomad, const char *cluster_id, json_object **ret, Error *err) {
+    auto_free char *path = engine_secrets_path(&nomad->base);
+    auto_json json_object *earlier = NULL;
+    auto_free char *gossip_key = NULL;
+
+    if (json_read_file(path, &earlier, err) >= 0 && json_get_string(earlier, "ca_key"))
+        return error_permanent(err, -EEXIST, "%s holds a CA's key, which would be lost; move it away", path);
+
+    *ret = json_new_object();
+    int r = nomad_read_gossip_key(nomad, &gossip_key, err);
+    if (r >= 0)
+        r = create_secrets(&nomad->base, &(Roster){ 0 }, *ret, err);
+    json_set_u64(*ret, "format", SECRETS_FORMAT);
+
+    json_object *adopted = json_set(*ret, "adopted", json_new_object());
+    json_set_string(adopted, "cluster_id", cluster_id);
+    json_set_string(adopted, "gossip_key", gossip_key);
+    if (r >= 0)
+        r = directory_make(nomad->home, 0755, err);
+    return MIN(r < 0 || !nomad->tls ? r : issue_own(nomad, *ret, false, err), 0);
+}
+
+int nomad_keep_adopted_secrets(Nomad *nomad, json_object *secrets, bool acl, Error *err) {
+    auto_free char *path = engine_secrets_path(&nomad->base);
+
+    json_set_bool(secrets, "acl", acl);
+    json_set_string(secrets, "acl_token", acl ? nomad_token(nomad) : NULL);
+    return check_secrets(&nomad->base, secrets, err)
+               ?: nomad->base.host->ops->write_record(nomad->base.host, path, secrets, err);
 }
 
 static int copy_shared(Nomad *nomad, json_object *secrets, Error *err) {

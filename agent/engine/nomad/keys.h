@@ -22,6 +22,11 @@ char *nomad_certified_name(const Nomad *nomad, const char *role);
 /* Copies the generation's secrets from the store; a founder makes them first. */
 int nomad_fetch_secrets(Nomad *nomad, const Roster *roster, Error *err);
 
+/* For the first server that is adopted. The first call makes secrets with the cluster's gossip key, and this
+ * node's certificate. The second adds nomad_token(), if the cluster has ACLs, and keeps them. */
+int nomad_begin_adopted_secrets(Nomad *nomad, const char *cluster_id, json_object **ret, Error *err);
+int nomad_keep_adopted_secrets(Nomad *nomad, json_object *secrets, bool acl, Error *err);
+
 int nomad_publish_secrets(Engine *engine, const char *generation, Error *err);
 
 /* Lent: the management token on a server, its own secret on a client. NULL in a cluster without ACLs. */

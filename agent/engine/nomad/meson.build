@@ -1,4 +1,5 @@
 sources += files(
+  'adopt.c',
   'api.c',
   'backup.c',
   'client.c',
@@ -8,6 +9,7 @@ sources += files(
   'decide.c',
   'disk.c',
   'inspect.c',
+  'kept_settings.c',
   'keys.c',
   'listing.c',
   'nomad.c',

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "engine/authority.h"
+#include "engine/nomad/adopt.h"
 #include "engine/nomad/api.h"
 #include "engine/nomad/backup.h"
 #include "engine/nomad/client.h"
@@ -85,6 +86,8 @@ static void observe(Engine *engine, const EngineData *data, const Roster *roster
 
     /* When it cannot be told, assume that it runs, so that nothing is started twice. */
     int running = engine->host->ops->running(engine->host, NOMAD_UNIT, &why);
+    nomad->run_by_others =
+        running == 0 && data->present && (running = nomad_data_is_held(nomad, nomad->server, &why)) > 0;
     nomad->view = (EngineView){ .running = running != 0, .wants_roster = nomad->sees_stale_server };
     nomad->view.last_stop = &nomad->runner.last_stop;
     if (nomad->drained)
@@ -103,7 +106,7 @@ static int prepare(Engine *engine, const Roster *roster, Error *err) {
     Nomad *nomad = as_nomad(engine);
 
     /* It runs here only if its data was taken from under it. */
-    int r = nomad->view.running && !nomad->data.present ? runner_stop(&nomad->runner, err) : 0;
+    int r = nomad->view.running && !nomad->data.present ? nomad_stop(nomad, err) : 0;
     if (r >= 0)
         r = directory_make(nomad->config->data_directory, 0755, err);
     if (r >= 0)
@@ -152,7 +155,7 @@ static int tend(Engine *engine, const Roster *roster, Error *err) {
 /* For a Nomad that runs, and is not a member yet. */
 static int await_membership(Nomad *nomad, const Roster *roster, Error *err) {
     if (!nomad->data.present)
-        return runner_stop(&nomad->runner, err);
+        return nomad_stop(nomad, err);
     return tend(&nomad->base, roster, err) ?: error_set(err, -EAGAIN, "%s", nomad->view.detail);
 }
 
@@ -198,7 +201,14 @@ static int leave(Engine *engine, const Roster *roster, Error *err) {
 }
 
 static int stop(Engine *engine, Error *err) {
-    return runner_stop(&as_nomad(engine)->runner, err);
+    return nomad_stop(as_nomad(engine), err);
+}
+
+static int check_restart(Engine *engine, Error *err) {
+    if (as_nomad(engine)->run_by_others)
+        return error_set(err, -EBUSY,
+                         "muster did not start this Nomad; stop it after muster maintenance begin");
+    return 0;
 }
 
 static int hand_over(Engine *engine, const char *successor_id, Error *err) {
@@ -220,9 +230,12 @@ static const ServiceOps service_ops = {
 
 static const MembershipOps membership_ops = {
     .protocol = JOIN_BY_ITSELF,
+    .adoptable = true,
     .prune_after = prune_after,
     .probe = nomad_probe,
     .members = nomad_members,
+    .prepare_adoption = nomad_prepare_adoption,
+    .record_adoption = nomad_record_adoption,
     .found = found,
     .join = join,
     .remove = nomad_remove,
@@ -243,6 +256,7 @@ static const MaintenanceOps maintenance_ops = {
     .tend = tend,
     .renew = nomad_renew,
     .needs_restart = engine_trust_needs_restart,
+    .check_restart = check_restart,
     .hand_over = hand_over,
 };
 

@@ -44,7 +44,7 @@ static int perform(const Listing *seen, NomadDecision decision, Error *err) {
         return nomad_transfer_leadership(nomad, decision.subject, err);
     case MOVE_STOP:
         log_info("restarting Nomad, to move its only server to %s", nomad->base.self.address);
-        return runner_stop(&nomad->runner, err);
+        return nomad_stop(nomad, err);
     case MOVE_READDRESS:
         return nomad_write_lone_peer(nomad, nomad->state_directory, nomad->data.member_id, err);
     default:
@@ -79,6 +79,13 @@ static int expel_stale_server(Nomad *nomad, const Roster *roster, Error *err) {
 
     int r = nomad_get_pool(nomad, &seen.asked, &pool, err);
     nomad_mark_entries(nomad, roster, &pool);
+
+    /* An adopted server keeps its name, so only the record of its removal shows that it was muster's. */
+    FOR_EACH (gossiper, &pool) {
+        const NomadServer *listed = nomad_find_id(&nomad->raft, gossiper->id);
+        if (r >= 0 && nomad_node_in_name(gossiper) == 0 && !(listed && listed->votes))
+            r = nomad_check_removal(nomad, &seen.asked, gossiper, err);
+    }
 
     NomadServer *stale = nomad_find_stale(&nomad->raft, &pool);
     nomad->sees_stale_server = stale;
@@ -186,7 +193,7 @@ int nomad_stop_removed(Engine *engine, const Roster *roster, Error *err) {
     if (observed && observed->votes && observed->was_removed)
         return nomad_leave_as_server(nomad, roster, err) ?: error_set(err, -EAGAIN, "giving up its vote");
 
-    int r = runner_stop(&nomad->runner, err);
+    int r = nomad_stop(nomad, err);
     if (r >= 0)
         r = nomad_list_through_others(&seen, err);
     if (r < 0)

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "engine/authority.h"
 #include "engine/nomad/conflicts.h"
 #include "engine/nomad/disk.h"
 #include "engine/nomad/keys.h"
@@ -26,7 +27,12 @@ int nomad_check_config(const Config *config, Error *err) {
     if (nomad->config_directory && path_within(nomad->config_directory, nomad->data_directory))
         return section_error(nomad->source, "ConfigDirectory", err,
                              "ConfigDirectory= must lie outside DataDirectory=");
-    return runner_check_config(nomad->source, nomad->data_directory, nomad->binary, err);
+    if (!str_eq(nomad->tls, "auto") && (nomad->server_names.count > 0 || !nomad->verify_https_client)) {
+        const char *key = nomad->verify_https_client ? "ServerNames" : "VerifyHTTPSClient";
+        return section_error(nomad->source, key, err, "%s= has no effect with TLS=off", key);
+    }
+    return engine_check_server_names(nomad->source, &nomad->server_names, err)
+               ?: runner_check_config(nomad->source, nomad->data_directory, nomad->binary, err);
 }
 
 static int check_installation(const Nomad *nomad, char **ret_binary, Error *err) {
@@ -87,7 +93,7 @@ static void add_tls(const Nomad *nomad, json_object *settings) {
     json_set_bool(tls, "http", true);
     json_set_bool(tls, "rpc", true);
     json_set_bool(tls, "verify_server_hostname", true);
-    json_set_bool(tls, "verify_https_client", true);
+    json_set_bool(tls, "verify_https_client", nomad->config->verify_https_client);
     json_set_string(tls, "ca_file", nomad->files.ca);
     json_set_string(tls, "cert_file", nomad->files.certificate);
     json_set_string(tls, "key_file", nomad->files.key);
@@ -208,7 +214,7 @@ int nomad_launch(Nomad *nomad, bool founding, Error *err) {
     strlist_add(&launch.own_trees, nomad->state_directory);
     strlist_add(&launch.own_paths, nomad->files.key);
     strlist_add(&launch.own_paths, settings);
-    launch.familiar_names = "muster.json node-id raft serf keystore checkpoint-signature";
+    launch.familiar_names = "muster.json node-id raft serf serf.keyring keystore checkpoint-signature";
     return runner_launch(&nomad->runner, &launch, err);
 }
 
@@ -226,7 +232,7 @@ int nomad_renew(Engine *engine, Expiry *ret, Error *err) {
                 ? nomad_ensure_certificate(nomad, nomad->view.running || nomad->runner.launched, err)
                 : 0;
     *ret = certificate_files_expiry(&nomad->files);
-    if (r < 0 || !nomad->view.running)
+    if (r < 0 || !nomad->view.running || nomad->run_by_others)
         return r;
 
     auto_free char *path = loaded_path(nomad);

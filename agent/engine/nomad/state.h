@@ -26,7 +26,7 @@ typedef struct Nomad {
     bool observed;
     EngineData data;
     EngineView view;
-    bool answers, denied;
+    bool answers, denied, run_by_others;
     NomadServers raft;
     NomadClient client;
 
@@ -35,10 +35,17 @@ typedef struct Nomad {
     bool sees_stale_server;
     bool drain_accepted, drained;
     size_t contact; /* see contacts_ask() */
+    char adopted_name[NOMAD_NAME_SIZE];
 } Nomad;
 
 static inline Nomad *as_nomad(Engine *engine) {
     return (Nomad *) engine;
+}
+
+static inline int nomad_stop(Nomad *nomad, Error *err) {
+    if (nomad->run_by_others)
+        return error_set(err, -EBUSY, "a Nomad that muster did not start is running on this data; stop it");
+    return runner_stop(&nomad->runner, err);
 }
 
 static inline Usec nomad_now(const Nomad *nomad) {

@@ -94,6 +94,7 @@ TEST(a_stale_server_is_out_and_musters_and_its_going_costs_no_voter) {
         { { "" }, { OLD, AT("10.0.0.1"), .gossip = GOSSIP_ALIVE, .has_entry = true }, false },
         { { "" }, { OLD, AT("10.0.0.1"), .gossip = GOSSIP_LEAVING }, false },
         { { "" }, { BY_HAND, AT("10.0.0.1"), .gossip = GOSSIP_DOWN }, false },
+        { { "" }, { BY_HAND, AT("10.0.0.1"), .gossip = GOSSIP_DOWN, .was_removed = true }, true },
         { { OLD, AT("10.0.0.1"), .votes = true }, { OLD, AT("10.0.0.1"), .gossip = GOSSIP_DOWN }, false },
         { { OLD, AT("10.0.0.1"), .has_entry = true }, { OLD, AT("10.0.0.1"), .gossip = GOSSIP_DOWN }, false },
         { { MINE, AT("10.0.0.1"), .votes = true }, { OLD, AT("10.0.0.1"), .gossip = GOSSIP_DOWN }, false },
