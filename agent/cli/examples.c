@@ -25,6 +25,8 @@ static const struct {
     { "restore", "Rebuild a lost cluster from the best copy that this node can find" },
     { "restore /root/before-upgrade.db", "Rebuild it from a snapshot in a file" },
     { "adopt", "Take over the member that runs on this machine" },
+    { "secrets new --config prod.conf > voters.secrets",
+      "Make the secrets of a cluster that has no store, before its VMs exist" },
     { "secrets export | ssh root@node2 muster secrets import",
       "Let a new node join a cluster that has no store" },
     { "forget --store s3://acme-muster/prod",

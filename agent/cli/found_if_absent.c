@@ -40,7 +40,9 @@ static int find_cluster(ClusterSession *session, Error *why) {
     PeerAnswer peers = peers_ask(engine, &cluster->peers, why);
     if (peers == PEER_SILENT || peers == PEER_UNCLEAR)
         return error_wrap(why, -EAGAIN, "not founding, since a peer may be in a cluster");
-    return peers == PEER_IN_CLUSTER;
+    if (peers == PEER_IN_CLUSTER)
+        return 1;
+    return cluster_is_storeless(engine->config) ? storeless_check_peers_are_blank(engine, why) : 0;
 }
 
 int found_if_absent(const Options *options) {

@@ -17,6 +17,7 @@ sources += files(
   'observe_store.c',
   'operator.c',
   'roster_cache.c',
+  'storeless/blank.c',
   'storeless/bundle.c',
   'storeless/derive.c',
   'storeless/entries.c',

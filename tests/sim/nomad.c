@@ -264,6 +264,11 @@ SEAM int nomad_get_status(UNUSED Nomad *nomad, const Endpoint *agent, NomadStatu
 
     /* An agent knows the token only once a leader has had it replay its log. */
     const Seat *seat = server->daemon.seat;
+    if (!server->worker) {
+        json_object *headers = json_get_object(settings_of(server), "http_api_response_headers");
+        STR_COPY(ret->cluster_id, json_get_string(headers, NOMAD_CLUSTER_HEADER));
+        STR_COPY(ret->id, json_get_string(headers, NOMAD_MEMBER_HEADER));
+    }
     if (!seat || !server->daemon.has_served)
         return error_set(err, -EACCES, "Nomad says: Permission denied");
 

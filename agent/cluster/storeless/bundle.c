@@ -1,6 +1,7 @@
 #include "cluster/storeless/bundle.h"
 
 #include "config/value.h"
+#include "engine/secrets.h"
 
 enum {
     BUNDLE_FORMAT = 1
@@ -28,14 +29,53 @@ static int add_part(RosterSource *source, const Roster *roster, SecretsAudience 
     return r;
 }
 
-int bundle_export(RosterSource *source, const Roster *roster, SecretsAudience audience, json_object **ret,
-                  Error *err) {
-    auto_json json_object *bundle = json_new_object();
+static json_object *begin_bundle(const char *type, const char *name, const char *cluster_id) {
+    json_object *bundle = json_new_object();
 
     json_set_u64(bundle, "format", BUNDLE_FORMAT);
-    json_set_string(bundle, "type", roster->type);
-    json_set_string(bundle, "name", roster->name);
-    json_set_string(bundle, "cluster_id", roster->cluster_id);
+    json_set_string(bundle, "type", type);
+    json_set_string(bundle, "name", name);
+    json_set_string(bundle, "cluster_id", cluster_id);
+    return bundle;
+}
+
+static json_object *begin_part(json_object *bundle, SecretsAudience audience) {
+    json_object *part = json_set(bundle, audience_name(audience), json_new_object());
+
+    json_set_u64(part, "format", SECRETS_FORMAT);
+    return part;
+}
+
+int bundle_create(Engine *engine, json_object **ret, Error *err) {
+    const ClusterConfig *config = &engine->config->cluster;
+    const SecretsKind *kind = engine->ops->secrets->kind;
+    auto_roster Roster *claim = roster_new(config->type, config->name, "any", NULL);
+    auto_json json_object *bundle = begin_bundle(config->type, config->name, NULL);
+
+    if (!kind)
+        return error_permanent(err, -EOPNOTSUPP,
+                               "%s makes its own secrets when it is founded, and takes none that were made "
+                               "ahead; run muster secrets export on the founder then",
+                               config->type);
+
+    json_object *of_voters = begin_part(bundle, SECRETS_OF_VOTERS);
+    int r = kind->create(engine, claim, of_voters, err);
+    if (r < 0)
+        return r;
+    if (kind->share)
+        kind->share(of_voters, begin_part(bundle, SECRETS_OF_WORKERS));
+    *ret = TAKE(bundle);
+    return 0;
+}
+
+int bundle_keep_workers_part(json_object *bundle, Error *err) {
+    json_object_object_del(bundle, audience_name(SECRETS_OF_VOTERS));
+    return has_parts(bundle) ? 0 : error_permanent(err, -ENOENT, "these secrets hold nothing for workers");
+}
+
+int bundle_export(RosterSource *source, const Roster *roster, SecretsAudience audience, json_object **ret,
+                  Error *err) {
+    auto_json json_object *bundle = begin_bundle(roster->type, roster->name, roster->cluster_id);
 
     int r = add_part(source, roster, SECRETS_OF_WORKERS, bundle, err);
     if (r >= 0 && audience == SECRETS_OF_VOTERS)
@@ -59,9 +99,9 @@ int bundle_parse(const Buffer *text, const ClusterConfig *config, json_object **
         return r;
 
     const char *type = json_get_string(bundle, "type"), *name = json_get_string(bundle, "name");
-    if (r < 0 || !name_is_valid(type) || !name_is_valid(name) || !name_is_valid(bundle_cluster_id(bundle)) ||
-        !has_parts(bundle))
-        return error_permanent(err, -EBADMSG, "it is not the whole output of muster secrets export");
+    if (r < 0 || !name_is_valid(type) || !name_is_valid(name) ||
+        (bundle_cluster_id(bundle) && !name_is_valid(bundle_cluster_id(bundle))) || !has_parts(bundle))
+        return error_permanent(err, -EBADMSG, "it is not the whole output of muster secrets new or export");
     if (!str_eq(type, config->type) || !str_eq(name, config->name))
         return error_permanent(err, -EINVAL, "it holds the secrets of %s cluster %s, not of %s cluster %s",
                                type, name, config->type, config->name);

@@ -1,6 +1,7 @@
 #include "cluster/storeless/derive.h"
 
 #include "base/encoding.h"
+#include "cluster/storeless/blank.h"
 #include "cluster/storeless/bundle.h"
 #include "cluster/storeless/entries.h"
 
@@ -76,8 +77,7 @@ static int choose_cluster(const Sightings *peers, const char *known, const char 
     return 0;
 }
 
-static int consider_founding(const Engine *engine, const Recollection *memory, const Sightings *peers,
-                             Error *err) {
+static int consider_founding(const Engine *engine, Recollection *memory, const Sightings *peers, Error *err) {
     const ClusterConfig *config = &engine->config->cluster;
     const Sighting *doubt = sightings_find_doubt(peers, "");
 
@@ -87,12 +87,13 @@ static int consider_founding(const Engine *engine, const Recollection *memory, c
     if (doubt)
         return error_set(err, -EAGAIN, "no peer shows a cluster, but one may have it: %s",
                          doubt->view.detail);
+    memory->is_blank = !memory->data.present && str_eq(config->role, "voter");
     if (!config->founder)
         return error_set(err, -EAGAIN, "no peer has a cluster; run muster found --if-absent on one voter");
     if (!is_own_address(engine, config->founder))
         return error_set(err, -EAGAIN, "no peer has a cluster, and only Founder=%s founds one",
                          config->founder);
-    return DERIVED_ABSENT;
+    return blank_check_peers(engine, peers, err) ?: DERIVED_ABSENT;
 }
 
 /* Whether a rival's founding is committed cannot be seen, so a claim must give way in the end. The lower

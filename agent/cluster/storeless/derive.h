@@ -8,6 +8,7 @@ typedef struct Recollection {
     EngineData data;
     char cluster_id[ID_SIZE]; /* of the formed cluster that this node knows of, or "" */
     bool lacks_secrets;       /* it cannot join with what it has */
+    bool is_blank;            /* a voter with no trace of a cluster, whose peers show none */
     Usec rival_since;         /* since when another cluster has stood beside its claim, or 0 */
 } Recollection;
 
@@ -24,7 +25,7 @@ static inline bool recollection_is_claim(const Recollection *memory) {
 void recollection_turn_to(const Engine *engine, Recollection *memory, const char *cluster_id);
 
 typedef enum {
-    DERIVED_ABSENT, /* this node is the Founder=, knows of no cluster, and every peer has none */
+    DERIVED_ABSENT, /* this node is the Founder=, knows of no cluster, and every peer says so too */
     DERIVED_GUESSED,
     DERIVED_CONFIRMED, /* by a quorum, and so worth saving */
 } Derived;

@@ -1,6 +1,7 @@
 #include "cluster/storeless/storeless.h"
 
 #include "base/memory.h"
+#include "cluster/storeless/blank.h"
 #include "cluster/storeless/bundle.h"
 #include "cluster/storeless/derive.h"
 #include "node/address.h"
@@ -9,6 +10,7 @@
 #include "store/store.h"
 
 #define IMPORTED_KEY "imported.json"
+#define READYING_PAUSE (10 * SECOND)
 
 typedef struct Storeless {
     RosterSource base;
@@ -16,7 +18,8 @@ typedef struct Storeless {
     Engine *engine;
     bool looking_only;
     bool provided; /* the configuration holds this node's secrets, and it has been readied with them */
-    Usec rival_since;
+    Usec rival_since, next_readying;
+    Child announcer;
 } Storeless;
 
 /* Generations are each node's own here, so secrets are kept without one. */
@@ -133,7 +136,7 @@ static int recall(Storeless *storeless, Recollection *memory, Error *err) {
         return 0;
     if (saved && saved->phase == FORMED)
         STR_COPY(memory->cluster_id, saved->cluster_id);
-    else if ((r = read_bundle(storeless, &bundle, err)) >= 0 && bundle)
+    else if ((r = read_bundle(storeless, &bundle, err)) >= 0 && bundle_cluster_id(bundle))
         STR_COPY(memory->cluster_id, bundle_cluster_id(bundle));
     return r;
 }
@@ -168,6 +171,20 @@ static int gather_secrets(Storeless *storeless, Error *err) {
     return r;
 }
 
+/* Secrets that were made ahead name no cluster, and it takes a certificate to ask the peers for theirs. */
+static int get_ready_to_ask(Storeless *storeless, const Recollection *memory, Error *err) {
+    Engine *engine = storeless->engine;
+
+    if (storeless->looking_only || storeless->provided || !engine->ops->secrets->kind ||
+        memory->lacks_secrets || memory->cluster_id[0] || memory->data.present || memory->roster ||
+        clock_left(storeless->next_readying) > 0)
+        return 0;
+
+    int r = engine->ops->secrets->prepare(engine, &(Roster){ .phase = FORMED, .generation = "any" }, err);
+    storeless->next_readying = r < 0 ? 0 : clock_now() + READYING_PAUSE;
+    return r;
+}
+
 static char *text_of(const Roster *roster) {
     return roster ? roster_format(roster, roster->revision) : NULL;
 }
@@ -179,12 +196,14 @@ static int read_roster(RosterSource *source, Roster **ret, Error *err) {
     int r = recall(storeless, &memory, err);
     if (r >= 0 && !(memory.data.present && str_eq(memory.data.cluster_id, memory.cluster_id)))
         memory.lacks_secrets = (r = gather_secrets(storeless, err)) == 0;
-    if (r < 0)
-        return r;
+    if (r >= 0)
+        r = get_ready_to_ask(storeless, &memory, err);
 
     auto_free char *before = text_of(memory.roster);
-    r = derive_roster(storeless->engine, &memory, err);
+    if (r >= 0)
+        r = derive_roster(storeless->engine, &memory, err);
     storeless->rival_since = memory.rival_since;
+    blank_announce(&storeless->announcer, storeless->engine, memory.is_blank && !storeless->looking_only);
     if (r < 0 || !memory.roster)
         return r < 0 ? r : STORE_ABSENT;
 
@@ -227,14 +246,28 @@ int storeless_import(RosterSource *source, json_object *bundle, Error *err) {
         r = json_write_file(path, bundle, 0600, WRITE_DURABLE, err);
 
     /* A voter's own may be newer than the export, and the only copy: a Swarm's unlock key is. */
-    bool is_of_it = data.present && str_eq(data.cluster_id, bundle_cluster_id(bundle));
+    const char *cluster_id = bundle_cluster_id(bundle);
+    bool is_of_it = data.present && (!cluster_id || str_eq(data.cluster_id, cluster_id));
     for (size_t i = 0; r >= 0 && i < ELEMENTS(secrets_keys); i++)
         if (i != SECRETS_OF_VOTERS || !is_of_it)
             r = store_remove(storeless->local, secrets_keys[i], err);
     if (r >= 0 && (r = read_saved_roster(storeless, &saved, err)) == STORE_FOUND && saved->phase == FORMED &&
-        !str_eq(saved->cluster_id, bundle_cluster_id(bundle)))
+        cluster_id && !str_eq(saved->cluster_id, cluster_id))
         return store_remove(storeless->local, ROSTER_KEY, err);
     return r;
+}
+
+int storeless_check_peers_are_blank(const Engine *engine, Error *err) {
+    auto_sightings Sightings peers = { 0 };
+
+    int r = sightings_list(engine, &peers, err);
+    return r < 0 ? r : blank_check_peers(engine, &peers, err);
+}
+
+void storeless_close(RosterSource *source) {
+    if (source)
+        child_stop(&((Storeless *) source)->announcer);
+    free(source);
 }
 
 RosterSource *storeless_open(Engine *engine, Store *local, bool looking_only) {

@@ -8,8 +8,12 @@
 int storeless_check_config(const Config *config, Error *err);
 
 /* Borrows the engine and `local`, a file:// store for this node's own records, whose directory need not exist
- * yet. With `looking_only`, reading writes nothing. The result goes with free(). */
+ * yet. With `looking_only`, reading writes nothing. */
 RosterSource *storeless_open(Engine *engine, Store *local, bool looking_only);
+void storeless_close(RosterSource *source);
+
+/* 0 if every other voter says that it knows of no cluster. */
+int storeless_check_peers_are_blank(const Engine *engine, Error *err);
 
 /* The roster of the cluster that this node knows of, or NULL, without asking any peer. */
 int storeless_recall(RosterSource *source, Roster **ret, Error *err);

@@ -3,6 +3,7 @@
 #include "base/encoding.h"
 #include "base/memory.h"
 #include "base/random.h"
+#include "config/value.h"
 #include "engine/nomad/keys.h"
 
 /* An agent that knows no leader holds a request for 5 s, and then says so. */
@@ -22,7 +23,8 @@ typedef struct Call {
     bool anonymous;  /* shows no certificate */
     JsonVisit visit; /* takes the items of a reply that is an array of any length */
     void *context;
-    HttpTls tls; /* from here on, what its request points into */
+    NomadStatus *announced; /* gets the ids from the reply's headers */
+    HttpTls tls;            /* from here on, what its request points into */
     StrList headers;
     char *authority, *url;
 } Call;
@@ -75,6 +77,12 @@ static int take_reply(Call *call, HttpExchange *exchange, json_object **ret) {
     strlist_clear(&call->headers);
     if (r < 0)
         return r;
+    const char *cluster_id = http_reply_header(&reply, NOMAD_CLUSTER_HEADER);
+    const char *member_id = http_reply_header(&reply, NOMAD_MEMBER_HEADER);
+    if (call->announced && name_is_valid(cluster_id) && name_is_valid(member_id)) {
+        STR_COPY(call->announced->cluster_id, cluster_id);
+        STR_COPY(call->announced->id, member_id);
+    }
     if (reply.status != 200)
         return classify_refusal(authority, &reply, err);
     if (call->visit)
@@ -143,9 +151,13 @@ static NomadStatus parse_status(json_object *self) {
 
 int nomad_get_status(Nomad *nomad, const Endpoint *agent, NomadStatus *ret, Error *err) {
     auto_json json_object *self = NULL;
+    NomadStatus announced = { 0 };
+    Call call = status_call;
 
-    int r = send_call(nomad, agent, status_call, &self, err);
-    *ret = parse_status(self);
+    call.announced = &announced;
+    int r = send_call(nomad, agent, call, &self, err);
+    *ret = self ? parse_status(self) : announced;
+    STR_COPY(ret->cluster_id, announced.cluster_id);
     return r;
 }
 

@@ -8,6 +8,7 @@
 /* From this node's own agent. */
 int nomad_get_document(Nomad *nomad, const char *path, json_object **ret, Error *err);
 
+/* Even a refusal may leave the ids in `ret`. */
 int nomad_get_status(Nomad *nomad, const Endpoint *agent, NomadStatus *ret, Error *err);
 
 /* Asks each for its status, side by side. */

@@ -38,6 +38,11 @@ int nomad_check_tls_files(const Nomad *nomad, Error *err) {
     return MIN(nomad_read_operators_authority(nomad->base.config, &authority, err), 0);
 }
 
+/* Without a store, nothing could bring them a new one. So it lasts as long as its CA. */
+static Usec lifetime_for_clients(const Config *config) {
+    return cluster_is_storeless(config) ? 36525 * 24 * HOUR : config->cluster.certificate_lifetime;
+}
+
 /* Each has a new key, so that a stolen one expires. The first release's lasts as long as its CA, so nothing
  * is gained by replacing it, and that release's clients could not follow. */
 static int renew_workers(Engine *engine, json_object *secrets, Error *err) {
@@ -45,7 +50,7 @@ static int renew_workers(Engine *engine, json_object *secrets, Error *err) {
     auto_key_pair KeyPair clients = { str_dup(json_get_string(secrets, "client_certificate")),
                                       str_dup(json_get_string(secrets, "client_key")) };
     auto_strlist StrList names = { 0 };
-    const CertificateOrder order = { "clients", &names, engine->config->cluster.certificate_lifetime };
+    const CertificateOrder order = { "clients", &names, lifetime_for_clients(engine->config) };
 
     add_names(as_nomad(engine), "client", &names);
     int r = engine_authority(engine, secrets, false, &authority, err);

@@ -106,7 +106,7 @@ void nomad_probe(Engine *engine, const Endpoint *peer, PeerView *ret) {
     Error err;
 
     int r = nomad_get_status(as_nomad(engine), &agent, &status, &err);
-    if (r == -EPROTO && nomad_is_client(as_nomad(engine), &agent))
+    if (status.cluster_id[0] || (r == -EPROTO && nomad_is_client(as_nomad(engine), &agent)))
         r = 0;
     *ret = (PeerView){ .answer = r >= 0                                  ? PEER_IN_CLUSTER
                                  : r == -ECONNREFUSED                    ? PEER_NO_CLUSTER
@@ -119,7 +119,9 @@ void nomad_probe(Engine *engine, const Endpoint *peer, PeerView *ret) {
 
     /* A client has no Raft id, and must not pass for the server whose address it has been given. */
     STR_COPY(ret->member_id, status.id[0] ? status.id : "client");
-    STR_FORMAT(ret->detail, "%s is in a Nomad cluster", peer->address);
+    STR_COPY(ret->cluster_id, status.cluster_id);
+    STR_FORMAT(ret->detail, "%s is in a Nomad cluster%s%s", peer->address,
+               status.cluster_id[0] ? " with the id " : "", status.cluster_id);
 }
 
 /* ACLs keep Raft's list from a client, but not the voters' addresses, which the roster puts names to. */

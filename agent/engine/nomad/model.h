@@ -11,6 +11,10 @@ enum {
     NOMAD_NAME_ID_DIGITS = 8 /* a server's name ends with a dash and this much of its id */
 };
 
+/* A server that muster started sends these with every reply, so even to one who has no token. */
+#define NOMAD_CLUSTER_HEADER "X-Muster-Cluster"
+#define NOMAD_MEMBER_HEADER "X-Muster-Member"
+
 /* The ports are consecutive: HTTP (an endpoint's client port), RPC (its peer port) and gossip. */
 static inline Endpoint nomad_endpoint(const char *address, uint64_t rpc_port) {
     Endpoint endpoint = { .client_port = rpc_port - 1, .peer_port = rpc_port };
@@ -31,6 +35,7 @@ typedef struct NomadStatus {
     char leader[ID_SIZE]; /* its address, or "" without one */
     bool knows_its_vote;  /* its own log has it as a voter */
     uint64_t last_index, applied_index;
+    char cluster_id[ID_SIZE]; /* "" if it does not send NOMAD_CLUSTER_HEADER */
 } NomadStatus;
 
 typedef enum {

@@ -31,6 +31,7 @@ static Engine *open_engine(const Engine *base) {
 
     nomad->base = *base;
     nomad->base.self = nomad_endpoint(base->self.address, config->port + 1);
+    nomad->base.spare_port = config->port + 2;
     nomad->config = config;
     nomad->server = str_eq(base->config->cluster.role, "voter");
     nomad->role = nomad->server ? "server" : "client";

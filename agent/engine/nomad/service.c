@@ -12,10 +12,6 @@
 int nomad_check_config(const Config *config, Error *err) {
     const NomadConfig *nomad = nomad_config(config);
 
-    if (cluster_is_storeless(config))
-        return section_error(config->cluster.source, "Store", err,
-                             "Store=none does not work with Nomad, whose servers do not say which cluster "
-                             "they are in; name a store");
     if (!str_only(nomad->region, LOWER_CASE DIGITS "-") || strlen(nomad->region) > 63)
         return section_error(
             nomad->source, "Region", err,
@@ -120,6 +116,11 @@ static int write_settings(Nomad *nomad, const char *path, Error *err) {
     if (nomad->tls)
         add_tls(nomad, settings);
     json_set_bool(add_block(settings, "acl"), "enabled", acl);
+    if (nomad->server) {
+        json_object *headers = add_block(settings, "http_api_response_headers");
+        json_set_string(headers, NOMAD_CLUSTER_HEADER, note.cluster_id);
+        json_set_string(headers, NOMAD_MEMBER_HEADER, nomad->data.member_id);
+    }
 
     /* Nobody but muster finds servers, or removes them. */
     json_object *consul = add_block(settings, "consul");

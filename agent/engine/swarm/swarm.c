@@ -46,6 +46,7 @@ static Engine *open_engine(const Engine *base) {
         .publishing.backoff = { .first = 5 * SECOND, .longest = MINUTE },
     };
     swarm->base.self.peer_port = config->port;
+    swarm->base.spare_port = 7946; /* the overlay networks' gossip */
     return &swarm->base;
 }
 

@@ -137,7 +137,7 @@ void node_host_free(NodeHost *node_host) {
         node_host->fleet->ops->close(node_host->fleet);
     if (node_host->store)
         store_close(node_host->store);
-    free(node_host->of_peers);
+    storeless_close(node_host->of_peers);
     systemd_free(node_host->services.systemd);
     free(node_host);
 }

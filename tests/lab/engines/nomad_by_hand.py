@@ -71,7 +71,7 @@ class HandBuilt:
             holder = self.spawn([*self.group.engine.client_launcher, "sh", "-c", "sleep infinity & wait"], node)
             init = node.wait(lambda: children(holder.pid) and children(children(holder.pid)[0]), "had a namespace")[0]
             node.launcher = ["nsenter", f"--target={init}", "--user", "--pid", "--mount", "--preserve-credentials",
-                             f"--wd={node.directory}"]
+                             "env", f"--chdir={node.directory}"]
         self.processes[node] = self.spawn([*node.launcher, *argv], node)
 
     def spawn(self, argv, node):

@@ -14,54 +14,9 @@ from lab.local.checks import assert_signalled_once
 from lab.clouds.aws import Cloud
 from lab.drivers import AGENT, ROOT
 from lab.local import Group
+from lab.local.storeless import (credential, export, rebuild, run_secrets, says, secrets_import, switch_off,
+                                 without_store)
 from lab.local.strikes import Strike
-
-
-def without_store(group, count, founder=None, **sections):
-    """Adds the voters that Peers= lists."""
-    nodes = [group.add() for _ in range(count)]
-    group.configure(Cluster={"Store": "none", "Size": count, "Peers": [node.address for node in nodes],
-                             "Founder": None if founder is None else nodes[founder].address}, **sections)
-    return nodes
-
-
-def says(node, text):
-    return node.wait(lambda: text in (detail := node.step("cluster")["detail"] or "") and detail, f"said {text!r}")
-
-
-def switch_off(node):
-    """A killed engine keeps its port for a moment."""
-    node.kill()
-
-    def refuses():
-        with socket.socket() as probe:
-            return probe.connect_ex((node.address, 2380)) != 0
-    node.wait(refuses, "closed its port")
-
-
-def rebuild(node):
-    """As a new VM with the same name and address."""
-    switch_off(node)
-    for directory in (node.data, node.state):
-        shutil.rmtree(directory, ignore_errors=True)
-    return node
-
-
-def export(node, *options):
-    result = node.muster("secrets", "export", *options)
-    assert result.returncode == 0, result.stderr
-    return result.stdout
-
-
-def secrets_import(node, text):
-    node.write_config()
-    return subprocess.run([AGENT, "secrets", "import", "--config", node.config], env=node.environment(),
-                          input=text, text=True, capture_output=True, check=False)
-
-
-def credential(node, text):
-    (node.directory / "muster.secrets").write_text(text)
-    return {"CREDENTIALS_DIRECTORY": str(node.directory)}
 
 
 def assert_one_etcd(nodes):
@@ -96,12 +51,17 @@ def test_etcd_forms_restarts_and_takes_a_rebuilt_founder_back(group):
 def test_etcd_with_tls_joins_with_exported_secrets(group, tmp_path):
     a, b, c = nodes = without_store(group, 3)
     says(a.start(), "run muster found --if-absent")
-    assert "is claimed" in a.muster("found", "--if-absent").stdout
+    early = a.muster("found", "--if-absent")
+    assert early.returncode == 75 and f"{b.address}:2379 has not said that it knows of none" in early.stderr
+    for node in (b, c):
+        node.start()
+    a.wait(lambda: "is claimed" in a.muster("found", "--if-absent").stdout, "claimed the founding")
+    c.stop()
     a.wait_ready()
     again = a.muster("found", "--if-absent")
     assert again.returncode == 0 and "Nothing to do" in again.stdout
 
-    says(b.start(), "run muster secrets export on a member")
+    says(b, "run muster secrets export on a member")
     unclear = b.muster("found", "--if-absent")
     assert unclear.returncode == 75 and "a peer may be in a cluster" in unclear.stderr
 
@@ -117,9 +77,30 @@ def test_etcd_with_tls_joins_with_exported_secrets(group, tmp_path):
     assert not [node for node in nodes if "PRIVATE KEY" in node.log()]
 
 
-class TestFounder:
-    """Each peer refuses connections, as one does that is still booting."""
+def test_etcd_forms_unattended_from_secrets_that_were_made_ahead(group):
+    founder, other = nodes = without_store(group, 2, founder=0)
+    secrets = run_secrets(founder, "new").stdout
+    assert secrets != run_secrets(founder, "new").stdout and not founder.state.exists() and not founder.data.exists()
+    assert "nothing for workers" in run_secrets(founder, "for-workers", secrets).stderr
+    assert secrets_import(other, secrets).returncode == 0
+    members = assert_one_etcd([founder.start(credential(founder, secrets)), other.start()])
+    assert (other.data / "muster/ca.crt").read_text() == json.loads(secrets)["voters"]["ca_certificate"]
 
+    # As a provisioning tool would, on each of its runs.
+    assert secrets_import(other, secrets).returncode == 0
+    assert assert_one_etcd(nodes) == members and json.loads(export(other))["cluster_id"] == founder.cluster_id()
+
+
+def test_no_secrets_are_made_ahead_for_a_swarm_or_a_cluster_with_a_store(swarms):
+    node = swarms.add()
+    refusals = [run_secrets(node, "new")]
+    without_store(swarms, 1)
+    refusals.append(run_secrets(node, "new"))
+    assert [(each.returncode, each.stdout) for each in refusals] == [(1, "")] * 2
+    assert "only a node with Store=none" in refusals[0].stderr and "makes its own secrets" in refusals[1].stderr
+
+
+class TestFounder:
     @pytest.fixture
     def founder(self, group):
         return without_store(group, 2, founder=0)[0]
@@ -130,7 +111,9 @@ class TestFounder:
         assert founder.engine_pid() is None
 
     def test_does_not_found_again_while_anything_tells_of_the_cluster(self, group, founder):
+        peer = group.nodes[1].start()
         lost, secrets = founder.start().wait_ready().cluster_id(), export(founder)
+        peer.kill()
         founder.kill()
         shutil.rmtree(founder.data)
         self.assert_waits(founder.start(), lost)
@@ -147,37 +130,49 @@ class TestFounder:
             refused = founder.muster("found", "--yes")
             assert refused.returncode == 1 and "a peer may be in a cluster" in refused.stderr
             assert founder.engine_pid() is None
+        group.nodes[1].start()
         founder.wait_ready()
 
 
-@pytest.mark.long
-def test_a_founder_that_was_rebuilt_while_its_peers_were_booting_fails_and_can_be_taken_back(group):
-    """The gap that docs/how-to/plain-vms.md describes."""
-    founder, b, c = nodes = without_store(group, 3, founder=0, **group.engine.eager)
-    group.configure(Etcd={"TLS": "off"})
+def test_a_founder_that_is_rebuilt_while_its_peers_are_booting_founds_nothing(group):
+    """They refuse connections then, as peers without a cluster do."""
+    founder, b, c = nodes = without_store(group, 3, founder=0, Etcd={"TLS": "off"})
     assert_one_etcd([node.start() for node in nodes])
     b.write("kept", "yes")
     true_id = b.cluster_id()
     for node in nodes:
         switch_off(node)
-    second_id = rebuild(founder).start().wait_ready().cluster_id()
+    says(rebuild(founder).start(), f"{b.address}:2379 has not said that it knows of none")
+    assert founder.muster("found", "--if-absent").returncode == 75 and founder.engine_pid() is None
 
     for node in (b, c):
         node.start()
-    cause = founder.wait_failed()
-    assert true_id in cause and second_id in cause and second_id != true_id
-    assert [node.wait_ready().cluster_id() for node in (b, c)] == [true_id, true_id]
-
-    rebuild(founder).start()
     assert_one_etcd(nodes)
-    assert founder.read("kept") == "yes"
+    assert (founder.cluster_id(), founder.read("kept"), founder.set_aside()) == (true_id, "yes", [])
+
+
+def test_a_peer_that_remembers_the_cluster_keeps_a_rebuilt_founder_from_founding(group):
+    founder, peer = nodes = without_store(group, 2, founder=0, Etcd={"TLS": "off"})
+    assert_one_etcd([node.start() for node in nodes])
+    switch_off(peer)
+    shutil.rmtree(peer.data)
+    rebuild(founder)
+    says(peer.start(), "muster found")
+    says(founder.start(), "has not said that it knows of none")
+
+    assert founder.muster("found", "--yes").returncode == 0
+    assert_one_etcd(nodes)
+
+
+def tell_to_found(nodes):
+    for node in nodes:
+        node.write_config()
+        assert "is claimed" in node.muster("found", "--yes", "--config", node.config).stdout
 
 
 def test_two_nodes_that_are_told_to_found_at_once_make_one_cluster(group):
     nodes = without_store(group, 2, Etcd={"TLS": "off"})
-    for node in nodes:
-        node.write_config()
-        assert "is claimed" in node.muster("found", "--if-absent", "--config", node.config).stdout
+    tell_to_found(nodes)
     assert_one_etcd([node.start() for node in nodes])
 
 
@@ -185,9 +180,7 @@ def test_two_nodes_that_are_told_to_found_at_once_make_one_cluster(group):
 def test_a_claim_gives_way_to_a_cluster_that_was_committed_meanwhile(group, late):
     nodes = without_store(group, 2, Etcd={"TLS": "off"})
     group.configure(Cluster={"TakeoverAfter": "1s"})
-    for node in nodes:
-        node.write_config()
-        assert node.muster("found", "--if-absent", "--config", node.config).returncode == 0
+    tell_to_found(nodes)
     first = nodes[1 - late].start().wait_ready().cluster_id()
     assert nodes[late].start().wait_ready().cluster_id() == first
     assert_one_etcd(nodes)
@@ -196,9 +189,7 @@ def test_a_claim_gives_way_to_a_cluster_that_was_committed_meanwhile(group, late
 def test_a_founder_does_not_commit_beside_a_rival_that_it_cannot_understand(group):
     """Each has made a CA of its own."""
     early, late = nodes = without_store(group, 2)
-    for node in nodes:
-        node.write_config()
-        assert node.muster("found", "--if-absent", "--config", node.config).returncode == 0
+    tell_to_found(nodes)
     early.start().wait_ready()
     says(late.start(), "a peer may be in another cluster")
     assert late.status()["state"] == "working" and group.verdicts(late) == []
@@ -222,6 +213,7 @@ def test_etcd_is_left_only_while_all_are_up_and_a_dead_member_waits_for_an_opera
 @pytest.mark.long
 def test_a_member_of_a_cluster_that_was_given_up_keeps_its_data_and_says_so(group):
     a, b = without_store(group, 2, founder=0, Etcd={"TLS": "off"})
+    tell_to_found([a])
     [roster] = a.start().wait_ready().state.glob("store/**/roster.json")
     from_before_b = roster.read_text()
     assert_one_etcd([a, b.start()])
@@ -274,9 +266,11 @@ def roles(swarms):
 @pytest.fixture
 def managers(swarms):
     first, *others = nodes = without_store(swarms, 3, founder=0)
-    secrets = export(first.start().wait_ready())
+    for node in nodes:
+        node.start()
+    secrets = export(first.wait_ready())
     for node in others:
-        node.start(credential(node, secrets))
+        assert secrets_import(node, secrets).returncode == 0
     return [node.wait_ready() for node in nodes]
 
 
@@ -310,14 +304,14 @@ def test_a_manager_that_leaves_is_not_promoted_again_and_can_return(swarms, mana
     assert (leaver.name, True) in roles(swarms)
 
 
-def test_a_name_that_has_lapsed_keeps_the_founding_from_being_committed(group):
+def test_a_name_that_has_lapsed_keeps_the_founder_from_founding(group):
     with dns.Resolver() as resolver:
         [founder] = without_store(group, 1, founder=0, Etcd={"TLS": "off"})
         group.configure(Cluster={"Peers": [founder.address, "dns:off.test"], "Resolver": resolver.address})
         says(founder.start(), "off.test has no address")
         assert group.verdicts(founder) == []
 
-        resolver.records = {"off.test": [("A", group.address(200))]}
+        resolver.records = {"off.test": [("A", group.add().start().address)]}
         founder.wait_ready()
 
 

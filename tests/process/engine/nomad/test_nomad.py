@@ -196,10 +196,29 @@ class TestAServerAndAClient:
         assert server.wait_ready().engine_pid() == pid
 
 
+def test_a_browser_gets_the_web_interface_over_tls_and_no_data_without_a_token(group):
+    group.configure(Nomad={"VerifyHTTPSClient": "no", "ServerNames": "nomad.example.net"})
+    server, = group.form(1)
+
+    def status(path, *options):
+        return subprocess.run(
+            ["curl", "-s", "--noproxy", "*", "-o", "/dev/null", "-w", "%{http_code}", "--connect-to",
+             f"::{server.address}:", "--cacert", server.data / "muster/ca.crt", *options,
+             f"https://nomad.example.net:4646{path}"], capture_output=True, text=True).stdout
+
+    assert (status("/ui/"), status("/v1/jobs")) == ("200", "403")
+    assert status("/v1/jobs", "-H", f"X-Nomad-Token: {group.engine.token(server)}") == "200"
+    tls = group.engine.call(server, "/v1/agent/self")["config"]["TLSConfig"]
+    assert tls["EnableRPC"] and tls["VerifyServerHostname"]
+
+
 def test_a_cluster_without_acls_stays_so_and_a_new_founding_ends_its_tasks(group):
     """The first release founded so by default, and stored the same secrets as ACL=no does."""
     group.configure(Cluster={"WatchEvery": "1s"})
     old = group.add(Nomad={"ACL": "no"}).start().wait_ready()
+    old.stop()
+    old.settings = {"Nomad": {"VerifyHTTPSClient": "no"}}
+    assert "the cluster has no ACLs" in old.start().wait_failed() and old.engine_pid() is None
     old.stop()
     old.settings = {}
     old.start().wait_ready()
@@ -269,7 +288,8 @@ def test_a_conflict_in_the_users_settings_is_named_before_any_claim(group, name,
 
 
 @pytest.mark.parametrize("settings, cause", [
-    ("Store=none\nPeers=10.0.0.1\n", "4: Store=none does not work with Nomad"),
+    ("[Nomad]\nTLS=off\nVerifyHTTPSClient=no\n", "6: VerifyHTTPSClient= has no effect with TLS=off"),
+    ("[Nomad]\nServerNames=https://nomad.example.net\n", "5: ServerNames=https://nomad.example.net: expected"),
     ("[Nomad]\nRegion=North_1\n", "5: Region= is part of a host name"),
     ("[Nomad]\nConfigDirectory=/var/lib/nomad/data/d\n", "5: ConfigDirectory= must lie outside"),
     ("[Nomad]\nPort=65534\n", "65533"),

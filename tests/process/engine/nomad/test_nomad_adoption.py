@@ -10,6 +10,7 @@ from lab.drivers import AGENT
 from lab.engines.nomad_by_hand import GOSSIP_KEY, HandBuilt
 from lab.engines.nomad_jobs import Job
 from lab.local.checks import assert_one_cluster
+from lab.local.storeless import export, secrets_import
 
 
 @pytest.fixture
@@ -57,6 +58,7 @@ def switch_over(cluster, node):
 
 
 def test_a_secured_cluster_is_adopted_as_it_runs_and_keeps_its_data_its_secrets_and_its_names(group, by_hand):
+    group.configure(Cluster={"Size": 1})
     cluster = by_hand(1, 1, acl=True, tls=True, gossip=True)
     server, client = cluster.nodes
     cluster.call("/v1/var/kept", "PUT", {"Items": {"value": "yes"}})
@@ -94,8 +96,10 @@ def test_a_secured_cluster_is_adopted_as_it_runs_and_keeps_its_data_its_secrets_
         node.start()
     assert [(node.wait_ready().engine_pid(), cluster.processes[node].poll()) for node in cluster.nodes] == [
         (None, None)] * 2
-    assert "muster did not start this Nomad" in server.muster("restart", "--yes").stderr
-    server.wait(lambda: "1.11" in server.muster("members").stdout.splitlines()[1], "asked the old process its version")
+    assert "muster did not start this Nomad" in server.muster("restart").stderr
+    version = cluster.call("/v1/agent/self")["member"]["Tags"]["build"]
+    server.wait(lambda: any(server.name in row and version in row
+                            for row in server.muster("members").stdout.splitlines()), "told the old process's version")
 
     ids = [node.member_id() for node in cluster.nodes]
     switch_over(cluster, server)
@@ -167,3 +171,27 @@ def test_another_clusters_server_a_server_that_is_a_client_too_and_a_lost_flag_a
     node.launcher = group.engine.client_launcher
     stranger.start(node, "-client")
     node.wait(lambda: "both a server and a client" in complaint(node), "saw both roles")
+
+
+@pytest.mark.long
+def test_without_a_store_the_first_servers_secrets_go_to_the_others(group, by_hand):
+    cluster = by_hand(2, 1, acl=True, tls=True, gossip=True, verify=True)
+    first, second = sorted(cluster.servers, key=lambda node: (node.data / "server/node-id").read_text())
+    client, new = cluster.nodes[-1], group.add()
+    group.configure(**group.engine.with_own('client { meta { rack = "r7" } }'))
+    group.configure(Cluster={"Store": "none", "Peers": [node.address for node in (first, second, new)]},
+                    Nomad={"Datacenter": "shed", "CAFile": cluster.ca.certificate, "CAKeyFile": cluster.ca.key})
+    cluster.keep_dead_servers()
+    assert f"begin with the server at {first.address}" in complaint(second, cluster.token)
+    assert "muster secrets export --workers" in complaint(client)
+
+    adopt(first, cluster.token)
+    first.start().wait_ready()
+    for node, options in ((second, ()), (client, ["--workers"]), (new, ())):
+        assert secrets_import(node, export(first, *options)).returncode == 0
+        if node is not new:
+            adopt(node)
+        node.start()
+    assert {node.wait_ready().cluster_id() for node in group.nodes} == {first.cluster_id()}
+    switch_over(cluster, second)
+    assert set(new.members()) == {node.member_id() for node in (first, second, new)}
