@@ -13,6 +13,7 @@ sources += files(
   'registry.c',
   'remains.c',
   'restore.c',
+  'restore_disk.c',
   'runner.c',
   'saving.c',
   'secrets.c',

@@ -1,20 +1,13 @@
 #include "engine/restore.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <sys/stat.h>
-
 #include "base/erase.h"
 #include "base/log.h"
-#include "base/resolve.h"
 #include "roster/secrets.h"
 #include "roster/stamp.h"
 
 #define STAGING_TIMEOUT (6 * HOUR)
 
-/* What lies under any other name is whole and synced. The agent's own is not for one generation, since it
- * draws a new one each time that it tries to claim. */
-#define PARTIAL "partial"
+/* It is not for one generation, since the agent draws a new one each time that it tries to claim. */
 #define AGENTS_OWN "ready"
 
 /* Beside the staged data: where it came from, and its secrets. */
@@ -66,7 +59,7 @@ static int write_origin(const char *directory, const SnapshotFile *file, const R
 
 /* Takes it away in one step, and leaves no partial one either. */
 static int drop(const Engine *engine, const char *name, Error *err) {
-    auto_free char *partial = staging_path(engine, PARTIAL);
+    auto_free char *partial = staging_path(engine, RESTORE_PARTIAL);
     auto_free char *path = staging_path(engine, name);
 
     int r = erase_tree(partial, err);
@@ -87,81 +80,21 @@ static int sweep(const Engine *engine, const char *generation, Error *err) {
     return r == -ENOENT ? 0 : r;
 }
 
-/* The engine's user owns a directory above, and could have put another in its place. Gives a descriptor. */
-static int open_own_directory(const char *path, Error *err) {
-    auto_fd int fd = path_open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW, "open", err);
-    struct stat st;
-
-    if (fd >= 0 && (fstat(fd, &st) < 0 || st.st_uid != geteuid()))
-        return error_permanent(err, -EPERM, "%s belongs to another user; muster did not make it", path);
-    return take_fd(&fd);
-}
-
-int restore_lock(Engine *engine, Error *err) {
-    auto_free char *home = stamp_directory(data_directory(engine));
-
-    int r = directory_make(data_directory(engine), engine->ops->service->directory_mode ?: 0700, err);
-    if (r >= 0)
-        r = directory_make(home, 0755, err);
-    if (r < 0)
-        return r;
-
-    auto_fd int fd = open_own_directory(home, err);
-    if (fd < 0)
-        return fd;
-    if (flock(fd, LOCK_EX | LOCK_NB) == 0)
-        return take_fd(&fd);
-    if (errno == EWOULDBLOCK)
-        return error_set(err, -EBUSY, "another restore is running on this node");
-    return error_errno(err, "cannot lock %s", home);
-}
-
-/* The programs that build it sync at most their files. */
-static int sync_tree(const char *top, Error *err) {
-    auto_strlist StrList paths = { 0 };
-
-    strlist_add(&paths, top);
-    for (size_t i = 0; i < paths.count; i++) {
-        auto_fd int fd = path_open(paths.items[i], O_RDONLY | O_NOFOLLOW | O_NONBLOCK, "sync", err);
-        auto_strlist StrList names = { 0 };
-        struct stat st;
-
-        if (fd < 0)
-            return fd;
-        if (fstat(fd, &st) < 0 || fsync(fd) < 0)
-            return error_errno(err, "cannot sync %s", paths.items[i]);
-        int r = S_ISDIR(st.st_mode) ? directory_list(paths.items[i], &names, err) : 0;
-        if (r < 0)
-            return r;
-        FOR_EACH (name, &names)
-            strlist_addf(&paths, "%s/%s", paths.items[i], *name);
-    }
-    return 0;
-}
-
-/* Those programs run as root and follow any link, so they are given a way that nobody can redirect. */
-static int build_in(const char *top, Engine *engine, const SnapshotFile *file, uint64_t *floor, Error *err) {
-    auto_fd int fd = open_own_directory(top, err);
-    auto_free char *partial = str_printf("/proc/%d/fd/%d/" PARTIAL, (int) getpid(), fd);
-
-    return fd < 0 ? fd : engine->ops->backups->build(engine, file, partial, floor, err);
-}
-
 static int stage_as(Engine *engine, const SnapshotFile *file, const Roster *previous, const char *name,
                     uint64_t *floor, Error *err) {
     auto_free char *top = staging_path(engine, NULL);
-    auto_free char *partial = staging_path(engine, PARTIAL);
+    auto_free char *partial = staging_path(engine, RESTORE_PARTIAL);
     auto_free char *whole = staging_path(engine, name);
 
     int r = directory_make(top, 0700, err);
     if (r >= 0)
         r = drop(engine, name, err);
     if (r >= 0)
-        r = build_in(top, engine, file, floor, err);
+        r = restore_build(top, engine, file, floor, err);
     if (r >= 0)
         r = write_origin(partial, file, previous, err);
     if (r >= 0)
-        r = sync_tree(partial, err);
+        r = restore_sync(partial, err);
     if (r >= 0)
         r = file_move(partial, whole, err);
     if (r < 0)
@@ -193,11 +126,11 @@ int restore_rehearse(Engine *engine, const SnapshotFile *file, Error *err) {
     if (r >= 0)
         r = directory_make(top, 0700, err);
     if (r >= 0)
-        r = drop(engine, PARTIAL, err);
+        r = drop(engine, RESTORE_PARTIAL, err);
     if (r < 0)
         return r;
-    r = build_in(top, engine, file, NULL, err);
-    (void) drop(engine, PARTIAL, &(Error){ 0 });
+    r = restore_build(top, engine, file, NULL, err);
+    (void) drop(engine, RESTORE_PARTIAL, &(Error){ 0 });
     (void) rmdir(top);
     return r;
 }

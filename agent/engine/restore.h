@@ -2,7 +2,7 @@
  * snapshot that cannot be used changes nothing. After the claim, one rename puts it in place. */
 #pragma once
 
-#include "engine/backups.h"
+#include "engine/restore_disk.h"
 #include "io/child.h"
 
 /* Fills an empty snapshot file from "latest", an absolute path or a URL, and inspects it. */
@@ -10,9 +10,6 @@ int restore_fetch(Engine *engine, const char *source, SnapshotFile *file, Error 
 
 /* Builds a member's data from it, and deletes that again. */
 int restore_rehearse(Engine *engine, const SnapshotFile *file, Error *err);
-
-/* Keeps other restores on this node out, and the agent from discarding what is staged. Gives a descriptor. */
-int restore_lock(Engine *engine, Error *err);
 
 /* Under the lock: readies the data for the claim of `generation`, and drops what was staged for any other but
  * that of `previous`, which may be NULL. `*ret_floor` is the claim's revision_floor. */
