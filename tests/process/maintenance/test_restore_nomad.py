@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from lab.engines.nomad_jobs import job_document
+from lab.engines.pki import Pair, request
 from lab.local import backups
 from lab.local.backups import destroy_everything, secrets_of, snapshot, succeed
 from lab.local.checks import assert_one_cluster
@@ -24,6 +25,7 @@ def test_the_snapshot_store_alone_brings_the_cluster_back(group, tmp_path):
     old.write("k", "v")
     group.engine.call(old, "/v1/jobs", "PUT", job_document(tmp_path, 1))
     url, original = snapshot(old), secrets_of(old)
+    succeed(old, "client-cert", "app", "--out", tmp_path / "app")
     assert "1 jobs, 1 variables" in succeed(old, "snapshot", "--verify").stdout
 
     good = Path(url.removeprefix("file://")).read_bytes()
@@ -40,6 +42,7 @@ def test_the_snapshot_store_alone_brings_the_cluster_back(group, tmp_path):
     servers = group.form(2)
     assert_one_cluster(group, servers)
     assert [(server.read("k"), secrets_of(server)) for server in servers] == [("v", original)] * 2
+    assert request(Pair(tmp_path / "app", "app").context(), servers[1].address, "/v1/status/leader", port=4646)[0]
     worker = group.add_worker().start().wait_ready()
     assert worker.wait(lambda: group.engine.call(servers[0], "/v1/job/hold/allocations"), "got the job")
 
@@ -59,6 +62,33 @@ def test_a_survivor_that_restarted_without_quorum_goes_on_from_its_own_log(group
     assert survivor.read("k") == "newer"
     backups.wait_in_successor([other.start()], old_id)
     assert_one_cluster(group, [survivor, other])
+
+
+@pytest.mark.long
+def test_a_blank_node_names_the_survivor_with_newer_data(group):
+    survivor, other = group.form(2)
+    snapshot(survivor)
+    survivor.write("k", "newer")
+    other.kill()
+    blank = group.add().start()
+    blank.wait_log("joining nomad cluster")
+    blank.wait(lambda: f"node {survivor.name} has newer data" in blank.muster("restore").stderr, "named the survivor")
+
+
+@pytest.mark.long
+def test_data_that_was_set_aside_is_restored(group):
+    [node] = group.form(1)
+    node.write("k", "v")
+    old_id = node.cluster_id()
+    node.stop()
+    succeed(node, "found", "--config", node.config, "--yes")
+    backups.wait_in_successor([node.start()], old_id)
+
+    [kept], empty_id = node.set_aside(), node.cluster_id()
+    node.stop()
+    succeed(node, "restore", kept, "--config", node.config, "--yes")
+    backups.wait_in_successor([node.start()], empty_id)
+    assert node.read("k") == "v"
 
 
 def test_a_snapshot_without_its_token_does_not_lock_muster_out(group, tmp_path):

@@ -72,6 +72,27 @@ def test_a_copy_under_another_name_gets_a_ca_of_its_own(group, vault):
     assert copy.read("k") == "v" and secrets_of(copy)["ca_certificate"] != original["ca_certificate"]
 
 
+def test_a_snapshot_of_the_first_release_restores_with_the_secrets_in_the_store(group):
+    """That release wrote the same file under the same name, and no secrets beside it."""
+    [old] = group.form(1)
+    old.write("k", "v")
+    snapshot(old)
+    old.stop()
+    shutil.rmtree(group.store / "secrets/snapshots")
+    succeed(old, "forget", "--config", old.config, "--yes")
+    new = group.add(Etcd={"RestoreFrom": "latest"}).start().wait_ready()
+    assert new.read("k") == "v" and secrets_of(new)["ca_certificate"] == secrets_of(old)["ca_certificate"]
+
+
+def test_a_rotation_of_the_ca_begins_with_a_snapshot(group):
+    [node] = group.form(1)
+    node.write("k", "v")
+    written = backups.revision(node)
+    order = node.muster("rotate-ca", "begin", "--yes", "--timeout", "1ms")
+    assert order.returncode in (0, 75) and "before rotating the CA" in order.stderr, order.stderr
+    assert list(group.store.glob(f"snapshots/*-r{written}.*"))
+
+
 def test_a_blank_node_names_the_survivor_with_newer_data(group):
     survivor, other = group.form(2)
     snapshot(survivor)
