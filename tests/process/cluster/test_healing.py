@@ -256,6 +256,7 @@ def test_an_idle_member_only_watches_for_its_own_notice_and_reads_the_store(vote
     for _ in ("to settle", "to be measured"):
         start = len(voters.cloud.requests)
         nodes[0].wait(lambda: polls(voters.cloud.requests[start:]) >= 4, "polled for a notice")
+    nodes[0].wait(lambda: any(each.service != "imds" for each in voters.cloud.requests[start:]), "read the store")
     others = [each for each in voters.cloud.requests[start:] if each.service != "imds"]
     assert {(each.service, each.method) for each in others} == {("s3", "GET")}
     assert len(others) < len(voters.cloud.requests[start:]) - len(others)
