@@ -20,3 +20,13 @@ provide_cfn_lint() {
                 UNTESTED+=("cfn-lint could not be fetched, so the templates were not checked by it")
         fi
 }
+
+# The Terraform provider takes 1.3 GB, so only the long tests use it. PyPI has no build of it.
+provide_tofu_aws() {
+        [[ -z ${TOFU_AWS_PLUGINS:-} ]] || return 0
+        if command -v micromamba >/dev/null && python_tool tofu-aws tofu - opentofu 'terraform-provider-aws=6'; then
+                export TOFU_AWS_PLUGINS=$CACHE/tofu-aws/plugins
+        else
+                UNTESTED+=("The AWS provider could not be fetched, so the Terraform module was not applied")
+        fi
+}

@@ -57,7 +57,6 @@ class Engine:
 class Etcd(Engine):
     type = "etcd"
     section = "Etcd"
-    template = "etcd"
     log_files = "member/wal/*.wal"
     key_file = "muster/member.key"
     needs_quorum = "replacing its member needs quorum"
@@ -139,7 +138,6 @@ autopilot {
 class Nomad(Engine):
     type = "nomad"
     section = "Nomad"
-    template = "swarm"  # for its roles and its group of workers
     log_files = "server/raft/raft.db"
     key_file, needs_quorum = Etcd.key_file, Etcd.needs_quorum
     join_requests = []
@@ -230,7 +228,7 @@ class Nomad(Engine):
 
 class Swarm(Engine):
     """On the stand-in dockerd, which is the node's `docker`."""
-    type = template = "swarm"
+    type = "swarm"
     section = "Swarm"
     log_files = "swarm/raft/wal-v3-encrypted/*.wal"
     key_file = "swarm/certificates/swarm-node.key"

@@ -13,6 +13,10 @@ from lab.local import Group, merged, render
 from lab.local.aws import AwsNode
 
 
+def without_volume(user_data):
+    return re.sub(r"\[Volume data\]\n(.+\n)+", "", user_data)
+
+
 class Voters(Group):
     """A node's data directory stands for its volume, and is there only once a disk is attached.
 
@@ -24,8 +28,8 @@ class Voters(Group):
         self.user_data = self.adapt(self.deploy())
 
     def adapt(self, user_data):
-        without_volume = re.sub(r"\[Volume data\]\n(.+\n)+", "", user_data)
-        return without_volume.replace(f"Type={self.engine.template}\n", f"Type={self.engine.type}\n")
+        """A volume needs a VM, and a test cannot wait for minutes."""
+        return without_volume(user_data).replace("FailureDelay=15min\n", "")
 
     def __exit__(self, *details):
         super().__exit__(*details)
@@ -33,7 +37,7 @@ class Voters(Group):
 
     def deploy(self):
         """Sets the shipped deployment up in the cloud, and returns its voters' user data."""
-        self.deployment = Deployment(self.cloud, self.engine.template)
+        self.deployment = Deployment(self.cloud, self.engine.type)
         self.bucket = self.deployment.bucket
         self.scaling = self.deployment.groups["voter"]
         return self.deployment.user_data["voter"]

@@ -1,48 +1,71 @@
-"""The templates of packaging/aws: their form, their user data, and their policies in use."""
+"""The template of packaging/aws: its form, its user data, and its policies in use."""
 
 import collections
 import configparser
 import itertools
 import os
 import re
+import socket
+import ssl
 import subprocess
 
 import botocore.exceptions
 import pytest
 
-from lab.clouds.aws.deployment import TEMPLATES, Deployment
-from lab.drivers import AGENT
+from lab.clouds.aws.deployment import HOST, TEMPLATE, Deployment
+from lab.clouds.engines import ENGINES, ROLES, checked
 from lab.local import PATIENCE, merged
 from lab.local.aws import aws_nodes
+from lab.local.scaling import without_volume
 from lab.clouds.aws.moto import aws_client
 
 
 def test_cfn_lint_finds_nothing():
     if not os.environ.get("CFN_LINT"):
         pytest.skip("cfn-lint is not installed: CFN_LINT is not set")
-    templates = [TEMPLATES / "etcd.yaml", TEMPLATES / "swarm.yaml"]
-    result = subprocess.run([os.environ["CFN_LINT"], "--include-checks", "I", "--", *templates],
+    result = subprocess.run([os.environ["CFN_LINT"], "--include-checks", "I", "--", TEMPLATE],
                             env={"AWS_EC2_METADATA_DISABLED": "true"}, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stdout + result.stderr
 
 
-@pytest.mark.parametrize("template, role", [("etcd", "voter"), ("swarm", "voter"), ("swarm", "worker")])
-def test_the_user_data_is_valid(cloud, tmp_path, template, role):
-    (path := tmp_path / "user-data").write_text(Deployment(cloud, template).user_data[role])
-    result = subprocess.run([AGENT, "check", "--print", path], capture_output=True, text=True, check=False)
-    assert result.returncode == 0 and f"Type={template}" in result.stdout, result.stderr
+@pytest.mark.parametrize("engine, role", ROLES)
+def test_the_user_data_is_valid_and_takes_the_users_own_settings(cloud, tmp_path, engine, role):
+    deployment = Deployment(cloud, engine, **{f"{role.title()}Settings": "[Node]\nTimeout=7min"})
+    shown = checked(deployment.user_data[role], tmp_path)
+    assert {f"Type={engine}", f"Role={role}", "Timeout=7min", "HealthPort=8080"} <= shown
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_the_template_agrees_with_the_table_of_engines(cloud, engine):
+    facts, deployment = ENGINES[engine], Deployment(cloud, engine)
+    assert deployment.user_data.keys() == facts["volumes"].keys()
+    for role, text in deployment.user_data.items():
+        assert f"/dev/sdf\n{facts['volumes'][role]}\n\n" in text and facts["endpoint"].format(host=HOST) in text
+    outputs = {name: output["Value"] for name, output in deployment.template.outputs.items()}
+    assert outputs["Connect"] == facts["connect"].format(host=HOST, store=deployment.store)
+    assert outputs["Endpoint"] == f"{HOST}:{facts['client_port']}"
+    assert {port for source, target, protocol, port in deployment.openings()
+            if (source, target, protocol) == ("worker", "voter", "tcp")} == set(facts["worker_ports"])
+
+
+def test_the_balancers_name_is_one_that_kubeadm_and_aws_take(cloud):
+    assert re.fullmatch(r"[a-z][a-z0-9-]{,31}", Deployment(cloud, "kubernetes").properties("Balancer")["Name"])
 
 
 @pytest.mark.parametrize("role, call, key, allowed", [
     ("worker", "get_object", "cluster/roster.json", True),
     ("worker", "get_object", "cluster/secrets/workers/1.json", True),
     ("worker", "get_object", "cluster/secrets/voters/1.json", False),
+    ("worker", "get_object", "cluster/secrets/snapshots/1.json", False),
+    ("worker", "get_object", "cluster/snapshots/1.db", False),
+    ("worker", "put_object", "reports/workers/1.txt", True),
+    ("worker", "put_object", "reports/voters/1.txt", False),
     ("worker", "put_object", "cluster/roster.json", False),
     ("worker", "put_object", "cluster/secrets/workers/1.json", False),
     ("voter", "put_object", "cluster/secrets/voters/1.json", True),
     ("voter", "delete_object", "cluster/roster.json", False),
-    ("voter", "put_object", "reports/1.txt", True),
-    ("voter", "get_object", "reports/1.txt", False),
+    ("voter", "put_object", "reports/voters/1.txt", True),
+    ("voter", "get_object", "reports/voters/1.txt", False),
 ])
 def test_each_role_reaches_only_its_own_objects(cloud, role, call, key, allowed):
     deployment = Deployment(cloud, "swarm")
@@ -78,7 +101,7 @@ def deployment(cloud):
 @pytest.fixture
 def launch(cloud, deployment, tmp_path):
     """Boots a voter on the template's user data, less the volume, which needs a VM."""
-    user_data = re.sub(r"\[Volume data\]\n(.+\n)+", "", deployment.user_data["voter"])
+    user_data = without_volume(deployment.user_data["voter"]).replace("FailureDelay=15min", "FailureDelay=1s")
     with aws_nodes(tmp_path, cloud) as add:
         def launch(extra=""):
             node = add()
@@ -120,6 +143,14 @@ def test_a_stack_is_created_idles_and_replaces_a_voter_under_its_policy(cloud, d
     assert cloud.wait_for(lambda: leaving.result, 180) == "CONTINUE"
     assert len(nodes[1].etcd_members()) == 3
     assert cloud.denials == []
+
+
+def test_a_client_reaches_etcd_by_the_balancers_name(launch):
+    node = launch().wait_ready()
+    context = ssl.create_default_context(cafile=node.data / "muster/ca.crt")
+    context.load_cert_chain(node.data / "muster/member.crt", node.data / "muster/member.key")
+    with context.wrap_socket(socket.create_connection((node.vm.address, 2379)), server_hostname=HOST) as link:
+        assert ("DNS", HOST) in link.getpeercert()["subjectAltName"]
 
 
 def test_a_failed_boot_leaves_a_report_and_fails_the_stack_under_its_policy(cloud, deployment, launch):

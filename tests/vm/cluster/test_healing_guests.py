@@ -64,9 +64,9 @@ class Swarm:
 class Group:
     def __init__(self, engine, lab):
         self.engine, self.lab, self.aws = engine, lab, Aws(lab)
-        self.deployment = Deployment(self.aws.cloud, engine.name, name="healing")
-        self.user_data = (self.deployment.user_data["voter"].replace("aws:/dev/sdf", "serial:data")
-                          .replace("Timeout=15min", "Timeout=1h").replace("Size=3", "Size=3\nTakeoverAfter=10min"))
+        self.deployment = Deployment(self.aws.cloud, engine.name, name="healing",
+                                     VoterSettings="[Node]\nTimeout=1h\n[Cluster]\nTakeoverAfter=10min")
+        self.user_data = self.deployment.user_data["voter"].replace("aws:/dev/sdf", "serial:data")
         self.serving = []
         self.writing = threading.Lock()
 

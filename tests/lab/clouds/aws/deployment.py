@@ -1,40 +1,30 @@
-"""A template of packaging/aws, deployed in the stand-in cloud: its bucket, groups, hooks, roles and user data."""
-
-import re
-from pathlib import Path
-
-import yaml
+"""The template of packaging/aws, deployed in the stand-in cloud: its bucket, groups, hooks, roles and user data."""
 
 from lab.clouds.aws.iam import Policy
 from lab.clouds.aws.model import ACCOUNT
+from lab.clouds.aws.template import Template
+from lab.drivers import ROOT
 
-TEMPLATES = Path(__file__).resolve().parents[4] / "packaging/aws"
-
-
-class _Loader(yaml.SafeLoader):
-    pass
-
-
-_Loader.add_multi_constructor("!", lambda loader, name, node: {f"!{name}": loader.construct_scalar(node)})
+TEMPLATE = ROOT / "packaging/aws/cluster.yaml"
+HOST = "muster-0123456789ab-0123456789abcdef.elb.us-east-1.amazonaws.com"
 
 
 class Deployment:
-    """`groups`, `policies` and `user_data` are keyed by role: voter, and for swarm also worker."""
+    """`groups`, `policies`, `machines` and `user_data` are keyed by role: voter, and but for etcd also worker."""
 
-    def __init__(self, cloud, template, name="prod", bucket="acme", **parameters):
-        document = yaml.load((TEMPLATES / f"{template}.yaml").read_text(), _Loader)
-        self.cloud = cloud
-        self.resources = document["Resources"]
+    def __init__(self, cloud, engine, name="prod", bucket="acme", host=HOST, **parameters):
+        self.cloud, self.host = cloud, host
         self.bucket = cloud.s3.create_bucket(bucket)
         self.store = f"s3://{bucket}/cluster"
         self.stack = cloud.cloudformation.create_stack(name, resource="Voters")
-        self._values = {
-            **{key: value.get("Default") for key, value in document["Parameters"].items()}, **parameters,
+        self.template = Template(TEMPLATE, {
+            "Engine": engine, "ClusterName": name, **parameters,
             "AWS::StackName": name, "AWS::StackId": self.stack.id, "AWS::Partition": "aws",
-            "AWS::Region": cloud.region, "AWS::AccountId": ACCOUNT,
-            "Bucket": bucket, "Bucket.Arn": f"arn:aws:s3:::{bucket}",
-        }
-        self.groups, self.policies, self.user_data = {}, {}, {}
+            "AWS::Region": cloud.region, "AWS::AccountId": ACCOUNT, "Voters": f"{name}-Voters",
+            "Bucket": bucket, "Bucket.Arn": f"arn:aws:s3:::{bucket}", "Balancer.DNSName": host,
+        })
+        self.resources = self.template.resources
+        self.groups, self.policies, self.machines, self.user_data = {}, {}, {}, {}
         for logical_id, resource in self.resources.items():
             if resource["Type"] == "AWS::AutoScaling::AutoScalingGroup":
                 self._add_group(logical_id, resource["Properties"])
@@ -50,32 +40,33 @@ class Deployment:
         self.adopt(instance, role)
         return instance
 
-    def _follow(self, reference):
-        (target,) = reference.values()
-        return self.resources[target.partition(".")[0]]["Properties"]
+    def properties(self, logical_id):
+        return self.resources[logical_id]["Properties"]
 
-    def _resolve(self, value):
-        if isinstance(value, list):
-            return [self._resolve(item) for item in value]
-        if not isinstance(value, dict):
-            return value
-        if "!Sub" in value:
-            return re.sub(r"\$\{(.+?)\}", lambda name: str(self._values[name[1]]), value["!Sub"])
-        if name := value.get("!Ref") or value.get("!GetAtt"):
-            return self._values[name]
-        return {key: self._resolve(item) for key, item in value.items()}
+    def openings(self):
+        """{(source, target, protocol, lowest port)} of the security groups."""
+        rules = [each["Properties"] for each in self.resources.values() if each["Type"].endswith("GroupIngress")]
+        rules += [{**rule, "GroupId": name} for name, each in self.resources.items()
+                  for rule in each["Properties"].get("SecurityGroupIngress", [])]
+
+        def short(name):
+            return name.removesuffix("SecurityGroup").lower()
+
+        return {(short(rule.get("SourceSecurityGroupId") or rule["CidrIp"]), short(rule["GroupId"]),
+                 rule["IpProtocol"], rule.get("FromPort")) for rule in rules}
 
     def _add_group(self, logical_id, group):
         role = logical_id.lower().removesuffix("s")
-        machine = self._follow(group["LaunchTemplate"]["LaunchTemplateId"])["LaunchTemplateData"]
-        iam_role = self._follow(self._follow(machine["IamInstanceProfile"]["Arn"])["Roles"][0])
+        machine = self.machines[role] = self.properties(group["LaunchTemplate"]["LaunchTemplateId"])[
+            "LaunchTemplateData"]
+        iam_role = self.properties(self.properties(machine["IamInstanceProfile"]["Arn"])["Roles"][0])
         hooks = {hook["LifecycleTransition"]: hook["LifecycleHookName"]
                  for hook in group["LifecycleHookSpecificationList"]}
-        tags = {tag["Key"]: tag["Value"] for tag in self._resolve(group["Tags"])}
+        tags = {tag["Key"]: tag["Value"] for tag in group["Tags"]}
 
         self.stack.other_resources.add(logical_id)
-        self.user_data[role] = self._resolve(machine["UserData"]["Fn::Base64"])
-        self.policies[role] = Policy([statement for policy in self._resolve(iam_role["Policies"])
+        self.user_data[role] = machine["UserData"]["Fn::Base64"]
+        self.policies[role] = Policy([statement for policy in iam_role["Policies"]
                                       for statement in policy["PolicyDocument"]["Statement"]])
         self.groups[role] = self.cloud.autoscaling.create_group(
             f"{self.stack.name}-{logical_id}", launch_hook=hooks["autoscaling:EC2_INSTANCE_LAUNCHING"],

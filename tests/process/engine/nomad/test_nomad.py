@@ -45,7 +45,7 @@ class Fleet(Voters):
         return [node for node in super().live() if node not in self.clients]
 
     def launch_client(self, address=None, **settings):
-        user_data = self.adapt(self.deployment.user_data["worker"]).replace("Timeout=15min\n", "")
+        user_data = self.adapt(self.deployment.user_data["worker"])
         vm = self.deployment.launch("worker", address=address or self.address(len(self.nodes) + 1),
                                     user_data=user_data + render(settings))
         self.clients.append(AwsNode(self, vm, ""))
