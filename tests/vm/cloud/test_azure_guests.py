@@ -84,11 +84,10 @@ class TestSwarm:
     slowdown = 2
 
     def test_a_manager_and_a_worker_form_a_swarm_on_lun_disks(self, azure):
-        user_data = azure.deployment.user_data.replace("Type=etcd", "Type=swarm").replace("Size=3", "Size=1").replace(
-            "Where=/var/lib/etcd", "Where=/srv/data\nBind=docker:/var/lib/docker containerd:/var/lib/containerd")
-        manager = azure.guest(user_data, {0: "manager", 1: "spare"}).start()
-        worker = azure.guest(user_data.replace("Size=1", "Role=worker").replace("lun0", "lun3"),
-                             {0: "unused", 3: "worker"}).start()
+        voters, workers = (azure.deployment.user_data_of(role, "swarm") for role in ("voter", "worker"))
+        manager = azure.guest(voters.replace("Size=3", "Size=1"), {0: "manager", 1: "spare"}).start()
+        workers = workers.replace(azure.deployment.identities["worker"].resource, azure.deployment.identity.resource)
+        worker = azure.guest(workers.replace("lun0", "lun3"), {0: "unused", 3: "worker"}).start()
 
         assert [azure.wait_for_signal(guest).status for guest in (manager, worker)] == ["success"] * 2
         wait_nodes([manager], [worker])

@@ -52,7 +52,7 @@ class Blob:
             raise Refusal(400, "MissingRequiredHeader")
         identity = self.cloud.caller(request, "https://storage.azure.com")
         verb = {"GET": "read", "PUT": "write", "DELETE": "delete"}[request.method]
-        self.cloud.authorize(request, identity, ACTION + verb, f"{CONTAINERS}/{name}")
+        self.cloud.authorize(request, identity, ACTION + verb, f"{CONTAINERS}/{name}/{key}".rstrip("/"))
         if name not in self.containers:
             raise Refusal(404, "ContainerNotFound")
 

@@ -10,9 +10,10 @@ from .model import Identity
 
 class AzureVoters(Voters):
     mode = "Flexible"
+    guest_agent = False
 
     def deploy(self):
-        self.deployment = Deployment(self.cloud, self.mode)
+        self.deployment = Deployment(self.cloud, self.mode, engine=self.engine.type, guest_agent=self.guest_agent)
         # Azure soon stops listing a deleted VM, and a test cannot wait for minutes.
         return self.deployment.user_data.replace("GoneAfter=3min", "GoneAfter=1s")
 
