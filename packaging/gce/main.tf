@@ -1,4 +1,4 @@
-# An etcd cluster that muster forms and heals, in a regional managed instance group. For OpenTofu or Terraform.
+# A cluster that muster forms, heals and backs up, in regional managed instance groups. For OpenTofu or Terraform.
 
 terraform {
   required_providers {
@@ -16,14 +16,20 @@ provider "google" {
 
 locals {
   grants = yamldecode(file("${path.module}/roles.yaml"))
+  engine = jsondecode(file("${path.module}/../engines.json"))[var.engine]
+  roles  = toset(keys(local.engine.volumes))
+  host   = "${var.name}.muster.internal"
+  port   = var.engine == "swarm" ? var.swarm_port : local.engine.client_port
+  store  = "gs://${google_storage_bucket.store.name}/cluster"
 }
 
-# Holds the roster and the cluster's secrets: whoever can read it can join.
+# Holds the roster, the cluster's secrets and its snapshots: whoever can read it owns the cluster.
 resource "google_storage_bucket" "store" {
   name                        = "${var.project}-${var.name}-muster"
   location                    = var.region
   uniform_bucket_level_access = true
   public_access_prevention    = "enforced"
+  force_destroy               = var.destroy_backups
 
   versioning {
     enabled = true
@@ -49,73 +55,44 @@ resource "google_storage_bucket" "store" {
   }
 }
 
-resource "google_service_account" "voter" {
-  account_id = "${var.name}-voter"
+resource "google_service_account" "node" {
+  for_each   = local.roles
+  account_id = "${var.name}-${each.key}"
 }
 
-resource "google_project_iam_custom_role" "voter" {
+resource "google_project_iam_custom_role" "grant" {
   for_each    = local.grants
   role_id     = "muster_${replace(var.name, "-", "_")}_${each.key}"
   title       = "muster ${var.name}: ${each.key}"
   permissions = each.value.permissions
 }
 
-resource "google_project_iam_member" "voter" {
-  for_each = { for key, grant in local.grants : key => grant if grant.scope == "project" }
-  project  = var.project
-  role     = google_project_iam_custom_role.voter[each.key].name
-  member   = "serviceAccount:${google_service_account.voter.email}"
+locals {
+  bindings = merge([for role in local.roles : {
+    for key, grant in local.grants : "${role}-${key}" => merge(grant, { key = key, role = role }) if contains(grant.roles, role)
+  }]...)
 }
 
-resource "google_storage_bucket_iam_member" "voter" {
-  for_each = { for key, grant in local.grants : key => grant if grant.scope == "bucket" }
+resource "google_project_iam_member" "node" {
+  for_each = { for key, binding in local.bindings : key => binding if binding.scope == "project" }
+  project  = var.project
+  role     = google_project_iam_custom_role.grant[each.value.key].name
+  member   = "serviceAccount:${google_service_account.node[each.value.role].email}"
+}
+
+resource "google_storage_bucket_iam_member" "node" {
+  for_each = { for key, binding in local.bindings : key => binding if binding.scope == "bucket" }
   bucket   = google_storage_bucket.store.name
-  role     = google_project_iam_custom_role.voter[each.key].name
-  member   = "serviceAccount:${google_service_account.voter.email}"
+  role     = google_project_iam_custom_role.grant[each.value.key].name
+  member   = "serviceAccount:${google_service_account.node[each.value.role].email}"
 
   dynamic "condition" {
-    for_each = compact([each.value.prefix])
+    for_each = contains(each.value.prefixes, "") ? [] : [each.value.prefixes]
     content {
-      title      = each.key
-      expression = "resource.name.startsWith(\"projects/_/buckets/${google_storage_bucket.store.name}/objects/${condition.value}\")"
+      title = each.key
+      expression = join(" || ", [for prefix in condition.value :
+      "resource.name.startsWith(\"projects/_/buckets/${google_storage_bucket.store.name}/objects/${prefix}\")"])
     }
-  }
-}
-
-resource "google_compute_firewall" "members" {
-  name                    = "${var.name}-members"
-  network                 = var.network
-  source_service_accounts = [google_service_account.voter.email]
-  target_service_accounts = [google_service_account.voter.email]
-
-  allow {
-    protocol = "tcp"
-    ports    = ["2379", "2380"]
-  }
-}
-
-resource "google_compute_firewall" "clients" {
-  count                   = length(var.client_ranges) > 0 ? 1 : 0
-  name                    = "${var.name}-clients"
-  network                 = var.network
-  source_ranges           = var.client_ranges
-  target_service_accounts = [google_service_account.voter.email]
-
-  allow {
-    protocol = "tcp"
-    ports    = ["2379"]
-  }
-}
-
-resource "google_compute_firewall" "health" {
-  name                    = "${var.name}-health"
-  network                 = var.network
-  source_ranges           = ["35.191.0.0/16", "130.211.0.0/22"] # Google's probers
-  target_service_accounts = [google_service_account.voter.email]
-
-  allow {
-    protocol = "tcp"
-    ports    = ["8080"]
   }
 }
 
@@ -131,54 +108,72 @@ resource "google_compute_health_check" "live" {
   }
 }
 
-resource "google_compute_instance_template" "voter" {
-  name_prefix  = "${var.name}-voter-"
-  machine_type = var.machine_type
+resource "google_compute_instance_template" "node" {
+  for_each     = local.roles
+  name_prefix  = "${var.name}-${each.key}-"
+  machine_type = each.key == "voter" ? var.machine_type : var.worker_machine_type
 
   disk {
     boot         = true
     source_image = var.image
+    disk_type    = var.boot_disk_type
   }
 
   disk {
     device_name  = "data"
-    disk_type    = "pd-ssd"
-    disk_size_gb = var.volume_size
+    disk_type    = var.data_disk_type
+    disk_size_gb = each.key == "voter" ? var.volume_size : var.worker_volume_size
   }
 
   network_interface {
-    subnetwork = var.subnetwork
+    subnetwork = data.google_compute_subnetwork.nodes.self_link
   }
 
   service_account {
-    email  = google_service_account.voter.email
+    email  = google_service_account.node[each.key].email
     scopes = ["cloud-platform"]
   }
 
   metadata = {
     enable-guest-attributes = "TRUE"
     muster = templatefile("${path.module}/muster.conf.tftpl", {
-      bucket      = google_storage_bucket.store.name
-      name        = var.name
-      voter_count = var.voter_count
+      role       = each.key
+      engine     = var.engine
+      name       = var.name
+      bucket     = google_storage_bucket.store.name
+      membership = each.key == "voter" ? "Size=${var.voter_count}\nPeers=group" : "Role=worker"
+      volume     = local.engine.volumes[each.key]
+      endpoint   = replace(local.engine.endpoint, "{host}", local.host)
+      settings   = each.key == "voter" ? var.voter_settings : var.worker_settings
     })
   }
 
   lifecycle {
     create_before_destroy = true
+
+    precondition {
+      condition     = var.nat || data.google_compute_subnetwork.nodes.private_ip_google_access
+      error_message = "The VMs could not reach Google's APIs. Turn on Private Google Access for the subnetwork, or set nat=true if it has Cloud NAT."
+    }
   }
 }
 
 resource "google_compute_region_instance_group_manager" "voters" {
-  name               = "${var.name}-voters"
-  base_instance_name = "${var.name}-voter"
-  target_size        = var.voter_count
+  name                             = "${var.name}-voters"
+  base_instance_name               = "${var.name}-voter"
+  target_size                      = var.voter_count
+  distribution_policy_target_shape = "EVEN" # over three zones
 
   version {
-    instance_template = google_compute_instance_template.voter.id
+    instance_template = google_compute_instance_template.node["voter"].id
   }
 
-  # A VM that is made anew keeps its disk and its address, so autohealing cannot destroy data.
+  named_port {
+    name = "client"
+    port = local.port
+  }
+
+  # A VM that is made anew keeps its disk and its address, and muster knows its member by the disk's number.
   stateful_disk {
     device_name = "data"
     delete_rule = "ON_PERMANENT_INSTANCE_DELETION"
@@ -189,9 +184,16 @@ resource "google_compute_region_instance_group_manager" "voters" {
     delete_rule    = "ON_PERMANENT_INSTANCE_DELETION"
   }
 
-  auto_healing_policies {
-    health_check      = google_compute_health_check.live.id
-    initial_delay_sec = 900
+  instance_lifecycle_policy {
+    default_action_on_failure = var.repair ? "REPAIR" : "DO_NOTHING"
+  }
+
+  dynamic "auto_healing_policies" {
+    for_each = var.repair ? [1] : []
+    content {
+      health_check      = google_compute_health_check.live.id
+      initial_delay_sec = 900
+    }
   }
 
   # A regional group cannot update fewer VMs at once than it has zones, so it must never start by itself.
@@ -204,19 +206,57 @@ resource "google_compute_region_instance_group_manager" "voters" {
     max_unavailable_fixed        = 3
   }
 
-  depends_on = [
-    google_project_iam_member.voter,
-    google_storage_bucket_iam_member.voter,
-    google_compute_firewall.members,
-    google_compute_firewall.health,
-  ]
+  depends_on = [google_project_iam_member.node, google_storage_bucket_iam_member.node, google_compute_firewall.rule]
+}
+
+resource "google_compute_region_instance_group_manager" "workers" {
+  count              = contains(local.roles, "worker") ? 1 : 0
+  name               = "${var.name}-workers"
+  base_instance_name = "${var.name}-worker"
+  target_size        = var.worker_count
+
+  version {
+    instance_template = google_compute_instance_template.node["worker"].id
+  }
+
+  instance_lifecycle_policy {
+    default_action_on_failure = var.repair ? "REPAIR" : "DO_NOTHING"
+  }
+
+  dynamic "auto_healing_policies" {
+    for_each = var.repair ? [1] : []
+    content {
+      health_check      = google_compute_health_check.live.id
+      initial_delay_sec = 900
+    }
+  }
+
+  depends_on = [google_compute_region_instance_group_manager.voters, google_dns_record_set.endpoint]
+}
+
+output "endpoint" {
+  description = "The load balancer, which routes to the voters that are ready."
+  value       = "${local.host}:${local.port}"
+}
+
+output "connect" {
+  value = replace(replace(local.engine.connect, "{store}", local.store), "{host}", local.host)
+}
+
+output "log_in" {
+  value = "gcloud compute instances list --project ${var.project} --filter 'name~^${var.name}-voter-'; gcloud compute ssh --project ${var.project} --tunnel-through-iap NAME"
 }
 
 output "store" {
   description = "The value for muster's --store option."
-  value       = "gs://${google_storage_bucket.store.name}/cluster"
+  value       = local.store
 }
 
 output "group" {
   value = google_compute_region_instance_group_manager.voters.name
+}
+
+output "service_accounts" {
+  description = "Grant these more, or name them in firewall rules for your workloads."
+  value       = { for role, account in google_service_account.node : role => account.email }
 }

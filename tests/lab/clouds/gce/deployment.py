@@ -1,10 +1,11 @@
-"""The deployment of packaging/gce in the stand-in, and a group of local etcd nodes that run under it."""
+"""The deployment of packaging/gce in the stand-in, and a group of local nodes that run under it."""
 
 from string import Template
 from unittest import mock
 
 import yaml
 
+from lab.clouds.engines import blanks
 from lab.drivers import ROOT
 from lab.local.scaling import Voters
 
@@ -12,28 +13,41 @@ from .model import Grant
 
 DIRECTORY = ROOT / "packaging/gce"
 BUCKET = "acme-prod-etcd-muster"
+HOST = "etcd.muster.internal"
 
 
 class Deployment:
-    def __init__(self, cloud, voter_count=3):
-        self.cloud = cloud
+    """`user_data` and `grants` are the voters'."""
+
+    def __init__(self, cloud, voter_count=3, engine="etcd"):
+        self.cloud, self.voter_count, self.engine = cloud, voter_count, engine
         self.bucket = cloud.storage.create_bucket(BUCKET)
         self.bucket.write_interval = 1
-        self.user_data = Template((DIRECTORY / "muster.conf.tftpl").read_text()).substitute(
-            bucket=BUCKET, name="etcd", voter_count=voter_count)
-        self.grants = [Grant(grant["permissions"], f"{BUCKET}/{grant['prefix']}" if grant["scope"] == "bucket" else "")
-                       for grant in yaml.safe_load((DIRECTORY / "roles.yaml").read_text()).values()]
+        self.store = f"gs://{BUCKET}/cluster"
+        self.user_data, self.grants = self.user_data_of("voter"), self.grants_of("voter")
 
-    def launch(self, **fields):
+    def user_data_of(self, role, engine=None):
+        engine = engine or self.engine
+        return Template((DIRECTORY / "muster.conf.tftpl").read_text()).substitute(
+            bucket=BUCKET, name="etcd", settings="", **blanks(engine, role, self.voter_count, HOST))
+
+    @staticmethod
+    def grants_of(role):
+        return [Grant(grant["permissions"], f"{BUCKET}/{prefix}" if grant["scope"] == "bucket" else "")
+                for grant in yaml.safe_load((DIRECTORY / "roles.yaml").read_text()).values() if role in grant["roles"]
+                for prefix in grant.get("prefixes", [""])]
+
+    def launch(self, role="voter", **fields):
         return self.cloud.add_instance(**{
-            "user_data": self.user_data, "grants": self.grants, "attributes": {"enable-guest-attributes": "TRUE"},
-            "group": "regions/us-central1/instanceGroupManagers/etcd-voters",
+            "user_data": self.user_data_of(role), "grants": self.grants_of(role),
+            "attributes": {"enable-guest-attributes": "TRUE"},
+            "group": f"regions/us-central1/instanceGroupManagers/etcd-{role}s",
             "zone": "us-central1-" + "abc"[len(self.cloud.instances) % 3], **fields})
 
 
 class GceVoters(Voters):
     def deploy(self):
-        self.deployment = Deployment(self.cloud)
+        self.deployment = Deployment(self.cloud, engine=self.engine.type)
         self.bucket = self.deployment.bucket
         return self.deployment.user_data
 
