@@ -93,7 +93,8 @@ def test_a_roll_to_the_next_version_upgrades_the_cluster_and_keeps_the_operators
     group.release = OLDER
     worker = group.add_worker().start()
     voters = group.form(3)
-    uid = uids(voters[0])[worker.wait_ready().name]
+    worker.wait_ready()
+    uid = uids(voters[0])[worker.name]
     voters[0].api("DELETE", DNS, tolerate=[404])
     edited = voters[0].get(PROXY_SETTINGS)["data"]["config.conf"].replace('mode: ""', "mode: nftables")
     voters[0].api("PATCH", PROXY_SETTINGS, {"data": {"config.conf": edited}})

@@ -93,7 +93,8 @@ def test_a_worker_follows_when_every_control_plane_is_replaced(group):
     group.configure(Cluster={"WatchEvery": "2s"})
     worker = group.add_worker().start()
     told, lost, third = voters = group.form(3)
-    uid = uids(told)[worker.wait_ready().name]
+    worker.wait_ready()
+    uid = uids(told)[worker.name]
 
     def retire(leaver):
         voters.extend(group.form(1))

@@ -96,7 +96,7 @@ def test_a_worker_returns_from_what_operators_do_to_it(group):
     wait_new_node(uid)
 
     worker.run("kubeadm", "reset", "--force", "--ignore-preflight-errors=all")
-    worker.wait(worker.path("/var/lib/kubelet/pki/kubelet-client-current.pem").exists, "got a new certificate")
+    worker.wait(worker.path("/var/lib/kubelet/pki/kubelet-client-current.pem").is_symlink, "got a new certificate")
     run_pod(voter, "guest", name)
 
     uid = uids(voter)[name]
