@@ -2,6 +2,7 @@ sources += files(
   'backoff.c',
   'buffer.c',
   'clock.c',
+  'crc32c.c',
   'encoding.c',
   'erase.c',
   'error.c',

@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 #include <sys/statfs.h>
 
+#include "base/crc32c.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "io/process.h"

@@ -71,9 +71,6 @@ int superblock_read(const FilesystemOps *ops, int fd, uint64_t offset, Superbloc
 /* Runs the program with the user's options, which may be NULL, and then ours, which end with NULL. */
 int run_with_options(const char *program, const StrList *options, const char *const *ours, Error *err);
 
-/* Without the final inversion. */
-uint32_t crc32c(uint32_t crc, const uint8_t *bytes, size_t size);
-
 /* A field of 16, 32 or 64 bits, at any alignment. */
 #define LOAD(bits, bytes) (*(const uint##bits##_t *) memcpy(&(uint##bits##_t){ 0 }, bytes, (bits) / 8))
 #define LITTLE(bits, bytes) ((uint64_t) le##bits##toh(LOAD(bits, bytes)))

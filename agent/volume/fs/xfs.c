@@ -1,6 +1,7 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
+#include "base/crc32c.h"
 #include "base/memory.h"
 #include "io/process.h"
 #include "volume/fs/registry.h"
