@@ -356,37 +356,51 @@ static int change(Call call, const char *subject, Error *err) {
     return network_change(call, err);
 }
 
-static int join(json_object *request, Error *err) {
-    const char *remote = json_as_string(json_object_array_get_idx(json_get_array(request, "RemoteAddrs"), 0));
-    Machine *machine = this_machine();
+/* Only a join is modelled. */
+SEAM int docker_begin(Docker *docker, UNUSED const char *path, json_object *body, Error *err) {
+    const char *remote = json_as_string(json_object_array_get_idx(json_get_array(body, "RemoteAddrs"), 0));
     Call call = { "swarm/join", serve_join, .number = address_parse(remote) };
 
-    int r = change(call, json_get_string(request, "JoinToken"), err);
-    if (r < 0)
-        return r;
-    for (Usec limit = world.now + JOIN_TIMEOUT; local_state(&machine->daemon) == LOCAL_PENDING;
-         process_sleep(200 * MSEC))
-        if (world.now >= limit)
-            return docker_explain(503, "Timeout was reached before node joined.", err);
+    int r = await_daemon(CALL_TIMEOUT, err);
+    if (r >= 0)
+        r = change(call, json_get_string(body, "JoinToken"), err);
+    docker->slow_call.deadline = r < 0 ? 0 : world.now + JOIN_TIMEOUT;
+    for (Usec limit = world.now + SECOND;
+         r >= 0 && local_state(&this_machine()->daemon) == LOCAL_PENDING && world.now < limit;)
+        process_sleep(200 * MSEC);
+    return r;
+}
+
+SEAM int docker_collect(Docker *docker, Error *err) {
+    Machine *machine = this_machine();
+    Usec deadline = docker->slow_call.deadline;
+
+    if (!deadline)
+        return 0;
+    if (local_state(&machine->daemon) == LOCAL_PENDING && world.now < deadline)
+        return -EALREADY;
+
+    docker->slow_call.deadline = 0;
+    if (local_state(&machine->daemon) == LOCAL_PENDING)
+        return docker_explain(503, "Timeout was reached before node joined.", err);
     if (machine->daemon.phase != DAEMON_UP)
         return error_set(err, -EIO, "dockerd has stopped");
     if (!machine->daemon.error || machine->disk->data.seat)
         return 0;
-    r = docker_explain(500, machine->daemon.error, err);
+
+    int r = docker_explain(500, machine->daemon.error, err);
     become_inactive(machine);
     return r;
 }
 
-SEAM int docker_call(UNUSED Docker *docker, UNUSED const char *method, const char *path, json_object *body,
-                     json_object **ret, Error *err) {
+SEAM int docker_call(UNUSED Docker *docker, UNUSED const char *method, const char *path,
+                     UNUSED json_object *body, json_object **ret, Error *err) {
     int r = str_eq(path, "/swarm") ? await_manager(err) : await_daemon(CALL_TIMEOUT, err);
     if (r < 0)
         return r;
 
     if (str_eq(path, "/swarm/init"))
         return change((Call){ "swarm/init", serve_init }, "", err);
-    if (str_eq(path, "/swarm/join"))
-        return join(body, err);
     if (str_after(path, "/swarm/leave"))
         return change((Call){ "swarm/leave", serve_leave }, "", err);
     if (str_eq(path, "/info") && this_machine()->daemon.phase != DAEMON_UP)

@@ -157,6 +157,37 @@ int docker_call(Docker *docker, const char *method, const char *path, json_objec
     return r;
 }
 
+typedef struct SlowCall {
+    const Docker *docker;
+    const char *path;
+    json_object *body;
+} SlowCall;
+
+/* On a connection of its own, since the parent goes on using the other. */
+static int make_slow_call(void *argument, UNUSED uint64_t *ret_value, Error *err) {
+    const SlowCall *call = argument;
+    Docker own = { .socket = call->docker->socket, .minor_version = call->docker->minor_version };
+
+    return docker_call(&own, "POST", call->path, call->body, NULL, err);
+}
+
+int docker_begin(Docker *docker, const char *path, json_object *body, Error *err) {
+    child_stop(&docker->slow_call);
+
+    int r = child_start(&docker->slow_call, make_slow_call, &(SlowCall){ docker, path, body },
+                        2 * CALL_TIMEOUT, err);
+    if (r >= 0)
+        (void) clock_wait_readable(docker->slow_call.ended, SECOND);
+    return r;
+}
+
+int docker_collect(Docker *docker, Error *err) {
+    if (!child_is_started(&docker->slow_call))
+        return 0;
+    return child_has_ended(&docker->slow_call) ? child_finish(&docker->slow_call, NULL, NULL, err)
+                                               : -EALREADY;
+}
+
 int docker_list(Docker *docker, const char *path, JsonVisit visit, void *context, Error *err) {
     auto_reply HttpReply reply = { 0 };
 

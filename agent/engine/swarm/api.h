@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/swarm/model.h"
+#include "io/child.h"
 #include "io/http.h"
 #include "io/json.h"
 
@@ -9,6 +10,7 @@ typedef struct Docker {
     const char *socket;
     Http *http;
     unsigned minor_version; /* of the API, once agreed */
+    Child slow_call;
 } Docker;
 
 /* Agrees on the API's version. The other calls do so when they must. */
@@ -24,6 +26,12 @@ int docker_greet(Docker *docker, Usec timeout, Error *err);
  *   -ENOENT, -EREMOTE  no such object; any other refusal */
 int docker_call(Docker *docker, const char *method, const char *path, json_object *body, json_object **ret,
                 Error *err);
+
+/* A POST that dockerd may take long to answer goes on in a child process, one at a time. The first waits a
+ * second for a prompt answer. The other never waits, and gives the result once: -EALREADY while the call goes
+ * on, and 0 if there is none. */
+int docker_begin(Docker *docker, const char *path, json_object *body, Error *err);
+int docker_collect(Docker *docker, Error *err);
 
 /* For a reply that is an array of any length; see json_parse_items(). */
 int docker_list(Docker *docker, const char *path, JsonVisit visit, void *context, Error *err);

@@ -166,6 +166,9 @@ int swarm_require_daemon(Swarm *swarm, Error *err) {
 }
 
 int swarm_leave(Swarm *swarm, Error *err) {
+    /* dockerd would keep this call waiting for the other. */
+    if (docker_collect(&swarm->docker, err) == -EALREADY)
+        return error_set(err, -EINPROGRESS, "waiting for dockerd's join to end");
     swarm_forget_state(swarm);
     return docker_call(&swarm->docker, "POST", "/swarm/leave?force=1", NULL, NULL, err);
 }

@@ -87,6 +87,29 @@ int swarm_found(Engine *engine, const Roster *roster, Error *err) {
     return r < 0 ? r : attempt_ended(swarm, &swarm->joining, initialise(swarm, err), err);
 }
 
+/* During another try, the cause of the last failure stays in view. */
+static int collect_join(Swarm *swarm, Error *err) {
+    auto_free char *where = host_and_port(swarm->joined_through.address, swarm->joined_through.peer_port);
+
+    int r = docker_collect(&swarm->docker, err);
+    if (r == -EALREADY)
+        return error_set(err, -EINPROGRESS, "%s",
+                         swarm->join_has_failed ? swarm->joining.outcome.text
+                                                : "waiting for dockerd to answer the call to join");
+    swarm->joined_through = (Endpoint){ 0 };
+    swarm_forget_state(swarm);
+
+    if (r == -EKEYREJECTED)
+        error_write(err, false, "%s; it is read again from %s for each try", err->text,
+                    swarm->base.rosters->name);
+    else if (r == -ENOLINK)
+        error_write(err, false, "a manager answers, but the swarm has no leader; bring its managers back");
+    else if (r < 0)
+        error_prefix(err, "through %s", where);
+    swarm->join_has_failed = r < 0 && r != -EINPROGRESS;
+    return attempt_ended(swarm, &swarm->joining, swarm->join_has_failed ? r : 0, err);
+}
+
 /* Always as a worker: a worker's join that fails half-way cannot touch the quorum. */
 static int call_manager(Swarm *swarm, const Roster *roster, const Endpoint *manager, Error *err) {
     auto_free char *where = host_and_port(manager->address, manager->peer_port);
@@ -96,19 +119,15 @@ static int call_manager(Swarm *swarm, const Roster *roster, const Endpoint *mana
     int r = swarm_describe_self(swarm, request, err);
     if (r >= 0)
         r = swarm_read_token(swarm, roster->generation, &token, err);
-    if (r < 0)
-        return r;
     json_set_string(request, "JoinToken", token);
     json_append_string(json_set(request, "RemoteAddrs", json_new_array()), where);
-
+    if (r >= 0)
+        r = docker_begin(&swarm->docker, "/swarm/join", request, err);
+    if (r < 0)
+        return attempt_ended(swarm, &swarm->joining, r, err);
+    swarm->joined_through = *manager;
     swarm_forget_state(swarm);
-    r = docker_call(&swarm->docker, "POST", "/swarm/join", request, NULL, err);
-    if (r == -EKEYREJECTED)
-        return error_set(err, r, "%s; it is read again from %s for each try", err->text,
-                         swarm->base.rosters->name);
-    if (r == -ENOLINK)
-        return error_set(err, r, "a manager answers, but the swarm has no leader; bring its managers back");
-    return r >= 0 || r == -EINPROGRESS ? 0 : error_wrap(err, r, "through %s", where);
+    return collect_join(swarm, err);
 }
 
 static int await_promotion(Swarm *swarm, const Roster *roster, Error *err) {
@@ -152,7 +171,7 @@ static int advance(Swarm *swarm, const Roster *roster, Error *err) {
     if (swarm_decide_join(&facts) == JOIN_WAIT)
         return attempt_ended(swarm, &swarm->joining, -EHOSTUNREACH, err);
     if (move == JOIN_CALL)
-        return attempt_ended(swarm, &swarm->joining, call_manager(swarm, roster, &manager, err), err);
+        return call_manager(swarm, roster, &manager, err);
 
     log_warning("this node's %s has failed, so it leaves to join again: %s",
                 facts.stranded_too_long               ? "link to the swarm"
@@ -167,6 +186,10 @@ static int advance(Swarm *swarm, const Roster *roster, Error *err) {
 
 int swarm_join(Engine *engine, const Roster *roster, Error *err) {
     Swarm *swarm = as_swarm(engine);
+
+    /* What this turn has seen may be older than the answer. */
+    if (swarm->joined_through.address[0])
+        return collect_join(swarm, err);
 
     int r = swarm_require_daemon(swarm, err);
     if (r >= 0 && swarm->local.state == LOCAL_INACTIVE)

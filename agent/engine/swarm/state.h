@@ -57,12 +57,14 @@ typedef struct Swarm {
     Usec stranded_since; /* it is down, and dockerd knows no manager that has a leader; else 0 */
 
     bool seen_running;
-    pid_t told_to_stop; /* these two only without systemd */
-    bool stopped;
+    pid_t told_to_stop;
+    bool stopped; /* only without systemd */
     Attempt starting, joining, unlocking, publishing, counting, announcing;
     Usec labels_due; /* when to stop waiting for dockerd to take them; 0 before they were written */
     bool labels_given_up;
     size_t next_contact;
+    Endpoint joined_through; /* while the answer to a join has yet to be collected */
+    bool join_has_failed;
 
     /* The leader's memory. Losing it costs only time. */
     Absences absences;

@@ -53,6 +53,7 @@ static Engine *open_engine(const Engine *base) {
 static void close_engine(Engine *engine) {
     Swarm *swarm = as_swarm(engine);
 
+    child_stop(&swarm->docker.slow_call);
     free(swarm->directory);
     http_free(swarm->docker.http);
     swarm_nodes_clear(&swarm->nodes);
@@ -247,6 +248,10 @@ static int tend(Engine *engine, const Roster *roster, Error *err) {
     if (swarm->view.standing != STANDING_MEMBER)
         return swarm_announce_address(swarm, roster, err);
 
+    /* A node can be seen to have joined before dockerd has said so. */
+    if (swarm->joined_through.address[0])
+        (void) swarm_join(engine, roster, err);
+
     int r = swarm_clear_move_mark(swarm->directory, err);
     if (r == 0 && swarm->leads)
         r = swarm_lead(swarm, roster, err);
@@ -266,6 +271,10 @@ static int set_aside(Engine *engine, const char *destination, Error *err) {
 
     if (!answers && docker_pid(&swarm->docker) > 0)
         return error_set(err, -EAGAIN, "waiting for dockerd to answer, or to stop");
+
+    /* Or each try would leave a copy behind. */
+    if (docker_collect(&swarm->docker, err) == -EALREADY)
+        return error_set(err, -EINPROGRESS, "waiting for dockerd's join to end");
 
     /* The guard may have been quicker. */
     int r = read_data(engine, &data, err);

@@ -95,6 +95,18 @@ def test_a_join_that_times_out_is_waited_for(swarms):
     assert len(swarms.swarm.nodes) == 2
 
 
+def test_the_loop_goes_on_while_dockerd_has_not_answered_a_join(swarms):
+    swarms.form(1)
+    joiner = swarms.add()
+    joiner.docker.stalled, joiner.docker.join_timeout = True, 3600
+    joiner.start().wait(lambda: entries(swarms).get(joiner.name, [None])[0], "recorded its id")
+    joiner.wait_says("waiting for dockerd to answer the call to join")
+
+    joiner.docker.stalled = False
+    joiner.wait_ready()
+    assert joiner.changes() == ["join"]
+
+
 def test_staying_pending_with_an_id_fails_at_the_deadline_without_a_second_id(swarms):
     swarms.configure(Cluster={"ReapAfter": "1s"})
     swarms.form(1)
