@@ -92,7 +92,7 @@ static int verify(Engine *engine, Error *err) {
         printf("%s restores.\nIt was taken at %s, and holds %s at revision %" PRIu64
                ".\nThe cluster's secrets are %ssaved with it.\n",
                file.origin, date_text(archive.newest.taken, DATE_RFC3339).text, file.contents, file.revision,
-               file.secrets ? "" : "not ");
+               file.secrets || !engine->ops->secrets->kind ? "" : "not ");
     return r;
 }
 

@@ -103,7 +103,9 @@ static int prepare(Cluster *cluster, Error *err) {
 static int found(Cluster *cluster, Error *err) {
     Engine *engine = cluster->engine;
 
-    return !cluster->view.running && !cluster->data.present && restore_is_due(engine, cluster->roster)
+    /* dockerd runs whether or not it is in a swarm. */
+    bool idle = !cluster->view.running || engine->ops->service->guarded_unit;
+    return idle && !cluster->data.present && restore_is_due(engine, cluster->roster)
                ? restore_install(engine, &cluster->staging, cluster->roster, err)
                : engine->ops->membership->found(engine, cluster->roster, err);
 }

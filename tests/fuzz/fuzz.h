@@ -9,7 +9,7 @@ typedef void FuzzTarget(const char *data, size_t size);
 
 FuzzTarget fuzz_config, fuzz_user_data, fuzz_redact, fuzz_roster, fuzz_stamp, fuzz_cloud, fuzz_engine,
     fuzz_dns, fuzz_wal, fuzz_superblock, fuzz_health, fuzz_drive, fuzz_snapshot, fuzz_nomad_settings,
-    fuzz_secrets, fuzz_snapshot_name;
+    fuzz_secrets, fuzz_snapshot_name, fuzz_swarm_log;
 
 __attribute__((noreturn)) void fuzz_fail(const char *file, int line, const char *claim);
 #define REQUIRE(claim) ((claim) ? (void) 0 : fuzz_fail(__FILE__, __LINE__, #claim))

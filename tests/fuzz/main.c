@@ -7,14 +7,23 @@ static const struct {
     const char *name;
     FuzzTarget *run;
 } targets[] = {
-    { "config", fuzz_config },     { "user-data", fuzz_user_data },
-    { "redact", fuzz_redact },     { "roster", fuzz_roster },
-    { "stamp", fuzz_stamp },       { "cloud", fuzz_cloud },
-    { "engine", fuzz_engine },     { "dns", fuzz_dns },
-    { "wal", fuzz_wal },           { "superblock", fuzz_superblock },
-    { "health", fuzz_health },     { "drive", fuzz_drive },
-    { "snapshot", fuzz_snapshot }, { "nomad-settings", fuzz_nomad_settings },
-    { "secrets", fuzz_secrets },   { "snapshot-name", fuzz_snapshot_name },
+    { "config", fuzz_config },
+    { "user-data", fuzz_user_data },
+    { "redact", fuzz_redact },
+    { "roster", fuzz_roster },
+    { "stamp", fuzz_stamp },
+    { "cloud", fuzz_cloud },
+    { "engine", fuzz_engine },
+    { "dns", fuzz_dns },
+    { "wal", fuzz_wal },
+    { "superblock", fuzz_superblock },
+    { "health", fuzz_health },
+    { "drive", fuzz_drive },
+    { "snapshot", fuzz_snapshot },
+    { "nomad-settings", fuzz_nomad_settings },
+    { "secrets", fuzz_secrets },
+    { "snapshot-name", fuzz_snapshot_name },
+    { "swarm-log", fuzz_swarm_log },
 };
 
 static FuzzTarget *chosen;

@@ -1,6 +1,6 @@
 # Links only with clang. scripts/fuzz builds and runs it.
 executable('fuzzer',
-  'canned.c', 'cloud.c', 'dns.c', 'drive.c', 'engine.c', 'health.c', 'main.c', 'snapshot.c', 'stored.c', 'text.c',
+  'canned.c', 'cloud.c', 'dns.c', 'drive.c', 'engine.c', 'health.c', 'main.c', 'snapshot.c', 'stored.c', 'swarm_log.c', 'text.c',
   dependencies: agent,
   link_args: [
     '-fsanitize=fuzzer',

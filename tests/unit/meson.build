@@ -17,6 +17,7 @@ unit_tests = [
   'engine/test_probes',
   'engine/test_runner',
   'engine/test_swarm',
+  'engine/test_swarm_lock',
   'engine/test_versions',
   'io/test_child',
   'io/test_http',

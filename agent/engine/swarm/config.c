@@ -20,6 +20,7 @@ static const Key keys[] = {
     KEY(SwarmConfig, "SubnetSize", KEY_NUMBER, subnet_size, .fallback = "24", .least = 8, .most = 29),
     KEY(SwarmConfig, "AutoLock", KEY_BOOL, auto_lock, .fallback = "no"),
     KEY(SwarmConfig, "PruneAfter", KEY_DURATION, prune_after, .fallback = "5min", WAIT_RANGE),
+    BACKUP_KEYS(SwarmConfig),
     { 0 },
 };
 
@@ -90,6 +91,9 @@ static int check_volumes(const Config *config, Error *err) {
 int swarm_check_config(const Config *config, Error *err) {
     const SwarmConfig *swarm = swarm_config(config);
 
+    if (swarm->backup.restore_from && cluster_is_storeless(config))
+        return section_error(swarm->source, "RestoreFrom", err,
+                             "RestoreFrom=: restoring a swarm needs a Store=");
     if (strlen(swarm->socket) > SOCKET_PATH_MAX)
         return section_error(swarm->source, "Socket", err,
                              "Socket=: a socket's path is at most %d bytes long", SOCKET_PATH_MAX);

@@ -1,7 +1,7 @@
 /* The [Swarm] section. */
 #pragma once
 
-#include "config/config.h"
+#include "engine/backup_keys.h"
 
 typedef struct SwarmConfig {
     const Section *source;
@@ -10,6 +10,7 @@ typedef struct SwarmConfig {
     StrList labels, address_pools;
     bool auto_lock;
     Usec prune_after;
+    BackupConfig backup;
 } SwarmConfig;
 
 extern const KeyTable swarm_keys;

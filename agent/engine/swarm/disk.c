@@ -6,6 +6,8 @@
 
 #include "base/memory.h"
 #include "engine/remains.h"
+#include "engine/swarm/lock.h"
+#include "engine/swarm/log.h"
 #include "io/http.h"
 
 #define SAVED_JOIN_FILE "docker-state.json"
@@ -32,7 +34,7 @@ bool swarm_certificate_identity(const X509 *certificate, EngineData *ret) {
 }
 
 int swarm_has_raft_data(const char *directory, Error *err) {
-    auto_free char *path = path_join(directory, "raft/wal-v3-encrypted");
+    auto_free char *path = path_join(directory, SWARM_LOG_DIRECTORY);
     auto_strlist StrList names = { 0 };
 
     int r = directory_list(path, &names, err);
@@ -61,6 +63,16 @@ bool swarm_has_manager_certificate(const char *directory) {
     return str_eq(role, "swarm-manager");
 }
 
+time_t swarm_certificate_end(const char *directory) {
+    auto_free char *path = path_join(directory, SWARM_CERTIFICATE_FILE);
+    auto_buffer Buffer text = { 0 };
+    struct tm end;
+
+    (void) file_read(path, PEM_SIZE_MAX, &text, &(Error){ 0 });
+    CLEANUP(X509_freep) X509 *certificate = parse_certificate(&text);
+    return certificate && ASN1_TIME_to_tm(X509_get0_notAfter(certificate), &end) ? timegm(&end) : 0;
+}
+
 int swarm_read_identity(const char *directory, EngineData *ret, Error *err) {
     auto_free char *raft = path_join(directory, "raft");
     auto_free char *path = path_join(directory, SWARM_CERTIFICATE_FILE);
@@ -83,23 +95,33 @@ int swarm_read_identity(const char *directory, EngineData *ret, Error *err) {
     return MIN(r, 0);
 }
 
-int swarm_read_key(const char *directory, Buffer *out, Error *err) {
+int swarm_read_key_file(const char *directory, const StrList *unlock_keys, Buffer *out, Error *err) {
     auto_free char *path = path_join(directory, SWARM_KEY_FILE);
     auto_buffer Buffer text = { 0 };
-    auto_strlist StrList lines = { 0 };
 
     int r = file_read(path, PEM_SIZE_MAX, &text, err);
     if (r < 0)
         return r;
+    if (!swarm_key_is_locked(buffer_text(&text))) {
+        buffer_add_text(out, buffer_text(&text));
+        return 0;
+    }
+    for (size_t i = 0; unlock_keys && i < unlock_keys->count; i++)
+        if (swarm_key_unlock(buffer_text(&text), unlock_keys->items[i], out))
+            return 1;
+    return error_set(err, -ENOKEY, "%s is encrypted", path);
+}
 
+int swarm_read_key(const char *directory, const StrList *unlock_keys, Buffer *out, Error *err) {
+    auto_buffer Buffer text = { 0 };
+    auto_strlist StrList lines = { 0 };
+
+    int r = swarm_read_key_file(directory, unlock_keys, &text, err);
     strlist_split(&lines, buffer_text(&text), "\n");
-    FOR_EACH (line, &lines) {
-        if (str_after(*line, "-----BEGIN ENCRYPTED") || str_after(*line, "Proc-Type:"))
-            return error_set(err, -ENOKEY, "%s is encrypted", path);
+    FOR_EACH (line, &lines)
         if (!strchr(*line, ':'))
             buffer_printf(out, "%s\n", *line);
-    }
-    return 0;
+    return MIN(r, 0);
 }
 
 int swarm_knows_manager(const char *directory, const Endpoint *manager) {
@@ -143,6 +165,22 @@ int swarm_link_state(const char *directory, const char *copy, Error *err) {
     return 0;
 }
 
+static int write_addresses(const char *path, json_object *saved, const char *advertise, const char *listen,
+                           const char *local, Error *err) {
+    json_set_string(saved, "AdvertiseAddr", advertise);
+    json_set_string(saved, "ListenAddr", listen);
+    json_set_string(saved, "LocalAddr", local);
+    return json_write_file(path, saved, 0600, WRITE_DURABLE, err);
+}
+
+int swarm_save_addresses(const char *directory, const char *advertise, const char *listen, const char *local,
+                         Error *err) {
+    auto_free char *path = path_join(directory, SAVED_JOIN_FILE);
+    auto_json json_object *saved = json_new_object();
+
+    return write_addresses(path, saved, advertise, listen, local, err);
+}
+
 int swarm_readdress(const char *directory, const char *advertise, const char *listen, const char *local,
                     Error *err) {
     auto_free char *path = path_join(directory, SAVED_JOIN_FILE);
@@ -162,10 +200,7 @@ int swarm_readdress(const char *directory, const char *advertise, const char *li
         (r = file_write(mark, "", 0, 0600, WRITE_DURABLE, err)) < 0)
         return r;
 
-    json_set_string(saved, "AdvertiseAddr", advertise);
-    json_set_string(saved, "ListenAddr", listen);
-    json_set_string(saved, "LocalAddr", local);
-    r = json_write_file(path, saved, 0600, WRITE_DURABLE, err);
+    r = write_addresses(path, saved, advertise, listen, local, err);
     return r < 0 ? r : 1;
 }
 

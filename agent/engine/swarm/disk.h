@@ -18,17 +18,26 @@ int swarm_read_identity(const char *directory, EngineData *ret, Error *err);
 
 bool swarm_has_manager_certificate(const char *directory);
 
+/* 0 without a sound certificate. */
+time_t swarm_certificate_end(const char *directory);
+
 /* Whether it holds a manager's log: 1, 0 or negative. */
 int swarm_has_raft_data(const char *directory, Error *err);
 
-/* The node's key as plain PEM, without Docker's headers. -ENOKEY when autolock has encrypted it. */
-int swarm_read_key(const char *directory, Buffer *out, Error *err);
+/* The node's key file, as it would be without autolock: 1 if one of `unlock_keys`, which may be NULL, had to
+ * open it, and -ENOKEY if none does. The second gives plain PEM, without Docker's headers. */
+int swarm_read_key_file(const char *directory, const StrList *unlock_keys, Buffer *out, Error *err);
+int swarm_read_key(const char *directory, const StrList *unlock_keys, Buffer *out, Error *err);
 
 /* Whether dockerd has this among the managers that it tries: 1, 0 or negative. */
 int swarm_knows_manager(const char *directory, const Endpoint *manager);
 
 /* Makes `copy` a tree of hard links to the files, which so outlive dockerd's erasing them. */
 int swarm_link_state(const char *directory, const char *copy, Error *err);
+
+/* What dockerd would have saved at a founding with these addresses. */
+int swarm_save_addresses(const char *directory, const char *advertise, const char *listen, const char *local,
+                         Error *err);
 
 /* Only while dockerd is stopped: replaces the addresses that it saved at its join. 1 if they differed. */
 int swarm_readdress(const char *directory, const char *advertise, const char *listen, const char *local,

@@ -6,22 +6,25 @@
 #include "engine/contacts.h"
 #include "engine/swarm/disk.h"
 
-/* A heartbeat without a session is always refused, and so changes nothing. */
-void swarm_send_heartbeats(const Swarm *swarm, const Endpoint *managers, size_t count,
-                           HeartbeatReply *replies) {
-    static const char empty_message[5] = { 0 };
+#define SERVICES "https://swarm-manager/docker.swarmkit.v1."
+
+/* One gRPC call to each manager, with this node's own certificate. The caller clears the replies. */
+static int call_managers(const Swarm *swarm, const StrList *unlock_keys, const Endpoint *managers,
+                         size_t count, const char *url, const Buffer *message, HttpExchange *exchanges,
+                         Error *err) {
     auto_buffer Buffer key = { 0 };
     auto_fd int key_fd = memfd_create("key", MFD_CLOEXEC);
 
-    if (swarm_read_key(swarm->directory, &key, &(Error){ 0 }) < 0 ||
-        fd_write_all(key_fd, key.data, key.size) < 0)
-        return;
+    int r = swarm_read_key(swarm->directory, unlock_keys, &key, err);
+    if (r < 0)
+        return r;
+    if ((r = fd_write_all(key_fd, key.data, key.size)) < 0)
+        return error_code(err, r, "cannot hold this node's key");
 
     auto_free char *ca_file = path_join(swarm->directory, SWARM_CA_FILE);
     auto_free char *cert_file = path_join(swarm->directory, SWARM_CERTIFICATE_FILE);
     auto_free char *key_file = str_printf("/proc/self/fd/%d", key_fd);
     const HttpTls tls = { .ca_file = ca_file, .cert_file = cert_file, .key_file = key_file };
-    auto_free HttpExchange *exchanges = xcalloc(count, sizeof(HttpExchange));
     auto_strlist StrList headers = { 0 };
     auto_strlist StrList places = { 0 };
 
@@ -29,17 +32,48 @@ void swarm_send_heartbeats(const Swarm *swarm, const Endpoint *managers, size_t 
     for (size_t i = 0; i < count; i++) {
         auto_free char *place = host_and_port(managers[i].address, managers[i].peer_port);
         strlist_add(&places, place);
-        exchanges[i].request =
-            (HttpRequest){ .method = "POST",
-                           .url = "https://swarm-manager/docker.swarmkit.v1.Dispatcher/Heartbeat",
-                           .connect_to = places.items[i],
-                           .http2 = true,
-                           .headers = &headers,
-                           .body = empty_message,
-                           .body_size = sizeof(empty_message),
-                           .tls = &tls };
+        exchanges[i].request = (HttpRequest){ .method = "POST",
+                                              .url = url,
+                                              .connect_to = places.items[i],
+                                              .http2 = true,
+                                              .headers = &headers,
+                                              .body = message->data,
+                                              .body_size = message->size,
+                                              .tls = &tls };
     }
     http_send_all(NULL, exchanges, count);
+    return 0;
+}
+
+/* A manager that joins again keeps its place in Raft. The message has one field, of fewer than 126 bytes. */
+int swarm_update_own_address(const Swarm *swarm, const StrList *unlock_keys, Error *err) {
+    const Endpoint *self = &swarm->base.self;
+    auto_free char *place = host_and_port(self->address, self->peer_port);
+    const char head[] = { 0, 0, 0, 0, (char) (strlen(place) + 2), 1 << 3 | 2, (char) strlen(place) };
+    auto_buffer Buffer message = { 0 };
+    HttpExchange exchange = { 0 };
+
+    buffer_add(&message, head, sizeof(head));
+    buffer_add(&message, place, strlen(place));
+    int r =
+        call_managers(swarm, unlock_keys, self, 1, SERVICES "RaftMembership/Join", &message, &exchange, err);
+
+    auto_reply HttpReply reply = exchange.reply;
+    const char *refusal = exchange.result < 0 ? exchange.err.text : http_reply_header(&reply, "grpc-message");
+    return str_empty(refusal)
+               ? r
+               : error_set(err, -EREMOTE, "Raft does not take this manager's new address: %s", refusal);
+}
+
+/* A heartbeat without a session is always refused, and so changes nothing. */
+void swarm_send_heartbeats(const Swarm *swarm, const Endpoint *managers, size_t count,
+                           HeartbeatReply *replies) {
+    auto_free HttpExchange *exchanges = xcalloc(count, sizeof(HttpExchange));
+    char empty[5] = { 0 };
+
+    if (call_managers(swarm, NULL, managers, count, SERVICES "Dispatcher/Heartbeat",
+                      &(Buffer){ .data = empty, .size = sizeof(empty) }, exchanges, &(Error){ 0 }) < 0)
+        return;
     for (size_t i = 0; i < count; i++) {
         const char *message = http_reply_header(&exchanges[i].reply, "grpc-message");
         replies[i] = docker_classify_heartbeat(message ?: "", swarm->data.member_id);

@@ -10,3 +10,6 @@ void swarm_ask_managers(Swarm *swarm, const Roster *roster);
 /* Side by side. A reply stays as it is if none can be sent. */
 void swarm_send_heartbeats(const Swarm *swarm, const Endpoint *managers, size_t count,
                            HeartbeatReply *replies);
+
+/* For the only manager: has Raft record the address that it has now. */
+int swarm_update_own_address(const Swarm *swarm, const StrList *unlock_keys, Error *err);

@@ -7,7 +7,9 @@
 #include "engine/swarm/disk.h"
 #include "engine/swarm/keys.h"
 #include "engine/swarm/labels.h"
+#include "engine/swarm/lineage.h"
 #include "engine/swarm/manager.h"
+#include "engine/swarm/revival.h"
 #include "roster/secrets.h"
 #include "roster/stamp.h"
 
@@ -76,6 +78,8 @@ int swarm_found(Engine *engine, const Roster *roster, Error *err) {
     int r = swarm_require_daemon(swarm, err);
     if (r < 0)
         return r;
+    if (swarm_id_is_of_restore(swarm->data.cluster_id))
+        return swarm_revive(swarm, err);
     if (swarm->local.state == LOCAL_LOCKED)
         return unlock_founder(swarm, roster, err);
     if (swarm->local.state != LOCAL_INACTIVE || swarm->data.present)

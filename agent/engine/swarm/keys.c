@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "engine/swarm/daemon.h"
+#include "engine/swarm/disk.h"
 #include "roster/secrets.h"
 #include "roster/stamp.h"
 
@@ -33,15 +34,27 @@ static int ask_for_secrets(Swarm *swarm, json_object *secrets, Error *err) {
     return r;
 }
 
+int swarm_ask_unlock_key(Swarm *swarm, StrList *keys, Error *err) {
+    auto_json json_object *answer = NULL;
+
+    int r = docker_call(&swarm->docker, "GET", "/swarm/unlockkey", NULL, &answer, err);
+    strlist_add(keys, json_get_string(answer, "UnlockKey") ?: "");
+    return MIN(r, 0);
+}
+
+static void add_keys_of(json_object *secrets, size_t most, StrList *keys) {
+    JSON_FOR_EACH (item, json_get_array(secrets, "unlock_keys")) {
+        const char *key = json_as_string(item);
+        if (key && !strlist_has(keys, key) && keys->count < most)
+            strlist_add(keys, key);
+    }
+}
+
 static int add_stored_keys(RosterSource *rosters, const char *generation, StrList *keys, Error *err) {
     auto_json json_object *stored = NULL;
 
     int r = secrets_read(rosters, generation, SECRETS_OF_VOTERS, &stored, err);
-    JSON_FOR_EACH (item, json_get_array(stored, "unlock_keys")) {
-        const char *key = json_as_string(item);
-        if (key && !strlist_has(keys, key) && keys->count < UNLOCK_KEYS_KEPT)
-            strlist_add(keys, key);
-    }
+    add_keys_of(stored, UNLOCK_KEYS_KEPT, keys);
     return r;
 }
 
@@ -161,20 +174,24 @@ static int try_keys(Swarm *swarm, const StrList *keys, Error *err) {
     return r;
 }
 
-static int unlock_by_credential(Swarm *swarm, Error *err) {
+static int add_credential(StrList *keys, Error *err) {
     const char *directory = getenv("CREDENTIALS_DIRECTORY");
     auto_free char *path = directory ? path_join(directory, UNLOCK_KEY_CREDENTIAL) : NULL;
     auto_buffer Buffer text = { 0 };
-    auto_strlist StrList keys = { 0 };
 
     int r = path ? file_read(path, 4 * KIB, &text, err) : 0;
-    if (r < 0 && r != -ENOENT)
-        return r;
 
     /* The unit's fallback, which makes the credential optional, is a comment. */
     if (buffer_text(&text)[0] != '#')
-        strlist_split(&keys, buffer_text(&text), WHITESPACE);
-    return try_keys(swarm, &keys, err);
+        strlist_split(keys, buffer_text(&text), WHITESPACE);
+    return r == -ENOENT ? 0 : r;
+}
+
+static int unlock_by_credential(Swarm *swarm, Error *err) {
+    auto_strlist StrList keys = { 0 };
+
+    int r = add_credential(&keys, err);
+    return r < 0 ? r : try_keys(swarm, &keys, err);
 }
 
 static int unlock_by_store(Swarm *swarm, Error *err) {
@@ -215,4 +232,30 @@ int swarm_unlock(Swarm *swarm, Error *err) {
     int r = attempt_due(swarm, &swarm->unlocking, err);
 
     return r < 0 ? r : attempt_ended(swarm, &swarm->unlocking, unlock(swarm, err), err);
+}
+
+int swarm_unlock_copy(Swarm *swarm, const char *directory, json_object *secrets, Error *err) {
+    RosterSource *rosters = swarm->base.rosters;
+    auto_free char *path = path_join(directory, SWARM_KEY_FILE);
+    auto_roster Roster *roster = NULL;
+    auto_strlist StrList keys = { 0 };
+    auto_buffer Buffer text = { 0 };
+
+    int r = swarm_read_key_file(directory, NULL, &text, err);
+    if (r != -ENOKEY)
+        return r;
+
+    /* Any one of the three places is enough. */
+    Error trouble = { 0 };
+    if (rosters->ops->read(rosters, &roster, &trouble) >= 0 && roster)
+        (void) add_stored_keys(rosters, roster->generation, &keys, &trouble);
+    add_keys_of(secrets, SIZE_MAX, &keys);
+    (void) add_credential(&keys, &trouble);
+    if (swarm_read_key_file(directory, &keys, &text, err) < 0)
+        return error_permanent(
+            err, -ENOENT,
+            "the snapshot is of a locked swarm, and its unlock key is neither beside it, nor in "
+            "%s, nor in the credential " UNLOCK_KEY_CREDENTIAL,
+            rosters->name);
+    return file_write(path, text.data, text.size, 0600, WRITE_DURABLE, err);
 }

@@ -20,3 +20,10 @@ int swarm_read_token(Swarm *swarm, const char *generation, char **ret, Error *er
 
 /* With the credential's key, else the store's. -ENOKEY when neither has one. */
 int swarm_unlock(Swarm *swarm, Error *err);
+
+/* Appends the running swarm's, which is "" without autolock. */
+int swarm_ask_unlock_key(Swarm *swarm, StrList *keys, Error *err);
+
+/* Takes autolock off a manager's data that dockerd has not loaded, and puts back once it leads. `secrets` are
+ * those from beside the snapshot, or NULL. -ENOENT without the key. */
+int swarm_unlock_copy(Swarm *swarm, const char *directory, json_object *secrets, Error *err);

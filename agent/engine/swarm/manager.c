@@ -88,7 +88,7 @@ bool swarm_manager_answers(const Roster *roster, const Voter *voter, Error *why)
     swarm_probe(NULL, &voter->endpoint, &peer);
     if (peer.answer != PEER_IN_CLUSTER)
         return error_set(why, false, "%s", peer.detail);
-    return str_eq(peer.cluster_id, roster->cluster_id) ||
+    return swarm_id_matches(roster->cluster_id, peer.cluster_id) ||
            error_set(why, false, "%s, not of swarm %s", peer.detail, roster->cluster_id);
 }
 

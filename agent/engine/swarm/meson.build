@@ -1,7 +1,9 @@
 sources += files(
   'address.c',
   'api.c',
+  'backup.c',
   'config.c',
+  'copy.c',
   'daemon.c',
   'decide.c',
   'disk.c',
@@ -10,8 +12,12 @@ sources += files(
   'keys.c',
   'labels.c',
   'lead.c',
+  'lineage.c',
+  'lock.c',
+  'log.c',
   'manager.c',
   'members.c',
   'nodes.c',
+  'revival.c',
   'swarm.c',
 )

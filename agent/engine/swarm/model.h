@@ -2,12 +2,20 @@
 #pragma once
 
 #include "base/clock.h"
+#include "base/strings.h"
 #include "roster/member.h"
 
 #define LABEL_PREFIX "muster."
 #define LABEL_NODE LABEL_PREFIX "node"
 #define LABEL_ROLE LABEL_PREFIX "role"
 #define LABEL_OF_USER LABEL_PREFIX "label."
+
+/* Whether `cluster_id` is muster's id for that swarm, which after a restore has a dot and more. */
+static inline bool swarm_id_matches(const char *cluster_id, const char *swarm_id) {
+    const char *rest = str_after(cluster_id, swarm_id);
+
+    return rest && (rest[0] == '\0' || (swarm_id[0] && rest[0] == '.'));
+}
 
 /* dockerd's LocalNodeState. */
 typedef enum {

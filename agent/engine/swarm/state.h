@@ -65,6 +65,7 @@ typedef struct Swarm {
     size_t next_contact;
     Endpoint joined_through; /* while the answer to a join has yet to be collected */
     bool join_has_failed;
+    uint64_t compacted_from; /* a restore is finished once Raft has a snapshot of this entry; or 0 */
 
     /* The leader's memory. Losing it costs only time. */
     Absences absences;

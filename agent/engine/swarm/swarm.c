@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "engine/damage.h"
 #include "engine/swarm/address.h"
+#include "engine/swarm/backup.h"
 #include "engine/swarm/daemon.h"
 #include "engine/swarm/disk.h"
 #include "engine/swarm/heartbeat.h"
@@ -10,6 +11,7 @@
 #include "engine/swarm/keys.h"
 #include "engine/swarm/labels.h"
 #include "engine/swarm/lead.h"
+#include "engine/swarm/lineage.h"
 #include "engine/swarm/manager.h"
 #include "engine/swarm/members.h"
 #include "io/systemd.h"
@@ -114,7 +116,16 @@ static int read_data(Engine *engine, EngineData *ret, Error *err) {
     int r = swarm_read_identity(swarm->directory, ret, err);
     if (r >= 0 && ret->present && !ret->incomplete)
         ret->incomplete = (r = has_lost_log(swarm, err)) != 0;
+    if (r >= 0 && ret->cluster_id[0])
+        r = swarm_qualify_id(swarm, swarm->directory, ret->cluster_id, err);
     return MIN(r, 0);
+}
+
+static void probe(Engine *engine, const Endpoint *peer, PeerView *ret) {
+    swarm_probe(engine, peer, ret);
+    if (ret->cluster_id[0])
+        (void) swarm_qualify_id(as_swarm(engine), as_swarm(engine)->directory, ret->cluster_id,
+                                &(Error){ 0 });
 }
 
 static Standing judge_manager(Swarm *swarm, Error *why) {
@@ -282,6 +293,8 @@ static int set_aside(Engine *engine, const char *destination, Error *err) {
         return error_set(err, -EAGAIN, "it has just been moved");
     if (r >= 0)
         r = directory_make(destination, 0700, err);
+    if (r >= 0 && swarm_id_is_of_restore(data.cluster_id))
+        r = swarm_note_id(swarm->directory, data.cluster_id, err);
     if (r < 0)
         return r;
     if (!answers || swarm->local.state == LOCAL_INACTIVE) {
@@ -312,7 +325,7 @@ static const MembershipOps membership_ops = {
     .protocol = JOIN_BY_PROMOTION,
     .adoptable = true,
     .prune_after = prune_after,
-    .probe = swarm_probe,
+    .probe = probe,
     .members = swarm_members,
     .found = swarm_found,
     .join = swarm_join,
@@ -345,4 +358,5 @@ const EngineOps swarm_engine = {
     .membership = &membership_ops,
     .secrets = &secrets_ops,
     .maintenance = &maintenance_ops,
+    .backups = &swarm_backups,
 };

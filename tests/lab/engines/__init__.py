@@ -295,7 +295,11 @@ class Swarm(Engine):
         return node.docker.swarm.contents
 
     def write(self, node, key, value):
-        self.contents(node)[key] = value
+        contents = self.contents(node)
+        with self.site.lock:
+            contents[key] = value
+            for daemon in self.site.daemons:
+                daemon.write_log()
 
     def try_write(self, node, key):
         with node.docker.site.lock:

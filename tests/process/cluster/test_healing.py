@@ -246,7 +246,7 @@ def test_a_survivor_without_quorum_reports_the_loss_and_changes_nothing(voters):
 
 @pytest.mark.parametrize("count", [1, 3])
 def test_an_idle_member_only_watches_for_its_own_notice_and_reads_the_store(voters, count):
-    nodes = voters.form(count)
+    nodes = voters.form(count, **{voters.engine.section: {"SnapshotEvery": "never"}})
     assert_whole(voters, count)
 
     def polls(requests):

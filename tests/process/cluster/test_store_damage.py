@@ -84,7 +84,7 @@ def test_a_new_voter_founds_nothing_in_a_damaged_store_and_names_the_ways_out(gr
     newcomer = add_impatient(group).start()
     verdict = wait_verdict(group, newcomer)
     assert verdict.status == "failure" and "muster forget" in verdict.reason and "muster found" in verdict.reason
-    assert ("muster restore" in verdict.reason) == (group.engine.type != "swarm")
+    assert "muster restore" in verdict.reason
     assert stored(group) == before
 
     newcomer.stop()

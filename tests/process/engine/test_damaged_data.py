@@ -67,7 +67,7 @@ def test_a_manager_with_a_broken_log_joins_afresh(group):
     nodes = group.form(3)
     victim, old_id = nodes[2], nodes[2].member_id()
     victim.kill()
-    (victim.data / "swarm/raft/wal-v3-encrypted/0.wal").write_text("noise")
+    next(victim.data.glob(group.engine.log_files)).write_text("noise")
     wait_rejoined(group, nodes, victim.start(), old_id)
 
 

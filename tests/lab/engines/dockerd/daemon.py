@@ -8,7 +8,7 @@ import threading
 import time
 from pathlib import Path
 
-from lab.engines.dockerd import wire
+from lab.engines.dockerd import wal, wire
 from lab.engines.dockerd.swarm import Refusal, Swarm
 
 TICK = 0.05
@@ -78,6 +78,7 @@ class Daemon:
         self._stop_managing()
         self.state, self.error, self._known = "inactive", "", []
         self.swarm = self.node = self._join = self._joined_through = self._promoted_at = self._refusal = None
+        self._log = None
 
     @property
     def directory(self):
@@ -134,14 +135,37 @@ class Daemon:
             return self._erase()
         [self.swarm] = [swarm for swarm in self.site.swarms if certificate.read_text() in swarm.holders]
         self.node = self.swarm.holders[certificate.read_text()]
-        self.node.daemon = self
+        owner, self.node.daemon = self.node.daemon, self
         if (self.directory / "state.json").exists():
             self._known = json.loads((self.directory / "state.json").read_text())
         self.state = "locked" if self._key_file().exists() else "pending"
-        log = self.directory / "raft/wal-v3-encrypted/0.wal"
-        if log.exists() and log.read_text() != self.swarm.id:
+        try:
+            log = wal.Log(self.directory)
+        except ValueError:
             self.node.daemon, self.state = None, "error"
             self.error = "manager stopped: can't initialize raft node: irreparable WAL error: walpb: crc mismatch"
+            return
+        if log.entries and log.committed == len(log.entries):
+            self._load_copy(log, owner)
+
+    def _load_copy(self, log, owner):
+        """Only a restored log is committed to its end. It goes its own way, with what it holds."""
+        self.node.daemon = owner
+        self.swarm = self.swarm.fork(json.loads(log.entries[-1])["contents"])
+        self.site.swarms.append(self.swarm)
+        self.node = self.swarm.nodes[self.node.id]
+        self.node.daemon = self
+        self._renew_certificate()
+        log.append(log.entries[-1])
+
+    def write_log(self):
+        if not self.managing or self.cut_off or not self._log.path.exists():
+            return
+        entry = json.dumps({"swarm": self.swarm.id, "version": self.swarm.version, "contents": self.swarm.contents})
+        if self._log.entries[-1:] != [entry.encode()]:
+            self._log.append(entry.encode())
+            if self.swarm.spec.get("Raft", {}).get("SnapshotInterval") == 1:
+                self._log.compact()
 
     def _key_file(self):
         return self.directory / "raft/unlock-key"
@@ -173,13 +197,14 @@ class Daemon:
         self._save_certificate()
 
     def _start_managing(self):
-        log = self.directory / "raft/wal-v3-encrypted"
-        log.mkdir(parents=True, exist_ok=True)
-        (log / "0.wal").write_text(self.swarm.id)
-        saved = json.loads((self.directory / "docker-state.json").read_text())
-        self.node.raft_address = saved["AdvertiseAddr"]
+        self._log = wal.Log(self.directory)
+        if not self._log.size:
+            self._log.begin(int(self.node.id[:8], 36))
+        if not self.swarm.is_fork or not self.node.raft_address:
+            self.node.raft_address = json.loads((self.directory / "docker-state.json").read_text())["AdvertiseAddr"]
         self.tls = wire.manager_tls(self.swarm, self.node)
         self._port = wire.Server((self.address, PORT), wire.ManagerPort, self)
+        self.write_log()
 
     def _stop_managing(self):
         if self._port:
@@ -197,8 +222,13 @@ class Daemon:
         with self.site.lock:
             return self.swarm.heartbeat(node_id) if self.swarm else ""
 
+    def rejoin_raft(self, node_id, request):
+        with self.site.lock:
+            self.swarm.nodes[node_id].raft_address = wal.parse(request)[1].decode()
+
     def settle(self):
         """Whatever the real one does in the background."""
+        self.write_log()
         if self.state == "pending" and not self.node and not self.cut_off:
             self._ask_for_certificate()
         elif self.state in ("pending", "active") and self.node:
@@ -262,6 +292,7 @@ class Daemon:
                 raise Refusal(400, f"client version 1.{match[1]} is too {age}.")
         with self.site.lock:
             self.calls.append((method, path, body))
+            self.write_log()
             local = {"/_ping": lambda _: "OK", "/info": self._info, "/swarm/init": self._init,
                      "/swarm/join": self._begin_join, "/swarm/unlock": self._unlock,
                      "/swarm/leave": lambda _: self._leave("force" in query)}
@@ -279,7 +310,18 @@ class Daemon:
             raise Refusal(503, 'This node is already part of a swarm. Use "docker swarm leave" to leave this '
                                "swarm and join another one.")
 
+    def _force_new_cluster(self, request):
+        if not self.managing:
+            raise Refusal(503, "This node is not a swarm manager.")
+        for node in self.swarm.managers():
+            node.raft_address = node.raft_address if node is self.node else None
+        self.settle()
+        for authority in request["Spec"]["CAConfig"]["ExternalCAs"]:
+            raise Refusal(500, f"error updating cluster settings: invalid protocol: {authority['Protocol']}")
+
     def _init(self, request):
+        if request.get("ForceNewCluster") and self.state != "inactive":
+            return self._force_new_cluster(request)
         self._require_inactive()
         self.site.swarms.append(Swarm(self.site.directory, request))
         self._take_certificate(self.site.swarms[-1], request)
@@ -335,6 +377,8 @@ class Daemon:
             return swarm.update_spec(query, body)
         if path == "/swarm/unlockkey":
             return {"UnlockKey": swarm.unlock_key}
+        if path in ("/services", "/secrets"):
+            return [{"ID": key} for key in swarm.contents if path == "/services"]
         if path == "/nodes":
             return [swarm.describe(node) for node in swarm.nodes.values()]
 

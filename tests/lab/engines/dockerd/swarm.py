@@ -1,6 +1,7 @@
 """What a swarm's managers share: its authority, its tokens and its nodes."""
 
 import base64
+import copy
 import secrets
 import string
 import subprocess
@@ -67,10 +68,21 @@ class Swarm:
         self.most_promotions_at_once = 0
         self.token = self.unlock_key = ""
         self._leader = None
-        self.spec, self.version, self.rotating = {"Name": "default", **request.get("Spec", {})}, 1, False
+        self.spec = {"Name": "default", "Raft": {"SnapshotInterval": 10000, "LogEntriesForSlowFollowers": 500},
+                     **request.get("Spec", {})}
+        self.version, self.rotating, self.is_fork = 1, False, False
         self.rotate_token()
         if request.get("Spec", {}).get("EncryptionConfig", {}).get("AutoLockManagers"):
             self.rotate_unlock_key()
+
+    def fork(self, contents):
+        """What a copy of a manager's data knows: the same id, authority and nodes, none of which it has heard from."""
+        fork = copy.copy(self)
+        fork.contents, fork.holders, fork.removed, fork.is_fork = contents, {}, set(self.removed), True
+        fork.nodes = {key: copy.copy(node) for key, node in self.nodes.items()}
+        for node in fork.nodes.values():
+            node.daemon = None
+        return fork
 
     def rotate_token(self):
         self.token = f"SWMTKN-1-{self.digest}-{identifier()}"
@@ -180,7 +192,8 @@ class Swarm:
             return f"Permission denied: node {node_id} was removed from swarm"
         if not self.leader():
             return NO_LEADER
-        return "session invalid" if self.nodes[node_id].state == "ready" else "node not registered"
+        registered = node_id in self.nodes and self.nodes[node_id].state == "ready"
+        return "session invalid" if registered else "node not registered"
 
     def settle(self):
         """The leader's background work."""

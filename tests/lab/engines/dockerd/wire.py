@@ -90,9 +90,12 @@ class ManagerPort(Handler):
         self.request.close()
 
     def do_POST(self):
-        self.body()
+        body = self.body()
         subject = dict(part[0] for part in self.request.getpeercert()["subject"])
-        self.answer(200, {"grpc-message": self.server.owner.heartbeat(subject["commonName"])})
+        if self.path.endswith("RaftMembership/Join"):
+            self.server.owner.rejoin_raft(subject["commonName"], body[5:])
+            return self.answer(200, {})
+        return self.answer(200, {"grpc-message": self.server.owner.heartbeat(subject["commonName"])})
 
 
 def manager_tls(swarm, node):

@@ -299,4 +299,4 @@ def test_a_founder_that_lost_its_claim_sets_its_swarm_aside_and_joins(swarms):
 
     assert slow.wait_ready().cluster_id() == winner.cluster_id()
     [kept] = slow.set_aside()
-    assert (kept / "swarm/raft/wal-v3-encrypted/0.wal").read_text() == swarms.site.swarms[0].id
+    assert swarms.site.swarms[0].id.encode() in next(kept.glob(swarms.engine.log_files)).read_bytes()
