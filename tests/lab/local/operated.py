@@ -13,8 +13,10 @@ NEEDS_SYSTEMD = re.compile(r"(?:^| && )((?:muster up|systemctl|journalctl)\b.*)\
 class OperatedNode(Node):
     """It reads its directory as a VM reads /etc/muster."""
 
+    started_with = None
+
     def environment(self):
-        programs = [os.path.dirname(self.group.muster), os.path.dirname(self.group.etcdctl), os.environ["PATH"]]
+        programs = [os.path.dirname(self.group.muster), os.path.dirname(self.group.engine.binary), os.environ["PATH"]]
         return {**super().environment(), "CONFIGURATION_DIRECTORY": str(self.directory), "PATH": ":".join(programs)}
 
     def start(self, environment=None):
@@ -32,7 +34,8 @@ class OperatedNode(Node):
                 return ""
         else:
             assert re.fullmatch(r"systemctl (reboot|(start|stop|restart) muster-cluster( muster-etcd)?)", command)
-        self.stop()
+        if self.process:
+            self.stop()
         if not command.startswith("systemctl stop"):
             self.start()
         return ""
