@@ -25,7 +25,7 @@ def main():
         node = group.add(Swarm={"SnapshotEvery": "never"}).start().wait_ready()
         folder = node.data / "swarm" / wal.SNAPSHOTS
         folder.mkdir()
-        for size in (100, 10):
+        for size in (20, 2):
             content = os.urandom(size << 20)
             (folder / f"{1:016x}-{1:016x}.snap").write_bytes(wal.message(wal.crc32c(content), content))
             for options in ([], ["--verify"]):
