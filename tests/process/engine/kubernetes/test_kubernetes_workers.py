@@ -105,7 +105,9 @@ def test_a_worker_returns_from_what_operators_do_to_it(group):
     assert not voter.get(f"{PODS}/guest")
     wait_nodes(voter, [voter])
 
-    worker.muster("up")
+    worker.kill()
+    (worker.state / "left.json").unlink()
+    worker.start()
     wait_new_node(uid)
     assert not voter.nodes()[name]["spec"].get("unschedulable")
     assert_signalled_once(group, [voter])
