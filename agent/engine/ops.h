@@ -186,6 +186,9 @@ typedef struct MaintenanceOps {
     /* Fails if muster could not bring this engine back. */
     int (*check_restart)(Engine *engine, Error *err);
 
+    /* Fails while no other voter could serve in this one's place, although all are members. */
+    int (*check_stand_in)(Engine *engine, const Roster *roster, Error *err);
+
     /* In place of ServiceOps.stop and start. Returns once the old process is gone. */
     int (*restart)(Engine *engine, Error *err);
 

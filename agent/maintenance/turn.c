@@ -155,7 +155,10 @@ static int take(Turn *turn, Cluster *cluster, TurnPurpose purpose, Error *err) {
     if (purpose == TURN_RESTART && check_restart(turn, cluster, asked || on_order, &cause) < 0)
         return refuse_restart(turn, cluster, on_order, &cause, err);
 
-    int r = note_work(cluster, !asked, on_order, err);
+    const MaintenanceOps *ops = cluster->engine->ops->maintenance;
+    int r = ops->check_stand_in ? ops->check_stand_in(cluster->engine, cluster->roster, err) : 0;
+    if (r >= 0)
+        r = note_work(cluster, !asked, on_order, err);
     if (r < 0)
         return r;
     turn->hand_overs = 0;

@@ -224,6 +224,7 @@ SEAM int kubeadm_run(const Kubernetes *k, const StrList *arguments, UNUSED json_
     else if (!k->is_control_plane &&
              (r = engine_secrets_read(&k->etcd.base, &kubernetes_secrets_kind, &secrets, err)) >= 0)
         file_put_text(this_machine(), BOOTSTRAP_KUBECONFIG, json_get_string(secrets, "kubernetes_ca"));
+    file_touch(this_machine(), KUBELET_DIRECTORY "/config.yaml");
     world_changed();
     fault_point();
     return r;
@@ -385,10 +386,13 @@ static json_object *get(const Objects *objects, const char *path) {
     } else if (strstr(path, "/leases/") && kubelet_reports(machine, objects)) {
         json_set_text_at(answer, "spec renewTime",
                          "2038-01-20T00:00:00Z"); /* later than any simulated date */
-    } else if (strstr(path, "/pods/kube-apiserver-")) {
+    } else if (strstr(path, "/kube-system/pods/")) {
         const char *manifest = file_text(machine, MANIFEST);
         json_object_put(TAKE(answer));
         (void) json_parse(manifest, strlen(manifest), &answer, &(Error){ 0 });
+        json_set_at(answer, "status containerStatuses", json_new_array());
+        json_set_bool(json_append(json_get_at(answer, "status containerStatuses"), json_new_object()),
+                      "ready", true);
     } else if (!str_eq(path, "/readyz"))
         return NULL;
     return TAKE(answer);

@@ -118,10 +118,20 @@ static int await_admission(Kubernetes *k, const Roster *roster, Error *err) {
 static int set_up_worker(Kubernetes *k, const Roster *roster, Error *err) {
     int r = await_admission(k, roster, err);
 
+    /* A newcomer can meet a server that does not serve, too. */
+    k->relay_offset += r == -EREMOTE || r == -ETIMEDOUT;
+
     /* kubeadm's own failure stands until kubeadm has succeeded. */
     if (r < 0 || !k->job_pause.current)
         k->job_problem = r < 0 ? *err : (Error){ 0 };
     k->next_job = kubernetes_now(k) + SECOND;
+    return r < 0 ? r : start_job(k, JOB_SETUP, roster, err);
+}
+
+/* Without the note kubeadm's checks run, and they object to a kubelet. */
+static int set_up_control_plane(Kubernetes *k, const Roster *roster, Error *err) {
+    int r = !k->setup && k->facts.kubelet_runs ? runner_stop(&k->kubelet, err) : 0;
+
     return r < 0 ? r : start_job(k, JOB_SETUP, roster, err);
 }
 
@@ -135,8 +145,10 @@ static int perform(Kubernetes *k, const Roster *roster, Error *err) {
         return cluster_record_create(k, err);
     case KUBERNETES_START_RELAY:
         return relay_start(k, err);
+    case KUBERNETES_TURN_RELAY:
+        return relay_turn(k, roster, err);
     case KUBERNETES_SET_UP:
-        return k->is_control_plane ? start_job(k, JOB_SETUP, roster, err) : set_up_worker(k, roster, err);
+        return (k->is_control_plane ? set_up_control_plane : set_up_worker)(k, roster, err);
     case KUBERNETES_START_KUBELET:
         return kubelet_start(k, err);
     case KUBERNETES_STOP_KUBELET:
@@ -164,5 +176,11 @@ int kubernetes_act(Kubernetes *k, const Roster *roster, Error *err) {
         return err->text[0] && (starts_job || k->facts.job) ? -EAGAIN : 0;
     }
     k->next_look = 0;
+
+    /* kubeadm reset stops the kubelet, and later erases its directory. A kubelet that had mounted the pods'
+     * volumes there again would lose what is on them. */
+    if ((k->move.action == KUBERNETES_SET_UP || k->move.action == KUBERNETES_START_KUBELET) &&
+        kubeadm_is_running())
+        return error_set(err, -EAGAIN, "waiting for the kubeadm that is running to end");
     return perform(k, roster, err) ?: 1;
 }

@@ -41,7 +41,7 @@ static KubernetesMove decide_with_kubelet(const KubernetesFacts *f) {
     if (f->node == NODE_FORBIDDEN && !f->is_control_plane)
         return MOVE(KUBERNETES_WAIT, "the kubelet has no valid certificate yet: %s", f->problem);
     if (!f->api_is_ready)
-        return MOVE(KUBERNETES_WAIT, "%s: %s",
+        return MOVE(f->relay_is_misled ? KUBERNETES_TURN_RELAY : KUBERNETES_WAIT, "%s: %s",
                     f->is_control_plane ? "this node's API server is not ready"
                                         : "no API server answers the relay",
                     f->problem);
@@ -53,7 +53,7 @@ static KubernetesMove decide_with_kubelet(const KubernetesFacts *f) {
     if (f->node < NODE_ABSENT)
         return MOVE(KUBERNETES_WAIT, "cannot read this node's Node: %s", f->problem);
     if (f->is_control_plane && !f->runs_present_pods)
-        return MOVE(KUBERNETES_WAIT, "the kubelet has not started the API server from its present manifest");
+        return MOVE(KUBERNETES_WAIT, "a static pod is not ready from its present manifest: %s", f->problem);
     if (f->node == NODE_UNMARKED)
         return MOVE(KUBERNETES_MARK_NODE, "annotating this node's Node");
     if (f->is_control_plane && f->record != RECORD_APPLIED)

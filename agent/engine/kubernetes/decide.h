@@ -36,6 +36,7 @@ typedef struct KubernetesFacts {
     bool is_set_up;
     bool may_join_again; /* the kubelet has had time to get its certificate */
     bool relay_runs, kubelet_runs;
+    bool relay_is_misled;    /* to a server that has not served for a while */
     bool kubelet_is_overdue; /* with registering its Node */
 
     bool api_is_ready;
@@ -55,6 +56,7 @@ typedef enum {
     KUBERNETES_READ_VERSION,
     KUBERNETES_WRITE_RECORD,
     KUBERNETES_START_RELAY,
+    KUBERNETES_TURN_RELAY,
     KUBERNETES_SET_UP,
     KUBERNETES_START_KUBELET,
     KUBERNETES_STOP_KUBELET,

@@ -84,11 +84,13 @@ int kubernetes_drain(Kubernetes *k, Error *err) {
     *err = k->drain.problem;
     if (k->drain.result < 0 && !gives_up)
         return -EAGAIN;
+
+    /* Unmarked, the Node goes with its VM. Deleting it sooner would start a second copy of a pod that runs
+     * on. */
     if (k->drain.result < 0)
         log_warning("leaving all the same: %s", err->text);
-
-    /* If this fails, the Node goes with its VM. */
-    (void) node_mark_left(k, err);
+    else
+        (void) node_mark_left(k, err);
     k->drain.is_done = true;
     return 0;
 }

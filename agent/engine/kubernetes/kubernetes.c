@@ -11,6 +11,7 @@
 #include "engine/etcd/space.h"
 #include "engine/etcd/tls.h"
 #include "engine/kubernetes/act.h"
+#include "engine/kubernetes/api.h"
 #include "engine/kubernetes/cluster_wide.h"
 #include "engine/kubernetes/documents.h"
 #include "engine/kubernetes/drain.h"
@@ -21,6 +22,7 @@
 #include "engine/kubernetes/setup.h"
 #include "engine/kubernetes/tools.h"
 #include "engine/kubernetes/worker.h"
+#include "engine/secrets.h"
 
 /* A leaver may be kept waiting between its moves, and must not be uncordoned for that. */
 #define LEAVE_CALLED_OFF_AFTER (15 * SECOND)
@@ -29,6 +31,11 @@
 enum {
     FOLLOWERS_LISTING_FACTOR = 30,
     TOKEN_FACTOR = 6
+};
+
+/* Of a certificate's lifetime. */
+enum {
+    URGENT_FRACTION = 6
 };
 
 static Engine *open_engine(const Engine *base) {
@@ -237,14 +244,56 @@ static int tend(Engine *engine, const Roster *roster, Error *err) {
     return acted ?: r;
 }
 
+static Expiry expiry_of(const char *certificate) {
+    return certificate_files_expiry(
+        &(CertificateFiles){ (char[]){ KUBERNETES_PKI "/ca.crt" }, (char *) certificate });
+}
+
 static int renew(Engine *engine, Expiry *ret, Error *err) {
-    if (as_kubernetes(engine)->is_control_plane)
-        return etcd_renew(engine, ret, err);
+    Kubernetes *k = as_kubernetes(engine);
 
     /* The kubelet renews its own. */
-    *ret = certificate_files_expiry(
-        &(CertificateFiles){ (char[]){ KUBERNETES_PKI "/ca.crt" }, (char[]){ KUBELET_CERTIFICATE } });
-    return 0;
+    if (!k->is_control_plane) {
+        *ret = expiry_of(KUBELET_CERTIFICATE);
+        return 0;
+    }
+
+    int r = etcd_renew(engine, ret, err);
+    time_t ends = expiry_of(KUBERNETES_PKI "/" KUBERNETES_OWN_CERTIFICATE ".crt").certificate;
+    if (ends && (!ret->certificate || ends < ret->certificate))
+        ret->certificate = ends;
+
+    /* The turn may never come, as while a voter stays down. This restarts only the static pods. */
+    if (r < 0 || !ends || !k->facts.is_set_up || k->facts.job ||
+        ends - time(NULL) >
+            (time_t) (engine->config->cluster.certificate_lifetime / SECOND / URGENT_FRACTION))
+        return r;
+    log_warning("renewing the certificates of Kubernetes out of turn, since they expire soon");
+    k->facts.is_set_up = false;
+    return setup_invalidate(k, err);
+}
+
+/* The turn counts the members of etcd, and those may have no API server. Any answer but "not ready" will do.
+ */
+static int check_stand_in(Engine *engine, const Roster *roster, Error *err) {
+    Kubernetes *k = as_kubernetes(engine);
+    auto_json json_object *secrets = NULL;
+    auto_json json_object *of_workers = json_new_object();
+
+    if (!k->move.is_ready || roster->voters.count < 2)
+        return 0;
+
+    int r = engine_secrets_read(engine, &kubernetes_secrets_kind, &secrets, err);
+    if (r < 0)
+        return r;
+    kubernetes_secrets_kind.share(secrets, of_workers);
+    FOR_EACH (voter, &roster->voters)
+        if (!str_eq(voter->node, engine->node_id)) {
+            r = kubernetes_get_as_newcomer(k, of_workers, voter->endpoint.address, "/readyz", NULL, err);
+            if (r >= 0 || r == -EACCES)
+                return 0;
+        }
+    return error_wrap(err, -EAGAIN, "no other control plane has an API server that is ready");
 }
 
 static const char *needs_restart(Engine *engine, const Roster *roster) {
@@ -339,6 +388,7 @@ static const MaintenanceOps maintenance_ops = {
     .renew = renew,
     .needs_restart = needs_restart,
     .check_restart = check_restart,
+    .check_stand_in = check_stand_in,
     .restart = restart,
     .hand_over = hand_over,
     .needs_defragmenting = etcd_needs_defragmenting,

@@ -58,6 +58,7 @@ NodeState node_read_own(Kubernetes *k, Error *err) {
 
     json_object_put(TAKE(k->own_node));
     int r = kubernetes_call(k, "GET", path, NULL, &k->own_node, err);
+    k->server_fails = r == -EREMOTE || r == -ETIMEDOUT;
     if (r < 0)
         return r == -ENOENT ? NODE_ABSENT : r == -EACCES ? NODE_FORBIDDEN : NODE_NOT_READ;
 

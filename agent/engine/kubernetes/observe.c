@@ -7,6 +7,7 @@
 #include "engine/kubernetes/setup.h"
 
 #define BOOTSTRAP_PATIENCE (5 * MINUTE)
+#define RELAY_PATIENCE (15 * SECOND)
 #define LEADER_PATIENCE (2 * MINUTE)
 
 static RecordState observe_record(Kubernetes *k) {
@@ -28,14 +29,33 @@ static bool lease_is_fresh(Kubernetes *k) {
                (time_t) json_get_u64(json_get_object(lease, "spec"), "leaseDurationSeconds");
 }
 
-/* The kubelet replaces a static pod's mirror only after the old pod has ended. */
+/* The kubelet replaces a static pod's mirror only after the old pod has ended. A missing one proves nothing,
+ * since a webhook can refuse it. Once seen, they are not asked again: the balancer is for the API server. */
 static bool runs_present_pods(Kubernetes *k) {
-    auto_free char *path = str_printf("/api/v1/namespaces/kube-system/pods/kube-apiserver-%s", k->name);
-    auto_json json_object *pod = NULL;
+    const StrList *names = STRLIST(STATIC_PODS);
+    const char *stamp = json_get_string(k->setup, "stamp");
+    size_t seen = 0;
 
-    return kubernetes_call(k, "GET", path, NULL, &pod, &k->problem) >= 0 &&
-           str_eq(json_get_text_at(pod, "metadata annotations " SETUP_ANNOTATION),
-                  json_get_string(k->setup, "stamp"));
+    if (str_eq(k->proven_stamp, stamp))
+        return true;
+    FOR_EACH (name, names) {
+        auto_free char *path = str_printf("/api/v1/namespaces/kube-system/pods/%s-%s", *name, k->name);
+        auto_json json_object *pod = NULL;
+
+        int r = kubernetes_call(k, "GET", path, NULL, &pod, &k->problem);
+        if (r == -ENOENT)
+            continue;
+        if (r < 0)
+            return false;
+        if (!str_eq(json_get_text_at(pod, "metadata annotations " SETUP_ANNOTATION), stamp) ||
+            !json_get_bool(json_first(json_get_at(pod, "status containerStatuses")), "ready"))
+            return error_set(&k->problem, false, "see kubectl logs --namespace=kube-system %s-%s", *name,
+                             k->name);
+        seen++;
+    }
+    if (seen == names->count)
+        STR_COPY(k->proven_stamp, stamp);
+    return true;
 }
 
 static bool is_api_server_ready(Kubernetes *k) {
@@ -75,6 +95,10 @@ static void look(Kubernetes *k, Usec now) {
     f->of_cluster = cluster_record_version(k);
     if (f->is_set_up && (f->record != RECORD_NOT_READ || f->relay_runs))
         observe_objects(k, f);
+    if (f->kubelet_runs && f->node < NODE_ABSENT)
+        kubelet_explain(k, now, &k->problem);
+    f->relay_is_misled = has_lasted(
+        &k->misled_since, f->relay_runs && f->node == NODE_NOT_READ && k->server_fails, now, RELAY_PATIENCE);
     f->kubelet_is_overdue =
         has_lasted(&k->absent_since, f->kubelet_runs && f->node == NODE_ABSENT, now, k->absence_patience);
     f->leader_is_overdue =

@@ -5,6 +5,8 @@
 #include "io/process.h"
 #include "roster/stamp.h"
 
+#define FAILURE_MARK "\"command failed\" err="
+
 static char *last_line(const StrList *lines) {
     return str_dup(lines->items[lines->count - 1]);
 }
@@ -18,6 +20,21 @@ void kubernetes_init_services(Kubernetes *k) {
 
 bool runner_runs(const Runner *service) {
     return service->host->ops->running(service->host, service->unit, &(Error){ 0 }) != 0;
+}
+
+void kubelet_explain(Kubernetes *k, Usec now, Error *problem) {
+    Host *host = k->etcd.base.host;
+    auto_strlist StrList lines = { 0 };
+
+    if (now >= k->next_journal) {
+        k->next_journal = now + kubernetes_watch_every(k);
+        host->ops->output(host, KUBELET_UNIT, &lines);
+        const char *words = lines.count > 0 ? strstr(lines.items[lines.count - 1], FAILURE_MARK) : NULL;
+        error_write(&k->kubelets_failure, false, words ? "the kubelet stops with %.400s" : "",
+                    str_after(words, FAILURE_MARK));
+    }
+    if (k->kubelets_failure.text[0])
+        *problem = k->kubelets_failure;
 }
 
 /* Under systemd the image's own unit runs it. For `muster run`, this is what that unit would do. */
@@ -60,7 +77,7 @@ static void add_server(Buffer *text, const char *address, uint64_t port) {
 int relay_note_roster(Kubernetes *k, const Roster *roster, Error *err) {
     auto_free char *path = servers_path(k);
     auto_free char *digest = sha256_hex(k->name, strlen(k->name));
-    size_t first = strtoul(digest + strlen(digest) - 4, NULL, 16);
+    size_t first = strtoul(digest + strlen(digest) - 4, NULL, 16) + k->relay_offset;
     auto_buffer Buffer text = { 0 };
     auto_buffer Buffer before = { 0 };
     Endpoint balancer;
@@ -79,4 +96,10 @@ int relay_note_roster(Kubernetes *k, const Roster *roster, Error *err) {
     return str_eq(buffer_text(&before), buffer_text(&text))
                ? 0
                : file_write(path, text.data, text.size, 0600, WRITE_DURABLE, err);
+}
+
+int relay_turn(Kubernetes *k, const Roster *roster, Error *err) {
+    k->relay_offset++;
+    k->misled_since = 0;
+    return relay_note_roster(k, roster, err) ?: runner_stop(&k->relay, err);
 }

@@ -12,7 +12,6 @@
 #define NOTE KUBERNETES_PKI "/muster.json"
 #define FILE_SIZE_MAX (256 * KIB)
 
-#define STATIC_PODS "kube-apiserver", "kube-controller-manager", "kube-scheduler"
 #define OTHER_THAN_LOCAL_PHASES                                                                              \
     "preflight,etcd,wait-control-plane,upload-config,upload-certs,mark-control-plane,bootstrap-token,"       \
     "kubelet-finalize,addon,show-join-command"
@@ -41,6 +40,10 @@ static char *digest_identity(const Kubernetes *k, json_object *secrets) {
 
     buffer_printf(&text, "%s %s %s %s", trusted_of(k, secrets), k->name, k->etcd.base.self.address,
                   k->is_control_plane ? k->etcd.data.cluster_id : "worker");
+
+    /* A new kubelet may refuse the flags that the old kubeadm wrote. A control plane upgrades in its turn. */
+    if (!k->is_control_plane)
+        buffer_printf(&text, " %u", k->installed.minor);
     return digest(&text);
 }
 
@@ -92,7 +95,7 @@ bool setup_is_done(Kubernetes *k) {
     (void) json_read_file(NOTE, &k->setup, &(Error){ 0 });
 
     /* Without its secrets a node cannot be set up again, and what runs may go on. */
-    return json_get_string(k->setup, "identity") &&
+    return json_get_string(k->setup, "identity") && access(KUBELET_DIRECTORY "/config.yaml", F_OK) == 0 &&
            !(secrets && note_differs(k, "identity", digest_identity(k, secrets)));
 }
 

@@ -29,6 +29,7 @@ int setup_check_ownership(Error *err);
 int setup_run(Kubernetes *k, Error *err);
 
 /* The annotation that the static pods of this setup carry, with the note's "stamp". */
+#define STATIC_PODS "kube-apiserver", "kube-controller-manager", "kube-scheduler"
 #define SETUP_ANNOTATION "muster/setup"
 
 /* Neither kubeadm nor the kubelet syncs what it writes. */

@@ -56,6 +56,7 @@ typedef struct Kubernetes {
     json_object *record; /* see cluster_wide.h */
     uint64_t record_revision;
     json_object *own_node;
+    char proven_stamp[ID_SIZE]; /* of the setup whose static pods have been seen ready */
     Usec next_look;
 
     ListedNodes nodes;
@@ -69,6 +70,11 @@ typedef struct Kubernetes {
 
     Runner kubelet, relay;
     Usec absent_since, absence_patience, bare_since;
+    Error kubelets_failure;
+    Usec next_journal;
+    bool server_fails; /* the one behind the relay accepts connections, but does not serve */
+    Usec misled_since;
+    size_t relay_offset; /* into the roster */
     bool version_was_accepted;
     Usec next_roster, next_secrets;
 

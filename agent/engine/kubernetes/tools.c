@@ -1,5 +1,8 @@
 #include "engine/kubernetes/tools.h"
 
+#include <sys/stat.h>
+
+#include "config/value.h"
 #include "io/process.h"
 
 /* Long enough for kubeadm to pull its images. */
@@ -63,6 +66,30 @@ int kubeadm_read_version(Version *ret, Error *err) {
                                version.minor, OLDEST_MINOR);
     *ret = version;
     return 0;
+}
+
+static bool is_kubeadm(const char *pid) {
+    auto_free char *name_path = str_printf("/proc/%s/comm", pid);
+    auto_free char *network_path = str_printf("/proc/%s/ns/net", pid);
+    auto_free char *name = str_only(pid, DIGITS) ? file_read_line(name_path) : NULL;
+    struct stat own, its;
+
+    /* One in a container has a network of its own, and one that has ended has none. */
+    if (!str_eq(name, "kubeadm"))
+        return false;
+    if (stat(network_path, &its) < 0)
+        return errno != ENOENT;
+    return stat("/proc/self/ns/net", &own) < 0 || own.st_ino == its.st_ino;
+}
+
+bool kubeadm_is_running(void) {
+    auto_strlist StrList pids = { 0 };
+
+    (void) directory_list("/proc", &pids, &(Error){ 0 });
+    FOR_EACH (pid, &pids)
+        if (is_kubeadm(*pid))
+            return true;
+    return false;
 }
 
 int kubeadm_run(const Kubernetes *k, const StrList *arguments, json_object *documents, Error *err) {

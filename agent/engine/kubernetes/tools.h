@@ -6,6 +6,9 @@
 /* Refuses a kubeadm that is missing or too old. */
 int kubeadm_read_version(Version *ret, Error *err);
 
+/* Whether any kubeadm runs on this node now. */
+bool kubeadm_is_running(void);
+
 /* `documents` is an array of objects, and of texts in YAML. They become the file of --config. */
 int kubeadm_run(const Kubernetes *k, const StrList *arguments, json_object *documents, Error *err);
 

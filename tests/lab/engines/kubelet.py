@@ -12,6 +12,7 @@ import http.client
 import json
 import os
 import signal
+import socket
 import ssl
 import subprocess
 import sys
@@ -33,6 +34,7 @@ REQUESTS = "/apis/certificates.k8s.io/v1/certificatesigningrequests"
 MIRROR = "kubernetes.io/config.mirror"
 RENEW_EVERY = 10
 STOP_GRACE = 2
+PORTS = {"kube-apiserver": 6443, "kube-controller-manager": 10257, "kube-scheduler": 10259}
 RESTART_PAUSE = 2
 
 # The controller manager would make its default directory on the host.
@@ -270,6 +272,14 @@ class Kubelet:
             self.api.call("POST", LEASES, lease)
         self.renewed = time.monotonic()
 
+    def is_up(self, pod):
+        """A static pod whose program is here must listen on its port."""
+        name = pod["spec"]["containers"][0]["name"]
+        if name in PORTS and (self.static_pods.programs / name).exists():
+            with socket.socket() as probe:
+                return probe.connect_ex(("127.0.0.1", PORTS[name])) == 0
+        return has_network() or pod["spec"].get("hostNetwork")
+
     def sync_pods(self, owners):
         missing = dict(self.static_pods.running)
         for pod in self.api.call("GET", f"/api/v1/pods?fieldSelector=spec.nodeName={self.name}")["items"]:
@@ -279,7 +289,7 @@ class Kubelet:
             if "deletionTimestamp" in metadata or digest and not missing.pop(digest, None):
                 self.api.call("DELETE", path, {"gracePeriodSeconds": 0, "preconditions": {"uid": metadata["uid"]}},
                               tolerate=[404, 409])
-            elif readiness(pod) != "True" and (has_network() or pod["spec"].get("hostNetwork")):
+            elif readiness(pod) != "True" and self.is_up(pod):
                 containers = [{"name": each["name"], "image": each["image"], "ready": True, "state": {"running": {}}}
                               for each in pod["spec"]["containers"]]
                 self.api.call("PATCH", f"{path}/status", {"status": {

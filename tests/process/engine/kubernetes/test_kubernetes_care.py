@@ -3,7 +3,9 @@
 import contextlib
 import itertools
 import json
+import os
 import shutil
+import signal
 import subprocess
 import threading
 
@@ -168,7 +170,7 @@ def test_certificates_renew_in_turn_and_a_rotation_leaves_the_ca_of_kubernetes(g
     servers, authorities, etcds = read("apiserver.crt"), read("ca.crt"), read("etcd/ca.crt")
     with kubectl_writing(group, voters):
         for voter in voters:
-            age(voter.path(f"{pki}/muster.crt"), voter.path(f"{pki}/ca"), days=1)
+            age(voter.path(f"{pki}/muster.crt"), voter.path(f"{pki}/ca"), days=30)
         for voter, before in zip(voters, servers):
             voter.wait_log("restarting kubernetes in its turn")
             voter.wait(lambda: voter.path(f"{pki}/apiserver.crt").exists() and
@@ -201,3 +203,17 @@ def test_a_cluster_that_was_switched_off_until_its_certificates_expired_returns(
     voter.start().wait_ready()
     run_pod(voter, "after", worker.wait_ready().name)
     assert uids(voter) == before
+
+
+def test_the_last_api_server_gets_no_turn_but_renews_before_it_expires(group):
+    group.configure(Cluster={"Size": 2, "WatchEvery": "2s"})
+    first, other = group.form(2)
+    other.path("/images/kube-apiserver").unlink()
+    os.kill(other.pid_of("kube-apiserver"), signal.SIGKILL)
+    assert first.muster("maintenance", "begin", "--timeout", "10s").returncode == 75
+    assert "no other control plane has an API server" in first.log()
+
+    server, etcd = first.pid_of("kube-apiserver"), first.engine_pid()
+    age(first.path("/etc/kubernetes/pki/muster.crt"), first.path("/etc/kubernetes/pki/ca"), days=1)
+    first.wait(lambda: first.pid_of("kube-apiserver") not in (None, server), "restarted its API server")
+    assert first.wait_ready().engine_pid() == etcd and first.log().count("out of turn") == 1

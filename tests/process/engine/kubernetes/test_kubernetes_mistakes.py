@@ -56,3 +56,12 @@ def test_a_manifest_that_is_refused_keeps_the_node_from_success_until_it_is_mend
 
     node.put("/etc/add-on.yaml", json.dumps(config_map("mended")))
     assert node.wait_ready().get(f"{MAPS}/mended")
+
+
+@pytest.mark.long
+def test_a_controller_manager_that_cannot_start_keeps_the_node_from_success(group):
+    group.files[CONFIG] = documents({"kind": "ClusterConfiguration",
+                                     "controllerManager": {"extraArgs": [{"name": "misspelt", "value": "1"}]}})
+    node = group.add(Cluster={"Size": 1}, Kubernetes={"KubeadmConfig": CONFIG}).start()
+    node.wait_log("kube-controller-manager-node1")
+    assert group.verdicts(node) == []

@@ -1,6 +1,10 @@
 """Workers join a real API server, are drained when they leave, and lose their Node only on proof."""
 
 import json
+import os
+import shutil
+import signal
+import subprocess
 
 import pytest
 
@@ -63,11 +67,15 @@ def test_workers_join_are_drained_and_lose_their_node_only_on_proof(group):
     polite.wait(lambda: actions[polite].result, "answered the termination hook")
     assert not voter.get(f"{PODS}/protected")
     group.destroy(polite)
+
+    # Its pod runs on, and would get a twin.
+    voter.wait(lambda: polite.name not in voter.nodes(), "deleted the drained Node")
+    assert is_cordoned(voter, hurried)
     group.destroy(hurried)
 
     voter.wait(lambda: {readiness(voter.nodes()[node.name]) for node in (lost, stopped)} == {"Unknown"}, "missed both")
     group.destroy(lost)
-    voter.wait(lambda: not voter.nodes().keys() & {lost.name, polite.name, hurried.name}, "deleted three Nodes")
+    voter.wait(lambda: not voter.nodes().keys() & {lost.name, hurried.name}, "deleted two more Nodes")
     assert voter.nodes().keys() == {voter.name, stopped.name, "stranger"}
 
     stopped.vm.state = "running"
@@ -94,6 +102,16 @@ def test_a_worker_returns_from_what_operators_do_to_it(group):
     uid = uids(voter)[name]
     voter.api("DELETE", f"/api/v1/nodes/{name}", {"preconditions": {"uid": uid}}, tolerate=[404, 409])
     wait_new_node(uid)
+
+    # While an operator's kubeadm runs, the kubelet that it has stopped stays stopped.
+    shutil.copy(shutil.which("sleep"), worker.path("/kubeadm"))
+    with subprocess.Popen([*worker.entrance, worker.path("/kubeadm"), "600"]) as slow:
+        worker.wait(lambda: worker.pid_of("kubeadm"), "ran kubeadm")
+        os.kill(worker.pid_of("kubelet.py"), signal.SIGKILL)
+        worker.wait_log("waiting for the kubeadm that is running to end")
+        assert not worker.pid_of("kubelet.py")
+        slow.kill()
+    worker.wait_ready()
 
     worker.run("kubeadm", "reset", "--force", "--ignore-preflight-errors=all")
     worker.wait(worker.path("/var/lib/kubelet/pki/kubelet-client-current.pem").is_symlink, "got a new certificate")
