@@ -106,6 +106,7 @@ Mappings:
 Conditions:
   IsEtcd: !Equals [!Ref Engine, etcd]
   IsSwarm: !Equals [!Ref Engine, swarm]
+  IsNomad: !Equals [!Ref Engine, nomad]
   IsKubernetes: !Equals [!Ref Engine, kubernetes]
   HasWorkers: !Not [!Condition IsEtcd]
   HasVoterPolicy: !Not [!Equals [!Ref VoterPolicyArn, ""]]
@@ -448,7 +449,10 @@ Resources:
               Endpoint: !If
                 - IsEtcd
                 - !Sub "[Etcd]\nServerNames=${Balancer.DNSName}\n"
-                - !If [IsKubernetes, !Sub "[Kubernetes]\nEndpoint=${Balancer.DNSName}:6443\n", ""]
+                - !If
+                  - IsNomad
+                  - !Sub "[Nomad]\nServerNames=${Balancer.DNSName}\n"
+                  - !If [IsKubernetes, !Sub "[Kubernetes]\nEndpoint=${Balancer.DNSName}:6443\n", ""]
 
   Voters:
     Type: AWS::AutoScaling::AutoScalingGroup
@@ -594,7 +598,10 @@ Resources:
               ${Endpoint}
               ${WorkerSettings}
             - Volume: !FindInMap [Engines, !Ref Engine, WorkerVolume]
-              Endpoint: !If [IsKubernetes, !Sub "[Kubernetes]\nEndpoint=${Balancer.DNSName}:6443\n", ""]
+              Endpoint: !If
+                - IsNomad
+                - !Sub "[Nomad]\nServerNames=${Balancer.DNSName}\n"
+                - !If [IsKubernetes, !Sub "[Kubernetes]\nEndpoint=${Balancer.DNSName}:6443\n", ""]
 
   Workers:
     Type: AWS::AutoScaling::AutoScalingGroup
@@ -649,7 +656,7 @@ Outputs:
         - !If
           - IsKubernetes
           - !Sub "(umask 077 && muster kubeconfig --store s3://${Bucket}/cluster >kubeconfig) && kubectl --kubeconfig kubeconfig get nodes"
-          - !Sub "muster client-cert me --out . --store s3://${Bucket}/cluster && NOMAD_TOKEN=$(muster secrets export --store s3://${Bucket}/cluster | jq -r .voters.acl_token) nomad status -address https://${Balancer.DNSName}:4646 -tls-server-name server.global.nomad -ca-cert ca.crt -client-cert me.crt -client-key me.key"
+          - !Sub "muster client-cert me --out . --store s3://${Bucket}/cluster && NOMAD_TOKEN=$(muster secrets export --store s3://${Bucket}/cluster | jq -r .voters.acl_token) nomad status -address https://${Balancer.DNSName}:4646 -ca-cert ca.crt -client-cert me.crt -client-key me.key"
   ListVoters:
     Description: Prints the addresses at which to log in, and to scrape /metrics on port 8080.
     Value: !Sub >-
