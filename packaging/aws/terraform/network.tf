@@ -26,7 +26,7 @@ locals {
     { from = "worker", to = "worker", protocol = "-1", low = null, high = null },
     # Gossip and overlay networks, encrypted ones too.
     { from = "worker", to = "voter", protocol = "udp", low = 1, high = 65535 },
-    { from = "worker", to = "voter", protocol = "50", low = null, high = null },
+    { from = "worker", to = "voter", protocol = "50", low = -1, high = -1 },
     ], [
     for port in local.engine.worker_ports : { from = "worker", to = "voter", protocol = "tcp", low = port, high = port }
   ]) : rule if contains(local.roles, "worker") || !contains([rule.from, rule.to], "worker")]

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -50,8 +51,17 @@ def tofu(moto, tmp_path, engine):
     # As the proxy, moto also gets the requests for which the provider makes up a host name.
     environment = {**moto.credentials.environment, "AWS_REGION": "us-east-1", "AWS_EC2_METADATA_DISABLED": "true",
                    "AWS_ENDPOINT_URL": moto.url, "HTTP_PROXY": moto.url, "HTTPS_PROXY": moto.url}
-    run_tofu(module, "init", f"-plugin-dir={os.environ['TOFU_AWS_PLUGINS']}")
+    # An installed provider is hashed for every command, and this one has 1.3 GB.
+    [program] = Path(os.environ["TOFU_AWS_PLUGINS"]).glob("**/terraform-provider-aws*")
+    (module / ".terraformrc").write_text(
+        'provider_installation {\n  dev_overrides {\n'
+        f'    "registry.terraform.io/hashicorp/aws" = "{program.parent}"\n  }}\n}}\n')
+    run_tofu(module, "get")
     return lambda *words: run_tofu(module, *words, **environment)
+
+
+def state(directory):
+    return json.loads((directory / "aws/terraform/terraform.tfstate").read_text())
 
 
 def grants(statements):
@@ -72,8 +82,8 @@ def openings(ec2, names):
 
 @pytest.mark.parametrize("engine", ENGINES)
 def test_it_makes_what_the_template_makes_and_destroys_it(moto, tofu, cloud, tmp_path, engine):
-    tofu("apply", "-auto-approve")
-    outputs = {name: each["value"] for name, each in json.loads(tofu("output", "-json")).items()}
+    tofu("apply", "-auto-approve", "-parallelism=40")
+    outputs = {name: each["value"] for name, each in state(tmp_path)["outputs"].items()}
     ec2, scaling = moto.client("ec2"), moto.client("autoscaling")
     twin = Deployment(cloud, engine, bucket=outputs["store"].split("/")[2], host=outputs["endpoint"].split(":")[0],
                       AdminCidr="10.0.0.0/16")
@@ -107,5 +117,5 @@ def test_it_makes_what_the_template_makes_and_destroys_it(moto, tofu, cloud, tmp
         arn = re.sub(r"autoScalingGroup:[^:]+", "autoScalingGroup:*", groups[name]["AutoScalingGroupARN"])
         assert own == {**expected, "AnswerHooks": (expected["AnswerHooks"][0], [arn])}
 
-    tofu("destroy", "-auto-approve")
+    tofu("destroy", "-auto-approve", "-parallelism=40", "-refresh=false")
     assert scaling.describe_auto_scaling_groups()["AutoScalingGroups"] == []
