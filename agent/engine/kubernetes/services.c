@@ -30,8 +30,10 @@ void kubelet_explain(Kubernetes *k, Usec now, Error *problem) {
         k->next_journal = now + kubernetes_watch_every(k);
         host->ops->output(host, KUBELET_UNIT, &lines);
         const char *words = lines.count > 0 ? strstr(lines.items[lines.count - 1], FAILURE_MARK) : NULL;
-        error_write(&k->kubelets_failure, false, words ? "the kubelet stops with %.400s" : "",
-                    str_after(words, FAILURE_MARK));
+        k->kubelets_failure = (Error){ 0 };
+        if (words)
+            error_write(&k->kubelets_failure, false, "the kubelet stops with %.400s",
+                        str_after(words, FAILURE_MARK));
     }
     if (k->kubelets_failure.text[0])
         *problem = k->kubelets_failure;

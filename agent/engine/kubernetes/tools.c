@@ -135,12 +135,13 @@ int kubectl_read_yaml(const Kubernetes *k, const char *path, json_object *docume
 }
 
 int kubectl_apply(const Kubernetes *k, const char *source, Error *err) {
+    const char *as_administrator = "--kubeconfig=" KUBERNETES_DIRECTORY "/admin.conf";
     auto_free char *cache = cache_option(k);
     auto_buffer Buffer output = { 0 };
 
     /* On the server's side, since the definitions of some network plug-ins are too large for the other. */
     return run("kubectl",
-               STRLIST("apply", "--server-side", "--field-manager=muster",
-                       "--kubeconfig=" KUBERNETES_DIRECTORY "/admin.conf", cache, "--filename", source),
+               STRLIST("apply", "--server-side", "--field-manager=muster", as_administrator, cache,
+                       "--filename", source),
                &output, err);
 }

@@ -102,7 +102,7 @@ TEST(every_node_id_gives_a_valid_name_of_its_own) {
 
 TEST(a_token_follows_from_the_seed_and_outlives_its_period) {
     auto_json json_object *secrets = json_new_object();
-    const time_t start = 1000 * TOKEN_PERIOD;
+    const time_t start = 1000L * TOKEN_PERIOD;
 
     json_set_text_at(secrets, "kubernetes token_seed", "one");
     Token first = kubernetes_token(secrets, start), next = kubernetes_token(secrets, start + TOKEN_PERIOD);
@@ -110,7 +110,7 @@ TEST(a_token_follows_from_the_seed_and_outlives_its_period) {
     assert_string_not_equal(first.secret, next.secret);
     assert_true(strlen(first.id) == 6 && strlen(first.secret) == 16 &&
                 str_only(first.secret, LOWER_CASE DIGITS));
-    assert_int_equal(first.expires, start + 2 * TOKEN_PERIOD);
+    assert_int_equal(first.expires, start + 2L * TOKEN_PERIOD);
 
     json_set_text_at(secrets, "kubernetes token_seed", "two");
     assert_string_not_equal(first.secret, kubernetes_token(secrets, start).secret);
