@@ -48,7 +48,7 @@ static Engine *open_engine(const Engine *base) {
     k->is_control_plane = str_eq(base->config->cluster.role, "voter");
     k->http = http_new();
     k->job_pause = (Backoff){ .first = SECOND, .longest = MINUTE };
-    k->absence_patience = 2 * kubernetes_watch_every(k);
+    k->absence_patience = 6 * kubernetes_watch_every(k);
     node_name_for(base->node_id ?: "", k->name);
     kubernetes_init_services(k);
     return &k->etcd.base;
