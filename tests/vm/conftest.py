@@ -15,8 +15,8 @@ OPEN_LABS = []
 
 def lab_maker(tmp_path_factory):
     with contextlib.ExitStack() as stack:
-        def make(files=None, enable=(), suite=None, install=True, slowdown=1, packages=()):
-            built = image.build(files, enable, suite, install, packages)
+        def make(files=None, enable=(), suite=None, install=True, slowdown=1, packages=(), programs=()):
+            built = image.build(files, enable, suite, install, packages, programs)
             lab = stack.enter_context(Lab(tmp_path_factory.mktemp("lab"), built, slowdown))
             OPEN_LABS.append(lab)
             stack.callback(OPEN_LABS.remove, lab)

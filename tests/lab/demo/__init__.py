@@ -25,7 +25,7 @@ def journal_reader(guest):
     return lambda: guest.read("/run/progress")
 
 
-def follow(logs, cloud, began):
+def follow(logs, cloud, began, timeout=20 * 60):
     """Prints the lines of logs, {node name: reader}, as they come, until every node has signalled."""
     printed = dict.fromkeys(logs, 0)
 
@@ -38,7 +38,7 @@ def follow(logs, cloud, began):
             printed[name] = len(lines)
         return finished
 
-    until(print_news, "every node to signal", timeout=20 * 60, longest_pause=0.5)
+    until(print_news, "every node to signal", timeout=timeout, longest_pause=0.5)
     heading("Signals that the stand-in cloud received")
     for signal in cloud.signals:
         show(f"{signal.time - began:5.1f}s  {signal.kind}  {signal.node}  {signal.status.upper()}")
@@ -46,10 +46,10 @@ def follow(logs, cloud, began):
         raise SystemExit("A node signalled failure; its lines above say why.")
 
 
-def boot(guests, cloud):
+def boot(guests, cloud, **options):
     """Starts the guests together, and shows their progress until they have all signalled success."""
     heading(f"Booting {len(guests)} identical VMs (a few minutes under emulation)")
     began = time.monotonic()
     for guest in guests:
         guest.start()
-    follow({guest.name: journal_reader(guest.wait_booted()) for guest in guests}, cloud, began)
+    follow({guest.name: journal_reader(guest.wait_booted()) for guest in guests}, cloud, began, **options)

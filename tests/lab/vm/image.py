@@ -107,6 +107,18 @@ def base_with(suite, packages):
     return cached(below.with_name(f"{below.name}-{digest(names.encode(), script.read_bytes())}"), fill)
 
 
+def with_programs(below, programs):
+    """A copy of a base with large programs in /usr/local/bin, so that no layer has to carry them."""
+    def fill(out):
+        call("cp", "--reflink=auto", below / "disk.img", below / "kernel", out)
+        for program in programs:
+            call("debugfs", "-w", "-R", f'write "{program}" /usr/local/bin/{program.name}',
+                 f"{out}/disk.img?offset={1 << 20}")
+
+    key = digest(*(f"{program} {program.stat().st_size}".encode() for program in programs))
+    return cached(below.with_name(f"{below.name}-{key}"), fill)
+
+
 @functools.cache
 def package():
     """The .deb of this checkout, built if it is out of date; or the one that $MUSTER_DEB names."""
@@ -146,10 +158,11 @@ def forget_unused_layers():
                 Path(f"{layer}.lock").unlink()
 
 
-def build(files=None, enable=(), suite=None, install=True, packages=()):
+def build(files=None, enable=(), suite=None, install=True, packages=(), programs=()):
     """An image with muster installed by dpkg, the files ({path: text or bytes}) added, and units enabled."""
     suite = suite or default_suite()
     below = base_with(suite, packages) if packages else base(suite)
+    below = with_programs(below, programs) if programs else below
     inputs = {path.name: path.read_bytes() for path in sorted((HERE / "guest").iterdir())}
     inputs["files.tar"] = archive({**ENDPOINTS, **(files or {})})
     inputs["enable"] = "\n".join(enable).encode()
