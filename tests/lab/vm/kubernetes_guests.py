@@ -4,9 +4,11 @@ import json
 import subprocess
 
 from lab.clouds.aws.guests import BUCKET
-from lab.local.kubernetes import programs, version
+from lab.local.kubernetes import HOOK, programs, version
 from lab.local.kubernetes_checks import documents
+from lab.local.namespaces import HUB_ADDRESS, SUBNET
 from lab.vm.etcd_guests import IMAGE_FILES
+from lab.vm.network import SERVICE_URL
 from lab.wait import until
 
 STATIC_PODS = ["kube-apiserver", "kube-controller-manager", "kube-scheduler"]
@@ -91,6 +93,9 @@ sync
 touch /var/lib/lab-images
 """
 
+NETWORK_PLUGIN = json.dumps({"cniVersion": "0.4.0", "name": "lab", "plugins": [
+    {"type": "ptp", "ipam": {"type": "host-local", "subnet": "10.244.0.0/24", "dataDir": "/run/cni-addresses"}}]})
+
 # An emulated control plane is too slow for its probes and leases, and the add-ons have no images.
 FOR_EMULATION = {
     **IMAGE_FILES,
@@ -151,3 +156,32 @@ def wait_for_success(aws, guest):
 def kubectl(guest, *arguments):
     guest.put("/run/kubeconfig", guest.insist("muster", "kubeconfig"), mode=0o600)
     return guest.insist("kubectl", "--kubeconfig=/run/kubeconfig", *arguments)
+
+
+class BridgeSegment:
+    """In place of a lab's first network: the guests' eth0 is on the bridge of lab.local.kubernetes."""
+
+    def __init__(self, directory):
+        self.script = directory / "plug-in"
+        self.script.write_text('#!/bin/sh\nexec ip link set "$1" master hub up\n')
+        self.script.chmod(0o755)
+
+    def address(self, number):
+        return f"{SUBNET}.{100 + number}"
+
+    def netdev(self):
+        return f"tap,script={self.script},downscript=no"
+
+
+def worker_guest(lab, group):
+    """An instance of the group's cloud, beside its nodes. Its record there is its `vm`."""
+    lab.segments[0] = BridgeSegment(lab.directory)
+    guest = lab.guest("worker", late_address=True)
+    guest.kernel_options = [f"lab.address=eth0,{guest.address}/24", f"lab.gateway={HUB_ADDRESS}"]
+    guest.vm = group.launch_vm(guest.address)
+    guest.vm.user_data = (f"#muster\n[Node]\nPlatform=aws\nTimeout=30min\n[Cluster]\nType=kubernetes\nName=prod\n"
+                          f"Role=worker\nStore=s3://acme/prod\nTerminationHook={HOOK}\n"
+                          f"[Signal]\nType=webhook\nURL={SERVICE_URL}/webhook/group\n")
+    guest.services[80] = group.cloud.listen("127.0.0.1", 0, guest.vm).port
+    guest.dmi = {"sys_vendor": "Amazon EC2", "board_asset_tag": guest.vm.id}
+    return guest
