@@ -290,6 +290,7 @@ static int set_up_worker(const Kubernetes *k, json_object *secrets, json_object 
 
     return write_note(note, err)
                ?: setup_forget_worker(err)
+               ?: directory_make(KUBERNETES_DIRECTORY "/manifests", 0755, err) /* or the kubelet complains */
                ?: file_remove(KUBERNETES_PKI "/ca.crt", err)
                ?: json_write_file(path, discovery, 0600, WRITE_VOLATILE, err)
                ?: kubeadm_run(k, STRLIST("join", skip), documents, err);
