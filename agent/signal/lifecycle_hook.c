@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "cloud/aws/autoscaling.h"
 #include "cloud/aws/config.h"
+#include "cloud/aws/in_service.h"
 #include "signal/types.h"
 
 #define HEARTBEAT_EVERY (10 * SECOND) /* a third of the shortest time-out that a hook can have */
@@ -12,6 +13,7 @@ typedef struct Launch {
     Hook hook;
     AwsTarget last_target;
     bool settled; /* nothing waits on the way to `last_target` */
+    Usec looked_at;
 } Launch;
 
 static void launch_free(void *state) {
@@ -46,6 +48,7 @@ static int read_target(Sender *sender, Launch **ret, Error *err) {
         return r;
     launch->settled &= target == launch->last_target;
     launch->last_target = target;
+    launch->looked_at = clock_now();
     return 0;
 }
 
@@ -103,7 +106,14 @@ static int lifecycle_hold(Sender *sender, Usec *ret_pause, Error *err) {
 }
 
 static int lifecycle_asks_again(Sender *sender, Error *err) {
-    Launch *launch = NULL;
+    Launch *launch = sender->state;
+    Usec since = in_service_since();
+
+    /* A run that began after this step's last look may follow a standby that it has missed. */
+    if (launch && since > launch->looked_at)
+        launch->settled = false;
+    if (launch && since && launch->settled && launch->last_target == TARGET_IN_SERVICE)
+        return 0;
 
     int r = read_target(sender, &launch, err);
     if (r < 0 || launch->settled || launch->last_target != TARGET_IN_SERVICE)

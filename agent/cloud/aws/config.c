@@ -11,3 +11,10 @@ static const Key keys[] = {
 };
 
 const KeyTable aws_keys = { "Endpoints", keys, sizeof(AwsConfig) };
+
+bool aws_has_launch_hook(const Config *config) {
+    FOR_EACH (signal, &config->signals)
+        if (signal->hook)
+            return true;
+    return false;
+}

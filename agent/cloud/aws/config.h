@@ -14,3 +14,5 @@ extern const KeyTable aws_keys;
 static inline const AwsConfig *aws_config(const Config *config) {
     return config_values(config, &aws_keys);
 }
+
+bool aws_has_launch_hook(const Config *config);

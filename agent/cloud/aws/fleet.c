@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "cloud/aws/autoscaling.h"
 #include "cloud/aws/config.h"
+#include "cloud/aws/in_service.h"
 #include "cloud/aws/instances.h"
 #include "cloud/aws/tags.h"
 
@@ -12,6 +13,7 @@ typedef struct AwsFleet {
     Imds imds;
     Hook termination;
     char group[256]; /* as last found */
+    bool life_cycle_known, on_demand;
 } AwsFleet;
 
 static Fleet *open_fleet(const Config *config, const Node *node) {
@@ -142,6 +144,18 @@ static int spot_notice(Imds *imds, Error *err) {
     return str_eq(json_get_string(notice, "action"), "terminate");
 }
 
+/* Only a clear answer spares the look for a Spot notice. */
+static bool is_on_demand(AwsFleet *self) {
+    auto_buffer Buffer text = { 0 };
+
+    if (!self->life_cycle_known) {
+        int r = imds_get(&self->imds, "meta-data/instance-life-cycle", true, &text, &(Error){ 0 });
+        self->life_cycle_known = r >= 0 || r == -ENOENT;
+        self->on_demand = str_eq(buffer_text(&text), "on-demand");
+    }
+    return self->on_demand;
+}
+
 static int notice(Fleet *fleet, Error *err) {
     AwsFleet *self = (AwsFleet *) fleet;
     AwsTarget target = TARGET_NONE;
@@ -149,7 +163,12 @@ static int notice(Fleet *fleet, Error *err) {
     int r = aws_target(&self->imds, &target, err);
     if (r < 0)
         return r;
-    return target == TARGET_TERMINATED || target == TARGET_WARM_POOL ? 1 : spot_notice(&self->imds, err);
+
+    if (aws_has_launch_hook(self->imds.config))
+        in_service_note(target == TARGET_IN_SERVICE);
+    if (target == TARGET_TERMINATED || target == TARGET_WARM_POOL)
+        return 1;
+    return is_on_demand(self) ? 0 : spot_notice(&self->imds, err);
 }
 
 static int answer_termination(Fleet *fleet, HookAnswer answer, Error *err) {

@@ -7,6 +7,7 @@ sources += files(
   'endpoint.c',
   'fleet.c',
   'imds.c',
+  'in_service.c',
   'instances.c',
   'listing.c',
   'origin.c',

@@ -27,13 +27,6 @@ static int aws_user_data(const Config *config, Buffer *out, Error *err) {
     return imds_get_optional(&imds, "user-data", out, err) < 0 ? -EIO : 0;
 }
 
-static bool has_launch_hook(const Config *config) {
-    FOR_EACH (signal, &config->signals)
-        if (signal->hook)
-            return true;
-    return false;
-}
-
 static int aws_in_warm_pool(const Config *config, bool was, Error *err) {
     auto_imds Imds imds = { config };
     AwsTarget target = TARGET_NONE;
@@ -43,7 +36,7 @@ static int aws_in_warm_pool(const Config *config, bool was, Error *err) {
         return r;
 
     /* The item can appear after the boot has begun. Only a hook shows that there is one to wait for. */
-    if (target == TARGET_NONE && (was || has_launch_hook(config)))
+    if (target == TARGET_NONE && (was || aws_has_launch_hook(config)))
         return error_set(err, -EAGAIN, "Auto Scaling has given it no target state; is it in a group?");
     return target == TARGET_WARM_POOL || (was && target == TARGET_TERMINATED);
 }

@@ -208,12 +208,15 @@ static int learn_fate(GceFleet *self, Error *err) {
 
 static int notice(Fleet *fleet, Error *err) {
     GceFleet *self = (GceFleet *) fleet;
-    char preempted[8];
+    auto_buffer Buffer text = { 0 };
 
-    int r = gce_metadata_word(self->compute.google->metadata, "instance/preempted", LETTERS, preempted,
-                              sizeof(preempted), err);
-    if (r < 0 || !str_eq(preempted, "TRUE"))
+    /* Neither word can be mistaken for a damaged reply, so one is enough. */
+    int r = gce_metadata_get(self->compute.google->metadata, "instance/preempted", false, &text, err);
+    auto_free char *preempted = str_trim(buffer_take(&text));
+    if (r < 0 || str_eq(preempted, "FALSE"))
         return r;
+    if (!str_eq(preempted, "TRUE"))
+        return error_set(err, -EBADMSG, "metadata service: instance/preempted is malformed");
     r = self->fate_known ? 0 : learn_fate(self, err);
     return r < 0 ? r : self->deleted_when_preempted;
 }

@@ -302,7 +302,8 @@ static void run_loop(Step *step, Health *health, bool was_ready) {
         ClusterTurn turn = take_turn(&loop);
         watchdog_end_turn(loop.watchdog);
         cluster_rest(loop.cluster);
-        Usec pause = pause_before_next_turn(&loop, &turn);
+        Usec pause = departure_fit_pause(&loop.watchdog->departure, cluster->engine->fleet,
+                                         pause_before_next_turn(&loop, &turn));
         records_wait(watch, MIN(MIN(pause, step->config->cluster.watch_every), vitals_period(step->config)));
     }
     watchdog_stop(loop.watchdog);

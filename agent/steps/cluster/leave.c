@@ -101,6 +101,7 @@ void departure_poll_notice(Departure *departure, Fleet *fleet) {
     if (!fleet || clock_left(departure->next_poll) > 0)
         return;
 
+    Usec began = clock_now();
     int r = fleet_notice(fleet, &err);
     if (!departure->noticed_at)
         warn_once(departure, r, "cannot watch for a termination notice", &err);
@@ -109,8 +110,14 @@ void departure_poll_notice(Departure *departure, Fleet *fleet) {
     else if (r > 0 && !departure->noticed_at)
         departure->noticed_at = clock_now();
 
-    /* A little early, so that the loop's own pause does not make it skip a beat. */
-    departure->next_poll = clock_now() + NOTICE_POLL * 3 / 4;
+    /* After a slow reply, the loop gets time for its other work. */
+    departure->next_poll = MAX(began + NOTICE_POLL, clock_now() + NOTICE_POLL * 3 / 4);
+}
+
+Usec departure_fit_pause(const Departure *departure, const Fleet *fleet, Usec pause) {
+    Usec left = clock_left(departure->next_poll);
+
+    return fleet && fleet->ops->notice && left <= pause + pause / 3 ? left : pause;
 }
 
 const char *departure_reason(Departure *departure, const Step *step, Fleet *fleet, bool is_new) {

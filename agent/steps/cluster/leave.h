@@ -31,6 +31,9 @@ typedef struct Departure {
 /* Asks the metadata service, if that is due. */
 void departure_poll_notice(Departure *departure, Fleet *fleet);
 
+/* Ends the loop's pause when the next poll is due, if that is sooner or only a little later. */
+Usec departure_fit_pause(const Departure *departure, const Fleet *fleet, Usec pause);
+
 /* The reason to leave now, or NULL. */
 const char *departure_reason(Departure *departure, const Step *step, Fleet *fleet, bool is_new);
 

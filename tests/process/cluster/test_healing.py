@@ -1,6 +1,5 @@
 """VMs are replaced, rolled and scaled around each real engine, in the stand-in cloud."""
 
-import collections
 import json
 import math
 import shutil
@@ -190,7 +189,14 @@ def test_scaling_out_by_two_and_in_by_two_at_once(voters):
     assert_whole(voters)
 
 
+def as_spot(vm):
+    vm.spot = True
+    return vm
+
+
 def test_a_spot_notice_makes_a_voter_leave_but_the_last_one_stays(voters):
+    launch = voters.create_vm
+    voters.create_vm = lambda *arguments: as_spot(launch(*arguments))
     first, last = voters.form(2)
     first.vm.spot_action = "terminate"
     first.wait_log("is out of cluster")
@@ -249,14 +255,22 @@ def test_an_idle_member_only_watches_for_its_own_notice_and_reads_the_store(vote
     nodes = voters.form(count, **{voters.engine.section: {"SnapshotEvery": "never"}})
     assert_whole(voters, count)
 
-    def polls(requests):
-        counts = collections.Counter(each.instance for each in requests if "target-lifecycle-state" in each.path)
-        return min(counts[node.name] for node in nodes)
+    def looks(node):
+        return [each.time for each in voters.cloud.requests[start:]
+                if each.instance == node.name and "target-lifecycle-state" in each.path]
 
-    for _ in ("to settle", "to be measured"):
-        start = len(voters.cloud.requests)
-        nodes[0].wait(lambda: polls(voters.cloud.requests[start:]) >= 4, "polled for a notice")
+    def keeps_one_beat(node):
+        """Two steps that each asked every 5 s would never leave such gaps."""
+        gaps = [later - earlier for earlier, later in zip(looks(node), looks(node)[1:])]
+        return any(min(pair) > 4.5 for pair in zip(gaps, gaps[1:]))
+
+    start = len(voters.cloud.requests)
+    nodes[0].wait(lambda: all(len(looks(node)) >= 3 for node in nodes), "settled")
+    start = len(voters.cloud.requests)
+    nodes[0].wait(lambda: all(map(keeps_one_beat, nodes)), "looked for a notice only every 5 s")
     nodes[0].wait(lambda: any(each.service != "imds" for each in voters.cloud.requests[start:]), "read the store")
-    others = [each for each in voters.cloud.requests[start:] if each.service != "imds"]
+    idle = voters.cloud.requests[start:]
+    others = [each for each in idle if each.service != "imds"]
+    assert not any("/spot/" in each.path for each in idle)
     assert {(each.service, each.method) for each in others} == {("s3", "GET")}
-    assert len(others) < len(voters.cloud.requests[start:]) - len(others)
+    assert len(others) < 3 * (len(idle) - len(others))

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from lab.clouds.aws import faults, wait_condition
+from lab.clouds.aws import Response, faults, wait_condition
 from lab.local.aws import webhook
 from lab.clouds.aws.moto import run_moto
 
@@ -241,6 +241,22 @@ def test_a_member_that_returns_to_the_pool_leaves_and_later_joins_and_answers_ag
     assert [member.get("isLearner") for member in first.etcd_members().values()] == [None, None]
     assert [each.kind for each in cloud.signals if each.node == node.vm.id] == [
         "lifecycle-hook", "cloudformation", "lifecycle-hook"]
+
+
+@pytest.mark.long
+def test_a_member_answers_after_a_standby_that_only_its_cluster_step_has_seen(cloud, voters, add_voter):
+    node, entering = add_voter(), []
+    voters.launch(node.vm)
+    node.start().wait_ready()
+
+    def standby_for_one_look(request, apply):
+        """Its reply, and the two with which muster confirms a state that it does not act on."""
+        if len(rule.hits) == 3:
+            entering.append(voters.launch(node.vm))
+        return Response(200, "Standby")
+
+    rule = cloud.inject(standby_for_one_look, path="target-lifecycle-state", times=3)
+    assert cloud.wait_for(lambda: entering and entering[0].result, 180) == "CONTINUE"
 
 
 def test_leaving_standby_gets_an_answer_of_its_own(cloud, voters, add_node):

@@ -71,6 +71,7 @@ class Imds:
         return {
             "dynamic/instance-identity/document": json.dumps(document, indent=2),
             "meta-data/instance-id": instance.id,
+            "meta-data/instance-life-cycle": "spot" if instance.spot else "on-demand",
             "meta-data/local-ipv4": instance.address,
             "meta-data/placement/region": region,
             "meta-data/placement/availability-zone": zone,

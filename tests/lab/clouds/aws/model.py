@@ -56,6 +56,7 @@ class Instance:
     unlisted: float = 0  # how many more EC2 listings leave it out; math.inf for all
     zone: str = "a"  # what follows the region in its zone's name
     target_state: Optional[str] = None  # where Auto Scaling is taking it
+    spot: bool = False
     spot_action: Optional[str] = None  # terminate, stop or hibernate
     account: str = ACCOUNT  # EC2 lists it only to callers of the same one
     policy: Optional["Policy"] = None  # what its role may do; None allows everything

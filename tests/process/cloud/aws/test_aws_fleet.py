@@ -144,9 +144,21 @@ def test_a_vm_in_no_group_cannot_list_its_group(voters, own, fleet):
     ("InService", "terminate", "yes"), (None, "terminate", "yes"),
 ])
 def test_a_notice_comes_from_the_metadata_service_alone(cloud, own, fleet, target, spot, expected):
-    own.target_state, own.spot_action = target, spot
+    own.target_state, own.spot, own.spot_action = target, bool(spot), spot
     assert fleet.outcome("notice") == expected
     assert {request.service for request in cloud.requests} == {"imds"}
+
+
+@pytest.mark.parametrize("spot, fault, looks", [
+    (False, None, 1), (True, None, 2), (False, faults.reply(404), 2), (False, faults.reply(200, "on-dem"), 2),
+])
+def test_only_an_instance_that_may_be_spot_looks_for_that_notice(cloud, own, fleet, spot, fault, looks):
+    own.target_state, own.spot = "InService", spot
+    if fault:
+        cloud.inject(fault, path="instance-life-cycle", times=None)
+    assert fleet.outcome("notice") == "ok"
+    before = len(cloud.requests)
+    assert fleet.outcome("notice") == "ok" and len(cloud.requests) - before == looks
 
 
 @pytest.mark.parametrize("into", ["Terminated", "Warmed:Stopped", "Warmed:Running"])
