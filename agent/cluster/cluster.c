@@ -92,9 +92,18 @@ static bool is_final(Cluster *cluster, const ClusterDecision *decision) {
 
 static int perform(Cluster *cluster, const ClusterDecision *decision, Error *err) {
     upkeep_save_roster(cluster);
+    if (decision->action == cluster->last_action && cluster_now(cluster) < cluster->throttled_until) {
+        *err = cluster->setback;
+        return -EBUSY;
+    }
 
     int r = decision->needs_fresh_roster ? roster_confirm(cluster->engine->rosters, cluster->roster, err) : 0;
-    return r < 0 ? r : cluster_act(cluster, decision, err);
+    if (r >= 0)
+        r = cluster_act(cluster, decision, err);
+
+    bool throttled = r == -EBUSY && !is_voter(&cluster->facts) && cluster->facts.data == DATA_NONE;
+    cluster->throttled_until = throttled ? cluster_now(cluster) + cluster_crowd_pause(cluster) : 0;
+    return r;
 }
 
 /* By the last survey, so that the words stay the same from one turn to the next. */

@@ -44,6 +44,8 @@ static int read_as_new_worker(Cluster *cluster) {
     if (r != 0)
         cluster->worker_roster_age =
             MAX(backoff_next(&cluster->worker_pause), formed ? WORKER_REREAD_PAUSE : 0);
+    if (r == -EBUSY)
+        cluster->worker_roster_age += cluster_crowd_pause(cluster);
     if (r < 0 && !formed)
         roster_cache_invalidate(cache);
     return r;

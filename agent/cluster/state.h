@@ -72,11 +72,17 @@ typedef struct Cluster {
     Usec next_cloud_query;
     Error cloud_problem, upkeep_problem;
     ClusterAction last_action;
-    Error setback; /* why that action last failed, if it has since it was first chosen */
+    Error setback;        /* why that action last failed, if it has since it was first chosen */
+    Usec throttled_until; /* a new worker does not try it again before then */
 } Cluster;
 
 static inline Usec cluster_now(const Cluster *cluster) {
     return cluster->engine->host->clock.now(&cluster->engine->host->clock);
+}
+
+/* For a new worker that the store has throttled. It may be one of a thousand, which must spread out. */
+static inline Usec cluster_crowd_pause(const Cluster *cluster) {
+    return cluster->engine->host->clock.random(&cluster->engine->host->clock) % (15 * SECOND);
 }
 
 static inline const char *cluster_data_directory(const Cluster *cluster) {

@@ -2,10 +2,14 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/random.h"
 #include "signal/signal.h"
 
 /* How long a receiver that is out of order may put off the end of a failed VM. */
 #define RECEIVER_PATIENCE (30 * SECOND)
+
+/* A throttled worker may be one of a thousand, and tries again at a random moment within this time. */
+#define CROWD_SPREAD (20 * SECOND)
 
 Delivery delivery_open(const Config *config, const Node *node) {
     Delivery delivery = { 0 };
@@ -57,9 +61,13 @@ static void try_recipient(Recipient *recipient, Verdict *verdict, const char *st
     Error err;
 
     recipient->first_try = recipient->first_try ?: clock_now();
-    if (sender->ops->send(sender, verdict, &recipient->error) < 0) {
-        recipient->due =
-            recipient->error.permanent ? FOREVER : clock_now() + backoff_next(&recipient->backoff);
+    int r = sender->ops->send(sender, verdict, &recipient->error);
+    if (r < 0) {
+        bool in_crowd = r == -EBUSY && str_eq(sender->config->cluster.role, "worker");
+        Usec pause = backoff_next(&recipient->backoff);
+        recipient->due = recipient->error.permanent
+                             ? FOREVER
+                             : clock_now() + MAX(pause, in_crowd ? random_u64() % CROWD_SPREAD : 0);
         return;
     }
 

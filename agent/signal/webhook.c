@@ -44,7 +44,7 @@ int webhook_post(const SignalConfig *signal, StrList *headers, json_object *body
     error_write(err, !may_pass(reply.status), "%s answered HTTP %ld%s", origin, reply.status,
                 reply.status / 100 == 3 ? "; redirects are not followed, so set URL= to the final address"
                                         : "");
-    return -EREMOTE;
+    return reply.status == 429 ? -EBUSY : -EREMOTE;
 }
 
 static int webhook_send(Sender *sender, const Verdict *verdict, Error *err) {

@@ -23,7 +23,7 @@ static int call_api(Error *err) {
 
     int r = network_ask(TIMEOUT, err);
     if (r >= 0 && !throttle_admits(&world.cloud_throttle, &machine->of_cloud))
-        return error_set(err, -EREMOTE, "the cloud says: RequestLimitExceeded");
+        return error_set(err, -EBUSY, "the cloud says: RequestLimitExceeded");
     return r;
 }
 

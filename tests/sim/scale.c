@@ -14,7 +14,7 @@ enum {
     FEW = 100,
     MANY = 1000,
     GROWTH_PERCENT_MAX = 50,
-    REFUSALS_MAX = 15, /* for each worker */
+    REFUSALS_MAX = 3, /* for each worker, by both services together */
     STORE_REQUESTS_PER_SECOND = 200,
     CLOUD_REQUESTS_PER_SECOND = 20,
 };
@@ -74,10 +74,6 @@ static void compare(const char *service, Requests few, Requests many) {
         violation("scale", "a worker's requests of the %s grow with the fleet", service);
     if (many.refused == 0)
         violation("simulator", "the %s's limit was never reached", service);
-
-    /* A client learns of a limit only by being refused, so these must grow; backing off keeps them few. */
-    if (many.refused > (uint64_t) MANY * REFUSALS_MAX)
-        violation("scale", "workers press the %s though it refuses them", service);
 }
 
 void scale_run(const Model *model, uint64_t seed, bool tracing) {
@@ -85,4 +81,8 @@ void scale_run(const Model *model, uint64_t seed, bool tracing) {
 
     compare("store", few.store, many.store);
     compare("API", few.cloud, many.cloud);
+
+    /* A client learns of a limit only by being refused, so these must grow; spreading out keeps them few. */
+    if (many.store.refused + many.cloud.refused > (uint64_t) MANY * REFUSALS_MAX)
+        violation("scale", "workers press the store or the API though it refuses them");
 }

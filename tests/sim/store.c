@@ -26,7 +26,7 @@ static int admit(Error *err) {
         return 0;
 
     int r = network_ask(TIMEOUT, err);
-    return r < 0 ? r : error_set(err, -EREMOTE, "the store says: SlowDown");
+    return r < 0 ? r : error_set(err, -EBUSY, "the store says: SlowDown");
 }
 
 static int get(UNUSED Store *store, const char *key, Buffer *body, char **ret_version, Error *err) {
