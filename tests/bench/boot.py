@@ -45,7 +45,7 @@ def contenders(url):
                                        "Type=oneshot\nRemainAfterExit=yes\n"
                                        f"ExecStart={' '.join(map(repr, [*CURL, url]))}\n{WANTED}",
         }, ["signal.service"], install=False), "signal.service"),
-        "nothing": (build("", {}, install=False), None),
+        "a bare boot": (build("", {}, install=False), None),
     }
 
 
@@ -72,7 +72,8 @@ with Cloud() as cloud:
     # It takes as long as all the others together, and is too far behind for its spread to matter.
     samples = {"cloud-init": [runs.pop("cloud-init")()]} | measure(runs)
 
-report("A first boot, from systemd's start to the end of its work", samples)
-bare = statistics.median(samples["nothing"])
+report("A first boot", samples)
+bare = statistics.median(samples["a bare boot"])
 for peer in ("cloud-init", "fstab and curl"):
-    report("What the work adds", {label: [value - bare for value in samples[label]] for label in ("muster", peer)})
+    report("Time added to a first boot",
+           {label: [value - bare for value in samples[label]] for label in ("muster", peer)})

@@ -11,7 +11,7 @@ from lab.bench import report
 from lab.clouds.aws import Cloud
 from lab.local.scaling import Voters
 
-SETTLING, WATCHED = 30, 60
+SETTLING, WATCHED = 30, 120
 
 
 def per_node(requests, scale=1):
@@ -27,7 +27,7 @@ with tempfile.TemporaryDirectory() as directory, Cloud() as cloud, Voters(direct
     time.sleep(WATCHED)
     idle = per_node(cloud.requests[start:], 3600 / WATCHED)
 
-report("Requests of a node's boot", {**{service: [boot[service]] for service in sorted(boot)},
-                                     "all": [sum(boot.values())]}, "")
-report(f"Requests of a node's idle hour, scaled up from {WATCHED} s",
-       {**{service: [idle.get(service, 0)] for service in sorted({*boot, *idle})}, "floor": [3600 // 5]}, "")
+report("Requests of a boot", {**{service: [round(boot[service])] for service in sorted(boot)},
+                              "all": [round(sum(boot.values()))]}, "")
+report("Requests of an idle hour", {**{service: [idle[service]] for service in sorted(idle)},
+                                    "one look every 5 s": [3600 // 5]}, "")

@@ -1,4 +1,7 @@
-"""From the start of local nodes to the last success, beside a script that adds and promotes learners."""
+"""From the start of local nodes to the last success, beside a script that adds and promotes learners.
+
+All have TLS. It runs on the oldest and the newest etcd at hand.
+"""
 
 import functools
 import os
@@ -25,7 +28,7 @@ def with_muster(etcd, size):
 
 
 def by_script(etcd, founders, learners):
-    with ScriptedEtcd(etcd) as cluster:
+    with ScriptedEtcd(etcd, tls=True) as cluster:
         began = time.monotonic()
         cluster.found(founders)
         for _ in range(learners):
@@ -33,10 +36,11 @@ def by_script(etcd, founders, learners):
         return time.monotonic() - began
 
 
-for binary in os.environ["ETCD_BINARIES"].split(":"):
+binaries = os.environ["ETCD_BINARIES"].split(":")
+for binary in dict.fromkeys((binaries[0], binaries[-1])):
     version = subprocess.check_output([binary, "--version"], text=True).split()[2]
     for size in (3, 5):
-        compare(f"{size} nodes, from start to ready, with etcd {version}", {
+        compare(f"Forming {size} members of etcd {version}", {
             "muster": functools.partial(with_muster, binary, size),
             "members known beforehand": functools.partial(by_script, binary, size, 0),
             "a script with learners": functools.partial(by_script, binary, 1, size - 1),

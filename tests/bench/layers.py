@@ -40,11 +40,11 @@ def main():
         rig = LayeredRig(lab.guest(counted=True).start().wait_booted())
         rig.let_udev_assemble()
         contenders = {"muster": functools.partial(measure, rig, "muster-volumes.service"),
-                      "script": functools.partial(measure, rig, "stripe.service")}
+                      "a script": functools.partial(measure, rig, "stripe.service")}
 
         # The first run pays for loading the programs and the kernel's modules.
         contenders["muster"]()
-        compare("Four blank 10 GiB disks, to a mounted and encrypted stripe", contenders)
+        compare("An encrypted stripe of four disks", contenders)
 
 
 if __name__ == "__main__":

@@ -48,4 +48,4 @@ with contextlib.ExitStack() as stack:
         boot(guest).shutdown()
         guest.counted = True
         contenders[label] = functools.partial(time_to_ready, guest, unit)
-    compare("The reboot of a lone member, from the kernel's start to ready", contenders)
+    compare("Rebooting a lone member", contenders)

@@ -26,8 +26,8 @@ def with_muster(delay):
         return max(signal.time for signal in cloud.signals if signal.node == node.name) - began
 
 
-def by_script(tls):
-    with ScriptedEtcd(shutil.which("etcd"), tls) as cluster:
+def by_script():
+    with ScriptedEtcd(shutil.which("etcd"), tls=True) as cluster:
         cluster.found(3)
         time.sleep(SETTLING)
         dead = cluster.kill_a_follower()
@@ -37,9 +37,8 @@ def by_script(tls):
         return time.monotonic() - began
 
 
-compare("Replacing a follower whose VM was terminated", {
-    "muster, started at the instant of death": functools.partial(with_muster, 0),
+compare("Replacing a dead voter", {
+    "muster": functools.partial(with_muster, 0),
     "muster, started 15 s later": functools.partial(with_muster, 15),
-    "a script, without TLS": functools.partial(by_script, False),
-    "a script, with TLS": functools.partial(by_script, True),
+    "a script": by_script,
 })

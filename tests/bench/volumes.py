@@ -74,12 +74,12 @@ def main():
         # The first run pays for loading and translating the programs.
         for run in contenders(1).values():
             run()
-        compare("One blank 10 GiB disk, from its uevent to its mount", contenders(1))
-        compare("Eight at once, from the first uevent to the last mount", contenders(8))
+        compare("One blank disk", contenders(1))
+        compare("Eight blank disks", contenders(8))
 
         # With the guest's one processor as the limit, nothing can overlap. A network disk makes mkfs wait instead.
         compare("One disk that takes 20 MiB/s", contenders(1, 20 * MIB))
-        compare("Eight such disks at once", contenders(8, 20 * MIB))
+        compare("Eight disks that take 20 MiB/s", contenders(8, 20 * MIB))
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ def report(title, samples, unit="s"):
              "ratio": statistics.median(values) / baseline if baseline else None, "runs": len(values)}
             for label, values in samples.items()]
     if os.environ.get("MUSTER_BENCH_JSON"):
-        print(json.dumps({"title": title, "unit": unit, "rows": rows}), flush=True)
+        print(json.dumps({"title": title, "unit": unit, "load": os.getloadavg()[0], "rows": rows}), flush=True)
         return
 
     width = max(map(len, samples))

@@ -30,7 +30,8 @@ class ScriptedEtcd(contextlib.ExitStack):
                         "key-file": pair.key}
             self.scheme = "https"
             self.flags = [f"--{side}{key}={value}" for side in ("", "peer-") for key, value in settings.items()]
-            self.connect = functools.partial(http.client.HTTPSConnection, context=pair.context())
+            self.context = pair.context()
+            self.connect = functools.partial(http.client.HTTPSConnection, context=self.context)
 
     def _call(self, address, path, body):
         """The reply, or None while etcd refuses."""
@@ -73,6 +74,30 @@ class ScriptedEtcd(contextlib.ExitStack):
         self._insist(address, "maintenance/status")
         self._insist(first, "cluster/member/promote", {"ID": added["member"]["ID"]})
         self._insist(address, "kv/range", {"key": "AA=="})
+
+    def _id(self, address):
+        return self._insist(address, "maintenance/status")["header"]["member_id"]
+
+    def leads(self, address):
+        return self._insist(address, "maintenance/status").get("leader") == self._id(address)
+
+    def _step_down(self, address):
+        """Returns the newest other member, which leads if this one did."""
+        other = [each for each in self.members if each != address][-1]
+        while self.leads(address):
+            self._call(address, "maintenance/transfer-leadership", {"targetID": self._id(other)})
+        return other
+
+    def restart(self, address):
+        self._step_down(address)
+        self.members[address].terminate()
+        self.members[address].wait()
+        self._start(address, list(self.members), "existing")
+        self._insist(address, "kv/range", {"key": "AA=="})
+
+    def retire(self, address):
+        self._insist(self._step_down(address), "cluster/member/remove", {"ID": self._id(address)})
+        self.members.pop(address).kill()
 
     def kill_a_follower(self):
         """Returns its member id."""
