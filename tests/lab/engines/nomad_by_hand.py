@@ -30,7 +30,9 @@ class HandBuilt:
         self.nodes = self.servers + [group.add_worker() for _ in range(clients)]
         self.pki = self.nodes[0].directory
         self.ca = Files(self.pki, "nomad-agent-ca")
-        for words in ("ca create", "cert create -server", "cert create -client") if tls else ():
+        # The lab's own calls go by address, and muster's must not need to.
+        addresses = "".join(f" -additional-ipaddress {node.address}" for node in self.servers if servers > 2)
+        for words in ("ca create", f"cert create -server{addresses}", "cert create -client") if tls else ():
             subprocess.run([group.engine.binary, "tls", *words.split()], cwd=self.pki, check=True, capture_output=True)
 
         self.processes = {}

@@ -53,7 +53,7 @@ def switch_over(cluster, node):
     """With the old process gone, only muster's can answer."""
     cluster.stop(node)
     node.wait(lambda: node.group.engine.ask(node, "GET", "/v1/agent/health")[0] if node in cluster.servers
-              else "muster: starting" in node.log(), "took Nomad over")
+              else "starting nomad from" in node.log(), "took Nomad over")
     node.wait_ready()
 
 
