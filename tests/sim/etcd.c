@@ -1,5 +1,6 @@
 /* etcd, as the agent's calls to its gateway find it. The rules are those observed on 3.4. */
 #include "engine/etcd/etcd.h"
+#include "backups.h"
 #include "base/memory.h"
 #include "engine/etcd/api.h"
 #include "engine/etcd/wal.h"
@@ -115,6 +116,9 @@ static int require_quorum(const Machine *server, Error *err) {
 }
 
 SEAM int wal_read_identity(UNUSED const char *member_directory, EngineData *ret, UNUSED Error *err) {
+    /* A restore makes the member before etcd first starts. */
+    if (!this_machine()->disk->data.seat && backups_restored_revision(this_machine()))
+        (void) group_store(this_machine(), NULL, NULL);
     data_identify(&this_machine()->disk->data, ret);
     return 0;
 }
@@ -315,5 +319,6 @@ SEAM int etcd_update_peer_url(UNUSED Etcd *etcd, const Endpoint *voter, const ch
 const Model etcd_model = {
     .engine = &etcd_engine,
     .settings = "[Etcd]\nTLS=off\nDataDirectory=" DATA_DIRECTORY,
+    .restores = true,
     .advance = advance,
 };

@@ -345,6 +345,22 @@ void fault_point(void) {
     process_sleep(0);
 }
 
+static void cut_power_at_once(void *machine, UNUSED uint64_t detail) {
+    if (!((Machine *) machine)->on)
+        return;
+    note(machine, FAULT_POWER_CUT);
+    cut_power(machine, PROCESS_CLUSTER);
+}
+
+void fault_point_in_restore(void) {
+    if (!is_planned(FAULT_POWER_CUT) || !one_in(8)) {
+        fault_point();
+        return;
+    }
+    event_after(0, cut_power_at_once, this_machine(), 0);
+    process_sleep(0);
+}
+
 void fault_hold_up(void) {
     if (!is_planned(FAULT_AGENT_PAUSE) || this_machine()->daemon.phase != DAEMON_UP || !one_in(2))
         return;

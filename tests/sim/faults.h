@@ -49,6 +49,9 @@ void faults_end(void);
 /* For the running process: a place between two actions, where it may be struck. */
 void fault_point(void);
 
+/* The same, between the stages of a restore, which are too rare to wait for chance. */
+void fault_point_in_restore(void);
+
 /* Just before it stops its engine on the strength of a look, where a pause does the most harm. */
 void fault_hold_up(void);
 

@@ -1,6 +1,7 @@
 /* The seams of the file system: /run, the root disk and the data volume of the running process's machine. */
 #include "files.h"
 
+#include "backups.h"
 #include "base/erase.h"
 #include "base/memory.h"
 #include "events.h"
@@ -17,7 +18,7 @@ static Files *files_at(Machine *machine, const char *path) {
                                                 : &machine->root;
 }
 
-static File *find_on(Machine *machine, const char *path) {
+File *file_find(Machine *machine, const char *path) {
     const Files *files = files_at(machine, path);
 
     FOR_EACH (file, files)
@@ -27,11 +28,11 @@ static File *find_on(Machine *machine, const char *path) {
 }
 
 static File *find(const char *path) {
-    return find_on(this_machine(), path);
+    return file_find(this_machine(), path);
 }
 
 const File *file_of(Machine *machine, const char *path) {
-    const File *file = find_on(machine, path);
+    const File *file = file_find(machine, path);
 
     if (!file)
         violation("P2", "the engine of %s runs without %s", machine->id, path);
@@ -39,7 +40,7 @@ const File *file_of(Machine *machine, const char *path) {
 }
 
 const char *file_text(Machine *machine, const char *path) {
-    const File *file = find_on(machine, path);
+    const File *file = file_find(machine, path);
 
     return file ? file->text : NULL;
 }
@@ -54,7 +55,7 @@ void file_put_text(Machine *machine, const char *path, const char *text) {
 void file_touch(Machine *machine, const char *path) {
     Files *files = files_at(machine, path);
 
-    if (!find_on(machine, path))
+    if (!file_find(machine, path))
         *APPEND(files) = (File){ str_dup(path), .text = str_dup("") };
 }
 
@@ -63,6 +64,35 @@ void file_put(Machine *machine, const char *path, json_object *record) {
 
     (void) file_delete(machine, path);
     *APPEND(files) = (File){ str_dup(path), record };
+}
+
+void file_put_unsynced(Machine *machine, const char *path, const char *text) {
+    (void) file_delete(machine, path);
+    *APPEND(&machine->disk->files) = (File){ str_dup(path), .text = str_dup(text), .unsynced = true };
+}
+
+void files_sync(Machine *machine, const char *directory) {
+    FOR_EACH (file, &machine->disk->files)
+        file->unsynced &= !path_within(file->path, directory);
+}
+
+void files_cut_power(Machine *machine) {
+    FOR_EACH (file, &machine->disk->files) {
+        if (file->unsynced && one_in(2))
+            file->text[0] = '\0';
+        file->unsynced = false;
+    }
+    machine->run.count = 0;
+}
+
+/* A directory exists while a file lies in it. */
+static const File *find_within(const char *path) {
+    const Files *files = files_at(this_machine(), path);
+
+    FOR_EACH (file, files)
+        if (path_within(file->path, path))
+            return file;
+    return NULL;
 }
 
 void files_erase(Machine *machine, const char *directory) {
@@ -75,7 +105,7 @@ void files_erase(Machine *machine, const char *directory) {
 
 bool file_delete(Machine *machine, const char *path) {
     Files *files = files_at(machine, path);
-    File *file = find_on(machine, path);
+    File *file = file_find(machine, path);
 
     if (file)
         *file = files->items[--files->count];
@@ -155,34 +185,56 @@ SEAM int file_remove(const char *path, UNUSED Error *err) {
 
 SEAM int file_move(const char *from, const char *to, UNUSED Error *err) {
     const Files *files = files_at(this_machine(), from);
+    void (*may_strike)(void) = strstr(from, "/restore/") ? fault_point_in_restore : fault_point;
 
-    fault_point();
+    may_strike();
     FOR_EACH (file, files)
         if (path_within(file->path, from)) {
             auto_free char *old = file->path;
             file->path = str_printf("%s%s", to, str_after(old, from));
         }
-    if (strstr(to, "/set-aside/"))
+    if (strstr(to, "/set-aside/")) {
+        backups_note_set_aside(this_machine(), to);
         data_give_up(this_machine());
-    fault_point();
+    }
+    may_strike();
+    return 0;
+}
+
+SEAM int erase_tree(const char *path, UNUSED Error *err) {
+    for (const File *file; (file = find_within(path));) {
+        (void) file_delete(this_machine(), file->path);
+        if (strstr(path, "/restore"))
+            fault_point();
+    }
     return 0;
 }
 
 SEAM int path_exists(const char *path, UNUSED Error *err) {
-    return find(path) || str_ends_with(path, ".sock");
+    return find_within(path) || str_ends_with(path, ".sock");
 }
 
 int __wrap_access(const char *path, UNUSED int mode) {
     errno = ENOENT;
-    return find(path) ? 0 : -1;
+    return find_within(path) ? 0 : -1;
 }
 
 SEAM int directory_make(UNUSED const char *path, UNUSED mode_t mode, UNUSED Error *err) {
     return 0;
 }
 
-SEAM int directory_list(UNUSED const char *path, UNUSED StrList *names, Error *err) {
-    return missing(err);
+/* Only muster's own directories, since the engines' data is the models' business. */
+SEAM int directory_list(const char *path, StrList *names, Error *err) {
+    if (!path_within(path, DATA_DIRECTORY "/muster") || !find_within(path))
+        return missing(err);
+    FOR_EACH (file, &this_machine()->disk->files) {
+        const char *rest = path_within(file->path, path) ? file->path + strlen(path) + 1 : NULL;
+        auto_free char *name = rest ? str_ndup(rest, strcspn(rest, "/")) : NULL;
+        if (name && !strlist_has(names, name))
+            strlist_add(names, name);
+    }
+    strlist_sort(names);
+    return 0;
 }
 
 SEAM int directory_sync(UNUSED const char *path, UNUSED Error *err) {
@@ -190,11 +242,6 @@ SEAM int directory_sync(UNUSED const char *path, UNUSED Error *err) {
 }
 
 SEAM int file_system_sync(UNUSED const char *path, UNUSED Error *err) {
-    return 0;
-}
-
-SEAM int erase_tree(const char *path, UNUSED Error *err) {
-    files_erase(this_machine(), path);
     return 0;
 }
 

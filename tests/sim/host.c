@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 #include <systemd/sd-daemon.h>
 
+#include "backups.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/random.h"
@@ -275,7 +276,7 @@ struct NodeHost {
 SEAM NodeHost *node_host_new(const Config *config, const Node *node, const Paths *paths,
                              UNUSED const Step *step) {
     NodeHost *node_host = NEW(NodeHost);
-    Engine base = { .ops = world.model->engine,
+    Engine base = { .ops = backups_engine(),
                     .config = config,
                     .node = node,
                     .node_id = node->id,

@@ -3,7 +3,7 @@
 sim_options = ['optimization=2', 'b_sanitize=none', 'b_lto=false', 'b_ndebug=false']
 sim_flags = ['-fsemantic-interposition', '-g1']
 sim_link_flags = ['-Wl,--allow-multiple-definition']
-foreach name : ['access', 'kill', 'socket', 'time']
+foreach name : ['access', 'close', 'kill', 'puts', 'socket', 'time']
   sim_link_flags += '-Wl,--wrap=' + name
 endforeach
 sim_build = {
@@ -13,7 +13,7 @@ sim_build = {
   'override_options': sim_options,
 }
 
-simulated_sources = []
+simulated_sources = files('../../agent/cli/restore.c')
 foreach source : sources
   if '@0@'.format(source).split('/')[1] not in ['cli', 'cloud', 'volume']
     simulated_sources += source
@@ -22,6 +22,7 @@ endforeach
 simulated_agent = static_library('simulated-agent', simulated_sources, pic: true, kwargs: sim_build)
 
 simulator = static_library('simulator',
+  'backups.c',
   'cloud.c', 'etcd.c', 'events.c', 'excuses.c', 'faults.c', 'files.c', 'heap.c', 'host.c', 'kubernetes.c', 'machine.c', 'main.c', 'network.c',
   'nomad.c', 'operator.c', 'outcome.c', 'promises.c', 'raft.c', 'scale.c', 'schedule.c', 'store.c', 'swarm.c', 'turns.c',
   'world.c',
@@ -41,6 +42,7 @@ endforeach
 
 # Each is built without one safety rule (see mutate.py): the file, the promise that must break, on which
 # engines, and the only kinds of fault to strike with, where all kinds together would take long to find it.
+restoring_engines = ['etcd', 'nomad']
 mutants = {
   'conditional-commit': ['cluster/act.c', 'P1', engines],
   'stamp': ['roster/stamp.c', 'P2', engines],
@@ -63,6 +65,9 @@ mutants = {
   'quorum-before-setting-aside': ['cluster/decide/data.c', 'P3', engines, 'new node id or disk id'],
   'patience-with-a-loss': ['cluster/cluster.c', 'P5', ['etcd'], 'rolled-back roster, termination with notice, moved volume'],
   'leaving-before-release': ['cluster/cluster.c', 'P4', engines],
+  'sync-before-rename': ['engine/restore.c', 'P7', restoring_engines, 'restore with members away, power cut'],
+  'no-empty-restore': ['cluster/act.c', 'P7', restoring_engines, 'restore with members away, crash without the disk'],
+  'newer-snapshot': ['maintenance/restore_decide.c', 'P7', ['etcd'], 'restore with members away'],
   'one-turn': ['maintenance/turn_decide.c', 'P4', engines],
   'whole-before-turn': ['maintenance/turn_decide.c', 'P4', engines],
   'quorum-before-ready': ['cluster/decide/member.c', 'P5', engines],

@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-# By name: the text that holds the rule, and what takes its place.
+# By name: the text that holds the rule, what takes its place, and how often it occurs if not once.
 MUTATIONS = {
     # The founder commits over whatever the store holds by then.
     "conditional-commit": (
@@ -85,6 +85,18 @@ MUTATIONS = {
     "leaving-before-release": (
         "decision.action == ACTION_STAY_OUT ||",
         "cluster->leave_reason ||"),
+    # Staged data gets its final name before it is on the disk.
+    "sync-before-rename": (
+        "        r = restore_sync(partial, err);\n",
+        "        r = 0;\n"),
+    # A restore whose staged data is gone goes on as a plain founding.
+    "no-empty-restore": (
+        "restore_is_due(engine, cluster->roster)",
+        "(restore_is_due(engine, cluster->roster) && restore_is_staged(engine, cluster->roster))", 2),
+    # A survivor's own data is taken, however far behind it is.
+    "newer-snapshot": (
+        "facts->snapshot_revision > facts->data_revision",
+        "false"),
     # A voter takes the turn though another holds it.
     "one-turn": (
         "        if (other->turn.held)\n",
@@ -117,10 +129,10 @@ MUTATIONS = {
 
 
 def main(name, source, output):
-    rule, replacement = MUTATIONS[name]
+    rule, replacement, places = (*MUTATIONS[name], 1)[:3]
     text = Path(source).read_text()
-    if text.count(rule) != 1:
-        sys.exit(f"{source} holds the text of the rule '{name}' {text.count(rule)} times, not once; "
+    if text.count(rule) != places:
+        sys.exit(f"{source} holds the text of the rule '{name}' {text.count(rule)} times, not {places}; "
                  f"bring {__file__} up to date")
     Path(output).write_text(text.replace(rule, replacement))
 

@@ -71,7 +71,7 @@ static void come_up(Machine *machine) {
     }
     if (data->seat)
         daemon_load(machine);
-    else if (strlist_has(&flags, "-bootstrap-expect=1")) {
+    else if (file_delete(machine, LONE_PEER_FILE) || strlist_has(&flags, "-bootstrap-expect=1")) {
         Seat *seat = group_found(machine, cluster_id(machine), own_id(machine));
         name_seat(machine, seat);
         seat->registered = true;
@@ -528,5 +528,6 @@ SEAM int nomad_set_drain(Nomad *nomad, bool drain, UNUSED bool mark_eligible, Er
 const Model nomad_model = {
     .engine = &nomad_engine,
     .settings = "[Nomad]\nTLS=off\nPruneAfter=20s\nDataDirectory=" DATA_DIRECTORY,
+    .restores = true,
     .advance = advance,
 };

@@ -7,5 +7,6 @@
  * majority would answer, which the real command refuses. */
 void operator_restore_on(Machine *machine, Usec delay);
 
-/* `muster adopt`, on each node that asks for it and really has that member's disk. */
+/* `muster adopt`, on each node that asks for it and really has that member's disk; and `muster restore`,
+ * on one that has lost what it had staged. */
 void operator_follow_advice(void);

@@ -1,5 +1,6 @@
 #include "promises.h"
 
+#include "backups.h"
 #include "excuses.h"
 #include "machine.h"
 #include "raft.h"
@@ -34,6 +35,9 @@ void promises_check_roster(void) {
     if (official && named != official && !official->given_up && !world.roster_damaged)
         violation("P1", "the roster was formed with cluster %s, and now names %s", official->id,
                   named ? named->id : "none");
+    if (named && !named->committed && !named->restored &&
+        (world.roster->restoring || world.restores_at_founding))
+        violation("P7", "a restore has ended in the empty cluster %s", named->id);
     if (named) {
         named->committed = true;
         world.official = named;
@@ -110,7 +114,8 @@ static void check_one_cluster(void) {
 
 /* P2: one membership for each node, and one node for each membership. */
 
-void promises_check_load(const Machine *machine, const Seat *seat) {
+void promises_check_load(Machine *machine, const Seat *seat) {
+    (void) backups_restored_revision(machine);
     if (seat->runner)
         violation("P2", "%s and %s both run member %s", machine->id, seat->runner->id, seat->id);
     if (seat->disk != machine->disk)
@@ -262,6 +267,8 @@ void promises_check_report(Machine *machine, const StepRecord *record) {
         check_departure(machine, seat);
     if (record->state == STEP_FAILED && record->finished == machine_clock(machine))
         check_loss(machine, record->detail);
+    machine->asked_for_adoption |=
+        record->state == STEP_FAILED && strstr(record->detail, "run: muster adopt");
     if (record->state == STEP_FAILED && !machine->boot_failed) {
         machine->boot_failed = machine->has_failed = true;
         machine->verdict_due =

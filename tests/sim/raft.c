@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "backups.h"
 #include "base/memory.h"
 #include "promises.h"
 
@@ -27,10 +28,11 @@ Seat *group_add(Group *group, Address address, const char *member_id) {
     return seat;
 }
 
-Seat *group_found(Machine *machine, const char *cluster_id, const char *member_id) {
+Seat *group_store(Machine *machine, const char *cluster_id, const char *member_id) {
     Group *group = *APPEND(&world.groups) = NEW(Group);
 
     group->store_deleted = world.store_deleted;
+    group->restored = backups_restored_revision(machine) > 0;
     STR_COPY(group->id, cluster_id);
     if (!cluster_id)
         STR_FORMAT(group->id, "c%zu", world.groups.count);
@@ -38,6 +40,12 @@ Seat *group_found(Machine *machine, const char *cluster_id, const char *member_i
     seat->votes = true;
     list_voters(group);
     daemon_store(machine, seat);
+    return seat;
+}
+
+Seat *group_found(Machine *machine, const char *cluster_id, const char *member_id) {
+    Seat *seat = group_store(machine, cluster_id, member_id);
+
     daemon_load(machine);
     return seat;
 }

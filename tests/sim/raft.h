@@ -7,6 +7,9 @@
 /* A cluster of one, running on this machine. Ids that are NULL are made up. */
 Seat *group_found(Machine *machine, const char *cluster_id, const char *member_id);
 
+/* The same, but only on the disk. */
+Seat *group_store(Machine *machine, const char *cluster_id, const char *member_id);
+
 /* Without a vote. */
 Seat *group_add(Group *group, Address address, const char *member_id);
 

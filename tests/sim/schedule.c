@@ -18,8 +18,10 @@ static void launch_machines(void) {
     bool has_peers = !one_in(3), wants_all = one_in(8);
     auto_free char *settings = str_printf("Size=%u\n%s" TIMES, voters, has_peers ? "" : "Peers=none\n");
 
-    trace(NULL, "Type=%s Size=%u%s%s", world.model->engine->type, voters, has_peers ? "" : " Peers=none",
-          wants_all ? " ReadyWhen=full" : "");
+    world.snapshot = (Snapshot){ .name = "sim", .cluster_id = "earlier", .revision = 1 };
+    world.restores_at_founding = world.model->restores && one_in(12);
+    trace(NULL, "Type=%s Size=%u%s%s%s", world.model->engine->type, voters, has_peers ? "" : " Peers=none",
+          wants_all ? " ReadyWhen=full" : "", world.restores_at_founding ? " RestoreFrom=latest" : "");
     world_configure(wants_all ? "ReadyWhen=full\n" : "", settings);
     for (uint64_t i = 0; i < voters + workers; i++)
         machine_boot_after(machine_new(i >= voters, NULL, 0), draw_between(0, spread));

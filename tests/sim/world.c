@@ -19,9 +19,10 @@ void world_begin(const Model *model, uint64_t seed, bool tracing) {
 
 static Config *parse_config(const char *role, const char *voters_settings, const char *settings) {
     auto_free char *text =
-        str_printf("[Signal]\nType=simulated\n%s\n"
+        str_printf("[Signal]\nType=simulated\n%s\n%s"
                    "[Cluster]\nType=%s\nName=sim\nStore=sim://store\nRole=%s\n%s%s",
-                   world.model->settings, world.model->engine->type, role, voters_settings, settings);
+                   world.model->settings, world.restores_at_founding ? "RestoreFrom=latest\n" : "",
+                   world.model->engine->type, role, voters_settings, settings);
     auto_sources Sources sources = { 0 };
     Config *config = NULL;
     Error err;

@@ -5,6 +5,7 @@
 #include "cloud/fleet.h"
 #include "engine/ops.h"
 #include "node/record.h"
+#include "roster/snapshots.h"
 
 /* Marks a function that takes the place of the agent's own of that name, by coming first in the link. */
 #define SEAM
@@ -57,6 +58,7 @@ struct Group {
         size_t count;
     } seats, voters;
     bool committed;     /* a formed roster has named it */
+    bool restored;      /* its founder started from a restore's data */
     bool served;        /* a voter of it has been ready */
     Usec given_up;      /* when a roster first said so, or 0 */
     Usec data_lost;     /* when a member last lost its data */
@@ -72,6 +74,7 @@ typedef struct File {
     char *path;
     json_object *record; /* one or the other */
     char *text;
+    bool unsynced; /* a power cut may leave it empty */
 } File;
 
 typedef struct Files {
@@ -129,6 +132,9 @@ typedef struct Process {
     Usec paused_until;
     bool awaits_records, records_changed;
     Usec turn_began;
+    bool holds_restore_lock;
+    bool repeats;               /* an operator's restore that has been ordered before */
+    Snapshot snapshot_at_start; /* of an operator's restore */
 } Process;
 
 typedef enum {
@@ -173,6 +179,8 @@ struct Machine {
     Usec asleep_at; /* when it was frozen between two turns, or 0 */
     Usec frozen_until, store_cut_until, cloud_cut_until;
 
+    bool asked_for_adoption; /* which the operator remembers through a reboot */
+
     /* For the checks. */
     bool has_left;     /* it had a reason to leave at some time */
     bool proved_whole; /* it has rightly reported all that success needs */
@@ -187,6 +195,7 @@ struct Machine {
 typedef struct Model {
     const EngineOps *engine;
     const char *settings; /* its section of the configuration */
+    bool restores;        /* it starts a cluster from what a restore has put in place */
     bool dials_back;      /* a voter answers another on a connection of its own */
 
     /* One move of what the process does by itself. True if it made one. */
@@ -242,6 +251,9 @@ typedef struct World {
     } objects;
     Roster *roster; /* as stored */
     Throttle store_throttle, cloud_throttle;
+
+    Snapshot snapshot;         /* the newest */
+    bool restores_at_founding; /* RestoreFrom=latest is set */
 
     StrList earlier_rosters;
     Usec roster_damaged, store_deleted; /* when that last happened, or 0 */
