@@ -1,6 +1,7 @@
 #include "engine/nomad/adopt.h"
 
 #include <inttypes.h>
+#include <pwd.h>
 
 #include "base/random.h"
 #include "engine/nomad/api.h"
@@ -13,9 +14,39 @@
 
 #define HOW_TO_GET_A_TOKEN "nomad acl token create -type=management -name=muster"
 
+/* `right` is one of the bits for others. Where there is no such user, the server runs as muster's own. */
+static bool is_denied(const char *path, mode_t right) {
+    const struct passwd *user = getpwnam("nomad");
+    struct stat st;
+
+    if (stat(path, &st) < 0 || (!user && st.st_uid != 0))
+        return false;
+    return !(st.st_mode & right << (user && st.st_uid == user->pw_uid   ? 6
+                                    : user && st.st_gid == user->pw_gid ? 3
+                                                                        : 0));
+}
+
+/* The old server may have run as root. */
+static int check_permissions(const Nomad *nomad, Error *err) {
+    const char *settings = nomad->config->config_directory;
+    auto_strlist StrList names = { 0 };
+
+    if (is_denied(nomad->config->data_directory, S_IXOTH))
+        return error_permanent(err, -EACCES, "muster runs a server as the user nomad; run: chmod o+x %s",
+                               nomad->config->data_directory);
+    if (settings)
+        (void) directory_list(settings, &names, &(Error){ 0 });
+    FOR_EACH (name, &names) {
+        auto_free char *path = path_join(settings, *name);
+        if ((str_ends_with(path, ".hcl") || str_ends_with(path, ".json")) && is_denied(path, S_IROTH))
+            return error_permanent(err, -EACCES,
+                                   "muster runs a server as the user nomad; run: chown nomad %s", path);
+    }
+    return 0;
+}
+
 static int check_process(const Nomad *nomad, Error *err) {
     const char *directory = nomad->config->data_directory;
-    struct stat st;
 
     int r = nomad_data_is_held(nomad, nomad->server, err);
     int other = r < 0 ? r : nomad_data_is_held(nomad, !nomad->server, err);
@@ -31,10 +62,7 @@ static int check_process(const Nomad *nomad, Error *err) {
                                nomad->server ? "client" : "server", nomad->base.config->cluster.role);
     if (r == 0)
         return error_permanent(err, -ESRCH, "no Nomad is running on %s; start it as before", directory);
-    if (nomad->server && stat(directory, &st) == 0 && st.st_uid == 0 && !(st.st_mode & S_IXOTH))
-        return error_permanent(err, -EACCES, "muster runs a server as the user nomad; run: chmod o+x %s",
-                               directory);
-    return nomad_check_settings_are_kept(nomad, err);
+    return (nomad->server ? check_permissions(nomad, err) : 0) ?: nomad_check_settings_are_kept(nomad, err);
 }
 
 static int ask(Nomad *nomad, const char *path, json_object **ret, Error *err) {

@@ -71,6 +71,15 @@ static int check_environment(const Nomad *nomad, const char *process, const StrL
     } stand_ins[] = {
         { "CONSUL_HTTP_ADDR=", "consul.address" },
         { "CONSUL_HTTP_TOKEN=", "consul.token" },
+        { "CONSUL_HTTP_SSL=", "consul.ssl" },
+        { "CONSUL_HTTP_SSL_VERIFY=", "consul.verify_ssl" },
+        { "CONSUL_HTTP_AUTH=", "consul.auth" },
+        { "CONSUL_CACERT=", "consul.ca_file" },
+        { "CONSUL_CLIENT_CERT=", "consul.cert_file" },
+        { "CONSUL_CLIENT_KEY=", "consul.key_file" },
+        { "CONSUL_GRPC_ADDR=", "consul.grpc_address" },
+        { "CONSUL_GRPC_CACERT=", "consul.grpc_ca_file" },
+        { "CONSUL_NAMESPACE=", "consul.namespace" },
         { "NOMAD_LICENSE=", "server.license_path" },
         { "NOMAD_LICENSE_PATH=", "server.license_path" },
     };

@@ -201,7 +201,7 @@ static int build(Engine *engine, const SnapshotFile *file, const char *directory
                                "the manager's certificate in %s ended at %s, so dockerd cannot start from "
                                "it. Use a newer snapshot",
                                file->origin, date_text(end, DATE_RFC3339).text);
-    return swarm_unlock_copy(as_swarm(engine), state, file->secrets, err);
+    return swarm_unlock_copy(as_swarm(engine), state, file->secrets, !floor, err);
 }
 
 const BackupOps swarm_backups = {

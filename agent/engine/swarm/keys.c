@@ -234,7 +234,7 @@ int swarm_unlock(Swarm *swarm, Error *err) {
     return r < 0 ? r : attempt_ended(swarm, &swarm->unlocking, unlock(swarm, err), err);
 }
 
-int swarm_unlock_copy(Swarm *swarm, const char *directory, json_object *secrets, Error *err) {
+int swarm_unlock_copy(Swarm *swarm, const char *directory, json_object *secrets, bool only_try, Error *err) {
     RosterSource *rosters = swarm->base.rosters;
     auto_free char *path = path_join(directory, SWARM_KEY_FILE);
     auto_roster Roster *roster = NULL;
@@ -253,9 +253,9 @@ int swarm_unlock_copy(Swarm *swarm, const char *directory, json_object *secrets,
     (void) add_credential(&keys, &trouble);
     if (swarm_read_key_file(directory, &keys, &text, err) < 0)
         return error_permanent(
-            err, -ENOENT,
+            err, -ENOKEY,
             "the snapshot is of a locked swarm, and its unlock key is neither beside it, nor in "
             "%s, nor in the credential " UNLOCK_KEY_CREDENTIAL,
             rosters->name);
-    return file_write(path, text.data, text.size, 0600, WRITE_DURABLE, err);
+    return only_try ? 0 : file_write(path, text.data, text.size, 0600, WRITE_DURABLE, err);
 }

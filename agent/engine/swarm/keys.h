@@ -25,5 +25,6 @@ int swarm_unlock(Swarm *swarm, Error *err);
 int swarm_ask_unlock_key(Swarm *swarm, StrList *keys, Error *err);
 
 /* Takes autolock off a manager's data that dockerd has not loaded, and puts back once it leads. `secrets` are
- * those from beside the snapshot, or NULL. -ENOENT without the key. */
-int swarm_unlock_copy(Swarm *swarm, const char *directory, json_object *secrets, Error *err);
+ * those from beside the snapshot, or NULL. -ENOKEY without the key. With `only_try`, the key stays off the
+ * disk. */
+int swarm_unlock_copy(Swarm *swarm, const char *directory, json_object *secrets, bool only_try, Error *err);

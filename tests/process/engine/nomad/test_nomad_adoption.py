@@ -1,5 +1,6 @@
 """muster adopt, on Nomad clusters that were set up without muster."""
 
+import os
 import contextlib
 import json
 import subprocess
@@ -162,6 +163,11 @@ def test_another_clusters_server_a_server_that_is_a_client_too_and_a_lost_flag_a
     adopt(first.nodes[0])
     node, = stranger.nodes
     assert "no server in common" in complaint(node)
+
+    own = group.settings["Nomad"]["ConfigDirectory"] / "own.hcl"
+    own.chmod(0o600)
+    assert os.geteuid() != 0 or f"chown nomad {own}" in complaint(node)
+    own.chmod(0o644)
 
     stranger.stop(node)
     assert "no Nomad is running" in complaint(node)
