@@ -1,8 +1,8 @@
 """muster adopt, on Nomad clusters that were set up without muster."""
 
-import os
 import contextlib
 import json
+import os
 import subprocess
 
 import pytest
