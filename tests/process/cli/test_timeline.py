@@ -132,7 +132,8 @@ def test_long_work_shows_its_progress_on_a_terminal_and_leaves_no_trace(group, t
 
     node = group.add(Cluster={"Size": 1}).start().wait_ready()
     shown = on_terminal("snapshot", tmp_path / "a.db")
-    assert re.fullmatch(rf"(\033\[K. taking the snapshot: \d+s[^\r\n]*\r)+\033\[K{re.escape(str(tmp_path))}/a.db\r\n", shown)
+    assert re.fullmatch(rf"(\033\[K. taking the snapshot: \d+s[^\r\n]*\r)+\033\[K{re.escape(str(tmp_path))}/a.db\r\n",
+                        shown)
     assert on_terminal("snapshot", tmp_path / "b.db", term="dumb") == f"{tmp_path}/b.db\r\n"
     assert node.muster("snapshot", tmp_path / "c.db").stderr == ""
 
