@@ -224,6 +224,13 @@ static int move_aside(Cluster *cluster, const char *reason, Error *err) {
 
 static int set_aside(Cluster *cluster, const ClusterDecision *decision, Error *err) {
     Engine *engine = cluster->engine;
+    Stamp now;
+
+    /* The look may have taken seconds, in which `muster adopt` has claimed the data. */
+    if (stamp_read(engine->host, engine->ops->service->data_directory(engine->config), &now, err) >= 0 &&
+        (!str_eq(now.node, cluster->stamp.node) || !str_eq(now.disk.hardware, cluster->stamp.disk.hardware) ||
+         !str_eq(now.disk.portable, cluster->stamp.disk.portable)))
+        return error_set(err, -EAGAIN, "the data's stamp has just changed");
 
     int r = decision->as_removed && engine->ops->membership->stop_removed
                 ? engine->ops->membership->stop_removed(engine, cluster->roster, err)

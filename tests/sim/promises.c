@@ -25,6 +25,19 @@ static Group *find_named(const Roster *roster) {
     return NULL;
 }
 
+/* With the whole store gone, only a voter that Peers= finds running can tell of the cluster. */
+static bool could_not_be_found(const Group *group, Usec deleted) {
+    if (!deleted)
+        return false;
+    FOR_EACH (voter, &group->voters) {
+        const Machine *runner = (*voter)->runner;
+        if (runner && runner->daemon.since < deleted && runner->listed_from < deleted &&
+            (*voter)->votes_since < deleted && !strlist_has(&world.voter_config->cluster.peers, "none"))
+            return false;
+    }
+    return true;
+}
+
 void promises_check_roster(void) {
     Group *named = world.roster->phase == FORMED ? find_named(world.roster) : NULL,
           *official = world.official;
@@ -38,23 +51,15 @@ void promises_check_roster(void) {
     if (named && !named->committed && !named->restored &&
         (world.roster->restoring || world.restores_at_founding))
         violation("P7", "a restore has ended in the empty cluster %s", named->id);
+
+    /* Such a second cluster strands the first one's voters even if it never becomes ready itself. */
+    if (named && !named->committed && official && official->served && !official->given_up &&
+        could_not_be_found(official, named->store_deleted))
+        (void) excused(EXCUSE_SECOND_CLUSTER);
     if (named) {
         named->committed = true;
         world.official = named;
     }
-}
-
-/* With the whole store gone, only a voter that Peers= finds running can tell of the cluster. */
-static bool could_not_be_found(const Group *group, Usec deleted) {
-    if (!deleted)
-        return false;
-    FOR_EACH (voter, &group->voters) {
-        const Machine *runner = (*voter)->runner;
-        if (runner && runner->daemon.since < deleted && runner->listed_from < deleted &&
-            (*voter)->votes_since < deleted && !strlist_has(&world.voter_config->cluster.peers, "none"))
-            return false;
-    }
-    return true;
 }
 
 static void check_first_service(const Machine *machine, Group *group) {

@@ -25,6 +25,6 @@ bool fresh_start_take(Step *step) {
         return false;
     if (step->record.state == STEP_FAILED)
         step_resume(step, FRESH_START_DETAIL);
-    (void) unlink(path);
+    (void) file_remove(path, &(Error){ 0 });
     return true;
 }
