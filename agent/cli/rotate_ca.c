@@ -300,7 +300,7 @@ int rotate_ca_verb(const Options *options) {
         return status;
 
     const Engine *engine = command.session.engine;
-    if (engine && engine->ops->secrets->rotation_leaves)
+    if (engine->ops->secrets->rotation_leaves)
         (void) puts(engine->ops->secrets->rotation_leaves);
 
     command.deadline = clock_now() + timeout;

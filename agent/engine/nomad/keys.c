@@ -40,7 +40,7 @@ int nomad_check_tls_files(const Nomad *nomad, Error *err) {
 
 /* Without a store, nothing could bring them a new one. So it lasts as long as its CA. */
 static Usec lifetime_for_clients(const Config *config) {
-    return cluster_is_storeless(config) ? 36525 * 24 * HOUR : config->cluster.certificate_lifetime;
+    return cluster_is_storeless(config) ? 24 * HOUR * 36525 : config->cluster.certificate_lifetime;
 }
 
 /* Each has a new key, so that a stolen one expires. The first release's lasts as long as its CA, so nothing

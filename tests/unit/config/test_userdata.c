@@ -93,8 +93,8 @@ TEST(every_wrapping_gives_the_same_text) {
 
 TEST(the_marker_survives_editors_and_templates) {
     const char *const texts[] = {
-        "#muster",           "#muster\r\n[Node]\r\n", "\xef\xbb\xbf#muster\n", "\n  #muster \n",
-        "#muster\r[Node]\r", "# Muster\n[node]\n",    "# A licence\n\n" OURS
+        "#muster",           "#muster\r\n[Node]\r\n", "\xef\xbb\xbf#muster\n",           "\n  #muster \n",
+        "#muster\r[Node]\r", "# Muster\n[node]\n",    "# A licence\n\n#muster\n[Node]\n"
     };
 
     for (size_t i = 0; i < ELEMENTS(texts); i++)
