@@ -99,7 +99,8 @@ void fuzz_secrets(const char *data, size_t size) {
 
     buffer_add(&text, data, size);
     if (explained(bundle_parse(&text, &config, &bundle, &err), &err) >= 0)
-        REQUIRE(!str_empty(bundle_cluster_id(bundle)));
+        REQUIRE(!str_eq(bundle_cluster_id(bundle), "") &&
+                str_eq(json_get_string(bundle, "name"), config.name));
     else
         REQUIRE(err.permanent);
 }
