@@ -63,7 +63,7 @@ mutants = {
   'look-after-pause': ['cluster/cluster.c', 'P1', ['etcd'], 'restore with members away'],
   'look-before-start': ['cluster/decide/member.c', 'P1', ['etcd'], 'restore with members away, store outage'],
   'quorum-before-setting-aside': ['cluster/decide/data.c', 'P3', engines, 'new node id or disk id'],
-  'patience-with-a-loss': ['cluster/cluster.c', 'P5', ['etcd'], 'rolled-back roster, termination with notice, moved volume'],
+  'patience-with-a-loss': ['cluster/cluster.c', 'P5', ['etcd'], 'moved volume'],
   'leaving-before-release': ['cluster/cluster.c', 'P4', engines],
   'sync-before-rename': ['engine/restore.c', 'P7', restoring_engines, 'restore with members away, power cut'],
   'no-empty-restore': ['cluster/act.c', 'P7', restoring_engines, 'restore with members away, crash without the disk'],

@@ -247,6 +247,12 @@ static void check_loss(const Machine *machine, const char *reason) {
         group->leader->runner->store_cut_until + MINUTE > world.now && excused(EXCUSE_ENTRY_LOST))
         return;
 
+    /* A volume that is on its way to another VM must get its time. */
+    if (says_lost && group && !group->leader && !group->given_up && !world.roster_damaged &&
+        !machine->clock_step && group->last_change < group->leader_changed &&
+        group->leader_changed + 5 * SECOND > world.now)
+        violation("P5", "%s declares a loss as soon as the leader is gone: %s", machine->id, reason);
+
     /* A member goes by a roster that may be a minute old, if the store has been out. */
     if (says_lost && group && group->leader && !group->given_up &&
         group->leader_changed + (machine->proved_whole ? 2 * MINUTE : 0) < world.current->turn_began)
