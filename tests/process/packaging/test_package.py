@@ -9,6 +9,7 @@ import pytest
 
 from lab.vm import image
 from lab.drivers import AGENT, ROOT
+from lab.rpm import make_rpm, make_tarball
 from lab.vm.image import call
 
 VERSION = re.search(r"version: '(.+)'", (ROOT / "meson.build").read_text())[1]
@@ -64,18 +65,8 @@ def test_the_deb_is_complete_hardened_and_clean_under_lintian(tmp_path):
 
 
 @pytest.fixture(scope="module")
-def clone(tmp_path_factory):
-    """Of the last commit, with nothing that git does not track."""
-    path = tmp_path_factory.mktemp("source") / "muster"
-    call("git", "clone", "--quiet", ROOT, path)
-    return path
-
-
-@pytest.fixture(scope="module")
-def tarball(clone):
-    call("meson", "setup", clone / "dist", clone)
-    call("meson", "dist", "-C", clone / "dist", "--no-tests")
-    return clone / f"dist/meson-dist/muster-{VERSION}.tar.xz"
+def tarball(tmp_path_factory):
+    return make_tarball(tmp_path_factory.mktemp("source"))
 
 
 @pytest.mark.long
@@ -83,7 +74,7 @@ def tarball(clone):
 def test_meson_install_gives_a_working_muster_under_any_prefix(request, origin, tmp_path, group):
     source, prefix = tmp_path / f"muster-{VERSION}", tmp_path / "any/prefix"
     if origin == "clone":
-        call("git", "clone", "--quiet", request.getfixturevalue("clone"), source)
+        call("git", "clone", "--quiet", ROOT, source)
     else:
         call("tar", "-C", tmp_path, "-xf", request.getfixturevalue("tarball"))
     call("meson", "setup", source / "build", source, f"--prefix={prefix}", "-Dtests=disabled")
@@ -104,13 +95,8 @@ def test_meson_install_gives_a_working_muster_under_any_prefix(request, origin, 
 
 @pytest.mark.long
 def test_the_rpm_builds_from_the_tarball_and_passes_rpmlint(tarball, tmp_path):
-    """Dependencies go unchecked: this machine's libraries are not in rpm's database."""
     need("rpmbuild", "rpmlint")
-    call("rpmbuild", "-bb", "--nodeps", f"--define=_topdir {tmp_path}", f"--define=_sourcedir {tarball.parent}",
-         f"--define=_dbpath {tmp_path}/db", ROOT / "packaging/rpm/muster.spec",
-         "--define=optflags -O2 -D_FORTIFY_SOURCE=2",
-         "--define=__brp_compress bash /usr/lib/rpm/brp-compress")  # Under dash it compresses nothing.
-    [rpm] = tmp_path.glob(f"RPMS/*/muster-{VERSION}-*.rpm")
+    rpm = make_rpm(tarball, tmp_path)
 
     (tmp_path / "root").mkdir()
     archive = subprocess.run(["rpm2cpio", rpm], capture_output=True, check=True).stdout
