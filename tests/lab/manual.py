@@ -36,9 +36,9 @@ def numbered_commands(text):
 
 
 @contextlib.contextmanager
-def runbook(name, heading):
+def runbook(name, heading, folder="runbooks"):
     """Gives step(number, machine, ...), which calls the machine's follow(). No step with commands may be left out."""
-    commands = numbered_commands(sections(ROOT / f"docs/runbooks/{name}.md")[heading])
+    commands = numbered_commands(sections(ROOT / f"docs/{folder}/{name}.md")[heading])
     left = set(commands)
 
     def step(number, machine, **options):

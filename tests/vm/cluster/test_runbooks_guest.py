@@ -1,30 +1,14 @@
 """The runbooks' commands that need systemd, the journal or a disk, typed into one guest."""
 
 import re
-import subprocess
 
 import pytest
 
-from lab.manual import persist, runbook
+from lab.manual import runbook
+from lab.vm.console import Console
 from lab.vm.etcd_guests import LONE_NODE, etcdctl
-from lab.wait import until
 
 READY = r"^\S+: ready"
-
-
-class Console:
-    def __init__(self, guest):
-        self.guest = guest
-
-    def follow(self, commands, status=0, shows="", hides=None, **variables):
-        """script(1) gives the commands a terminal, where the answer to a question is yes."""
-        def attempt():
-            result = self.guest.run("env", "TERM=dumb", "SYSTEMD_PAGER=cat", "SHELL=/bin/bash",
-                                    *(f"{name}={value}" for name, value in variables.items()),
-                                    "script", "-qec", f"set -e\n{commands}", "/dev/null", stdin="y\n", check=False)
-            return subprocess.CompletedProcess(commands, result.status, result.stdout.replace("\r", ""))
-
-        return persist(attempt, lambda fits: until(fits, commands, longest_pause=3), status, shows, hides)
 
 
 @pytest.mark.long
