@@ -8,6 +8,7 @@ import pytest
 
 from lab.vm import image
 from lab.vm import Lab
+from lab.vm.swarm_guests import with_newer_dockerd
 from lab.wait import until
 
 OPEN_LABS = []
@@ -69,3 +70,13 @@ def pytest_runtest_makereport(item):
 def suite(request):
     """For tests that the long run repeats on Debian 13."""
     return request.param
+
+
+@pytest.fixture(scope="module", params=["newer-docker", pytest.param("own-docker", marks=pytest.mark.long)])
+def with_docker(request):
+    """Turns make_lab()'s arguments into those for the dockerd of Debian's testing suite, or the guests' own."""
+    if request.param == "own-docker":
+        return lambda options: options
+    if "NEWER_DOCKERD" not in os.environ:
+        pytest.skip("NEWER_DOCKERD is not set; scripts/test sets it")
+    return with_newer_dockerd

@@ -1,6 +1,8 @@
 """The swarm that the VM tests and the demo boot, and Docker's own view of it."""
 
 import json
+import os
+from pathlib import Path
 
 from lab.clouds.aws.guests import BUCKET
 from lab.wait import until
@@ -25,6 +27,11 @@ Type=cloudformation
 # Under emulation, firewall rules and chatter cost dockerd more time than the swarm does.
 IMAGE = {"files": {"/etc/docker/daemon.json": '{"iptables": false, "log-level": "warn"}\n'},
          "enable": ["docker.service"]}
+
+
+def with_newer_dockerd(options):
+    files = {**options.get("files", {}), "/usr/sbin/dockerd": '#!/bin/sh\nexec /usr/local/bin/dockerd "$@"\n'}
+    return {**options, "files": files, "programs": [Path(os.environ["NEWER_DOCKERD"])]}
 
 
 def as_worker(user_data):

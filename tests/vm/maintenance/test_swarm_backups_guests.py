@@ -25,8 +25,8 @@ SERVICE = {"Name": "web", "Mode": {"Replicated": {"Replicas": 0}},
 
 
 @pytest.fixture(scope="class")
-def aws(make_class_lab, suite):
-    aws = Aws(make_class_lab(**IMAGE, suite=suite, slowdown=3))
+def aws(make_class_lab, with_docker):
+    aws = Aws(make_class_lab(**with_docker(IMAGE), slowdown=3))
     aws.managers, aws.configs = [], set()
     return aws
 

@@ -28,8 +28,8 @@ class Dockerd:
 
 
 @pytest.fixture(scope="module")
-def pair(suite, make_module_lab):
-    lab = make_module_lab(enable=["docker.service"], suite=suite)
+def pair(with_docker, make_module_lab):
+    lab = make_module_lab(**with_docker({"enable": ["docker.service"]}))
     guests = [lab.guest().start() for _ in range(2)]
     each(guests, lambda guest: guest.wait_active("docker.service"))
     yield [Dockerd(guest) for guest in guests]
@@ -39,6 +39,11 @@ def pair(suite, make_module_lab):
 @pytest.mark.parametrize("clause", CLAUSES, ids=lambda clause: clause.__name__)
 def test_dockerd(pair, clause):
     clause(*pair)
+
+
+def test_the_version_is_the_one_asked_for(pair, request):
+    major = int(pair[0].call("GET", "/version")[1]["Version"].split(".")[0])
+    assert (major >= 28) == ("newer-docker" in request.node.name)
 
 
 def test_an_unconfigured_muster_has_left_docker_alone(pair):

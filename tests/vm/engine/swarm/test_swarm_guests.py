@@ -26,8 +26,8 @@ WITH_SETTINGS = PLAIN + "[Swarm]\nAddressPool=10.128.0.0/16\nAutoLock=yes\n"
 
 
 @pytest.fixture(scope="class")
-def aws(request, suite, make_class_lab):
-    return Aws(make_class_lab(**IMAGE, suite=suite, slowdown=getattr(request.cls, "SLOWDOWN", 1)))
+def aws(request, with_docker, make_class_lab):
+    return Aws(make_class_lab(**with_docker(IMAGE), slowdown=getattr(request.cls, "SLOWDOWN", 1)))
 
 
 def machine(aws, user_data=PLAIN, **options):
