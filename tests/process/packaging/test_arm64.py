@@ -8,6 +8,7 @@ from lab import arm64
 from lab.drivers import ROOT
 from lab.local import backups
 from lab.local.checks import assert_one_cluster
+from lab.vm.image import call
 
 pytestmark = pytest.mark.long
 
@@ -22,9 +23,13 @@ def build():
             printf "[binaries]\\nexe_wrapper = 'qemu-aarch64-static'\\n" >build/arm64/qemu.ini
             meson setup build/arm64 -Dtests=enabled -Doptimization=0 \\
                 --cross-file build/arm64/debian.ini --cross-file build/arm64/qemu.ini
-        fi
-        ninja -C build/arm64 agent/muster""")
+        fi""")
     return "build/arm64"
+
+
+@pytest.fixture(scope="module")
+def deb():
+    return ROOT / arm64.inside("packaging/build-deb arm64").splitlines()[-1].removeprefix("/mnt/")
 
 
 def test_the_unit_tests_pass(build):
@@ -32,8 +37,10 @@ def test_the_unit_tests_pass(build):
     assert int(re.search(r"^Ok: +(\d+)", said, re.M)[1]) == len(list(ROOT.glob("tests/unit/*/test_*.c")))
 
 
-def test_a_cluster_forms_and_is_restored(build, group, tmp_path):
-    group.muster = arm64.emulated(ROOT / build / "agent/muster", tmp_path / "muster")
+def test_the_package_forms_a_cluster_and_restores_it(deb, group, tmp_path):
+    assert call("dpkg-deb", "--field", deb, "Architecture") == "arm64\n"
+    call("dpkg", "--extract", deb, tmp_path / "package")
+    group.muster = arm64.emulated(tmp_path / "package/usr/bin/muster", tmp_path / "muster")
     group.use_s3()
 
     nodes = group.form(3)
