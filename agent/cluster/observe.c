@@ -105,6 +105,18 @@ static ClusterFacts standing_facts(const Cluster *cluster) {
     };
 }
 
+static void observe_guard(Cluster *cluster) {
+    ClusterFacts *facts = &cluster->facts;
+
+    facts->unguarded = cluster->view.unguarded;
+    if (!facts->unguarded)
+        cluster->unguarded_since = 0;
+    else if (facts->standing == STANDING_MEMBER) {
+        cluster->unguarded_since = cluster->unguarded_since ?: cluster_now(cluster);
+        facts->unguarded_for = cluster_now(cluster) - cluster->unguarded_since;
+    }
+}
+
 void cluster_observe(Cluster *cluster, bool engine_held) {
     Engine *engine = cluster->engine;
     ClusterFacts *facts = &cluster->facts;
@@ -125,6 +137,7 @@ void cluster_observe(Cluster *cluster, bool engine_held) {
     facts->standing = cluster->view.standing;
     facts->is_coming_up = cluster->view.is_coming_up;
     facts->voters = cluster->view.voters;
+    observe_guard(cluster);
     facts->survey = is_stalled(cluster) ? SURVEY_DUE : SURVEY_NOT_TAKEN;
     if (is_sealed_member(facts) && (cluster->view.wants_roster || facts->standing != STANDING_MEMBER))
         roster_cache_doubt(&cluster->cache);

@@ -152,6 +152,7 @@ static void describe_entries(Cluster *cluster, const Roster *roster) {
                              : mine->moved                                            ? PLACE_MOVED
                                                                                       : PLACE_SETTLED;
         facts->entry_data_lost = mine->data_lost;
+        facts->holds_turn = mine->turn.held != TURN_NONE;
     }
     FOR_EACH (voter, &roster->voters) {
         if (voter == mine)

@@ -69,6 +69,7 @@ typedef struct Cluster {
     VersionWatch versions;
     char *last_picture;
     Backoff cloud_pause, worker_pause;
+    Usec unguarded_since;
     Usec next_cloud_query;
     Error cloud_problem, upkeep_problem;
     ClusterAction last_action;

@@ -56,6 +56,17 @@ char *launch_quote_settings(const StrList *settings, const char *prefix) {
     return buffer_take(&text);
 }
 
+bool launch_has_argument(const char *runtime_directory, const char *unit, const char *argument) {
+    auto_free char *path = launch_path(runtime_directory, unit);
+    auto_json json_object *record = NULL;
+
+    (void) json_read_file(path, &record, &(Error){ 0 });
+    JSON_FOR_EACH (word, json_get_array(record, "argv"))
+        if (str_eq(json_as_string(word), argument))
+            return true;
+    return false;
+}
+
 int launch_write_client_settings(const char *runtime_directory, const char *name, const StrList *settings,
                                  Error *err) {
     auto_free char *path = path_join(runtime_directory, name);

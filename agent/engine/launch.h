@@ -33,6 +33,9 @@ char *launch_program(const char *runtime_directory, const char *unit);
 /* One line for each NAME=value, after the prefix, quoted for a shell. */
 char *launch_quote_settings(const StrList *settings, const char *prefix);
 
+/* Whether `argv` had this word when it was last saved for the unit. */
+bool launch_has_argument(const char *runtime_directory, const char *unit, const char *argument);
+
 /* Writes NAME=value lines for the engine's command-line client, quoted alike for a shell and for
  * EnvironmentFile=. All may read them, so they must hold no secret. */
 int launch_write_client_settings(const char *runtime_directory, const char *name, const StrList *settings,

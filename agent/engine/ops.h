@@ -55,6 +55,7 @@ typedef struct EngineView {
     uint64_t voters;   /* with STANDING_MEMBER, where this node can see them */
     const char *alarm; /* static; the engine's name for why it refuses writes, or NULL */
     char alarm_remedy[256];
+    bool unguarded;              /* it runs without a check of its own, which a restart puts back */
     bool wants_roster;           /* a member reads the store only while this is set */
     bool is_coming_up;           /* it is a member, but what runs on top of that does not serve yet */
     char detail[ERROR_TEXT_MAX]; /* why that is so, or why the standing is not STANDING_MEMBER */

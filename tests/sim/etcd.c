@@ -65,6 +65,7 @@ static const char *come_up(Machine *machine) {
 
     machine->first_arguments = (StrList){ 0 };
     machine->daemon.phase = DAEMON_UP;
+    machine->daemon.unguarded = machine->launches_unguarded;
     if (machine->disk->data.seat) {
         daemon_load(machine);
         return NULL;
@@ -214,7 +215,7 @@ static int serve_add(const Call *call, Error *err) {
 
     Group *group = call->to->daemon.seat->group;
     FOR_EACH (voter, &group->voters)
-        if (*voter != call->to->daemon.seat && !is_steady(*voter))
+        if (!call->to->daemon.unguarded && *voter != call->to->daemon.seat && !is_steady(*voter))
             return refuse(err, "unhealthy cluster");
     if (seat_at(group, call->from_address))
         return refuse(err, "Peer URLs already exists");
@@ -255,7 +256,7 @@ static int serve_remove(const Call *call, Error *err) {
     int r = find_subject(call, &seat, err);
     if (r < 0)
         return r;
-    if (seat->votes && seat->in_touch && !group_can_spare(seat, STEADY_AFTER))
+    if (!call->to->daemon.unguarded && seat->votes && seat->in_touch && !group_can_spare(seat, STEADY_AFTER))
         return refuse(err, "unhealthy cluster");
     seat_remove(seat, call);
     return 0;

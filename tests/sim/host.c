@@ -19,6 +19,7 @@
 #include "io/process.h"
 #include "machine.h"
 #include "node/machine.h"
+#include "promises.h"
 #include "raft.h"
 #include "signal/heartbeat.h"
 #include "steps/cluster/node_host.h"
@@ -166,7 +167,13 @@ SEAM int launch_save(UNUSED const char *runtime_directory, UNUSED const char *un
     strlist_clear(saved);
     FOR_EACH (argument, &launch->once)
         strlist_add(saved, *argument);
+    this_machine()->launches_unguarded = strlist_has(&launch->argv, "--strict-reconfig-check=false");
     return 0;
+}
+
+SEAM bool launch_has_argument(UNUSED const char *runtime_directory, UNUSED const char *unit,
+                              UNUSED const char *argument) {
+    return this_machine()->launches_unguarded;
 }
 
 /* The models answer above HTTP, so nothing may get this far. */
@@ -224,6 +231,7 @@ static int start(UNUSED Host *host, const char *unit, UNUSED Error *err) {
 }
 
 static int stop(UNUSED Host *host, const char *unit, UNUSED Error *err) {
+    promises_check_stop(this_machine());
     fault_point();
     if (is_second(unit))
         return switch_second(false);

@@ -150,6 +150,7 @@ void machine_cut_power(Machine *machine) {
     daemon_stop(machine, "the power is off");
     strlist_clear(&machine->first_arguments);
     files_cut_power(machine);
+    machine->launches_unguarded = false;
     machine->on = machine->second_runs = machine->has_registered = false;
     machine->clock_step = machine->frozen_until = 0;
     world_changed();

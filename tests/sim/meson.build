@@ -70,6 +70,8 @@ mutants = {
   'newer-snapshot': ['maintenance/restore_decide.c', 'P7', ['etcd'], 'restore with members away'],
   'one-turn': ['maintenance/turn_decide.c', 'P4', engines],
   'whole-before-turn': ['maintenance/turn_decide.c', 'P4', engines],
+  'guard-before-ready': ['cluster/decide/joining.c', 'P4', ['etcd']],
+  'quorum-before-guard': ['cluster/decide/joining.c', 'P4', ['etcd']],
   'quorum-before-ready': ['cluster/decide/member.c', 'P5', engines],
   'whole-before-success': ['cluster/decide/member.c', 'P5', engines],
 }

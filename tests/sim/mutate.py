@@ -117,6 +117,14 @@ MUTATIONS = {
     "relay-follows-roster": (
         "return str_eq(buffer_text(&before), buffer_text(&text))",
         "return before.size > 0"),
+    # A voter that has admitted the others finishes its join without a restart.
+    "guard-before-ready": (
+        "    if (f->unguarded)\n",
+        "    if (false && f->unguarded)\n"),
+    # It restarts though it is one of only two voters.
+    "quorum-before-guard": (
+        "others >= 2 && up == others",
+        "up == others"),
     # A sealed stamp is taken for membership, without a quorum's word.
     "quorum-before-ready": (
         "is_sealed_member(f) && f->standing == STANDING_MEMBER &&",

@@ -187,6 +187,34 @@ void promises_check_change(const Seat *seat, const Call *cause) {
         violation("P4", "%s's %s of member %s costs quorum", cause->from->id, cause->what, seat->id);
 }
 
+/* The restart that puts etcd's guard back leaves a quorum, or has no other voter to disturb. */
+void promises_check_stop(const Machine *machine) {
+    const Seat *seat = machine->daemon.seat;
+    size_t up = 0;
+
+    if (!machine->daemon.unguarded || !seat || !seat->votes || !seat->in_touch || seat->group->given_up ||
+        MAX(seat->group->last_upset, seat->group->last_change) >= world.current->turn_began)
+        return;
+    FOR_EACH (voter, &seat->group->voters)
+        up += *voter != seat && (*voter)->in_touch;
+    if (seat->group->voters.count > 1 && up <= seat->group->voters.count / 2)
+        violation("P4", "%s costs quorum by restarting member %s", machine->id, seat->id);
+}
+
+/* The minute counts while nothing is amiss, since quorum comes first. */
+static void check_guard(const Machine *machine) {
+    const Seat *seat = machine->daemon.seat;
+
+    if (!machine->daemon.unguarded || !seat || !seat->votes)
+        return;
+
+    Usec since = MAX(seat->votes_since, world.disturbed_until);
+    FOR_EACH (voter, &seat->group->voters)
+        since = MAX(since, (*voter)->in_touch ? (*voter)->touch_changed : world.now);
+    if (world.now > since + MINUTE)
+        violation("P4", "%s has run member %s without its guard for a minute", machine->id, seat->id);
+}
+
 static bool has_voted_all_turn(const Seat *seat) {
     return seat->votes && seat->votes_since < world.current->turn_began;
 }
@@ -225,6 +253,8 @@ static void check_ready(Machine *machine, Seat *seat) {
         violation("P1", "%s is ready outside the roster's cluster", machine->id);
     if (seat_last_touch(seat) < since || (!machine->worker && !seat->votes && seat->votes_since < since))
         violation("P5", "%s is ready, but member %s has had no quorum or no vote", machine->id, seat->id);
+    if (machine->daemon.unguarded)
+        violation("P4", "%s is ready, but member %s runs without its guard", machine->id, seat->id);
     if (!machine->worker)
         check_first_service(machine, seat->group);
     seat->confirmed = seat->confirmed ?: world.now;
@@ -274,6 +304,7 @@ void promises_check_report(Machine *machine, const StepRecord *record) {
     ClusterStatus status = cluster_status_from_json(record->facts);
     Seat *seat = machine->disk->data.seat;
 
+    check_guard(machine);
     if (status.departure != DEPARTURE_NONE)
         check_departure(machine, seat);
     if (record->state == STEP_FAILED && record->finished == machine_clock(machine))

@@ -13,6 +13,7 @@ void promises_check_load(Machine *machine, const Seat *seat);
 void promises_check_giving_up(const Machine *machine, const Seat *seat);
 void promises_check_eviction(const Seat *seat, const Call *cause);
 void promises_check_change(const Seat *seat, const Call *cause);
+void promises_check_stop(const Machine *machine);
 void promises_check_release(const Machine *machine);
 void promises_check_report(Machine *machine, const StepRecord *record);
 void promises_check_signal(const Machine *machine, Signalled verdict, const char *reason);

@@ -111,6 +111,7 @@ typedef struct Daemon {
     const char *error; /* why it, or its part in the cluster, last ended */
     Address contact;   /* through which it joins */
     bool joining;
+    bool unguarded;
     char token[ID_SIZE];
     Seat *offered; /* made for it by a join, and not yet on its disk */
 } Daemon;
@@ -173,6 +174,7 @@ struct Machine {
     bool second_runs;        /* see Model.second_units */
     bool has_registered;     /* its kubelet, since that started */
     StrList first_arguments; /* for the next start of the engine alone */
+    bool launches_unguarded; /* etcd's last launch was without its strict check */
 
     /* Faults under way. */
     unsigned side;  /* of a partition */

@@ -179,6 +179,7 @@ typedef struct ClusterFacts {
     EntryMember entry_member;
     EntryPlace entry_place;
     bool entry_data_lost;
+    bool holds_turn;
     bool data_has_entry; /* some node's entry names the data's member */
     Rebinding rebinding;
     struct {
@@ -190,6 +191,8 @@ typedef struct ClusterFacts {
     Standing standing;
     bool is_coming_up;
     uint64_t voters;
+    bool unguarded;     /* the engine runs without a check of its own, so as to admit others at once */
+    Usec unguarded_for; /* as a voter */
 
     History history;
     Heard peers;      /* the most cautious answer among Peers= */

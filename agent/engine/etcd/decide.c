@@ -43,6 +43,19 @@ EtcdMove etcd_decide_join(const Members *members, const Endpoint *self) {
     return (EtcdMove){ ETCD_ADD_LEARNER };
 }
 
+bool etcd_others_await_admission(const Members *members, const Roster *roster, const char *node_id) {
+    size_t settled = 0, waiting = 0;
+
+    FOR_EACH (entry, &roster->voters) {
+        settled +=
+            entry->state == VOTER_MEMBER && entry->turn.takes_part && etcd_find_id(members, entry->member_id);
+        waiting += entry->state == VOTER_JOINING && !entry->member_id[0] && !str_eq(entry->node, node_id);
+    }
+
+    /* A voter that is still joining may be admitting the others already. */
+    return waiting > 0 && settled < 3 && settled + 1 == members->count;
+}
+
 EtcdMove etcd_decide_leave(const EtcdMembership *seen, const char *member_id, bool leads) {
     const Member *mine = etcd_find_id(&seen->members, member_id);
     const Member *successor = find_peer(&seen->members, &seen->asked);

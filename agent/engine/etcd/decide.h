@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "engine/etcd/model.h"
+#include "roster/roster.h"
 
 typedef enum {
     ETCD_NOT_SERVING, /* it is stopped or starting, or has no quorum */
@@ -33,6 +34,9 @@ typedef struct EtcdMove {
 
 /* For a node without data. */
 EtcdMove etcd_decide_join(const Members *members, const Endpoint *self);
+
+/* Whether this node is the second or third to join, and others wait behind it. */
+bool etcd_others_await_admission(const Members *members, const Roster *roster, const char *node_id);
 
 EtcdMove etcd_decide_leave(const EtcdMembership *seen, const char *member_id, bool leads);
 

@@ -137,6 +137,7 @@ static void observe(Engine *engine, const EngineData *data, const Roster *roster
         etcd->view.standing = etcd->phase == ETCD_VOTER ? STANDING_MEMBER : STANDING_JOINING;
     else if (running == 0)
         etcd->view.standing = observe_stopped(etcd, roster, &why);
+    etcd->view.unguarded = running != 0 && etcd_guard_was_lifted(etcd);
     etcd->log_flushed &= etcd->phase == ETCD_VOTER;
     STR_COPY(etcd->view.detail, why.text);
     *ret = etcd->view;

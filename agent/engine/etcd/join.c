@@ -15,25 +15,53 @@ static int flush_log(Etcd *etcd, Error *err) {
 int etcd_start(Engine *engine, Error *err) {
     int r = runner_may_launch(&as_etcd(engine)->runner, err);
 
-    return r < 0 ? r : etcd_launch(as_etcd(engine), NULL, err);
+    return r < 0 ? r : etcd_launch(as_etcd(engine), NULL, false, err);
+}
+
+/* Only while the cluster holds no data, and never twice in a row, since a dead joiner's entry may stay. */
+static bool should_lift_guard(Etcd *etcd, const Roster *roster, const EtcdMembership *seen) {
+    const Config *config = etcd->base.config;
+    EtcdStatus status;
+
+    FOR_EACH (option, &etcd->config->options)
+        if (str_after(*option, ETCD_GUARD))
+            return false;
+    return str_eq(config->cluster.type, "etcd") && !cluster_is_storeless(config) &&
+           etcd_others_await_admission(&seen->members, roster, etcd->base.node_id) &&
+           !etcd_guard_was_lifted(etcd) && etcd_status(etcd, &seen->asked, &status, &(Error){ 0 }) >= 0 &&
+           status.revision <= 1;
+}
+
+/* A voter that has not finished its join may be one that admits others at once. */
+static int add_learner(Etcd *etcd, const Roster *roster, const EtcdMembership *seen, Error *err) {
+    int r = etcd_add_learner(etcd, &seen->asked, err);
+
+    FOR_EACH (member, &seen->members) {
+        const Voter *entry = roster_find_member(roster, member->id);
+        if (r == -EBUSY && entry && entry->state == VOTER_JOINING && !entry->turn.held &&
+            !endpoint_equal(&member->endpoint, &seen->asked))
+            return etcd_add_learner(etcd, &member->endpoint, err) < 0 ? r : 0;
+    }
+    return r;
 }
 
 /* The others go by their ids: etcd checks only their URLs, and one that never started has no name. */
-static int launch_as_learner(Etcd *etcd, const Members *members, const Member *mine, Error *err) {
+static int launch_as_learner(Etcd *etcd, const Roster *roster, const EtcdMembership *seen, const Member *mine,
+                             Error *err) {
     auto_strlist StrList peers = { 0 };
     auto_strlist StrList flags = { 0 };
 
-    FOR_EACH (member, members) {
+    FOR_EACH (member, &seen->members) {
         auto_free char *url = etcd_url(etcd, member->endpoint.address, member->endpoint.peer_port);
         strlist_addf(&peers, "%s=%s", member == mine ? etcd->base.node_id : member->id, url);
     }
 
     auto_free char *list = strlist_join(&peers, ",");
     strlist_addf(&flags, "--initial-cluster=%s", list);
-    return etcd_launch(etcd, &flags, err);
+    return etcd_launch(etcd, &flags, should_lift_guard(etcd, roster, seen), err);
 }
 
-static int perform(Etcd *etcd, const EtcdMembership *seen, EtcdMove move, Error *err) {
+static int perform(Etcd *etcd, const Roster *roster, const EtcdMembership *seen, EtcdMove move, Error *err) {
     const Member *subject = move.subject;
     int r = 0;
 
@@ -47,13 +75,13 @@ static int perform(Etcd *etcd, const EtcdMembership *seen, EtcdMove move, Error 
                          "volume, or run etcdctl member remove %s",
                          subject->id, subject->node, subject->id);
     case ETCD_ADD_LEARNER:
-        r = etcd_add_learner(etcd, &seen->asked, err);
+        r = add_learner(etcd, roster, seen, err);
         if (r == -EBUSY)
             return error_set(err, -EAGAIN,
                              "etcd admits a member once every voter has been connected for 5 s");
         return r < 0 ? error_wrap(err, r, "adding this node as a learner") : 0;
     case ETCD_LAUNCH:
-        return launch_as_learner(etcd, &seen->members, subject, err);
+        return launch_as_learner(etcd, roster, seen, subject, err);
     case ETCD_REMOVE:
         return etcd_remove(etcd, &seen->asked, subject->id, err);
     case ETCD_TRANSFER_LEADERSHIP:
@@ -111,7 +139,7 @@ int etcd_found(Engine *engine, const Roster *roster, Error *err) {
     strlist_add(&flags, "--initial-cluster-state=new");
     strlist_addf(&flags, "--initial-cluster-token=muster-%s", roster->generation);
     int r = runner_may_launch(&etcd->runner, err);
-    return r < 0 ? r : etcd_launch(etcd, &flags, err);
+    return r < 0 ? r : etcd_launch(etcd, &flags, false, err);
 }
 
 int etcd_join(Engine *engine, const Roster *roster, Error *err) {
@@ -127,7 +155,7 @@ int etcd_join(Engine *engine, const Roster *roster, Error *err) {
     int r = runner_may_launch(&etcd->runner, err);
     if (r >= 0)
         r = etcd_list_from_others(etcd, roster, &seen, err);
-    return r < 0 ? r : perform(etcd, &seen, etcd_decide_join(&seen.members, &engine->self), err);
+    return r < 0 ? r : perform(etcd, roster, &seen, etcd_decide_join(&seen.members, &engine->self), err);
 }
 
 int etcd_tend(Engine *engine, const Roster *roster, Error *err) {
@@ -154,7 +182,7 @@ int etcd_remove_entry(Engine *engine, const Roster *roster, const Voter *voter, 
     int r = str_eq(voter->node, engine->node_id) ? etcd_list_from_others(etcd, roster, &seen, err)
                                                  : etcd_list_from_any(etcd, roster, &seen, err);
     return r < 0 ? r
-                 : perform(etcd, &seen,
+                 : perform(etcd, roster, &seen,
                            etcd_decide_removal(&seen.members, voter->member_id, &voter->endpoint), err);
 }
 
@@ -169,5 +197,5 @@ int etcd_leave(Engine *engine, const Roster *roster, Error *err) {
 
     bool leads =
         etcd_status(etcd, &engine->self, &status, err) >= 0 && str_eq(status.leader_id, status.member_id);
-    return perform(etcd, &seen, etcd_decide_leave(&seen, etcd->data.member_id, leads), err);
+    return perform(etcd, roster, &seen, etcd_decide_leave(&seen, etcd->data.member_id, leads), err);
 }

@@ -136,7 +136,12 @@ int etcd_write_client_environment(const Etcd *etcd, Error *err) {
     return launch_write_client_settings(etcd->base.host->runtime_directory, "etcdctl.env", &settings, err);
 }
 
-int etcd_launch(Etcd *etcd, const StrList *first_start, Error *err) {
+bool etcd_guard_was_lifted(const Etcd *etcd) {
+    return !strlist_has(&etcd->config->options, ETCD_NO_GUARD) &&
+           launch_has_argument(etcd->base.host->runtime_directory, ETCD_UNIT, "--" ETCD_NO_GUARD);
+}
+
+int etcd_launch(Etcd *etcd, const StrList *first_start, bool unguarded, Error *err) {
     Host *host = etcd->base.host;
     auto_launch Launch launch = { .user = host->under_systemd ? "etcd" : NULL };
     auto_free char *binary = NULL;
@@ -155,6 +160,8 @@ int etcd_launch(Etcd *etcd, const StrList *first_start, Error *err) {
     strlist_add(&launch.argv, binary);
     etcd_add_tls(etcd, &launch);
     add_flags(etcd, &launch.argv);
+    if (unguarded)
+        strlist_add(&launch.argv, "--" ETCD_NO_GUARD);
     if (first_start)
         FOR_EACH (flag, first_start)
             strlist_add(&launch.once, *flag);

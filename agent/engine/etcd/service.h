@@ -9,7 +9,10 @@ int etcd_check_machine(Engine *engine, Error *err);
 char *etcd_last_words(const StrList *lines);
 
 /* `first_start` holds the flags that found or join; NULL for a member that has data. */
-int etcd_launch(Etcd *etcd, const StrList *first_start, Error *err);
+int etcd_launch(Etcd *etcd, const StrList *first_start, bool unguarded, Error *err);
+
+/* Whether the last launch of this boot was `unguarded`. */
+bool etcd_guard_was_lifted(const Etcd *etcd);
 
 /* etcdctl.env in the runtime directory. */
 int etcd_write_client_environment(const Etcd *etcd, Error *err);

@@ -10,6 +10,10 @@
 
 #define ETCD_UNIT "muster-etcd.service"
 
+/* etcd's check on changes of membership, and the Option= that lifts it. */
+#define ETCD_GUARD "strict-reconfig-check"
+#define ETCD_NO_GUARD ETCD_GUARD "=false"
+
 /* Short, because Raft silently drops a change that arrives while another is pending. */
 #define ETCD_CALL_TIMEOUT (3 * SECOND)
 

@@ -33,9 +33,11 @@ Device=serial:data
 Where={MOUNT_POINT}
 """
 
+# An emulated guest takes longer to restart etcd than etcd takes to admit it.
+ALWAYS_GUARDED = "[Etcd]\nOption=strict-reconfig-check=true\n"
+
 # With etcd's usual time-outs, emulated guests on a busy host hold one election after another.
-IMAGE_FILES = {"/etc/muster/muster.conf.d/10-emulation.conf": """\
-[Etcd]
+IMAGE_FILES = {"/etc/muster/muster.conf.d/10-emulation.conf": ALWAYS_GUARDED + """\
 Option=heartbeat-interval=500
 Option=election-timeout=5000
 """}

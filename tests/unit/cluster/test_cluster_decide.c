@@ -392,3 +392,18 @@ int main(void) {
 
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
+
+TEST(an_unguarded_voter_restarts_before_it_finishes_its_join) {
+#define UNGUARDED MEMBER, .phase = PHASE_PREPARED, .entry = ENTRY_JOINING, .unguarded = true
+#define WAITING .node = "c", .entry = ENTRY_JOINING, .presence = PRESENCE_UNLISTED
+    EXPECT(RECORD, UNGUARDED, .unguarded = false);
+    EXPECT(TAKE_TURN, UNGUARDED);
+    EXPECT(STOP, UNGUARDED, .holds_turn = true);
+    EXPECT(WAIT, UNGUARDED, .holds_turn = true, OTHERS({ UP }, { DOWN }), .unguarded_for = HOUR);
+    EXPECT(WAIT, UNGUARDED, OTHERS({ UP }, { UP, .turn.held = TURN_MAINTENANCE }), .unguarded_for = HOUR);
+    EXPECT(WAIT, UNGUARDED, OTHERS({ UP }, { UP, .entry = ENTRY_LEAVING }), .unguarded_for = HOUR);
+    EXPECT(WAIT, UNGUARDED, OTHERS({ UP }, { UP }, { WAITING }));
+    EXPECT(TAKE_TURN, UNGUARDED, OTHERS({ UP }, { UP }, { WAITING }), .unguarded_for = 20 * SECOND);
+    EXPECT(WAIT, UNGUARDED, OTHERS({ UP }, { WAITING }), .unguarded_for = 20 * SECOND);
+    EXPECT(ANNOUNCE_LEAVING, UNGUARDED, OTHERS({ UP }, { WAITING }), .unguarded_for = 45 * SECOND);
+}

@@ -21,7 +21,7 @@ pytestmark = [pytest.mark.long, pytest.mark.crowd]
 
 class Etcd:
     name = "etcd"
-    image = {"slowdown": 3}
+    image = {"slowdown": 3, "files": {"/etc/muster/muster.conf.d/10-emulation.conf": etcd_guests.ALWAYS_GUARDED}}
 
     @staticmethod
     def call(guest, path, body):

@@ -38,7 +38,8 @@ def provided(pair, side=""):
 
 def test_certificates_renew_under_load_with_no_failed_request(group, tmp_path):
     # On a busy machine, an election would fail requests for a reason of its own.
-    group.configure(Cluster={"CertificateLifetime": "20s"}, Etcd={"Option": "election-timeout=5000"})
+    group.configure(Cluster={"CertificateLifetime": "20s"},
+                    Etcd={"Option": ["election-timeout=5000", "strict-reconfig-check=false"]})
     nodes = group.form(3)
     client = client_cert(nodes[0], tmp_path / "client", "--lifetime", "20s")
     before = [(node.engine_pid(), own_pair(node).key.read_text()) for node in nodes]
