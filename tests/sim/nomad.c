@@ -199,7 +199,9 @@ static bool reconcile(Seat *seat, const Machine *leader) {
     }
     if (!seat->removed && seat->address != seat->pool_address)
         return follow_move(seat);
-    if (!seat->in_touch || seat->votes || !is_due(MAX(seat->due, seat->touch_changed + STABLE_AFTER)))
+
+    Usec stable = MAX(seat->due, seat->touch_changed + STABLE_AFTER);
+    if (!seat->in_touch || seat->votes || !is_due(seat->group->hasty ? seat->touch_changed + SECOND : stable))
         return false;
     seat_set_vote(seat, true, NULL);
     return true;
@@ -499,6 +501,26 @@ static int change(const Endpoint *agent, Call call, const char *subject, Error *
 
 SEAM int nomad_record_removal(UNUSED Nomad *nomad, const Endpoint *agent, const char *id, Error *err) {
     return change(agent, (Call){ "record-removal", serve_record_removal }, id, err);
+}
+
+static int serve_haste(const Call *call, Error *err) {
+    int r = require_leader(call->to, err);
+
+    if (r >= 0) {
+        call->to->daemon.seat->group->hasty = call->number;
+        world_changed();
+    }
+    return r;
+}
+
+SEAM int nomad_set_haste(Nomad *nomad, bool hasty, Error *err) {
+    Group *group = NULL;
+
+    int r = dial_leader(&nomad->base.self, &group, err);
+    return r < 0 || group->hasty == hasty
+               ? r
+               : change(&nomad->base.self, (Call){ "haste", serve_haste, .number = hasty },
+                        hasty ? "on" : "off", err);
 }
 
 SEAM int nomad_delete_peer(UNUSED Nomad *nomad, const Endpoint *agent, const char *id, Error *err) {

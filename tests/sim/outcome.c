@@ -95,6 +95,8 @@ static bool has_ended(const Machine *machine, bool viable, Error *why) {
 static bool is_tidy(const Group *group, Error *why) {
     if (!roster_names(world.roster, group->id))
         return error_set(why, false, "the roster is missing");
+    if (group->hasty)
+        return error_set(why, false, "autopilot's stabilisation time has not been put back");
     if (!store_has(MARK_KEY) || !store_has("secrets/"))
         return error_set(why, false, "the mark or the secrets are missing");
     FOR_EACH (each, &group->seats) {

@@ -60,6 +60,7 @@ struct Group {
     bool committed;     /* a formed roster has named it */
     bool restored;      /* its founder started from a restore's data */
     bool served;        /* a voter of it has been ready */
+    bool hasty;         /* Nomad's autopilot does not wait for a server to prove stable */
     Usec given_up;      /* when a roster first said so, or 0 */
     Usec data_lost;     /* when a member last lost its data */
     Usec store_deleted; /* when that last happened before its founding, or 0 */

@@ -15,6 +15,8 @@
 /* Of its own, since whoever may write variables in it can make a server leave. */
 #define REMOVALS_NAMESPACE "muster-removed-servers"
 
+#define AUTOPILOT_PATH "/v1/operator/autopilot/configuration"
+
 typedef struct Call {
     const char *method, *path;
     json_object *body;
@@ -272,6 +274,21 @@ int nomad_check_removal(Nomad *nomad, const Endpoint *agent, NomadServer *server
     int r = send_call(nomad, agent, (Call){ .path = path }, NULL, err);
     server->was_removed = r >= 0;
     return r == -ENOENT ? 0 : r;
+}
+
+int nomad_set_haste(Nomad *nomad, bool hasty, Error *err) {
+    /* The second is odd, so that any later leader knows it for muster's. */
+    static const char *const times[] = { "10s", "1.001ms" };
+    auto_json json_object *settings = NULL;
+
+    int r = send_call(nomad, &nomad->base.self, (Call){ .path = AUTOPILOT_PATH }, &settings, err);
+    if (r < 0 || !str_eq(json_get_string(settings, "ServerStabilizationTime"), times[!hasty]))
+        return r;
+
+    auto_free char *path =
+        str_printf(AUTOPILOT_PATH "?cas=%llu", (unsigned long long) json_get_u64(settings, "ModifyIndex"));
+    json_set_string(settings, "ServerStabilizationTime", times[hasty]);
+    return send_call(nomad, &nomad->base.self, (Call){ "PUT", path, settings }, NULL, err);
 }
 
 int nomad_delete_peer(Nomad *nomad, const Endpoint *agent, const char *id, Error *err) {

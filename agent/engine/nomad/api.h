@@ -38,6 +38,9 @@ int nomad_delete_peer(Nomad *nomad, const Endpoint *agent, const char *id, Error
 int nomad_force_leave(Nomad *nomad, const Endpoint *agent, const NomadServer *gossiper, Error *err);
 int nomad_transfer_leadership(Nomad *nomad, const char *id, Error *err);
 
+/* Lifts autopilot's stabilisation time, or puts it back, unless it is one of the operator's. */
+int nomad_set_haste(Nomad *nomad, bool hasty, Error *err);
+
 /* Makes this node's token the cluster's first. -EEXIST if it has had one. */
 int nomad_bootstrap_acl(Nomad *nomad, Error *err);
 

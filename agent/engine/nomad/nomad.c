@@ -163,6 +163,7 @@ static int await_membership(Nomad *nomad, const Roster *roster, Error *err) {
 static int found(Engine *engine, const Roster *roster, Error *err) {
     Nomad *nomad = as_nomad(engine);
 
+    nomad->haste_until = restore_is_due(engine, roster) ? 0 : nomad_now(nomad) + 40 * SECOND;
     if (nomad->view.running && nomad->denied && restore_is_due(engine, roster))
         return bootstrap_restored_acl(nomad, err);
     if (nomad->view.running)

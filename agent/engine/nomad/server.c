@@ -141,6 +141,17 @@ static int readdress_lone_server(Nomad *nomad, const Roster *roster, Error *err)
     return r < 0 ? r : 1;
 }
 
+/* The first servers of a new cluster need not prove stable. Every leader looks, since the founder may die. */
+static void pace_autopilot(Nomad *nomad) {
+    Usec now = nomad_now(nomad);
+    bool hasty = now < nomad->haste_until && nomad->raft.count > nomad->view.voters;
+
+    if (hasty == nomad->hasty && now < nomad->next_haste_check)
+        return;
+    nomad->hasty = hasty;
+    nomad->next_haste_check = now + (nomad_set_haste(nomad, hasty, &(Error){ 0 }) < 0 ? 5 : 30) * SECOND;
+}
+
 int nomad_tend_server(Nomad *nomad, const Roster *roster, Error *err) {
     const NomadServer *mine = nomad_find_id(&nomad->raft, nomad->data.member_id);
 
@@ -148,6 +159,9 @@ int nomad_tend_server(Nomad *nomad, const Roster *roster, Error *err) {
         return 0;
     if (mine->votes && nomad->view.voters == 1 && !endpoint_equal(&mine->endpoint, &nomad->base.self))
         return readdress_lone_server(nomad, roster, err);
+
+    if (mine->leads && nomad->view.standing == STANDING_MEMBER)
+        pace_autopilot(nomad);
 
     int r = nomad->view.standing == STANDING_MEMBER ? nomad_note_servers(nomad, &nomad->raft, err) : 0;
     if (r >= 0)

@@ -34,6 +34,8 @@ typedef struct Nomad {
     Usec next_note;     /* of the servers' addresses */
     bool sees_stale_server;
     bool drain_accepted, drained;
+    bool hasty; /* as last asked of autopilot */
+    Usec haste_until, next_haste_check;
     size_t contact; /* see contacts_ask() */
     char adopted_name[NOMAD_NAME_SIZE];
 } Nomad;
