@@ -1,5 +1,6 @@
 """Fixtures for tests that run muster as a process."""
 
+import os
 import subprocess
 
 import pytest
@@ -76,3 +77,8 @@ def pytest_collection_modifyitems(items):
     stride = len(items) // (len(repeats) + 1) + 1
     for number, item in enumerate(repeats):
         items.insert(number * stride, item)
+
+
+@pytest.fixture
+def last_release():
+    return os.environ.get("MUSTER_LAST_RELEASE") or pytest.skip("scripts/test builds the last release")

@@ -1,17 +1,8 @@
 """A cluster that the last release made runs on, and is rolled to this version member by member."""
 
-import os
-
-import pytest
-
 from lab.drivers import AGENT
 from lab.local.checks import assert_one_cluster, assert_signalled_once
 from lab.marks import each_engine
-
-
-@pytest.fixture
-def last_release():
-    return os.environ.get("MUSTER_LAST_RELEASE") or pytest.skip("scripts/test builds the last release")
 
 
 @each_engine

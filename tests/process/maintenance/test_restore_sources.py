@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from lab.drivers import AGENT
 from lab.local import backups
 from lab.local.backups import destroy_everything, secrets_of, snapshot, succeed
 from lab.local.checks import assert_one_cluster, wait_verdict
@@ -72,13 +73,15 @@ def test_a_copy_under_another_name_gets_a_ca_of_its_own(group, vault):
     assert copy.read("k") == "v" and secrets_of(copy)["ca_certificate"] != original["ca_certificate"]
 
 
-def test_a_snapshot_of_the_first_release_restores_with_the_secrets_in_the_store(group):
-    """That release wrote the same file under the same name, and no secrets beside it."""
+def test_a_snapshot_of_the_first_release_restores_with_the_secrets_in_the_store(group, last_release):
+    group.muster = last_release
     [old] = group.form(1)
     old.write("k", "v")
     snapshot(old)
     old.stop()
-    shutil.rmtree(group.store / "secrets/snapshots")
+    assert not (group.store / "secrets/snapshots").exists()
+
+    group.muster = str(AGENT)
     succeed(old, "forget", "--config", old.config, "--yes")
     new = group.add(Etcd={"RestoreFrom": "latest"}).start().wait_ready()
     assert new.read("k") == "v" and secrets_of(new)["ca_certificate"] == secrets_of(old)["ca_certificate"]

@@ -203,10 +203,10 @@ def test_the_operators_ca_rotates_with_no_key_in_the_store(group, tmp_path):
     assert_works(app, [node])
 
 
-def test_it_is_refused_while_a_voter_runs_the_last_release(group):
+def test_it_is_refused_while_a_voter_runs_the_last_release(group, last_release):
     group.configure(Cluster={"WatchEvery": None})
     new, = group.form(1)
-    group.muster = os.environ.get("MUSTER_LAST_RELEASE") or pytest.skip("scripts/test builds the last release")
+    group.muster = last_release
     old, = group.form(1)
     group.muster = str(AGENT)
     before = stored(group).read_text()

@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import os
 import shutil
 import time
 
@@ -191,8 +190,7 @@ def test_a_worker_needs_no_turn_and_muster_run_does_not_restart_dockerd(group):
     assert holders(group) == {manager.name: "maintenance"}
 
 
-def test_the_turn_is_refused_while_a_voter_runs_the_last_release(group):
-    last_release = os.environ.get("MUSTER_LAST_RELEASE") or pytest.skip("scripts/test builds the last release")
+def test_the_turn_is_refused_while_a_voter_runs_the_last_release(group, last_release):
     group.muster = last_release
     old = group.add(Cluster={"WatchEvery": None}).start().wait_ready()
     group.muster = str(AGENT)
