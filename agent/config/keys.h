@@ -33,6 +33,7 @@ typedef struct Key {
     bool has_forms; /* a text or an item is a fixed word, or starts with one and a colon; in any case */
     bool literal;   /* quotes after a pair's name are part of its value */
     bool required;
+    bool varies; /* another engine has another fallback, so `check --print` shows none */
     bool secret; /* never shown in a message or by `check --print` */
 } Key;
 

@@ -156,7 +156,7 @@ void section_print(const Section *section, bool reveal, Buffer *out) {
         const Key *key = setting->key;
         FOR_EACH (line, &setting->lines)
             print_line(key, *line, reveal, out);
-        if (!setting->origin.file && key->fallback)
+        if (!setting->origin.file && key->fallback && !key->varies)
             print_line(key, key->fallback, reveal, out);
     }
 }

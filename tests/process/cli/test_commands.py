@@ -140,6 +140,13 @@ def test_sources_override_each_other_in_order(machine, tmp_path):
     assert {"Id=credential", "Address=eth2", "Timeout=2min", "Require=a.service"} <= set(printed)
 
 
+def test_check_prints_no_data_directory_that_kubernetes_does_not_use(machine, tmp_path):
+    (tmp_path / "etc/muster.conf").write_text(
+        "[Cluster]\nType=kubernetes\nName=prod\nStore=s3://acme/prod\n[Etcd]\nSnapshotEvery=2h\n")
+    printed = machine("check", "--print").stdout
+    assert "SnapshotEvery=2h" in printed and "/var/lib/etcd" not in printed
+
+
 def test_run_with_no_configuration_is_unconfigured_until_it_is_stopped(machine, tmp_path):
     (tmp_path / "etc/muster.conf").write_text("[Node]\nPlatform=none\n")
     assert machine("status").returncode == 75
