@@ -5,6 +5,9 @@
 #include "engine/etcd/service.h"
 #include "engine/etcd/space.h"
 
+/* A database that takes others longer to fetch would keep the guard off for too long. */
+#define QUICKLY_COPIED (256 * MIB)
+
 static int flush_log(Etcd *etcd, Error *err) {
     int r = etcd_flush_log(etcd, &etcd->base.self, err);
 
@@ -18,7 +21,8 @@ int etcd_start(Engine *engine, Error *err) {
     return r < 0 ? r : etcd_launch(as_etcd(engine), NULL, false, err);
 }
 
-/* Only while the cluster holds no data, and never twice in a row, since a dead joiner's entry may stay. */
+/* Only before clients can rely on the cluster: it has no data, or has one voter, as after a restore. Never twice
+ * in a row, since a dead joiner's entry may stay. */
 static bool should_lift_guard(Etcd *etcd, const Roster *roster, const EtcdMembership *seen) {
     const Config *config = etcd->base.config;
     EtcdStatus status;
@@ -29,7 +33,7 @@ static bool should_lift_guard(Etcd *etcd, const Roster *roster, const EtcdMember
     return str_eq(config->cluster.type, "etcd") && !cluster_is_storeless(config) &&
            etcd_others_await_admission(&seen->members, roster, etcd->base.node_id) &&
            !etcd_guard_was_lifted(etcd) && etcd_status(etcd, &seen->asked, &status, &(Error){ 0 }) >= 0 &&
-           status.revision <= 1;
+           (status.revision <= 1 || (seen->members.count == 2 && status.size <= QUICKLY_COPIED));
 }
 
 /* A voter that has not finished its join may be one that admits others at once. */

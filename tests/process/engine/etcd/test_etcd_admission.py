@@ -29,6 +29,7 @@ def enter_as_waiting(group, node):
 
 def test_the_second_voter_admits_the_third_and_restarts_before_it_is_ready(group):
     founder = group.add().start().wait_ready()
+    founder.write("key", "value")
     founders_etcd = founder.engine_pid()
     third = enter_as_waiting(group, group.add())
     second = group.add().start()
@@ -78,10 +79,11 @@ def test_it_leaves_and_joins_again_if_the_third_never_comes(group):
 
 
 @pytest.mark.parametrize("reason", ["data", pytest.param("option", marks=pytest.mark.long)])
-def test_the_guard_stays_in_a_cluster_with_data_or_by_the_operators_word(group, reason):
+def test_the_guard_stays_among_voters_with_data_or_by_the_operators_word(group, reason):
     group.configure(Etcd={"Option": "strict-reconfig-check=true" if reason == "option" else None})
     founder = group.add().start().wait_ready()
     if reason == "data":
         founder.write("key", "value")
+        group.form(1)
     enter_as_waiting(group, group.add())
     assert "admitting the nodes" not in group.add().start().wait_ready().log()
