@@ -360,6 +360,21 @@ TEST(ready_needs_own_membership_and_whole_needs_everyones) {
     assert_contains(why.text, "muster remove b");
 }
 
+TEST(an_unguarded_voter_restarts_before_it_finishes_its_join) {
+#define UNGUARDED MEMBER, .phase = PHASE_PREPARED, .entry = ENTRY_JOINING, .unguarded = true
+#define WAITING .node = "c", .entry = ENTRY_JOINING, .presence = PRESENCE_UNLISTED
+    EXPECT(RECORD, UNGUARDED, .unguarded = false);
+    EXPECT(TAKE_TURN, UNGUARDED);
+    EXPECT(STOP, UNGUARDED, .holds_turn = true);
+    EXPECT(WAIT, UNGUARDED, .holds_turn = true, OTHERS({ UP }, { DOWN }), .unguarded_for = HOUR);
+    EXPECT(WAIT, UNGUARDED, OTHERS({ UP }, { UP, .turn.held = TURN_MAINTENANCE }), .unguarded_for = HOUR);
+    EXPECT(WAIT, UNGUARDED, OTHERS({ UP }, { UP, .entry = ENTRY_LEAVING }), .unguarded_for = HOUR);
+    EXPECT(WAIT, UNGUARDED, OTHERS({ UP }, { UP }, { WAITING }));
+    EXPECT(TAKE_TURN, UNGUARDED, OTHERS({ UP }, { UP }, { WAITING }), .unguarded_for = 20 * SECOND);
+    EXPECT(WAIT, UNGUARDED, OTHERS({ UP }, { WAITING }), .unguarded_for = 20 * SECOND);
+    EXPECT(ANNOUNCE_LEAVING, UNGUARDED, OTHERS({ UP }, { WAITING }), .unguarded_for = 45 * SECOND);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(what_cannot_be_told_is_waited_for),
@@ -388,22 +403,8 @@ int main(void) {
         cmocka_unit_test(a_leaver_records_its_new_address_first),
         cmocka_unit_test(loss_is_declared_only_when_quorum_cannot_return),
         cmocka_unit_test(ready_needs_own_membership_and_whole_needs_everyones),
+        cmocka_unit_test(an_unguarded_voter_restarts_before_it_finishes_its_join),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
-}
-
-TEST(an_unguarded_voter_restarts_before_it_finishes_its_join) {
-#define UNGUARDED MEMBER, .phase = PHASE_PREPARED, .entry = ENTRY_JOINING, .unguarded = true
-#define WAITING .node = "c", .entry = ENTRY_JOINING, .presence = PRESENCE_UNLISTED
-    EXPECT(RECORD, UNGUARDED, .unguarded = false);
-    EXPECT(TAKE_TURN, UNGUARDED);
-    EXPECT(STOP, UNGUARDED, .holds_turn = true);
-    EXPECT(WAIT, UNGUARDED, .holds_turn = true, OTHERS({ UP }, { DOWN }), .unguarded_for = HOUR);
-    EXPECT(WAIT, UNGUARDED, OTHERS({ UP }, { UP, .turn.held = TURN_MAINTENANCE }), .unguarded_for = HOUR);
-    EXPECT(WAIT, UNGUARDED, OTHERS({ UP }, { UP, .entry = ENTRY_LEAVING }), .unguarded_for = HOUR);
-    EXPECT(WAIT, UNGUARDED, OTHERS({ UP }, { UP }, { WAITING }));
-    EXPECT(TAKE_TURN, UNGUARDED, OTHERS({ UP }, { UP }, { WAITING }), .unguarded_for = 20 * SECOND);
-    EXPECT(WAIT, UNGUARDED, OTHERS({ UP }, { WAITING }), .unguarded_for = 20 * SECOND);
-    EXPECT(ANNOUNCE_LEAVING, UNGUARDED, OTHERS({ UP }, { WAITING }), .unguarded_for = 45 * SECOND);
 }
