@@ -37,10 +37,9 @@ Where={MOUNT_POINT}
 ALWAYS_GUARDED = "[Etcd]\nOption=strict-reconfig-check=true\n"
 
 # With etcd's usual time-outs, emulated guests on a busy host hold one election after another.
-IMAGE_FILES = {"/etc/muster/muster.conf.d/10-emulation.conf": ALWAYS_GUARDED + """\
-Option=heartbeat-interval=500
-Option=election-timeout=5000
-"""}
+PATIENT = "[Etcd]\nOption=heartbeat-interval=500\nOption=election-timeout=5000\n"
+
+IMAGE_FILES = {"/etc/muster/muster.conf.d/10-emulation.conf": ALWAYS_GUARDED + PATIENT}
 
 
 def etcdctl(guest, *argv):
