@@ -29,6 +29,7 @@ def assert_nothing_began(guest):
     assert files_beneath(guest, MOUNT_POINT) == []
 
 
+@pytest.mark.long
 @pytest.mark.crowd
 def test_each_starts_after_the_last_has_signalled_though_a_disk_and_an_address_are_late(make_lab):
     lab = make_lab(IMAGE_FILES)

@@ -30,6 +30,7 @@ def group(options, tmp_path, monkeypatch):
         yield group
 
 
+@pytest.mark.crowd
 def test_a_worker_joins_runs_a_pod_reboots_and_is_drained(options, group, make_lab):
     """Its control plane is made of processes. kubeadm's checks all apply to the guest."""
     group.use_aws()

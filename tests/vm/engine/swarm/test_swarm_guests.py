@@ -175,6 +175,7 @@ class TestAManagerAndAWorker:
         wait_member(worker)
         assert wait_nodes([manager], [worker])[worker.name] != old
 
+    @pytest.mark.long
     def test_a_wrong_token_is_named_and_a_join_cut_by_a_power_loss_leaves_one_entry(self, aws, guests):
         *managers, worker = guests
         with token_reads(aws, token_of_another_swarm, instance=worker.instance.id):
