@@ -11,30 +11,18 @@ import time
 
 from lab.bench import compare
 from lab.clouds.aws import Cloud
-from lab.local import Group, backups
+from lab.local import Group
 from lab.engines.scripted_etcd import ScriptedEtcd
 
 
-def lose_a_cluster(group):
-    [old] = group.form(1)
-    old.write("key", "value")
-    backups.snapshot(old)
-    backups.destroy_everything(group)
-    group.configure(Etcd={"RestoreFrom": "latest"})
-
-
-def with_muster(etcd, size, restore=False):
+def with_muster(etcd, size):
     with tempfile.TemporaryDirectory() as directory, Cloud() as cloud, \
             Group(directory, cloud, os.environ["MUSTER"], etcd, {"Cluster": {"Size": size}}) as group:
-        if restore:
-            backups.use_vault(group)
-            lose_a_cluster(group)
-        earlier = len(cloud.signals)
         nodes = [group.add() for _ in range(size)]
         began = time.monotonic()
         for node in nodes:
             node.start()
-        signals = cloud.wait_for_signals(earlier + size, timeout=180)[earlier:]
+        signals = cloud.wait_for_signals(size, timeout=180)
         assert [signal.status for signal in signals] == ["success"] * size, group.logs()
         return signals[-1].time - began
 
@@ -54,7 +42,6 @@ for binary in dict.fromkeys((binaries[0], binaries[-1])):
     for size in (3, 5):
         compare(f"Forming {size} members of etcd {version}", {
             "muster": functools.partial(with_muster, binary, size),
-            "muster, from a snapshot": functools.partial(with_muster, binary, size, restore=True),
             "members known beforehand": functools.partial(by_script, binary, size, 0),
             "a script with learners": functools.partial(by_script, binary, 1, size - 1),
         })

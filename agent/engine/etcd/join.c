@@ -21,18 +21,33 @@ int etcd_start(Engine *engine, Error *err) {
     return r < 0 ? r : etcd_launch(as_etcd(engine), NULL, false, err);
 }
 
-/* Only before clients can rely on the cluster: it has no data, or has one voter, as after a restore. Never twice
- * in a row, since a dead joiner's entry may stay. */
-static bool should_lift_guard(Etcd *etcd, const Roster *roster, const EtcdMembership *seen) {
+static bool may_lift_guard(Etcd *etcd) {
     const Config *config = etcd->base.config;
-    EtcdStatus status;
 
     FOR_EACH (option, &etcd->config->options)
         if (str_after(*option, ETCD_GUARD))
             return false;
     return str_eq(config->cluster.type, "etcd") && !cluster_is_storeless(config) &&
-           etcd_others_await_admission(&seen->members, roster, etcd->base.node_id) &&
-           !etcd_guard_was_lifted(etcd) && etcd_status(etcd, &seen->asked, &status, &(Error){ 0 }) >= 0 &&
+           !etcd_guard_was_lifted(etcd);
+}
+
+/* Nodes that have waited for the same founder learn of it a little apart. */
+static bool expects_company(Etcd *etcd, const Roster *roster) {
+    Host *host = etcd->base.host;
+    Usec now = host->clock.now(&host->clock);
+
+    etcd->company_until = etcd->company_until ?: now + SECOND;
+    return roster->voters.count == 2 && etcd->base.config->cluster.size > 2 && now < etcd->company_until &&
+           may_lift_guard(etcd);
+}
+
+/* Only before clients can rely on the cluster: it has no data, or has one voter, as after a restore. Never twice
+ * in a row, since a dead joiner's entry may stay. */
+static bool should_lift_guard(Etcd *etcd, const Roster *roster, const EtcdMembership *seen) {
+    EtcdStatus status;
+
+    return may_lift_guard(etcd) && etcd_others_await_admission(&seen->members, roster, etcd->base.node_id) &&
+           etcd_status(etcd, &seen->asked, &status, &(Error){ 0 }) >= 0 &&
            (status.revision <= 1 || (seen->members.count == 2 && status.size <= QUICKLY_COPIED));
 }
 
@@ -79,6 +94,8 @@ static int perform(Etcd *etcd, const Roster *roster, const EtcdMembership *seen,
                          "volume, or run etcdctl member remove %s",
                          subject->id, subject->node, subject->id);
     case ETCD_ADD_LEARNER:
+        if (expects_company(etcd, roster))
+            return error_set(err, -EAGAIN, "waiting a moment for other nodes that join");
         r = add_learner(etcd, roster, seen, err);
         if (r == -EBUSY)
             return error_set(err, -EAGAIN,

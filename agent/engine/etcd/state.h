@@ -38,7 +38,7 @@ typedef struct Etcd {
     size_t preferred_contact;
     bool run_by_others; /* it was adopted, and has not ended since */
     bool clients_told;
-    Usec next_alarm_check;
+    Usec next_alarm_check, company_until;
     Runner runner;
 } Etcd;
 

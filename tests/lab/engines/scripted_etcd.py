@@ -67,6 +67,16 @@ class ScriptedEtcd(contextlib.ExitStack):
         for address in addresses:
             self._insist(address, "kv/range", {"key": "AA=="})
 
+    def restore(self, tool, snapshot):
+        """Founds one member from a snapshot."""
+        address = next(self.unused)
+        subprocess.run([tool, "snapshot", "restore", snapshot, f"--name={address}",
+                        f"--data-dir={self.directory}/{address}",
+                        f"--initial-cluster={address}={self._peer_url(address)}",
+                        f"--initial-advertise-peer-urls={self._peer_url(address)}"], capture_output=True, check=True)
+        self._start(address, [address], "new")
+        self._insist(address, "kv/range", {"key": "AA=="})
+
     def add(self):
         first, address = next(iter(self.members)), next(self.unused)
         added = self._insist(first, "cluster/member/add", {"peerURLs": [self._peer_url(address)], "isLearner": True})
