@@ -5,6 +5,7 @@
 
 #include "base/files.h"
 #include "base/memory.h"
+#include "volume/selinux.h"
 #include "volume/transient.h"
 
 #define TRANSIENT_UNITS "/run/systemd/transient"
@@ -94,6 +95,8 @@ static int mount_by_systemd(Systemd *systemd, const MountRequest *request, Error
      * the caller holds the disk open. */
     if (request->link && symlink(request->what, request->link) < 0)
         return error_errno(err, "cannot create %s", request->link);
+    if (request->link)
+        selinux_label_device_link(request->link);
     int r = start_transient(systemd, unit, request, err);
     if (r == -EEXIST)
         r = start_despite_existing(systemd, unit, request, err);

@@ -56,3 +56,11 @@ int selinux_label_volume(const VolumeConfig *volume, Error *err) {
     int r = argv.count > 2 ? process_check(&(Command){ .argv = (const char *const *) argv.items }, err) : 0;
     return r < 0 ? error_wrap(err, r, "cannot give %s its SELinux label", volume->where) : 0;
 }
+
+void selinux_label_device_link(const char *link) {
+    char label[256];
+
+    ssize_t size = getxattr("/dev", "security.selinux", label, sizeof(label));
+    if (size > 0)
+        (void) lsetxattr(link, "security.selinux", label, (size_t) size, 0);
+}

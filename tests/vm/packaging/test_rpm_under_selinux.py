@@ -11,7 +11,9 @@ PRESETS = {"/usr/lib/systemd/system-preset/99-default.preset": "disable *\n"}
 
 
 def denials(guest):
-    return [line for line in guest.journal("--boot").splitlines() if "avc:  denied" in line
+    journal = guest.journal("--boot")
+    assert "founding etcd cluster" in journal and "audit" in journal
+    return [line for line in journal.splitlines() if "avc:  denied" in line
             and any(name in line for name in ("muster", "etcd", "mkfs", "restorecon"))]
 
 
@@ -30,6 +32,8 @@ def test_the_rpm_outlasts_the_presets_and_runs_a_member_with_selinux_enforcing(m
     guest.run("systemctl", "preset", "muster-ready.target", "e2scrub_all.timer")
     assert guest.out("systemctl", "is-enabled", "muster-ready.target", "e2scrub_all.timer") == "enabled\ndisabled"
     guest.put("/etc/muster/muster.conf", LONE_NODE)
+    # In its own domain, journalctl may not write to the lab's pipes.
+    guest.run("cp", "/usr/bin/journalctl", "/usr/local/bin/")
     guest.run("restorecon", "-R", "-x", "/")
 
     guest.kernel_options = [*SELINUX, "enforcing=1"]
