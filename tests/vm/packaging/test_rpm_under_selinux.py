@@ -42,7 +42,7 @@ def test_the_rpm_outlasts_the_presets_and_runs_a_member_with_selinux_enforcing(m
     assert guest.out("getenforce") == "Enforcing" and serial_under(guest, MOUNT_POINT) == "data"
     assert "unlabeled_t" not in guest.out("ls", "-RZ", MOUNT_POINT)
     etcdctl(guest, "put", "kept", "yes")
-    guest.run("muster", "snapshot")
+    guest.run("muster", "snapshot", "/root/saved.db")
     guest.run("muster", "restart")
     before = members(guest)
     assert denials(guest) == []
