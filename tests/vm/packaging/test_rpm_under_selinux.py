@@ -50,9 +50,10 @@ def test_the_rpm_outlasts_the_presets_and_runs_a_member_with_selinux_enforcing(m
     guest.reboot()
     wait_settled(guest)
     engine = invocations(guest, "muster-etcd.service")
-    guest.run("rpm", "--reinstall", "--nodeps", "/root/muster.rpm")
+    # Debian's policy has no domain that rpm's plug-in could run the scripts in.
+    guest.run("rpm", "--noplugins", "--reinstall", "--nodeps", "/root/muster.rpm")
     assert guest.out("systemctl", "is-enabled", "muster-ready.target") == "enabled"
-    guest.run("rpm", "--erase", "muster")
+    guest.run("rpm", "--noplugins", "--erase", "muster")
     assert not guest.succeeds("pgrep", "--exact", "muster")
     assert (invocations(guest, "muster-etcd.service"), members(guest)) == (engine, before)
     assert etcdctl(guest, "get", "kept", "--print-value-only") == "yes"
