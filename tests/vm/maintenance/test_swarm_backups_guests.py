@@ -17,7 +17,8 @@ from lab.wait import until
 pytestmark = [pytest.mark.long, pytest.mark.crowd]
 
 SETTINGS = USER_DATA + ("[Cluster]\nReapAfter=2min\nTakeoverAfter=10min\n[Node]\nTimeout=1h\n[Swarm]\n"
-                        f"AutoLock=yes\nAddressPool=10.128.0.0/16\nSnapshotStore=s3://{BUCKET}/vault\n")
+                        "AutoLock=yes\nAddressPool=10.128.0.0/16\nPruneAfter=20s\n"
+                        f"SnapshotStore=s3://{BUCKET}/vault\n")
 RESTORING = SETTINGS + "RestoreFrom=latest\n"
 STATE = "/srv/data/docker/swarm"
 SERVICE = {"Name": "web", "Mode": {"Replicated": {"Replicas": 0}},
