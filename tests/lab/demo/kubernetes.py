@@ -4,14 +4,14 @@ import os
 
 from lab.clouds.aws.guests import Aws
 from lab.demo import boot, heading, show, show_command
-from lab.vm import Lab, image
+from lab.vm import GIB, Lab, image
 from lab.vm.inspection import status
 from lab.vm.kubernetes_guests import PATIENCE, SLOWDOWN, USER_DATA, cluster_guest, image_options, kubectl
 
 
 def main(directory):
-    """An emulated control plane keeps a processor busy."""
-    size = 3 if len(os.sched_getaffinity(0)) >= 4 else 1
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    size = 3 if len(os.sched_getaffinity(0)) >= 2 and memory >= 12 * GIB else 1
     with Lab(directory, image.build(**image_options(control_plane=True)), slowdown=SLOWDOWN) as lab:
         aws = Aws(lab)
         heading("Every control plane gets a blank disk and this user data; the worker's has Role=worker")
