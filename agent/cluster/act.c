@@ -333,6 +333,8 @@ int cluster_act(Cluster *cluster, const ClusterDecision *decision, Error *err) {
         return changed(engine->ops->service->start(engine, err));
     case ACTION_STOP:
         return engine->ops->service->stop(engine, err);
+    case ACTION_RESTART:
+        return changed(engine->ops->service->stop(engine, err) ?: engine->ops->service->start(engine, err));
     case ACTION_TAKE_TURN:
         own_entry(cluster)->turn.held = TURN_RESTART;
         return cluster_swap_roster(cluster, cluster->roster, err);

@@ -119,8 +119,8 @@ MUTATIONS = {
         "return before.size > 0"),
     # A voter that has admitted the others finishes its join without a restart.
     "guard-before-ready": (
-        "    if (f->unguarded)\n",
-        "    if (false && f->unguarded)\n"),
+        "if (f->unguarded && ",
+        "if (false && "),
     # It restarts though it is one of only two voters.
     "quorum-before-guard": (
         "others >= 2 && up == others",

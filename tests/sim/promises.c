@@ -201,11 +201,12 @@ void promises_check_stop(const Machine *machine) {
         violation("P4", "%s costs quorum by restarting member %s", machine->id, seat->id);
 }
 
-/* The minute counts while nothing is amiss, since quorum comes first. */
+/* The minute counts while nothing is amiss, since quorum comes first. A member's turn needs Size= voters. */
 static void check_guard(const Machine *machine) {
     const Seat *seat = machine->daemon.seat;
 
-    if (!machine->daemon.unguarded || !seat || !seat->votes)
+    if (!machine->daemon.unguarded || !seat || !seat->votes ||
+        (seat->confirmed && seat->group->voters.count < world.voter_config->cluster.size))
         return;
 
     Usec since = MAX(seat->votes_since, world.disturbed_until);
@@ -253,7 +254,7 @@ static void check_ready(Machine *machine, Seat *seat) {
         violation("P1", "%s is ready outside the roster's cluster", machine->id);
     if (seat_last_touch(seat) < since || (!machine->worker && !seat->votes && seat->votes_since < since))
         violation("P5", "%s is ready, but member %s has had no quorum or no vote", machine->id, seat->id);
-    if (machine->daemon.unguarded)
+    if (machine->daemon.unguarded && seat->votes_since + 35 * SECOND > world.now)
         violation("P4", "%s is ready, but member %s runs without its guard", machine->id, seat->id);
     if (!machine->worker)
         check_first_service(machine, seat->group);

@@ -55,6 +55,7 @@ const char *cluster_action_name(ClusterAction action, const ClusterFacts *f) {
         [ACTION_SEAL] = "record",
         [ACTION_START] = "start",
         [ACTION_STOP] = "stop",
+        [ACTION_RESTART] = "start",
         [ACTION_TAKE_TURN] = "record",
         [ACTION_TEND] = "none",
         [ACTION_RESTAMP] = "record",

@@ -22,6 +22,7 @@ typedef enum {
     ACTION_SEAL,
     ACTION_START,
     ACTION_STOP,
+    ACTION_RESTART,   /* in one step, since a joiner starts nothing while the store is out */
     ACTION_TAKE_TURN, /* for a restart before the join is finished */
     ACTION_TEND,
     ACTION_RESTAMP, /* make data that is proven to be this node's say so */

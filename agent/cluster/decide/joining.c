@@ -72,17 +72,12 @@ static bool decide_about_entry(const ClusterFacts *f, ClusterDecision *ret) {
     return true;
 }
 
-/* The join ends only after a restart, so that no node is ready, or signals, without the engine's guard. */
-static ClusterDecision decide_as_unguarded_voter(const ClusterFacts *f) {
+/* The restart that puts the engine's guard back comes before the join's end, unless others hold it up for
+ * long. Then quorum may need this voter, which must not fail its boot; it restarts in its turn as a member.
+ */
+static bool decide_about_guard(const ClusterFacts *f, ClusterDecision *ret) {
     const OtherNode *joiner = other_with_entry(f, ENTRY_JOINING), *busy = other_with_entry(f, ENTRY_LEAVING);
     size_t others = 0, up = 0;
-
-    if (!has_surveyed(f))
-        return ask(ACTION_ASK_SURVEY);
-    if (!has_quorum(f) || f->rank < RANK_VOTER)
-        return decision_to(ACTION_WAIT, "waiting for quorum, to finish joining: %s", f->asked_detail);
-    if (joiner && f->unguarded_for < GATHERING_TIME)
-        return decision_to(ACTION_WAIT, "admitting the nodes that wait to join");
 
     FOR_EACH (other, &f->others) {
         others += other->votes;
@@ -90,23 +85,33 @@ static ClusterDecision decide_as_unguarded_voter(const ClusterFacts *f) {
         busy = other->turn.held ? other : busy;
     }
 
-    /* A last voter has nobody to wait for, and the leavers wait for it. */
     bool spared = !busy && others >= 2 && up == others;
-    if (others == 0 || (spared && f->holds_turn))
-        return decision_to(ACTION_STOP, "restarting %s with its check on changes of membership", f->engine);
-    if (spared)
-        return decision_to(ACTION_TAKE_TURN, "taking the turn, to finish joining");
-    if (!busy && up > others / 2 && f->unguarded_for >= UNGUARDED_TIME)
-        return decision_to(ACTION_ANNOUNCE_LEAVING,
-                           "leaving in order to join again, since a restart of %s would cost quorum",
-                           f->engine);
-    if (busy)
-        return decision_to(ACTION_WAIT, "waiting for node %s to leave or to give the turn back", busy->node);
-    return decision_to(
-        ACTION_WAIT,
-        "waiting to restart %s, which finishes this join: %zu of the other %zu voters are up, and it "
-        "takes all, and at least two",
-        f->engine, up, others);
+    if (!has_surveyed(f))
+        *ret = ask(ACTION_ASK_SURVEY);
+    else if (!has_quorum(f) || f->rank < RANK_VOTER)
+        *ret = decision_to(ACTION_WAIT, "waiting for quorum, to finish joining: %s", f->asked_detail);
+    else if (joiner && f->unguarded_for < GATHERING_TIME)
+        *ret = decision_to(ACTION_WAIT, "admitting the nodes that wait to join");
+    else if (others == 0 || (spared && f->holds_turn)) /* The leavers wait for a last voter. */
+        *ret =
+            decision_to(ACTION_RESTART, "restarting %s with its check on changes of membership", f->engine);
+    else if (spared)
+        *ret = decision_to(ACTION_TAKE_TURN, "taking the turn, to finish joining");
+    else if (f->unguarded_for < UNGUARDED_TIME && busy)
+        *ret = decision_to(ACTION_WAIT, "waiting for node %s to leave or to give the turn back", busy->node);
+    else if (f->unguarded_for < UNGUARDED_TIME)
+        *ret = decision_to(
+            ACTION_WAIT,
+            "waiting to restart %s, which finishes this join: %zu of the other %zu voters are up, "
+            "and it takes all, and at least two",
+            f->engine, up, others);
+    else if (!busy && up == others && f->entry != ENTRY_MEMBER)
+        *ret =
+            decision_to(ACTION_ANNOUNCE_LEAVING,
+                        "leaving in order to join again, since a restart of %s would cost quorum", f->engine);
+    else
+        return false;
+    return true;
 }
 
 ClusterDecision decide_as_joiner(const ClusterFacts *f) {
@@ -129,8 +134,8 @@ ClusterDecision decide_as_joiner(const ClusterFacts *f) {
         return decision;
     if (!usable || f->standing != STANDING_MEMBER)
         return decision_to(ACTION_JOIN, "joining %s cluster %s", f->engine, f->name);
-    if (f->unguarded)
-        return decide_as_unguarded_voter(f);
+    if (f->unguarded && decide_about_guard(f, &decision))
+        return decision;
 
     /* The entry first: its swap fails if someone has marked this join as abandoned meanwhile. */
     if (is_voter(f) && f->entry != ENTRY_MEMBER)

@@ -47,8 +47,9 @@ bool etcd_others_await_admission(const Members *members, const Roster *roster, c
     size_t settled = 0, waiting = 0;
 
     FOR_EACH (entry, &roster->voters) {
-        settled +=
-            entry->state == VOTER_MEMBER && entry->turn.takes_part && etcd_find_id(members, entry->member_id);
+        if (!entry->turn.takes_part)
+            return false;
+        settled += entry->state == VOTER_MEMBER && etcd_find_id(members, entry->member_id);
         waiting += entry->state == VOTER_JOINING && !entry->member_id[0] && !str_eq(entry->node, node_id);
     }
 

@@ -197,6 +197,12 @@ static int set_aside(Engine *engine, const char *destination, Error *err) {
                                : runner_set_aside(&etcd->runner, etcd->member_directory, destination, err);
 }
 
+static const char *needs_restart(Engine *engine, const Roster *roster) {
+    return engine_trust_needs_restart(engine, roster)
+               ?: as_etcd(engine)->view.unguarded ? "it runs without its check on changes of membership"
+                                                  : NULL;
+}
+
 static int check_restart(Engine *engine, Error *err) {
     if (as_etcd(engine)->run_by_others)
         return error_set(err, -EBUSY,
@@ -246,7 +252,7 @@ static const SecretsOps secrets_ops = {
 static const MaintenanceOps maintenance_ops = {
     .tend = etcd_tend,
     .renew = etcd_renew,
-    .needs_restart = engine_trust_needs_restart,
+    .needs_restart = needs_restart,
     .check_restart = check_restart,
     .hand_over = hand_over,
     .needs_defragmenting = etcd_needs_defragmenting,

@@ -365,10 +365,12 @@ TEST(an_unguarded_voter_restarts_before_it_finishes_its_join) {
 #define WAITING .node = "c", .entry = ENTRY_JOINING, .presence = PRESENCE_UNLISTED
     EXPECT(RECORD, UNGUARDED, .unguarded = false);
     EXPECT(TAKE_TURN, UNGUARDED);
-    EXPECT(STOP, UNGUARDED, .holds_turn = true);
-    EXPECT(WAIT, UNGUARDED, .holds_turn = true, OTHERS({ UP }, { DOWN }), .unguarded_for = HOUR);
-    EXPECT(WAIT, UNGUARDED, OTHERS({ UP }, { UP, .turn.held = TURN_MAINTENANCE }), .unguarded_for = HOUR);
-    EXPECT(WAIT, UNGUARDED, OTHERS({ UP }, { UP, .entry = ENTRY_LEAVING }), .unguarded_for = HOUR);
+    EXPECT(RESTART, UNGUARDED, .holds_turn = true);
+    EXPECT(WAIT, UNGUARDED, .holds_turn = true, OTHERS({ UP }, { DOWN }));
+    EXPECT(WAIT, UNGUARDED, OTHERS({ UP }, { UP, .turn.held = TURN_MAINTENANCE }));
+    EXPECT(WAIT, UNGUARDED, OTHERS({ UP }, { UP, .entry = ENTRY_LEAVING }));
+    EXPECT(RECORD, UNGUARDED, OTHERS({ UP }, { DOWN }), .unguarded_for = 45 * SECOND);
+    EXPECT(RECORD, UNGUARDED, OTHERS({ UP }, { UP }, { DOWN }), .unguarded_for = 45 * SECOND);
     EXPECT(WAIT, UNGUARDED, OTHERS({ UP }, { UP }, { WAITING }));
     EXPECT(TAKE_TURN, UNGUARDED, OTHERS({ UP }, { UP }, { WAITING }), .unguarded_for = 20 * SECOND);
     EXPECT(WAIT, UNGUARDED, OTHERS({ UP }, { WAITING }), .unguarded_for = 20 * SECOND);

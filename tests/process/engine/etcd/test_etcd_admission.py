@@ -20,7 +20,7 @@ def enter_as_waiting(group, node):
     """As the node itself does before it asks etcd."""
     roster = group.roster()
     roster["voters"].append({"node": node.name, "address": node.address, "client_port": 2379, "peer_port": 2380,
-                             "member_id": None, "state": "joining"})
+                             "member_id": None, "state": "joining", "takes_turns": node.name})
     roster["revision"] += 1
     (group.store / "next").write_text(json.dumps(roster))
     (group.store / "next").replace(group.store / "roster.json")
@@ -46,7 +46,7 @@ def test_the_second_voter_admits_the_third_and_restarts_before_it_is_ready(group
 
 
 @pytest.mark.long
-def test_it_admits_whom_the_founder_would_not_and_never_restarts_at_the_cost_of_quorum(group):
+def test_beside_a_dead_voter_it_becomes_a_member_and_restarts_when_that_is_back(group):
     founder = group.add().start().wait_ready()
     third = enter_as_waiting(group, group.add())
     second = group.add().start()
@@ -57,15 +57,14 @@ def test_it_admits_whom_the_founder_would_not_and_never_restarts_at_the_cost_of_
 
     second.send_to_steps(signal.SIGCONT)
     second.wait_log("1 of the other 2 voters are up")
-    assert second.engine_pid() == unguarded
-    second.send_to_steps(signal.SIGSTOP)
-    fourth = group.add().start()
-    fourth.wait_log("a voter of etcd cluster")
+    second.wait_log("a voter of etcd cluster")
+    assert second.engine_pid() == unguarded and second.set_aside() == []
 
     third.start().wait_ready()
-    second.send_to_steps(signal.SIGCONT)
+    second.wait_log("restarting etcd in its turn")
+    second.wait(lambda: not holders(group), "gave the turn back")
     assert is_guarded(second.wait_ready())
-    assert_one_cluster(group, [founder, second, third, fourth])
+    assert_one_cluster(group, [founder, second, third])
 
 
 @pytest.mark.long
