@@ -198,7 +198,8 @@ static int run_cluster_wide_phases(Machine *machine, Error *err) {
 }
 
 static void run_local_phases(Machine *machine) {
-    Objects *objects = machine->daemon.seat ? objects_of(machine->daemon.seat->group) : NULL;
+    const Seat *seat = machine->daemon.seat ?: machine->disk->data.seat;
+    Objects *objects = seat ? objects_of(seat->group) : NULL;
     const char *authority = file_text(machine, AUTHORITY);
 
     if (objects && !objects->authority)

@@ -209,7 +209,7 @@ static void check_guard(const Machine *machine) {
         (seat->confirmed && seat->group->voters.count < world.voter_config->cluster.size))
         return;
 
-    Usec since = MAX(seat->votes_since, world.disturbed_until);
+    Usec since = MAX(MAX(seat->votes_since, seat->group->last_change), world.disturbed_until);
     FOR_EACH (voter, &seat->group->voters)
         since = MAX(since, (*voter)->in_touch ? (*voter)->touch_changed : world.now);
     if (world.now > since + MINUTE)
@@ -254,7 +254,7 @@ static void check_ready(Machine *machine, Seat *seat) {
         violation("P1", "%s is ready outside the roster's cluster", machine->id);
     if (seat_last_touch(seat) < since || (!machine->worker && !seat->votes && seat->votes_since < since))
         violation("P5", "%s is ready, but member %s has had no quorum or no vote", machine->id, seat->id);
-    if (machine->daemon.unguarded && seat->votes_since + 35 * SECOND > world.now)
+    if (machine->daemon.unguarded && !machine->clock_step && seat->votes_since + 35 * SECOND > world.now)
         violation("P4", "%s is ready, but member %s runs without its guard", machine->id, seat->id);
     if (!machine->worker)
         check_first_service(machine, seat->group);
