@@ -1,7 +1,8 @@
 #include "engine/etcd/config.h"
 
 static const Key keys[] = {
-    KEY(EtcdConfig, "DataDirectory", KEY_PATH, data_directory, .fallback = "/var/lib/etcd/data", .varies = true),
+    KEY(EtcdConfig, "DataDirectory", KEY_PATH, data_directory, .fallback = "/var/lib/etcd/data",
+        .varies = true),
     KEY(EtcdConfig, "Binary", KEY_TEXT, binary, .fallback = "etcd"),
     KEY(EtcdConfig, "ClientPort", KEY_NUMBER, client_port, .fallback = "2379", PORT_RANGE),
     KEY(EtcdConfig, "PeerPort", KEY_NUMBER, peer_port, .fallback = "2380", PORT_RANGE),

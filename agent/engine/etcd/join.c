@@ -41,8 +41,8 @@ static bool expects_company(Etcd *etcd, const Roster *roster) {
            may_lift_guard(etcd);
 }
 
-/* Only before clients can rely on the cluster: it has no data, or has one voter, as after a restore. Never twice
- * in a row, since a dead joiner's entry may stay. */
+/* Only before clients can rely on the cluster: it has no data, or has one voter, as after a restore. Never
+ * twice in a row, since a dead joiner's entry may stay. */
 static bool should_lift_guard(Etcd *etcd, const Roster *roster, const EtcdMembership *seen) {
     EtcdStatus status;
 
