@@ -3,6 +3,18 @@
 import os
 
 import pytest
+from xdist.scheduler import LoadScheduling
+
+
+class ShortQueues(LoadScheduling):
+    """Slow tests are neighbours, and a worker that was handed a hundred of them would end long after the others."""
+
+    def _send_tests(self, node, num):
+        super()._send_tests(node, max(0, min(num, 10 - len(self.node2pending[node]))))
+
+
+def pytest_xdist_make_scheduler(config, log):
+    return ShortQueues(config, log)
 
 
 def pytest_addoption(parser):
